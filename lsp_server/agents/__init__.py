@@ -1,0 +1,1 @@
+"""The supervisor, the loop, delegation and proposals."""

@@ -1,0 +1,1 @@
+"""Settings: a reader for each format, their layers, and trust."""

@@ -1,0 +1,146 @@
+"""The one schema of settings, in Codex's spelling."""
+
+from typing import Literal
+
+from attrs import Factory, field, frozen
+
+from lsp_server.protocol.types import ApprovalPolicy, SandboxMode
+
+WireApi = Literal["chat", "responses", "anthropic"]
+ToolCalls = Literal["native", "text"]
+SandboxBackend = Literal["auto", "overlay", "copy", "none"]
+
+SANDBOX_MODES: tuple[SandboxMode, ...] = ("read-only", "workspace-write", "danger-full-access")  # narrowest first
+
+
+@frozen
+class Provider:
+    base_url: str | None = None
+    wire_api: WireApi = "responses"
+    env_key: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    http_headers: dict[str, str] = field(factory=dict, repr=False)
+    env_http_headers: dict[str, str] = Factory(dict)
+    query_params: dict[str, str] = Factory(dict)
+    request_max_retries: int = 4
+    stream_max_retries: int = 5
+    stream_idle_timeout_ms: int = 300_000
+
+
+@frozen
+class ModelEntry:
+    provider: str | None = None
+    model: str | None = None
+    capable_model: int | None = None
+    context_window: int | None = None
+    max_tokens: int | None = None
+    tool_calls: ToolCalls | None = None
+    reasoning_effort: str | None = None
+
+
+@frozen
+class McpServer:
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = field(factory=dict, repr=False)
+    env_vars: tuple[str, ...] = ()
+    cwd: str | None = None
+    url: str | None = None
+    bearer_token_env_var: str | None = None
+    http_headers: dict[str, str] = field(factory=dict, repr=False)
+    env_http_headers: dict[str, str] = Factory(dict)
+    enabled: bool = True
+    required: bool = False
+    startup_timeout_sec: float = 10
+    tool_timeout_sec: float = 60
+    enabled_tools: tuple[str, ...] | None = None
+    disabled_tools: tuple[str, ...] = ()
+    default_tools_approval_mode: str | None = None
+    from_project: bool = False  # set by the loader, never by a file: such an entry gets no provider's key
+
+
+@frozen
+class SkillSwitch:
+    name: str | None = None
+    path: str | None = None
+    enabled: bool = True
+
+
+@frozen
+class Skills:
+    config: tuple[SkillSwitch, ...] = ()
+
+
+@frozen
+class WorkspaceWrite:
+    writable_roots: tuple[str, ...] = ()
+    network_access: bool = False
+
+
+@frozen
+class EnvironmentPolicy:
+    inherit: Literal["all", "core", "none"] = "all"
+    ignore_default_excludes: bool = False
+    exclude: tuple[str, ...] = ()
+    set: dict[str, str] = field(factory=dict, repr=False)
+    include_only: tuple[str, ...] = ()
+
+
+@frozen
+class AgentSettings:
+    enabled: bool = True
+    max_concurrent_threads_per_session: int = 3
+    max_rounds: int = 0
+    max_depth: int = 1
+    max_spawns: int = 64
+    token_budget: int = 0
+    default_subagent_model: str | None = None
+    default_subagent_reasoning_effort: str | None = None
+    interrupt_message: bool = True
+
+
+@frozen
+class ExternalAgent:
+    name: str
+    kind: Literal["codex", "claude-code"] | None = None
+    command: tuple[str, ...] | None = None
+    permission: Literal["read-only", "accept-edits", "auto"] = "read-only"
+    model: str | None = None
+    timeout_secs: float | None = None
+    enabled: bool = True
+
+
+@frozen
+class Subagent:
+    external: tuple[ExternalAgent, ...] = ()
+
+
+@frozen
+class Settings:
+    model: str | None = None
+    model_provider: str | None = None
+    model_reasoning_effort: str | None = None
+    model_providers: dict[str, Provider] = Factory(dict)
+    models: dict[str, ModelEntry] = Factory(dict)
+    local_model: str | None = None
+    sandbox_mode: SandboxMode = "workspace-write"
+    sandbox_workspace_write: WorkspaceWrite = WorkspaceWrite()
+    sandbox_backend: SandboxBackend = "auto"
+    approval_policy: ApprovalPolicy = "on-request"
+    interactive: bool = True
+    auto_apply: bool = False
+    verify: str | None = None
+    trusted: bool | None = None
+    mcp_servers: dict[str, McpServer] = Factory(dict)
+    skills: Skills = Skills()
+    shell_environment_policy: EnvironmentPolicy = EnvironmentPolicy()
+    agents: AgentSettings = AgentSettings()
+    subagent: Subagent = Subagent()
+
+    @property
+    def key_variables(self) -> frozenset[str]:
+        """The environment variables that hold a provider's key."""
+        names = {"OPENAI_API_KEY", "ANTHROPIC_API_KEY"}
+        for provider in self.model_providers.values():
+            names.update(filter(None, [provider.env_key, *provider.env_http_headers.values()]))
+        return frozenset(names)

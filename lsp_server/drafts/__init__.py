@@ -1,0 +1,1 @@
+"""Scope, layers, diff and merge: plain data and files."""

@@ -1,0 +1,91 @@
+"""One conversation type for every wire format, and what the loop expects of a model."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol
+
+from attrs import frozen
+
+from lsp_server.config.settings import ToolCalls
+from lsp_server.protocol.types import Usage
+
+
+@frozen
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]  # JSON Schema
+
+
+@frozen
+class ToolCall:
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    fault: str | None = None  # why the arguments did not parse; they are then empty, and so never replayed
+
+
+@frozen
+class Reasoning:
+    """Opaque items that go back only to the wire format and model that made them."""
+
+    origin: str
+    items: tuple[dict[str, Any], ...]
+
+
+@frozen
+class Message:
+    role: Literal["user", "assistant", "tool"]
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str | None = None
+    is_error: bool = False
+    reasoning: Reasoning | None = None
+
+
+@frozen
+class Request:
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    effort: str | None = None
+    cache_key: str | None = None
+    retry: bool = True
+
+
+@frozen
+class Reply:
+    message: Message
+    usage: Usage
+
+
+class ModelError(Exception):
+    """A request failed for good. The message tells the user what to do."""
+
+
+class ContextOverflow(ModelError):
+    def __init__(self, message: str, window: int | None = None) -> None:
+        super().__init__(message)
+        self.window = window
+
+
+class Observer(Protocol):
+    """Hears of a request while it is under way."""
+
+    def text(self, delta: str) -> None: ...
+
+    def waiting(self, why: str | None) -> None:
+        """The request waits, for a retry or a cooldown; None when it goes on."""
+
+    def restarted(self, why: str) -> None:
+        """The text so far is dropped."""
+
+
+class Model(Protocol):
+    @property
+    def context_window(self) -> int: ...
+
+    @property
+    def tool_calls(self) -> ToolCalls: ...
+
+    async def complete(self, request: Request, observer: Observer) -> Reply:
+        """One whole reply, after any retries. Raises ModelError, and never returns an empty or cut-off one."""

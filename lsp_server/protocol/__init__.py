@@ -1,0 +1,1 @@
+"""The types, methods, errors and limits that clients rely on."""

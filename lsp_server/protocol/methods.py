@@ -1,0 +1,232 @@
+"""The custom methods, with their params and results. The protocol page and the TypeScript types come from here."""
+
+from typing import Literal
+
+from attrs import frozen
+
+from lsp_server.protocol.types import (
+    Agent,
+    AgentState,
+    Approval,
+    ApprovalAnswer,
+    ApprovalPolicy,
+    Diagnostic,
+    Event,
+    FileProblems,
+    Proposal,
+    RoleSummary,
+    SandboxMode,
+    Task,
+)
+
+
+@frozen
+class SpawnParams(Task):
+    approved: bool | None = None
+    """The client has already shown the user this scope."""
+
+
+@frozen
+class DispatchParams:
+    tasks: tuple[Task, ...]
+    approved: bool | None = None
+    """The client has already shown the user these scopes."""
+
+
+@frozen
+class AgentList:
+    agents: tuple[Agent, ...]
+
+
+@frozen
+class ListParams:
+    states: tuple[AgentState, ...] | None = None
+    """All but `closed` if left out."""
+    limit: int | None = None
+    """Only the newest."""
+
+
+@frozen
+class WaitParams:
+    ids: tuple[str, ...]
+    mode: Literal["all", "any"] | None = None
+    """`all` if left out."""
+    timeout_ms: int | None = None
+
+
+@frozen
+class WaitResult:
+    agents: tuple[Agent, ...]
+    timed_out: bool
+
+
+@frozen
+class TranscriptParams:
+    id: str
+    after: int | None = None
+    """A `seq`."""
+    follow: bool | None = None
+    """True: later events arrive as `agent/event`, with no gap or repeat. False: they stop."""
+
+
+@frozen
+class Transcript:
+    events: tuple[Event, ...]
+
+
+@frozen
+class SteerParams:
+    id: str
+    message: str
+    interrupt: bool | None = None
+    """Abandon the reply or the tool call in flight."""
+
+
+@frozen
+class IdParams:
+    id: str
+    """The agent's."""
+
+
+@frozen
+class CloseParams:
+    id: str
+    discard: bool | None = None
+    """Needed while the proposal is open."""
+
+
+@frozen
+class RolesParams:
+    workspace_folder: str | None = None
+
+
+@frozen
+class RoleList:
+    roles: tuple[RoleSummary, ...]
+    problems: tuple[FileProblems, ...]
+
+
+@frozen
+class PermissionsParams:
+    sandbox_mode: SandboxMode | None = None
+    approval_policy: ApprovalPolicy | None = None
+    auto_apply: bool | None = None
+
+
+@frozen
+class Permissions:
+    sandbox_mode: SandboxMode
+    approval_policy: ApprovalPolicy
+    auto_apply: bool
+
+
+@frozen
+class ModelStatus:
+    model: str | None
+    """The model that a new agent would use."""
+    problem: str | None
+    """What to do, when there is none."""
+
+
+@frozen
+class ApplyParams:
+    id: str
+    hunks: tuple[str, ...] | None = None
+    """All that are undecided if left out."""
+    revision: int | None = None
+    """The revision that the user saw."""
+
+
+@frozen
+class RejectParams(ApplyParams):
+    reason: str | None = None
+    """Goes to the agent, which tries again."""
+
+
+@frozen
+class UndoParams:
+    id: str
+    hunks: tuple[str, ...] | None = None
+    """The latest apply if left out."""
+
+
+@frozen
+class ResolveParams:
+    id: str
+    hunk: str
+    current_text: str
+    """The hunk's `currentText` as the user saw it. If it differs by now, the request is stale."""
+    text: str
+    """What replaces it."""
+
+
+@frozen
+class PreviewParams:
+    id: str
+    path: str
+
+
+@frozen
+class Preview:
+    current: str | None
+    """The text as the user has it now; null if there is no such file."""
+    proposed: str | None
+    """That text with the undecided hunks, and both sides of a conflict between markers; null if it is deleted."""
+
+
+@frozen
+class AgentChanged:
+    agent: Agent
+
+
+@frozen
+class AgentEvent:
+    id: str
+    event: Event
+
+
+@frozen
+class DiagnosticsParams:
+    uri: str | None = None
+    """Every file if left out."""
+
+
+@frozen
+class DiagnosticList:
+    diagnostics: tuple[Diagnostic, ...]
+
+
+@frozen
+class Method:
+    name: str
+    params: type
+    result: type | None  # None for a notification
+    summary: str
+
+
+CLIENT_TO_SERVER = (
+    Method("agent/spawn", SpawnParams, Agent, "Starts an agent. Answers at once, before any approval."),
+    Method("agent/dispatch", DispatchParams, AgentList, "Starts several agents, all or none, under one approval."),
+    Method("agent/list", ListParams, AgentList, "Lists agents, oldest first, children included."),
+    Method("agent/wait", WaitParams, WaitResult, "Answers, in the order of `ids`, when they are no longer active."),
+    Method("agent/transcript", TranscriptParams, Transcript, "Gives an agent's events, and can follow them."),
+    Method("agent/steer", SteerParams, Agent, "Sends a message. An agent that has ended becomes active again."),
+    Method("agent/stop", IdParams, Agent, "Stops an agent and its descendants. Work so far is proposed."),
+    Method("agent/close", CloseParams, Agent, "Stops an agent and its descendants, and puts them away for good."),
+    Method("agent/roles", RolesParams, RoleList, "Lists the roles, as the files are now."),
+    Method("agent/model", RolesParams, ModelStatus, "Says which model is set up, if any."),
+    Method("agent/permissions", PermissionsParams, Permissions, "Changes the permissions live, and gives them."),
+    Method("proposal/get", IdParams, Proposal, "Gives a proposal, against the buffers as they are now."),
+    Method("proposal/preview", PreviewParams, Preview, "Gives both sides of one file, for a diff editor."),
+    Method("proposal/apply", ApplyParams, Proposal, "Applies hunks. If one of them conflicts, nothing is applied."),
+    Method("proposal/reject", RejectParams, Proposal, "Rejects hunks."),
+    Method("proposal/resolve", ResolveParams, Proposal, "Applies the user's own text for a conflicted hunk."),
+    Method("proposal/undo", UndoParams, Proposal, "Takes applied hunks back, and keeps later typing."),
+)
+
+SERVER_TO_CLIENT = (
+    Method("approval/request", Approval, ApprovalAnswer, "Asks the user. Withdrawn with `$/cancelRequest`."),
+    Method("editor/diagnostics", DiagnosticsParams, DiagnosticList, "Asks a client that announces `diagnostics`."),
+    Method("agent/didChange", AgentChanged, None, "An agent is new or has changed."),
+    Method("agent/event", AgentEvent, None, "A new event of a transcript that is followed."),
+)

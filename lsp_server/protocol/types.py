@@ -1,0 +1,260 @@
+"""What travels on the wire. A field with a default may be left out; names are camelCase there."""
+
+from typing import Any, Literal
+
+from attrs import frozen
+
+AgentState = Literal["awaitingApproval", "queued", "running", "completed", "failed", "interrupted", "closed"]
+StopReason = Literal["done", "maxRounds", "repetition", "budget", "denied", "stopped", "restart", "error"]
+HunkState = Literal["pending", "conflicted", "applied", "rejected"]
+FileKind = Literal["create", "modify", "delete"]
+EventKind = Literal["message", "delta", "toolCall", "toolResult", "state", "approval", "notice"]
+ApprovalKind = Literal["dispatch", "command", "tool", "trust"]
+Decision = Literal["approve", "approveAlways", "deny"]
+Difficulty = Literal["simple", "hard"]
+Permission = Literal["explore", "worker", "inherit"]
+SandboxMode = Literal["read-only", "workspace-write", "danger-full-access"]
+ApprovalPolicy = Literal["untrusted", "on-request", "never"]
+
+ACTIVE_STATES: tuple[AgentState, ...] = ("awaitingApproval", "queued", "running")
+
+
+@frozen
+class Position:
+    """As in LSP, in the negotiated encoding."""
+
+    line: int
+    character: int
+
+
+@frozen
+class Range:
+    start: Position
+    end: Position
+
+
+@frozen
+class Location:
+    uri: str
+    range: Range
+
+
+@frozen
+class Diagnostic:
+    """A problem that the editor shows."""
+
+    uri: str
+    range: Range
+    message: str
+    severity: int | None = None
+    """As in LSP: 1 is an error, 4 a hint."""
+    source: str | None = None
+
+
+@frozen
+class Task:
+    """What one agent is asked to do."""
+
+    prompt: str
+    role: str | None = None
+    """`default` if left out."""
+    name: str | None = None
+    scope: tuple[str, ...] | None = None
+    """The globs that the agent may change."""
+    difficulty: Difficulty | None = None
+    model: str | None = None
+    effort: str | None = None
+    max_rounds: int | None = None
+    """0 is unbounded."""
+    verify: str | None = None
+    """A command that must pass on what would land."""
+    context: tuple[Location, ...] | None = None
+    """Text that is shown to the agent with the prompt, such as a selection."""
+    diagnostics: tuple[Diagnostic, ...] | None = None
+    """Problems that are shown to the agent with the prompt."""
+    workspace_folder: str | None = None
+    """A folder's URI. If left out: the folder of the first `context` location, else the first folder."""
+
+
+@frozen
+class Usage:
+    input_tokens: int
+    output_tokens: int
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
+
+    @property
+    def total(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+NO_USAGE = Usage(0, 0)
+
+
+@frozen
+class Verification:
+    """The result of the `verify` command, on exactly what would land."""
+
+    command: str
+    exit_code: int
+    output: str
+    stale: bool
+    """The proposal, or a file or buffer in the workspace, is known to have changed since."""
+    failed_before: bool
+    """The check also fails without the change."""
+
+
+@frozen
+class ProposalSummary:
+    state: HunkState
+    file_count: int
+    added_lines: int
+    removed_lines: int
+    verification: Verification | None
+    revision: int
+    applied_hunks: int
+    """How many hunks can be undone."""
+
+
+@frozen
+class Agent:
+    id: str
+    parent_id: str | None
+    name: str
+    role: str
+    prompt: str
+    state: AgentState
+    """The first three are active."""
+    activity: str | None
+    """What it is doing now, in a few words."""
+    model: str | None
+    """The id in the settings."""
+    effort: str | None
+    scope: tuple[str, ...] | None
+    """Null for an agent that only reads."""
+    rounds: int
+    created_at: str
+    updated_at: str
+    usage: Usage
+    tree_usage: Usage
+    """Its own usage and its descendants'."""
+    result: str | None
+    error: str | None
+    stop_reason: StopReason | None
+    proposal: ProposalSummary | None
+    workspace_folder: str
+    """The folder's URI."""
+
+    @property
+    def active(self) -> bool:
+        return self.state in ACTIVE_STATES
+
+
+@frozen
+class Event:
+    """One entry of a transcript."""
+
+    seq: int
+    at: str
+    agent_id: str
+    kind: EventKind
+    text: str
+    role: Literal["user", "assistant"] | None = None
+    """Of a `message`. An assistant's message holds the whole text of the deltas before it."""
+    call_id: str | None = None
+    """Of a `toolCall`, its `toolResult`, and a `delta` that is a command's output."""
+    tool: str | None = None
+    arguments: dict[str, Any] | None = None
+    is_error: bool | None = None
+    """Of a `toolResult` or a `notice`."""
+    state: AgentState | None = None
+    approval_id: str | None = None
+    decision: Decision | None = None
+    """Of an `approval`, once it is answered."""
+    drops_deltas: bool | None = None
+    """Of a `notice`: the reply that was streaming is abandoned."""
+
+
+@frozen
+class Hunk:
+    id: str
+    state: HunkState
+    range: Range
+    """Its place in the buffer as it is now."""
+    old_text: str
+    new_text: str
+    current_text: str | None
+    """Of a conflicted hunk: what the user has there instead of `oldText`."""
+
+
+@frozen
+class ProposalFile:
+    path: str
+    uri: str
+    kind: FileKind
+    hunks: tuple[Hunk, ...]
+
+
+@frozen
+class Proposal:
+    id: str
+    """The agent's."""
+    revision: int
+    state: HunkState
+    diff: str
+    """Unified text: the undecided hunks or, once none is left, the decided ones."""
+    edit: dict[str, Any]
+    """A `WorkspaceEdit` of the pending hunks, for previews."""
+    withheld: tuple[str, ...]
+    """Paths that commands changed outside the scope."""
+    verification: Verification | None
+    files: tuple[ProposalFile, ...]
+    error: str | None = None
+    """Why the latest apply or undo did not land."""
+
+
+@frozen
+class DispatchedTask:
+    name: str
+    role: str
+    prompt: str
+    scope: tuple[str, ...] | None
+
+
+@frozen
+class Approval:
+    """A question to the user, on behalf of an agent at any depth."""
+
+    id: str
+    agent_id: str
+    kind: ApprovalKind
+    title: str
+    detail: str
+    """Plain text, with control characters made visible."""
+    tasks: tuple[DispatchedTask, ...] | None = None
+    command: str | None = None
+    """The exact command. Show `detail`, where it cannot hide anything."""
+    cwd: str | None = None
+
+
+@frozen
+class ApprovalAnswer:
+    decision: Decision
+    reason: str | None = None
+
+
+@frozen
+class RoleSummary:
+    name: str
+    description: str
+    permission: Permission
+    source: str
+    """The file's path."""
+    built_in: bool
+
+
+@frozen
+class FileProblems:
+    path: str
+    messages: tuple[str, ...]

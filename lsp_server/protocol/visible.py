@@ -1,0 +1,28 @@
+"""Makes text safe to show, so that it can neither drive a terminal nor hide part of itself."""
+
+import unicodedata
+
+_HIDDEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
+
+
+def visible(text: str, keep: str = "\n\t") -> str:
+    """Spells out control, formatting and direction characters, except those in `keep`."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(char)[1:-1] if char not in keep and unicodedata.category(char) in _HIDDEN_CATEGORIES else char
+        for char in text
+    )
+
+
+def one_line(text: str, width: int = 80) -> str:
+    line = visible(" ".join(text[: width * 4].split()))
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def cut_middle(text: str, limit: int) -> str:
+    """Keeps the start and the end, where a long output says what ran and how it ended."""
+    if len(text) <= limit:
+        return text
+    half = max(limit - 50, 2) // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half} characters cut …]\n{text[-half:]}"

@@ -1,0 +1,1 @@
+"""Roles: a reader for each format, and the built-in ones."""
