@@ -38,6 +38,14 @@ def _expect(value: Any, *kinds: type) -> Any:
     return value
 
 
+def _generic(origin: object) -> Callable[[Any], bool]:
+    def matches(kind: Any) -> bool:
+        found: object = get_origin(kind)
+        return found is origin
+
+    return matches
+
+
 def _one_of(value: Any, literal: Any) -> Any:
     if value not in get_args(literal):
         raise Mismatch(f"expected one of {', '.join(map(str, get_args(literal)))}, got {value!r:.80}")
@@ -50,7 +58,7 @@ def strict_converter(*, rename: Callable[[str], str] = str, forbid_extra_keys: b
     for kind in (str, int, bool):
         converter.register_structure_hook(kind, _expect)
     converter.register_structure_hook(float, lambda value, _: _expect(value, float, int))
-    converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, _one_of)
+    converter.register_structure_hook_func(_generic(Literal), _one_of)
 
     def checked(hook: Callable[[Any, Any], Any], *kinds: type) -> Callable[[Any, Any], Any]:
         return lambda value, target: hook(_expect(value, *kinds), target)
@@ -62,11 +70,11 @@ def strict_converter(*, rename: Callable[[str], str] = str, forbid_extra_keys: b
         }
 
     converter.register_structure_hook_factory(
-        lambda kind: get_origin(kind) is tuple,
+        _generic(tuple),
         lambda kind: checked(cattrs.cols.homogenous_tuple_structure_factory(kind, converter), list, tuple),
     )
     converter.register_structure_hook_factory(
-        lambda kind: get_origin(kind) is dict,
+        _generic(dict),
         lambda kind: checked(cattrs.cols.mapping_structure_factory(kind, converter), dict),
     )
     converter.register_structure_hook_factory(
@@ -81,7 +89,7 @@ def strict_converter(*, rename: Callable[[str], str] = str, forbid_extra_keys: b
     return converter
 
 
-def explain(error: Exception, root: str = "") -> list[str]:
+def explain(error: Exception, root: str = "", rename: Callable[[str], str] = str) -> list[str]:
     """One line for each fault in a failed conversion, as `path: what is wrong`."""
 
     def describe(fault: BaseException, _: type | None) -> str:
@@ -92,7 +100,7 @@ def explain(error: Exception, root: str = "") -> list[str]:
         return str(fault)
 
     faults = (line.rpartition(" @ $") for line in cattrs.transform_error(error, format_exception=describe))
-    return [f"{path.lstrip('.') or root}: {fault}".removeprefix(": ") for fault, _, path in faults]
+    return [f"{rename(path.lstrip('.')) or root}: {fault}".removeprefix(": ") for fault, _, path in faults]
 
 
 _params = strict_converter(rename=camel_case, forbid_extra_keys=True)
@@ -117,4 +125,4 @@ def _convert(converter: cattrs.Converter, data: object, cls: type[T]) -> T:
     try:
         return converter.structure(data, cls)
     except (cattrs.BaseValidationError, Mismatch) as error:
-        raise BadParams("invalidParams", "; ".join(explain(error, "params")[:10])) from None
+        raise BadParams("invalidParams", "; ".join(explain(error, "params", camel_case)[:10])) from None

@@ -1,0 +1,98 @@
+"""A line diff that stays close to linear: lines that are unique on both sides anchor it, as in patience diff."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rapidfuzz.distance import LCSseq
+
+# The exact search keeps a bit for each pair of lines. Past this many, the stretch counts as one change.
+_MOST_PAIRS = 400_000_000
+_FEW_PAIRS = 250_000
+
+
+class Span(NamedTuple):
+    """`old[start:end]` became `new[new_start:new_end]`."""
+
+    start: int
+    end: int
+    new_start: int
+    new_end: int
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start + self.new_end - self.new_start
+
+
+def diff(old: Sequence[str], new: Sequence[str]) -> list[Span]:
+    """In order, with at least one equal line between two spans."""
+    numbers: dict[str, int] = {}
+    a, b = ([numbers.setdefault(line, len(numbers)) for line in side] for side in (old, new))
+    spans: list[Span] = []
+    ahead = [Span(0, len(a), 0, len(b))]
+    while ahead:
+        span = _trimmed(a, b, ahead.pop())
+        if not span.size:
+            continue
+        pairs = (span.end - span.start) * (span.new_end - span.new_start)
+        if pairs > _FEW_PAIRS and (anchors := _anchors(a, b, span)):
+            ahead.extend(reversed(list(_between(span, anchors))))
+        elif 0 < pairs <= _MOST_PAIRS:
+            blocks = LCSseq.editops(a[span.start : span.end], b[span.new_start : span.new_end]).as_matching_blocks()
+            spans.extend(_between(span, [(span.start + m.a, span.new_start + m.b, m.size) for m in blocks if m.size]))
+        else:
+            spans.append(span)
+    return _slid_down(a, b, spans)
+
+
+def _trimmed(a: list[int], b: list[int], span: Span) -> Span:
+    start, end, new_start, new_end = span
+    while start < end and new_start < new_end and a[start] == b[new_start]:
+        start, new_start = start + 1, new_start + 1
+    while start < end and new_start < new_end and a[end - 1] == b[new_end - 1]:
+        end, new_end = end - 1, new_end - 1
+    return Span(start, end, new_start, new_end)
+
+
+def _anchors(a: list[int], b: list[int], span: Span) -> list[tuple[int, int, int]]:
+    """The longest run of unique lines that both sides have in the same order."""
+    in_a, in_b = Counter(a[span.start : span.end]), Counter(b[span.new_start : span.new_end])
+    place = {b[j]: j for j in range(span.new_start, span.new_end) if in_b[b[j]] == 1 == in_a[b[j]]}
+    pairs = [(i, place[a[i]], 1) for i in range(span.start, span.end) if a[i] in place]
+    tops: list[int] = []
+    top_pairs: list[int] = []
+    previous: list[int] = []
+    for index, (_, j, _) in enumerate(pairs):
+        pile = bisect_left(tops, j)
+        tops[pile : pile + 1], top_pairs[pile : pile + 1] = [j], [index]
+        previous.append(top_pairs[pile - 1] if pile else -1)
+    run, index = [], top_pairs[-1] if pairs else -1
+    while index >= 0:
+        run.append(pairs[index])
+        index = previous[index]
+    return run[::-1]
+
+
+def _between(span: Span, matches: list[tuple[int, int, int]]) -> Iterator[Span]:
+    start, new_start = span.start, span.new_start
+    for i, j, size in [*matches, (span.end, span.new_end, 0)]:
+        if i > start or j > new_start:
+            yield Span(start, i, new_start, j)
+        start, new_start = i + size, j + size
+
+
+def _slid_down(a: list[int], b: list[int], spans: list[Span]) -> list[Span]:
+    """Among repeated lines an insertion fits in several places. Always taking the last makes equal changes equal."""
+    result: list[Span] = []
+    for index, (start, end, new_start, new_end) in enumerate(spans):
+        if result and result[-1].end == start:
+            start, _, new_start, _ = result.pop()
+        limit = spans[index + 1].start if index + 1 < len(spans) else len(a)
+        while end < limit and (
+            (start == end and b[new_start] == b[new_end]) or (new_start == new_end and a[start] == a[end])
+        ):
+            start, end, new_start, new_end = start + 1, end + 1, new_start + 1, new_end + 1
+        if (span := _trimmed(a, b, Span(start, end, new_start, new_end))).size:
+            result.append(span)
+    return result

@@ -1,0 +1,97 @@
+"""A file's content as plain data, and reading and writing it on disk."""
+
+import errno
+import os
+import secrets
+import stat
+from pathlib import Path
+
+from attrs import field, frozen
+
+from lsp_server.drafts.text import BOM, decode, encode, line_ends, readable
+from lsp_server.protocol import limits
+
+PLAIN_MODE = stat.S_IFREG | 0o644
+LINK_MODE = stat.S_IFLNK | 0o777
+
+
+class FileTooLarge(OSError):
+    def __init__(self, path: Path, size: int) -> None:
+        limit = limits.FILE_BYTES // limits.MIB
+        super().__init__(errno.EFBIG, f"{size:,} bytes is past the limit of {limit} MiB a file", str(path))
+
+
+@frozen(cache_hash=True)
+class File:
+    data: bytes = field(repr=lambda data: repr(data[:200]))  # of a link: its target
+    mode: int = PLAIN_MODE
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+    @property
+    def is_text(self) -> bool:
+        return not self.is_link and b"\0" not in self.data
+
+    @property
+    def text(self) -> str:
+        """Without the BOM, as an editor's buffer has it."""
+        return decode(self.data).removeprefix(BOM)
+
+    @property
+    def bom(self) -> str:
+        return BOM if self.data.startswith(encode(BOM)) else ""
+
+    @property
+    def survives_an_editor(self) -> bool:
+        """Editors damage what is binary, not UTF-8, or of mixed or lone-CR line ends."""
+        text = self.text
+        return self.is_text and readable(text) == text and set(line_ends(text)) in (set(), {"\n"}, {"\r\n"})
+
+    def with_text(self, text: str) -> "File":
+        """Keeps the BOM and the mode."""
+        return File(encode(self.bom + text), self.mode)
+
+
+def read_file(path: Path) -> File | None:
+    """Never follows a link. None for what is missing, a folder, a pipe or a device."""
+    try:
+        status = path.lstat()
+        if stat.S_ISLNK(status.st_mode):
+            return File(os.fsencode(os.readlink(path)), LINK_MODE)  # noqa: PTH115 (Path would tidy the target)
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        if status.st_size > limits.FILE_BYTES:
+            raise FileTooLarge(path, status.st_size)
+        return File(path.read_bytes(), status.st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def write_file(path: Path, file: File) -> None:
+    """Atomic: a kill leaves the old content or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    staged = path.with_name(f".subagent-lsp-{secrets.token_hex(6)}.tmp")
+    try:
+        if file.is_link:
+            staged.symlink_to(os.fsdecode(file.data))
+        else:
+            with staged.open("xb") as stream:
+                staged.chmod(stat.S_IMODE(file.mode))
+                stream.write(file.data)
+                stream.flush()
+                os.fsync(stream.fileno())
+            _keep_owner(path, staged)
+        staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def _keep_owner(path: Path, staged: Path) -> None:
+    try:
+        old, new = path.lstat(), staged.lstat()
+        if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+            os.chown(staged, old.st_uid, old.st_gid)
+    except (FileNotFoundError, PermissionError):
+        pass  # a new file, or only root may give one away

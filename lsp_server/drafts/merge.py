@@ -1,0 +1,139 @@
+"""The three-way merge: places changes that were made against one text on a text that has moved on since.
+
+Lines are matched without their ends, since an editor may show other line ends than the disk has.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from attrs import frozen
+
+from lsp_server.drafts.diff import Span, diff
+from lsp_server.drafts.text import bare, bare_lines, split_lines, usual_line_end, with_line_ends
+
+Fit = Literal["clean", "conflict", "present"]
+
+
+@frozen
+class Edit:
+    """Replaces the lines from `start` up to `end`."""
+
+    start: int
+    end: int
+    lines: tuple[str, ...]
+
+    def collides(self, start: int, end: int) -> bool:
+        """Neighbours do not collide. Two insertions at one point do, as their order is unknown."""
+        return (self.start < end and start < self.end) or self.start == self.end == start == end
+
+
+@frozen
+class Placement:
+    """`edit` is against the current text. If the change is `present`, it spans the lines that show it."""
+
+    fit: Fit
+    edit: Edit
+
+
+def edits_between(old: str, new: str) -> list[Edit]:
+    new_lines = split_lines(new)
+    spans = diff(split_lines(old), new_lines)
+    return [Edit(span.start, span.end, tuple(new_lines[span.new_start : span.new_end])) for span in spans]
+
+
+def apply_edits(text: str, edits: Iterable[Edit]) -> tuple[str, list[Edit]]:
+    """The new text and, in the order of the file, the edits that take each one back."""
+    lines, line_end = split_lines(text), usual_line_end(text) or "\n"
+    result: list[str] = []
+    inverses, done = [], 0
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
+        result += lines[done : edit.start]
+        inverses.append(Edit(len(result), len(result) + len(edit.lines), tuple(lines[edit.start : edit.end])))
+        result += edit.lines
+        done = edit.end
+    result += lines[done:]
+    for index in range(len(result) - 1):
+        line = result[index]
+        if line[-1] not in "\r\n":
+            result[index] += line_end  # it was the last line, and no longer is
+        elif line[-1] == "\r" and result[index + 1] == "\n":
+            result[index + 1] = "\r\n"  # or the two ends would read as one, and a blank line be lost
+    return "".join(result), inverses
+
+
+class Drift:
+    """How `current` differs from `base`."""
+
+    def __init__(self, base: str, current: str) -> None:
+        self._base, self._current = split_lines(base), split_lines(current)
+        self._bare_base, self._bare_current = bare_lines(self._base), bare_lines(self._current)
+        self._spans = [] if base == current else diff(self._bare_base, self._bare_current)
+        self._ends = [span.end for span in self._spans]
+        old_end, new_end = usual_line_end(base), usual_line_end(current)
+        self._new_line_end = new_end if new_end != old_end else None
+
+    def place(self, edit: Edit) -> Placement:
+        first = last = bisect_left(self._ends, edit.start)
+        while last < len(self._spans) and self._spans[last].start <= edit.end:
+            last += 1
+        near = self._spans[first:last]
+        shift = self._spans[first - 1].new_end - self._spans[first - 1].end if first else 0
+        lines = edit.lines
+        if self._new_line_end:
+            lines = tuple(with_line_ends(line, self._new_line_end) for line in lines)
+        colliding = [span for span in near if edit.collides(span.start, span.end)]
+        if near and (shown := self._shown(edit, near, shift, surely_changed=bool(colliding))):
+            return Placement("present", Edit(*shown, lines))
+        for span in near:
+            if span not in colliding and span.end <= edit.start:
+                shift = span.new_end - span.end
+        if colliding:
+            start = min(edit.start + shift, colliding[0].new_start)
+            end = colliding[-1].new_end + max(edit.end - colliding[-1].end, 0)
+            return Placement("conflict", Edit(start, end, lines))
+        return self._clean(edit, Edit(edit.start + shift, edit.end + shift, lines))
+
+    def _clean(self, original: Edit, edit: Edit) -> Placement:
+        old, now = self._base[original.start : original.end], self._current[edit.start : edit.end]
+        if now and tuple(now) == edit.lines:
+            return Placement("present", edit)  # a change of line ends only
+        if old and edit.lines and _is_ended(old[-1]) != _is_ended(now[-1]):
+            # The user added or removed the final newline, and that stays.
+            last = bare(edit.lines[-1]) + now[-1][len(bare(now[-1])) :]
+            edit = Edit(edit.start, edit.end, (*edit.lines[:-1], last or edit.lines[-1]))
+        return Placement("clean", edit)
+
+    def _shown(self, edit: Edit, near: list[Span], shift: int, *, surely_changed: bool) -> tuple[int, int] | None:
+        """Where the current text already has the edit's lines, if it does."""
+        start, end = min(edit.start, near[0].start), max(edit.end, near[-1].end)
+        now = self._bare_current[start + shift : near[-1].new_end + end - near[-1].end]
+        before, new = self._bare_base[start : edit.start], bare_lines(edit.lines)
+        rest = diff([*before, *new, *self._bare_base[edit.end : end]], now)
+        region = Edit(len(before), len(before) + len(new), ())
+        if any(region.collides(span.start, span.end) for span in rest):
+            return None
+        if not surely_changed and _size(rest) >= _size(near):
+            return None
+        at = start + shift + region.start
+        at += sum(s.new_end - s.new_start - (s.end - s.start) for s in rest if s.end <= region.start)
+        return at, at + len(new)
+
+
+def merge(base: str, changed: str, current: str) -> str | None:
+    """`current` with what turned `base` into `changed`, or None on a conflict."""
+    if base == current:
+        return changed
+    drift = Drift(base, current)
+    placements = [drift.place(edit) for edit in edits_between(base, changed)]
+    if any(placement.fit == "conflict" for placement in placements):
+        return None
+    return apply_edits(current, (placement.edit for placement in placements if placement.fit == "clean"))[0]
+
+
+def _size(spans: Sequence[Span]) -> int:
+    return sum(span.size for span in spans)
+
+
+def _is_ended(line: str) -> bool:
+    return line[-1] in "\r\n"

@@ -1,0 +1,52 @@
+"""Bytes as text and lines, without losing any: line ends, a BOM and bytes that are not UTF-8 all survive."""
+
+import re
+from collections.abc import Sequence
+
+BOM = "\ufeff"
+
+# Not str.splitlines, which also splits at form feeds and U+2028. LSP knows only these three line ends.
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+def decode(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def readable(text: str) -> str:
+    """For a person or a model: bytes that are not UTF-8 become U+FFFD."""
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def split_lines(text: str) -> list[str]:
+    """Each line keeps its end."""
+    return _LINE.findall(text)
+
+
+def bare(line: str) -> str:
+    return line.rstrip("\r\n")
+
+
+def bare_lines(lines: Sequence[str]) -> list[str]:
+    return [line.rstrip("\r\n") for line in lines]
+
+
+def line_ends(text: str) -> dict[str, int]:
+    """How often each style of line end occurs, if it does."""
+    both = text.count("\r\n")
+    counts = {"\n": text.count("\n") - both, "\r\n": both, "\r": text.count("\r") - both}
+    return {end: count for end, count in counts.items() if count}
+
+
+def usual_line_end(text: str) -> str | None:
+    counts = line_ends(text)
+    return max(counts, key=counts.__getitem__) if counts else None
+
+
+def with_line_ends(text: str, end: str) -> str:
+    return _LINE_END.sub(end, text)

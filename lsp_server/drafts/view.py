@@ -1,0 +1,109 @@
+"""What someone sees of a workspace folder. Every call here may block on the disk."""
+
+import errno
+import os
+from pathlib import Path
+from typing import Protocol
+
+from lsp_server.drafts.buffers import Buffer, Buffers
+from lsp_server.drafts.files import File, FileTooLarge, read_file
+from lsp_server.drafts.text import line_ends, readable, with_line_ends
+
+_MOST_LINKS = 40
+
+
+class View(Protocol):
+    """Paths are relative to `root`, with `/`, and links are already resolved: see `resolve`."""
+
+    @property
+    def root(self) -> Path: ...
+
+    def read(self, path: str) -> File | None: ...
+
+    def link_target(self, path: str) -> str | None: ...
+
+    def overlay(self) -> dict[str, File | None]:
+        """Every path where this view may differ from the disk. None is a deletion."""
+
+
+class UserView:
+    """Buffers over disk."""
+
+    def __init__(self, root: Path, buffers: Buffers) -> None:
+        self.root = root
+        self.buffers = buffers
+
+    def read(self, path: str) -> File | None:
+        return self.read_with_buffer(path)[0]
+
+    def read_with_buffer(self, path: str) -> tuple[File | None, Buffer | None]:
+        buffer = self.buffers.open.get(self.root / path)
+        return as_saved(buffer, read_file(self.root / path)), buffer
+
+    def link_target(self, path: str) -> str | None:
+        return link_on_disk(self.root / path)
+
+    def overlay(self) -> dict[str, File | None]:
+        unsaved: dict[str, File | None] = {}
+        for path, buffer in self.buffers.open.items():
+            if path.is_relative_to(self.root):
+                try:
+                    on_disk = read_file(path)
+                except (FileTooLarge, PermissionError):
+                    continue
+                if (file := as_saved(buffer, on_disk)) != on_disk:
+                    unsaved[path.relative_to(self.root).as_posix()] = file
+        return unsaved
+
+
+def as_saved(buffer: Buffer | None, on_disk: File | None) -> File | None:
+    """The file as it would be if the buffer were saved: a buffer has no BOM, and Eglot's has no CR."""
+    if buffer is None:
+        return on_disk
+    text = readable(buffer.text).removeprefix("\ufeff")
+    if on_disk is None or on_disk.is_link:
+        return File(text.encode())
+    saved = on_disk.text
+    if text == saved or ("\r" in saved and with_line_ends(text, "\n") == with_line_ends(saved, "\n")):
+        return on_disk
+    if "\r" not in text and set(line_ends(saved)) == {"\r\n"}:
+        text = with_line_ends(text, "\r\n")
+    return on_disk.with_text(text)
+
+
+def link_on_disk(path: Path) -> str | None:
+    try:
+        return os.readlink(path)  # noqa: PTH115 (Path would tidy the target)
+    except OSError:
+        return None
+
+
+def resolve(view: View, given: str, *, follow_last: bool = True) -> Path:
+    """The real, absolute path, through the view's own links. A link is resolved before a `..` that follows it."""
+    if "\0" in given:
+        raise OSError(errno.EINVAL, "a path cannot hold a NUL character")
+    start = Path(given)
+    here = Path(start.anchor) if start.is_absolute() else view.root
+    ahead, links = list(reversed(start.parts[bool(start.anchor) :])), 0
+    while ahead:
+        part = ahead.pop()
+        step = here.parent if part == ".." else here / part
+        inside = relative(view, step)
+        target = None
+        if part != ".." and (ahead or follow_last):
+            target = view.link_target(inside) if inside else link_on_disk(step)
+        if target is None:
+            here = step
+            continue
+        if (links := links + 1) > _MOST_LINKS:
+            raise OSError(errno.ELOOP, "too many levels of links", given)
+        jump = Path(target)
+        here = Path(jump.anchor) if jump.is_absolute() else here
+        ahead.extend(reversed(jump.parts[bool(jump.anchor) :]))
+    return here
+
+
+def relative(view: View, real: Path) -> str | None:
+    """None outside the workspace folder, and the empty string for the folder itself."""
+    depth = len(view.root.parts)
+    return "/".join(real.parts[depth:]) if real.parts[:depth] == view.root.parts else None
