@@ -1,0 +1,102 @@
+"""Folders as a draft shows them: the disk, what commands left, then buffers and drafts. Every call may block."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from lsp_server.drafts.draft import Artifacts, Draft
+from lsp_server.drafts.ignore import IgnoreRules
+from lsp_server.drafts.view import View
+
+Kind = Literal["file", "folder", "link"]
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def scan(folder: Path) -> dict[str, Kind]:
+    """Pipes, sockets and devices are left out."""
+    entries: dict[str, Kind] = {}
+    try:
+        with os.scandir(folder) as found:
+            for entry in found:
+                if entry.is_file(follow_symlinks=False):
+                    entries[entry.name] = "file"
+                elif entry.is_symlink():
+                    entries[entry.name] = "link"
+                elif entry.is_dir():
+                    entries[entry.name] = "folder"
+    except OSError:
+        pass  # not on disk, or not ours to read
+    return entries
+
+
+def artifacts_of(view: View) -> list[Artifacts]:
+    """Of the view and its ancestors, lowest first."""
+    if not isinstance(view, Draft):
+        return []
+    return artifacts_of(view.parent) + ([view.artifacts] if view.artifacts else [])
+
+
+class Tree:
+    """A view's folders at one moment."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.overlay = view.overlay()
+        self.rules = IgnoreRules(view)
+        self._artifacts = artifacts_of(view)
+        self._over: dict[str, dict[str, Kind | None]] = {}  # by folder; None is a deletion
+        self._thinned: set[str] = set()  # folders with a deletion somewhere below
+        for path, file in self.overlay.items():
+            folder, _, name = path.rpartition("/")
+            if file is None:
+                self._over.setdefault(folder, {}).setdefault(name, None)
+            else:
+                self._over.setdefault(folder, {})[name] = "link" if file.is_link else "file"
+            while folder:
+                if file is None:
+                    self._thinned.add(folder)
+                folder, _, name = folder.rpartition("/")
+                if file is not None:
+                    self._over.setdefault(folder, {})[name] = "folder"
+
+    def entries(self, folder: str) -> dict[str, Kind]:
+        """Ignored ones too. A folder whose files were all deleted is gone."""
+        entries = {} if folder in self.overlay else scan(self.view.root / folder)
+        for layer in self._artifacts:
+            entries = {name: kind for name, kind in entries.items() if not layer.hides(join(folder, name))}
+            if folder and (real := layer.locate(folder)):
+                entries |= scan(real)
+        for name, kind in self._over.get(folder, {}).items():
+            if kind:
+                entries[name] = kind
+            else:
+                entries.pop(name, None)
+        if folder and folder not in self._thinned:
+            return entries
+        emptied = (name for name, kind in entries.items() if kind == "folder" and join(folder, name) in self._thinned)
+        for name in [name for name in emptied if not self.entries(join(folder, name))]:
+            del entries[name]
+        return entries
+
+    def shown(self, folder: str) -> list[tuple[str, Kind]]:
+        """Paths in order of name, without the ignored ones. `folder` itself may be ignored: someone asked for it."""
+        paths = ((join(folder, name), kind) for name, kind in sorted(self.entries(folder).items()))
+        return [(path, kind) for path, kind in paths if not self.rules.names(path, kind == "folder")]
+
+    def walk(self, folder: str) -> Iterator[tuple[str, Kind]]:
+        """Depth first, folders included. Links are not followed."""
+        ahead = self.shown(folder)[::-1]
+        while ahead:
+            path, kind = ahead.pop()
+            yield path, kind
+            if kind == "folder":
+                ahead += reversed(self.shown(path))
+
+
+def files_in(draft: Draft, folder: str = "") -> Iterator[str]:
+    """The plain files below `folder` that are not ignored, in order, relative to the workspace folder."""
+    return (path for path, kind in Tree(draft).walk(folder) if kind == "file")
