@@ -1,0 +1,443 @@
+// Generated from lsp_server/protocol by `python -m lsp_server.protocol.generate`. Do not edit.
+
+export type AgentState = "awaitingApproval" | "queued" | "running" | "completed" | "failed" | "interrupted" | "closed";
+export type StopReason = "done" | "maxRounds" | "repetition" | "budget" | "denied" | "stopped" | "restart" | "error";
+export type HunkState = "pending" | "conflicted" | "applied" | "rejected";
+export type FileKind = "create" | "modify" | "delete";
+export type EventKind = "message" | "delta" | "toolCall" | "toolResult" | "state" | "approval" | "notice";
+export type ApprovalKind = "dispatch" | "command" | "tool" | "trust";
+export type Decision = "approve" | "approveAlways" | "deny";
+export type Difficulty = "simple" | "hard";
+export type Permission = "explore" | "worker" | "inherit";
+export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
+export type ApprovalPolicy = "untrusted" | "on-request" | "never";
+
+export const ACTIVE_STATES: readonly AgentState[] = ["awaitingApproval", "queued", "running"];
+
+export interface Agent {
+  id: string;
+  parentId: string | null;
+  name: string;
+  role: string;
+  prompt: string;
+  /** The first three are active. */
+  state: AgentState;
+  /** What it is doing now, in a few words. */
+  activity: string | null;
+  /** The id in the settings. */
+  model: string | null;
+  effort: string | null;
+  /** Null for an agent that only reads. */
+  scope: string[] | null;
+  rounds: number;
+  createdAt: string;
+  updatedAt: string;
+  usage: Usage;
+  /** Its own usage and its descendants'. */
+  treeUsage: Usage;
+  result: string | null;
+  error: string | null;
+  stopReason: StopReason | null;
+  proposal: ProposalSummary | null;
+  /** The folder's URI. */
+  workspaceFolder: string;
+}
+
+export interface AgentChanged {
+  agent: Agent;
+}
+
+export interface AgentEvent {
+  id: string;
+  event: Event;
+}
+
+export interface AgentList {
+  agents: Agent[];
+}
+
+export interface ApplyParams {
+  id: string;
+  /** All that are undecided if left out. */
+  hunks?: string[];
+  /** The revision that the user saw. */
+  revision?: number;
+}
+
+/** A question to the user, on behalf of an agent at any depth. */
+export interface Approval {
+  id: string;
+  agentId: string;
+  kind: ApprovalKind;
+  title: string;
+  /** Plain text, with control characters made visible. */
+  detail: string;
+  tasks?: DispatchedTask[];
+  /** The exact command. Show `detail`, where it cannot hide anything. */
+  command?: string;
+  cwd?: string;
+}
+
+export interface ApprovalAnswer {
+  decision: Decision;
+  reason?: string;
+}
+
+export interface CloseParams {
+  id: string;
+  /** Needed while the proposal is open. */
+  discard?: boolean;
+}
+
+/** A problem that the editor shows. */
+export interface Diagnostic {
+  uri: string;
+  range: Range;
+  message: string;
+  /** As in LSP: 1 is an error, 4 a hint. */
+  severity?: number;
+  source?: string;
+}
+
+export interface DiagnosticList {
+  diagnostics: Diagnostic[];
+}
+
+export interface DiagnosticsParams {
+  /** Every file if left out. */
+  uri?: string;
+}
+
+export interface DispatchParams {
+  tasks: Task[];
+  /** The client has already shown the user these scopes. */
+  approved?: boolean;
+}
+
+export interface DispatchedTask {
+  name: string;
+  role: string;
+  prompt: string;
+  scope: string[] | null;
+}
+
+/** One entry of a transcript. */
+export interface Event {
+  seq: number;
+  at: string;
+  agentId: string;
+  kind: EventKind;
+  text: string;
+  /** Of a `message`. An assistant's message holds the whole text of the deltas before it. */
+  role?: "user" | "assistant";
+  /** Of a `toolCall`, its `toolResult`, and a `delta` that is a command's output. */
+  callId?: string;
+  tool?: string;
+  arguments?: Record<string, unknown>;
+  /** Of a `toolResult` or a `notice`. */
+  isError?: boolean;
+  state?: AgentState;
+  approvalId?: string;
+  /** Of an `approval`, once it is answered. */
+  decision?: Decision;
+  /** Of a `notice`: the reply that was streaming is abandoned. */
+  dropsDeltas?: boolean;
+}
+
+export interface FileProblems {
+  path: string;
+  messages: string[];
+}
+
+export interface Hunk {
+  id: string;
+  state: HunkState;
+  /** Its place in the buffer as it is now. */
+  range: Range;
+  oldText: string;
+  newText: string;
+  /** Of a conflicted hunk: what the user has there instead of `oldText`. */
+  currentText: string | null;
+}
+
+export interface IdParams {
+  /** The agent's. */
+  id: string;
+}
+
+export interface ListParams {
+  /** All but `closed` if left out. */
+  states?: AgentState[];
+  /** Only the newest. */
+  limit?: number;
+}
+
+export interface Location {
+  uri: string;
+  range: Range;
+}
+
+export interface ModelStatus {
+  /** The model that a new agent would use. */
+  model: string | null;
+  /** What to do, when there is none. */
+  problem: string | null;
+}
+
+export interface Permissions {
+  sandboxMode: SandboxMode;
+  approvalPolicy: ApprovalPolicy;
+  autoApply: boolean;
+}
+
+export interface PermissionsParams {
+  sandboxMode?: SandboxMode;
+  approvalPolicy?: ApprovalPolicy;
+  autoApply?: boolean;
+}
+
+/** As in LSP, in the negotiated encoding. */
+export interface Position {
+  line: number;
+  character: number;
+}
+
+export interface Preview {
+  /** The text as the user has it now; null if there is no such file. */
+  current: string | null;
+  /** That text with the undecided hunks, and both sides of a conflict between markers; null if it is deleted. */
+  proposed: string | null;
+}
+
+export interface PreviewParams {
+  id: string;
+  path: string;
+}
+
+export interface Proposal {
+  /** The agent's. */
+  id: string;
+  revision: number;
+  state: HunkState;
+  /** Unified text: the undecided hunks or, once none is left, the decided ones. */
+  diff: string;
+  /** A `WorkspaceEdit` of the pending hunks, for previews. */
+  edit: Record<string, unknown>;
+  /** Paths that commands changed outside the scope. */
+  withheld: string[];
+  verification: Verification | null;
+  files: ProposalFile[];
+  /** Why the latest apply or undo did not land. */
+  error?: string;
+}
+
+export interface ProposalFile {
+  path: string;
+  uri: string;
+  kind: FileKind;
+  hunks: Hunk[];
+}
+
+export interface ProposalSummary {
+  state: HunkState;
+  fileCount: number;
+  addedLines: number;
+  removedLines: number;
+  verification: Verification | null;
+  revision: number;
+  /** How many hunks can be undone. */
+  appliedHunks: number;
+}
+
+export interface Range {
+  start: Position;
+  end: Position;
+}
+
+export interface RejectParams {
+  id: string;
+  /** All that are undecided if left out. */
+  hunks?: string[];
+  /** The revision that the user saw. */
+  revision?: number;
+  /** Goes to the agent, which tries again. */
+  reason?: string;
+}
+
+export interface ResolveParams {
+  id: string;
+  hunk: string;
+  /** The hunk's `currentText` as the user saw it. If it differs by now, the request is stale. */
+  currentText: string;
+  /** What replaces it. */
+  text: string;
+}
+
+export interface RoleList {
+  roles: RoleSummary[];
+  problems: FileProblems[];
+}
+
+export interface RoleSummary {
+  name: string;
+  description: string;
+  permission: Permission;
+  /** The file's path. */
+  source: string;
+  builtIn: boolean;
+}
+
+export interface RolesParams {
+  workspaceFolder?: string;
+}
+
+export interface SpawnParams {
+  prompt: string;
+  /** `default` if left out. */
+  role?: string;
+  name?: string;
+  /** The globs that the agent may change. */
+  scope?: string[];
+  difficulty?: Difficulty;
+  model?: string;
+  effort?: string;
+  /** 0 is unbounded. */
+  maxRounds?: number;
+  /** A command that must pass on what would land. */
+  verify?: string;
+  /** Text that is shown to the agent with the prompt, such as a selection. */
+  context?: Location[];
+  /** Problems that are shown to the agent with the prompt. */
+  diagnostics?: Diagnostic[];
+  /** A folder's URI. If left out: the folder of the first `context` location, else the first folder. */
+  workspaceFolder?: string;
+  /** The client has already shown the user this scope. */
+  approved?: boolean;
+}
+
+export interface SteerParams {
+  id: string;
+  message: string;
+  /** Abandon the reply or the tool call in flight. */
+  interrupt?: boolean;
+}
+
+/** What one agent is asked to do. */
+export interface Task {
+  prompt: string;
+  /** `default` if left out. */
+  role?: string;
+  name?: string;
+  /** The globs that the agent may change. */
+  scope?: string[];
+  difficulty?: Difficulty;
+  model?: string;
+  effort?: string;
+  /** 0 is unbounded. */
+  maxRounds?: number;
+  /** A command that must pass on what would land. */
+  verify?: string;
+  /** Text that is shown to the agent with the prompt, such as a selection. */
+  context?: Location[];
+  /** Problems that are shown to the agent with the prompt. */
+  diagnostics?: Diagnostic[];
+  /** A folder's URI. If left out: the folder of the first `context` location, else the first folder. */
+  workspaceFolder?: string;
+}
+
+export interface Transcript {
+  events: Event[];
+}
+
+export interface TranscriptParams {
+  id: string;
+  /** A `seq`. */
+  after?: number;
+  /** True: later events arrive as `agent/event`, with no gap or repeat. False: they stop. */
+  follow?: boolean;
+}
+
+export interface UndoParams {
+  id: string;
+  /** The latest apply if left out. */
+  hunks?: string[];
+}
+
+export interface Usage {
+  inputTokens: number;
+  outputTokens: number;
+}
+
+/** The result of the `verify` command, on exactly what would land. */
+export interface Verification {
+  command: string;
+  exitCode: number;
+  output: string;
+  /** The proposal, or a file or buffer in the workspace, is known to have changed since. */
+  stale: boolean;
+  /** The check also fails without the change. */
+  failedBefore: boolean;
+}
+
+export interface WaitParams {
+  ids: string[];
+  /** `all` if left out. */
+  mode?: "all" | "any";
+  timeoutMs?: number;
+}
+
+export interface WaitResult {
+  agents: Agent[];
+  timedOut: boolean;
+}
+
+export interface ClientRequests {
+  /** Starts an agent. Answers at once, before any approval. */
+  "agent/spawn": { params: SpawnParams; result: Agent };
+  /** Starts several agents, all or none, under one approval. */
+  "agent/dispatch": { params: DispatchParams; result: AgentList };
+  /** Lists agents, oldest first, children included. */
+  "agent/list": { params: ListParams; result: AgentList };
+  /** Answers, in the order of `ids`, when they are no longer active. */
+  "agent/wait": { params: WaitParams; result: WaitResult };
+  /** Gives an agent's events, and can follow them. */
+  "agent/transcript": { params: TranscriptParams; result: Transcript };
+  /** Sends a message. An agent that has ended becomes active again. */
+  "agent/steer": { params: SteerParams; result: Agent };
+  /** Stops an agent and its descendants. Work so far is proposed. */
+  "agent/stop": { params: IdParams; result: Agent };
+  /** Stops an agent and its descendants, and puts them away for good. */
+  "agent/close": { params: CloseParams; result: Agent };
+  /** Lists the roles, as the files are now. */
+  "agent/roles": { params: RolesParams; result: RoleList };
+  /** Says which model is set up, if any. */
+  "agent/model": { params: RolesParams; result: ModelStatus };
+  /** Changes the permissions live, and gives them. */
+  "agent/permissions": { params: PermissionsParams; result: Permissions };
+  /** Gives a proposal, against the buffers as they are now. */
+  "proposal/get": { params: IdParams; result: Proposal };
+  /** Gives both sides of one file, for a diff editor. */
+  "proposal/preview": { params: PreviewParams; result: Preview };
+  /** Applies hunks. If one of them conflicts, nothing is applied. */
+  "proposal/apply": { params: ApplyParams; result: Proposal };
+  /** Rejects hunks. */
+  "proposal/reject": { params: RejectParams; result: Proposal };
+  /** Applies the user's own text for a conflicted hunk. */
+  "proposal/resolve": { params: ResolveParams; result: Proposal };
+  /** Takes applied hunks back, and keeps later typing. */
+  "proposal/undo": { params: UndoParams; result: Proposal };
+}
+
+export interface ServerRequests {
+  /** Asks the user. Withdrawn with `$/cancelRequest`. */
+  "approval/request": { params: Approval; result: ApprovalAnswer };
+  /** Asks a client that announces `diagnostics`. */
+  "editor/diagnostics": { params: DiagnosticsParams; result: DiagnosticList };
+}
+
+export interface ServerNotifications {
+  /** An agent is new or has changed. */
+  "agent/didChange": AgentChanged;
+  /** A new event of a transcript that is followed. */
+  "agent/event": AgentEvent;
+}
