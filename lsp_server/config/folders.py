@@ -1,8 +1,11 @@
-"""Where our own files live."""
+"""Where our own files live, and those of the tools whose files we read."""
 
+import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import platformdirs
+from attrs import frozen
 
 _APP = "subagent-lsp"
 
@@ -17,3 +20,42 @@ def state_folder() -> Path:
 
 def cache_folder() -> Path:
     return platformdirs.user_cache_path(_APP, appauthor=False)
+
+
+@frozen
+class Homes:
+    """The personal folders, as one environment names them."""
+
+    user: Path
+    codex: Path
+    atomcode: Path
+    claude: Path
+    config: Path
+    state: Path
+
+    @classmethod
+    def of(cls, environ: Mapping[str, str]) -> "Homes":
+        user = Path(environ.get("HOME") or Path.home())
+
+        def named(variable: str, default: str) -> Path:
+            return expand(environ.get(variable) or f"~/{default}", user, Path()).absolute()
+
+        def ours(variable: str, usual: Path) -> Path:
+            if Path(environ.get(variable, "")).is_absolute():
+                return Path(environ[variable], _APP)
+            return user / usual.relative_to(Path.home()) if usual.is_relative_to(Path.home()) else usual
+
+        return cls(
+            user=user,
+            codex=named("CODEX_HOME", ".codex"),
+            atomcode=named("ATOMCODE_HOME", ".atomcode"),
+            claude=named("CLAUDE_CONFIG_DIR", ".claude"),
+            config=ours("XDG_CONFIG_HOME", config_folder()),
+            state=ours("XDG_STATE_HOME", state_folder()),
+        )
+
+
+def expand(text: str, home: Path, base: Path) -> Path:
+    """A path as a person writes it: absolute, from `~`, or relative to `base`."""
+    path = home / text[2:] if text == "~" or text.startswith("~/") else base / text
+    return Path(os.path.normpath(path))

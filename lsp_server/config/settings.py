@@ -11,6 +11,9 @@ ToolCalls = Literal["native", "text"]
 SandboxBackend = Literal["auto", "overlay", "copy", "none"]
 
 SANDBOX_MODES: tuple[SandboxMode, ...] = ("read-only", "workspace-write", "danger-full-access")  # narrowest first
+APPROVAL_POLICIES: tuple[ApprovalPolicy, ...] = ("untrusted", "on-request", "never")  # strictest first
+BUILT_IN_PROVIDERS = ("openai", "anthropic", "ollama", "lmstudio", "local")
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 @frozen
@@ -108,6 +111,7 @@ class ExternalAgent:
     model: str | None = None
     timeout_secs: float | None = None
     enabled: bool = True
+    from_project: bool = False  # as for an MCP server
 
 
 @frozen

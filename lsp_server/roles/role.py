@@ -2,10 +2,15 @@
 
 from typing import Any
 
-from attrs import Factory, frozen
+from attrs import field, frozen
 
 from lsp_server.config.settings import ExternalAgent
 from lsp_server.protocol.types import Difficulty, Permission, SandboxMode
+
+READING_TOOLS = ("read_file", "list_directory", "glob", "grep", "diagnostics")
+WRITING_TOOLS = ("edit_file", "write_file", "delete_file", "search_replace")
+DELEGATING_TOOLS = ("task", "team", "review")
+TOOLS = (*READING_TOOLS, *WRITING_TOOLS, "bash", *DELEGATING_TOOLS)
 
 
 @frozen
@@ -26,7 +31,13 @@ class Role:
     delegates: bool = False
     default_scope: tuple[str, ...] | None = None
     external: ExternalAgent | None = None
-    layer: dict[str, Any] = Factory(dict)  # the file's other settings, such as `mcp_servers`
+    layer: dict[str, Any] = field(factory=dict, repr=False)  # the file's other settings, such as `mcp_servers`
+    gated: tuple[str, ...] = ()  # what the file would get if its project were trusted
 
     def allows(self, tool: str) -> bool:
-        return tool not in self.denied_tools and (self.tools is None or tool in self.tools)
+        return not _lists(self.denied_tools, tool) and (self.tools is None or _lists(self.tools, tool))
+
+
+def _lists(names: frozenset[str], tool: str) -> bool:
+    """`mcp__git` stands for every tool of that server, and `mcp` for those of all servers."""
+    return tool in names or (tool.startswith("mcp__") and any(tool.startswith(f"{name}__") for name in names))

@@ -1,0 +1,172 @@
+"""Checks a table against the settings' types, one value at a time, so that a bad value spoils nothing else."""
+
+import math
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+import attrs
+
+from lsp_server.config.faults import Fault, Key
+from lsp_server.config.settings import Settings
+from lsp_server.config.spelling import near_word, same_word
+from lsp_server.config.toml import Table
+
+# What stands in for a bad value of a key that restricts: dropping it would leave the user with more than they meant.
+_STRICTEST: dict[str, Table] = {
+    "sandbox_mode": {"sandbox_mode": "read-only"},
+    "approval_policy": {"approval_policy": "untrusted"},
+    "interactive": {"interactive": False},
+    "auto_apply": {"auto_apply": False},
+    "trusted": {"trusted": False},
+    "network_access": {"network_access": False},
+    "writable_roots": {"writable_roots": []},
+    "enabled": {"enabled": False},
+    "enabled_tools": {"enabled_tools": []},
+    "disabled_tools": {"enabled_tools": []},
+    "default_tools_approval_mode": {"default_tools_approval_mode": "prompt"},
+    "inherit": {"inherit": "core"},
+    "exclude": {"inherit": "core"},
+    "include_only": {"inherit": "core"},
+    "ignore_default_excludes": {"ignore_default_excludes": False},
+    "permission": {"permission": "read-only"},
+}
+_CAPS = ("max_rounds", "max_depth", "max_spawns", "token_budget")
+# A slip in one of these keys is read as the key, unless its value grants something.
+_RESTRICTING = {*_STRICTEST, *_CAPS, "mcp_servers", "shell_environment_policy", "skills", "agents", "base_url"}
+_RESTRICTING -= {"writable_roots", "permission"}
+_GRANTING = ("danger-full-access", "never", "approve", "all")
+_POSITIVE = ("max_concurrent_threads_per_session", "context_window", "max_tokens", "stream_idle_timeout_ms")
+_LARGEST = 2**53
+_EXPECTED = {str: "a string", bool: "true or false", int: "a whole number", float: "a number"}
+
+
+class _Bad(Exception):
+    pass
+
+
+@cache
+def fields_of(cls: type) -> dict[str, Any]:
+    """The type of each key that a file may set, without its `| None`."""
+    return {field.name: _required(field.type) for field in attrs.fields(cls) if field.name != "from_project"}
+
+
+def _required(kind: Any) -> Any:
+    if get_origin(kind) in (Union, UnionType):
+        return next(option for option in get_args(kind) if option is not NoneType)
+    return kind
+
+
+def check_settings(raw: Table, faults: list[Fault]) -> Table:
+    """The values that can be used, under their proper keys."""
+    return _record(raw, Settings, (), faults)
+
+
+def check_value(value: Any, kind: Any, key: Key, faults: list[Fault]) -> Any:
+    """The value, or None if it is absent or bad."""
+    try:
+        return None if value is None else _value(value, kind, key, faults)
+    except _Bad as bad:
+        faults.append(Fault(key, str(bad)))
+        return None
+
+
+def _value(value: Any, kind: Any, key: Key, faults: list[Fault]) -> Any:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        if isinstance(value, str) and (choice := same_word(value, arguments)):
+            return choice
+        shown = f"{value!r:.60}" if isinstance(value, str) else _describe(value)
+        raise _Bad(f"expected one of {', '.join(arguments)}, got {shown}")
+    if origin is tuple:
+        return _items(value, arguments[0], key, faults)
+    if origin is dict:
+        entries = {name: check_value(item, arguments[1], (*key, name), faults) for name, item in _table(value).items()}
+        return {name: item for name, item in entries.items() if item is not None}
+    if kind is dict:
+        return _table(value)
+    if attrs.has(kind):
+        return _record(_table(value), kind, key, faults)
+    return _scalar(value, kind, key, faults)
+
+
+def _table(value: Any) -> Table:
+    if value == []:  # Lua has one empty value for both
+        return {}
+    if not isinstance(value, dict):
+        raise _Bad(f"expected a table, got {_describe(value)}")
+    return {str(name): item for name, item in value.items()}
+
+
+def _items(value: Any, kind: Any, key: Key, faults: list[Fault]) -> list[Any]:
+    if not isinstance(value, list | tuple) and value != {}:
+        raise _Bad(f"expected a list, got {_describe(value)}")
+    if kind is str:  # a list of arguments with one left out would mean something else
+        return [_scalar(item, str, (*key, index), faults) for index, item in enumerate(value)]
+    items = (check_value(item, kind, (*key, index), faults) for index, item in enumerate(value))
+    return [item for item in items if item is not None]
+
+
+def _scalar(value: Any, kind: type, key: Key, faults: list[Fault]) -> Any:
+    if kind is int and isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if key[-1] in _CAPS and kind is int and isinstance(value, str) and value.strip().isdecimal() and len(value) < 16:
+        faults.append(Fault(key, f"expected a whole number, got a string; read as {int(value)}", "warning"))
+        value = int(value)
+    if type(value) is not kind and not (kind is float and type(value) is int):
+        raise _Bad(f"expected {_EXPECTED[kind]}, got {_describe(value)}")
+    if kind is str and "\0" in value:
+        raise _Bad("holds a NUL character")
+    if kind in (int, float):
+        if abs(value) > _LARGEST or math.isnan(value):
+            raise _Bad("is out of range")
+        if value <= 0 and (kind is float or key[-1] in _POSITIVE):
+            raise _Bad(f"must be above 0, got {value}")
+        if value < 0 and key[-1] != "capable_model":
+            raise _Bad(f"must be 0 or more, got {value}")
+    return value
+
+
+def _describe(value: Any) -> str:
+    """The kind alone, since the value may be a key."""
+    return {**_EXPECTED, list: "a list", dict: "a table", NoneType: "null"}.get(type(value), "a date or time")
+
+
+def _record(raw: Table, cls: type, key: Key, faults: list[Fault]) -> Table:
+    kinds, checked, strict = fields_of(cls), {}, {}
+    for written, value in raw.items():
+        name = written if written in kinds else _meant(written, value, kinds, key, faults)
+        if name is None or value is None or (name != written and name in raw):
+            continue
+        kind = kinds[name]
+        if kind is str and isinstance(value, str) and not (value := value.strip()) and name != "verify":
+            continue
+        try:
+            checked[name] = _value(value, kind, (*key, written), faults)
+            if name in ("base_url", "url") and not value.lower().startswith(("http://", "https://")):
+                raise _Bad("expected an address that starts with http:// or https://")
+        except _Bad as bad:
+            checked.pop(name, None)
+            if name == "base_url":  # without it, the provider's key would go to the wire format's usual host
+                faults.append(Fault((*key, written), str(bad)))
+                raise _Bad("is left out, since its base_url is not usable") from None
+            strict.update(instead := _STRICTEST.get(name, {}))
+            note = "".join(f"; using {field} = {str(used).lower()}" for field, used in instead.items())
+            faults.append(Fault((*key, written), f"{bad}{note}"))
+    for field in attrs.fields(cls):
+        if field.default is attrs.NOTHING and field.name not in checked:
+            raise _Bad(f"{field.name} is required")
+    return checked | strict
+
+
+def _meant(written: str, value: Any, kinds: dict[str, Any], key: Key, faults: list[Fault]) -> str | None:
+    if name := same_word(written, kinds):
+        return name
+    if not (name := near_word(written, kinds)):
+        return None
+    grants = value is True or (isinstance(value, str) and same_word(value, _GRANTING))
+    if name in _RESTRICTING and not grants:
+        faults.append(Fault((*key, written), f"unknown key, read as {name}", "warning"))
+        return name
+    faults.append(Fault((*key, written), f"unknown key; did you mean {name}?", "hint"))
+    return None

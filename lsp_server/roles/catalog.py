@@ -1,0 +1,131 @@
+"""The roles of a workspace folder, as its files are now."""
+
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from attrs import evolve, field, frozen
+
+from lsp_server.config.disk import Disk
+from lsp_server.config.faults import Fault, Unreadable, report
+from lsp_server.config.gate import admit
+from lsp_server.config.loader import Configuration, Loaded
+from lsp_server.config.settings import BUILT_IN_PROVIDERS, Settings
+from lsp_server.protocol.types import FileProblems
+from lsp_server.roles.built_in import DELEGATORS, built_in_roles, external_role
+from lsp_server.roles.discovery import Discovery, RoleFile
+from lsp_server.roles.inheritance import NOT_FOR_ROLES, inherit
+from lsp_server.roles.reading import Reading
+from lsp_server.roles.role import Role
+
+
+@frozen
+class Catalog:
+    loaded: Loaded
+    roles: Mapping[str, Role]
+    problems: tuple[FileProblems, ...] = ()
+    files: tuple[RoleFile, ...] = field(default=(), repr=False)
+
+    def find(self, name: str) -> Role | None:
+        folded = name.casefold()
+        return self.roles.get(name) or next((role for role in self.roles.values() if _folded(role) == folded), None)
+
+    def gated(self, role: Role) -> tuple[str, ...]:
+        return (*self.loaded.gated, *(f"role {role.name}: {line}" for line in role.gated))
+
+    def settings_for(self, role: Role, inherited: Settings) -> Settings:
+        """The sandbox mode, model, effort and provider are fields of the role, and are not applied here."""
+        return inherit(inherited, role.layer)
+
+
+class Roles:
+    """Blocking and thread-safe. While no file has changed, `load` returns the same object."""
+
+    def __init__(self, configuration: Configuration) -> None:
+        self.configuration = configuration
+        self._cache: dict[Path, tuple[Disk, Catalog]] = {}
+        self._lock = threading.Lock()
+
+    def load(self, folder: Path) -> Catalog:
+        with self._lock:
+            loaded = self.configuration.load(folder)
+            cached = self._cache.get(folder)
+            if cached is None or cached[1].loaded is not loaded or not cached[0].unchanged():
+                disk = Disk()
+                cached = self._cache[folder] = disk, self._load(disk, loaded)
+            return cached[1]
+
+    def _load(self, disk: Disk, loaded: Loaded) -> Catalog:
+        discovery = Discovery(self.configuration, loaded, disk)
+        files = tuple(discovery.files())
+        roles = dict(built_in_roles())
+        owners: dict[tuple[Path | None, str], Role] = {}
+        for file in files:
+            reading = self._read(disk, file)
+            discovery.faults.append((str(file.path), reading.faults))
+            if not (role := admit_role(reading, file, loaded)):
+                continue
+            if not file.has_text and (described := roles.get(_folded(role))):
+                role = evolve(described, description=role.description)
+            elif (twin := owners.setdefault((file.place, _folded(role)), role)) is not role and not file.declared:
+                reading.faults.append(Fault(("name",), f"skipped: {twin.source} has the same name"))
+                continue
+            roles[_folded(role)] = _in_place_of_built_in(role)
+        for agent in loaded.settings.subagent.external:
+            if agent.enabled:
+                roles[agent.name.casefold()] = external_role(agent, _source_of(agent.name, loaded))
+        return Catalog(loaded, {role.name: role for _, role in sorted(roles.items())}, report(discovery.faults), files)
+
+    def _read(self, disk: Disk, file: RoleFile) -> Reading:
+        try:
+            text = disk.read(file.path) if file.has_text else ""
+        except Unreadable as error:
+            return Reading(faults=[error.fault])
+        if text is None:
+            return Reading(faults=[Fault((), "the link leads to no file")])
+        return file.read(text, self.configuration.homes.user)
+
+
+def admit_role(reading: Reading, file: RoleFile, loaded: Loaded) -> Role | None:
+    """The role, with the settings that its file may make. What is left out joins the reading's faults."""
+    role, layer, settings = reading.role, reading.layer, loaded.settings
+    if role is None or layer is None:
+        return role
+    for name in NOT_FOR_ROLES:
+        if layer.values.pop(name, None) is not None:
+            layer.raw.pop(name, None)
+            reading.faults.append(Fault((name,), "ignored: a role cannot set this", "warning"))
+    if not file.in_project:
+        return evolve(role, layer=layer.values)
+    admitted = admit(layer, settings, loaded.trusted)
+    reading.faults.extend(admitted.faults)
+    chosen = {
+        settings.model_provider,
+        *settings.model_providers,
+        *(entry.provider for entry in settings.models.values()),
+    }
+    if not loaded.trusted and role.model_provider in set(BUILT_IN_PROVIDERS) - chosen:
+        reading.faults.append(Fault(("model_provider",), "ignored: your settings do not name this provider", "warning"))
+        role = evolve(role, model_provider=None, model=None)
+    return evolve(role, layer=admitted.values, gated=admitted.gated)
+
+
+def _folded(role: Role) -> str:
+    return role.name.casefold()
+
+
+def _in_place_of_built_in(role: Role) -> Role:
+    replaced = built_in_roles().get(_folded(role))
+    return evolve(
+        role,
+        instructions=role.instructions or (replaced or built_in_roles()["default"]).instructions,
+        delegates=_folded(role) in DELEGATORS,
+        default_scope=replaced.default_scope if replaced and role.permission != "explore" else None,
+    )
+
+
+def _source_of(name: str, loaded: Loaded) -> str:
+    for layer in reversed(loaded.layers):
+        if any(agent["name"] == name for agent in layer.values.get("subagent", {}).get("external", [])):
+            return layer.source
+    return "editor settings or flags"

@@ -1,0 +1,103 @@
+"""Finds the role files of a workspace folder, in rising order of precedence."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from attrs import Factory, define, frozen
+
+from lsp_server.config.disk import Disk
+from lsp_server.config.faults import Fault, Unreadable
+from lsp_server.config.folders import expand
+from lsp_server.config.layer import Layer
+from lsp_server.config.loader import PROJECT_CONFIG_FOLDERS, Configuration, Loaded
+from lsp_server.config.schema import check_value
+from lsp_server.roles.atomcode import read_atomcode_role
+from lsp_server.roles.claude import read_claude_role
+from lsp_server.roles.codex import Declaration, read_codex_role
+from lsp_server.roles.reading import Reading
+
+Format = Literal["codex", "atomcode", "claude"]
+SUFFIXES: dict[Format, str] = {"codex": ".toml", "atomcode": ".md", "claude": ".md"}
+
+
+@frozen
+class RoleFile:
+    path: Path
+    format: Format
+    in_project: bool
+    declared: Declaration | None = None
+    place: Path | None = None  # the `.codex` or like folder that it belongs to
+    has_text: bool = True  # False for a declaration without a `config_file`
+
+    def read(self, text: str, home: Path) -> Reading:
+        if self.format == "codex":
+            return read_codex_role(self.path, text, home, self.in_project, self.declared)
+        if self.format == "atomcode":
+            return read_atomcode_role(self.path, text)
+        return read_claude_role(self.path, text, home, self.in_project)
+
+
+def is_documentation(path: Path) -> bool:
+    return path.name.lower() in ("readme.md", "agents.md", "claude.md")
+
+
+@define
+class Discovery:
+    configuration: Configuration
+    loaded: Loaded
+    disk: Disk
+    faults: list[tuple[str, list[Fault]]] = Factory(list)
+
+    def files(self) -> Iterator[RoleFile]:
+        homes = self.configuration.homes
+        for place in [homes.claude, *self._in_project(".claude")]:
+            yield from self._listed(place, "claude")
+        for place in [*self._in_project(".atomcode"), homes.atomcode]:
+            yield from self._listed(place, "atomcode")
+        layers = {Path(layer.source).parent: layer for layer in self.loaded.layers}
+        for place in [homes.codex, homes.config, *self._in_project(*PROJECT_CONFIG_FOLDERS)]:
+            faults: list[Fault] = []
+            declared = list(self.declared(layers[place], faults))
+            self.faults.append((layers[place].source, faults))
+            paths = {os.path.realpath(file.path) for file in declared}
+            yield from (file for file in self._listed(place, "codex") if os.path.realpath(file.path) not in paths)
+            yield from declared
+
+    def declared(self, layer: Layer, faults: list[Fault]) -> Iterator[RoleFile]:
+        config = Path(layer.source)
+        for name, table in layer.declared_roles.items():
+            count = len(faults)
+            description, target = (
+                check_value(table.get(key), str, ("agents", name, key), faults)
+                for key in ("description", "config_file")
+            )
+            if len(faults) > count:
+                continue
+            declaration = Declaration(name, description)
+            if target:
+                # Many configs give the path from the project's root, though Codex starts at the config's folder.
+                bases = (config.parent, config.parent.parent)
+                paths = (expand(target, self.configuration.homes.user, base) for base in bases)
+                if path := next(filter(self.disk.exists, paths), None):
+                    yield RoleFile(path, "codex", layer.in_project, declaration, config.parent)
+                else:
+                    faults.append(Fault(("agents", name, "config_file"), f"there is no file {target!r:.200}"))
+            elif description:
+                yield RoleFile(config, "codex", layer.in_project, declaration, has_text=False)
+            else:
+                faults.append(Fault(("agents", name), "needs a description or a config_file"))
+
+    def _in_project(self, *names: str) -> list[Path]:
+        places = (folder / name for folder in self.loaded.folders for name in names)
+        return [place for place in places if not self.configuration.is_personal(place)]
+
+    def _listed(self, place: Path, kind: Format) -> list[RoleFile]:
+        try:
+            paths = self.disk.find(place / "agents", SUFFIXES[kind], deep=kind != "atomcode")
+        except Unreadable as error:
+            self.faults.append((str(place / "agents"), [error.fault]))
+            return []
+        in_project = not self.configuration.is_personal(place)
+        return [RoleFile(path, kind, in_project, place=place) for path in paths if not is_documentation(path)]

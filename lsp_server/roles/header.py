@@ -1,0 +1,161 @@
+"""Reads the header of a Markdown role a line at a time, since many headers in use are not valid YAML."""
+
+import re
+import textwrap
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from attrs import Factory, define
+
+from lsp_server.config.faults import Fault, Severity, Unreadable
+from lsp_server.config.spelling import near_word, same_word
+from lsp_server.config.toml import too_deep
+from lsp_server.protocol import limits
+
+_FENCE = re.compile(r"\s*-{3,}\s*")
+_FIELD = re.compile(r"""(\s*)["']?([^\W\d][\w -]{0,60})["']?[ \t]?[:=\uff1a](.*)""")
+_BLOCK = re.compile(r"[|>][+\-\d]{0,2}(\s+#.*)?")
+_COMMENT = re.compile(r"(?:^|(?<=\s))#.*")
+_LIST_ITEM = re.compile(r"[^\s,;\uff0c\[\]\"'`\u2018\u2019\u201c\u201d()]+(?:[ \t]?\([^()]*\)?)?")
+_QUOTES = {'"': '"', "'": "'", "\u201c": "\u201d", "\u2018": "\u2019"}
+
+
+@define
+class Field:
+    line: int
+    first: str  # what follows the colon
+    more: list[str] = Factory(list)
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether indented lines below belong to it, whatever they look like."""
+        return not _COMMENT.sub("", self.first) or bool(_BLOCK.fullmatch(self.first))
+
+    def word(self) -> str:
+        return _unquoted(self._uncommented().strip())
+
+    def words(self) -> list[str]:
+        """From `a, b`, `[a, b]` or a dashed list. Parentheses stay with their word."""
+        return [word for word in _LIST_ITEM.findall(self._uncommented()) if word not in ("-", "|", ">", ">-", "|-")]
+
+    def prose(self, *, comments: bool = False) -> str:
+        """`#` is text, as in "fixes issue #4", unless `comments` is set and a space follows it."""
+        if _BLOCK.fullmatch(self.first):
+            block = textwrap.dedent("\n".join(self.more)).strip()
+            return block if self.first.startswith("|") else " ".join(block.split())
+        text = " ".join(filter(None, (line.strip() for line in [self.first, *self.more])))
+        closing = text.rfind(_QUOTES[text[0]]) if text[:1] in _QUOTES else 0
+        if closing > 0 and not _COMMENT.sub("", text[closing + 1 :]).strip():
+            return _unquoted(text[: closing + 1])
+        return re.split(r"(?:^|\s)#(?:\s|$)", text, maxsplit=1)[0].strip() if comments else text
+
+    def data(self) -> Any:
+        """The value as YAML, for the one field that nests."""
+        import yaml
+
+        text, depth = "\n".join([f"value: {self.first}", *self.more]), 0
+        try:
+            for event in yaml.parse(text, yaml.SafeLoader):
+                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+                if depth > limits.NESTING_DEPTH:
+                    raise too_deep()
+                if isinstance(event, yaml.AliasEvent):
+                    raise Unreadable("YAML aliases are not supported")
+            return yaml.safe_load(text)["value"]
+        except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError):
+            raise Unreadable("is not valid YAML") from None
+
+    def _uncommented(self) -> str:
+        return "\n".join(_COMMENT.sub("", line) for line in [self.first, *self.more])
+
+
+def _unquoted(text: str) -> str:
+    if len(text) < 2 or _QUOTES.get(text[0]) != text[-1]:
+        return text
+    if text[0] == '"':
+        return re.sub(r'\\([nt"\\])', lambda match: {"n": "\n", "t": "\t"}.get(match[1], match[1]), text[1:-1]).strip()
+    return text[1:-1].replace("''", "'").strip()
+
+
+@define
+class Header:
+    body: str
+    fields: dict[str, Field] = Factory(dict)
+    faults: list[Fault] = Factory(list)
+
+    def fault(self, key: str, message: str, severity: Severity = "error") -> None:
+        self.faults.append(Fault((key,), message, severity, self.fields[key].line if key in self.fields else 0))
+
+    def word(self, key: str) -> str | None:
+        return (self.fields[key].word() or None) if key in self.fields else None
+
+    def choice(self, key: str, choices: Collection[str], *, required: bool = False) -> Any:
+        word = self.word(key)
+        choice = same_word(word, choices) if word else None
+        if word and not choice:
+            self.fault(key, f"expected one of {', '.join(choices)}, got {word!r:.60}")
+        elif required and not word:
+            self.fault(key, f"is required: {' or '.join(choices)}")
+        return choice
+
+
+def header_span(lines: list[str]) -> tuple[int, int | None] | None:
+    """The lines of the opening and closing `---`."""
+    start = next((index for index, line in enumerate(lines) if line.strip()), 0)
+    if not _FENCE.fullmatch(lines[start]):
+        return None
+    indent = len(lines[start]) - len(lines[start].lstrip())
+    fences = (index for index in range(start + 1, len(lines)) if _FENCE.fullmatch(lines[index]))
+    return start, next((index for index in fences if lines[index].index("-") <= indent + 1), None)
+
+
+def read_header(text: str, keys: Collection[str], restricting: Mapping[str, str], prose: str) -> Header:
+    """`restricting` maps spellings to the keys that must survive a slip. The field `prose` may run over lines."""
+    lines = text.split("\n")
+    if (span := header_span(lines)) is None:
+        raise Unreadable("the file must start with a header between two --- lines")
+    start, end = span
+    if end is None:
+        raise Unreadable("the header has no closing --- line", start)
+    header = Header("\n".join(lines[end + 1 :]).strip())
+    current, margin, in_example = None, 0, False
+    for number in range(start + 1, end):
+        line = lines[number].replace("\u00a0", " ")
+        match = _FIELD.match(line)
+        indented = len(line) - len(line.lstrip()) > margin
+        in_prose = current is not None and current is header.fields.get(prose)
+        if not line.strip() or (current and indented and current.is_nested):
+            match = None
+        elif line.lstrip().startswith("#"):
+            continue
+        key = _key(header, match[2], number, keys, restricting) if match else None
+        if match and (key or (not (current and indented) and not (in_prose and in_example))):
+            current, margin = Field(number, match[3].strip()), len(match[1])
+            in_example = "<example>" in line
+            if key:
+                _add(header, key, current)
+        elif line.strip() and not indented and near_word(line.split()[0], restricting) and not in_example:
+            header.faults.append(Fault((), f"line {number + 1} lacks the colon after its key", line=number))
+        elif current and (in_prose or indented or not line.strip() or line.lstrip()[0] in "-]"):
+            current.more.append(line)
+            in_example |= bool(line.strip()) and not indented
+        elif line.strip():
+            header.faults.append(Fault((), f"line {number + 1} is not of the form `key: value`", line=number))
+    return header
+
+
+def _key(header: Header, written: str, line: int, keys: Collection[str], restricting: Mapping[str, str]) -> str | None:
+    if key := same_word(written, keys):
+        return key
+    if spelling := near_word(written, restricting):
+        header.faults.append(Fault((written,), f"unknown key, read as {restricting[spelling]}", "warning", line))
+        return restricting[spelling]
+    if key := near_word(written, keys):
+        header.faults.append(Fault((written,), f"unknown key; did you mean {key}?", "hint", line))
+    return None
+
+
+def _add(header: Header, key: str, field: Field) -> None:
+    earlier = header.fields.setdefault(key, field)
+    if earlier is not field and (earlier.first != field.first or field.is_nested):
+        header.faults.append(Fault((key,), f"is set twice, first on line {earlier.line + 1}", line=field.line))

@@ -1,0 +1,19 @@
+"""What each format's reader returns."""
+
+from attrs import Factory, define
+
+from lsp_server.config.faults import Fault
+from lsp_server.config.layer import Layer
+from lsp_server.roles.role import Role
+
+
+@define
+class Reading:
+    role: Role | None = None  # None: the file is broken
+    faults: list[Fault] = Factory(list)
+    layer: Layer | None = None  # its settings, before trust has had its say
+
+
+def check_name(name: str, faults: list[Fault]) -> None:
+    if len(name) > 128 or not name.isprintable():
+        faults.append(Fault(("name",), "must be one line of at most 128 printable characters"))
