@@ -125,9 +125,8 @@ def _section(layer: Layer, name: str) -> Table:
 def _read_aliases(layer: Layer) -> None:
     for (section, alias), name in ALIASES.items():
         for written, value in _section(layer, section).items():
-            if written not in fields_of(AgentSettings) or section != "agents":
-                if near_word(written, [alias]):
-                    set_agents_value(layer, name, value, (section, written))
+            if near_word(written, [alias]) and not isinstance(value, dict):
+                set_agents_value(layer, name, value, (section, written))
 
 
 def set_agents_value(layer: Layer, name: str, value: Any, written: Key) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from lsp_server.config.faults import Fault, Unreadable, has_error
 from lsp_server.config.spelling import same_word
 from lsp_server.roles.header import Header, read_header
-from lsp_server.roles.reading import Reading, check_name
+from lsp_server.roles.reading import Reading, check_name, first_line
 from lsp_server.roles.role import TOOLS, WRITING_TOOLS, Role
 
 PERMISSIONS = ("explore", "worker")
@@ -34,7 +34,7 @@ def read_atomcode_role(path: Path, text: str) -> Reading:
     when = header.fields["when"].prose(comments=True) if "when" in header.fields else ""
     role = Role(
         name=path.stem,
-        description=when or header.body.partition("\n")[0].lstrip("# ")[:200],
+        description=when or first_line(header.body),
         instructions=header.body,
         permission=permission,
         source=str(path),

@@ -12,7 +12,7 @@ from lsp_server.config.settings import SANDBOX_MODES
 from lsp_server.config.spelling import fold, near_word, same_word
 from lsp_server.config.toml import Table, parse_toml
 from lsp_server.protocol.types import Permission
-from lsp_server.roles.reading import Reading, check_name
+from lsp_server.roles.reading import Reading, check_name, first_line
 from lsp_server.roles.role import Role
 
 TEXT_KEYS = ("name", "description", "developer_instructions")
@@ -41,8 +41,7 @@ def read_codex_role(path: Path, text: str, home: Path, in_project: bool, declare
     for key in TEXT_KEYS:
         written = key if key in raw else next((each for each in raw if same_word(each, [key])), key)
         texts[key] = (check_value(raw.get(written), str, (written,), faults) or "").strip() or supplied.get(key) or ""
-        optional = declared and key == "developer_instructions"
-        if not texts[key] and not optional and isinstance(raw.get(written, ""), str):
+        if not texts[key] and not declared and isinstance(raw.get(written, ""), str):
             faults.append(Fault((key,), "is required"))
     check_name(texts["name"], faults)
     mode = min(filter(None, [values.pop("sandbox_mode", None), *_stray_modes(raw, faults)]), key=_width, default=None)
@@ -51,7 +50,7 @@ def read_codex_role(path: Path, text: str, home: Path, in_project: bool, declare
     layer.raw.pop("model_provider", None)  # a role may choose among the user's providers
     role = Role(
         name=texts["name"],
-        description=texts["description"],
+        description=texts["description"] or first_line(texts["developer_instructions"]),
         instructions=texts["developer_instructions"],
         permission=_PERMISSIONS.get(mode, "worker"),
         source=str(path),

@@ -17,3 +17,8 @@ class Reading:
 def check_name(name: str, faults: list[Fault]) -> None:
     if len(name) > 128 or not name.isprintable():
         faults.append(Fault(("name",), "must be one line of at most 128 printable characters"))
+
+
+def first_line(instructions: str) -> str:
+    """Stands in for a description, where the format lets a file do without."""
+    return instructions.partition("\n")[0].lstrip("# ")[:200]
