@@ -89,3 +89,12 @@ class Model(Protocol):
 
     async def complete(self, request: Request, observer: Observer) -> Reply:
         """One whole reply, after any retries. Raises ModelError, and never returns an empty or cut-off one."""
+
+
+class Host(Protocol):
+    """Whoever a model is opened for: it answers before a large download, and hears of slow steps."""
+
+    async def confirm(self, title: str, detail: str) -> bool: ...
+
+    def progress(self, text: str | None) -> None:
+        """None when the step is over."""

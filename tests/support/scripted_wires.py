@@ -1,0 +1,154 @@
+"""How the scripted model reads a request and streams a reply, in each wire format."""
+
+import itertools
+import json
+
+_ids = itertools.count(1)
+
+
+def _text(content):
+    if isinstance(content, list):
+        return "".join(part.get("text", "") for part in content)
+    return content or ""
+
+
+def _json(arguments):
+    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
+def _halves(text):
+    return text[: len(text) // 2], text[len(text) // 2 :]
+
+
+class Chat:
+    name = "chat"
+
+    def turns(self, body):
+        """The conversation as (role, text), with the roles system, user, assistant and tool."""
+        return [(message["role"], _text(message.get("content"))) for message in body["messages"]]
+
+    def tools(self, body):
+        return {tool["function"]["name"] for tool in body.get("tools", [])}
+
+    def events(self, reply):
+        def chunk(finish=None, **delta):
+            choice = {"index": 0, "delta": delta, "finish_reason": finish}
+            return {"object": "chat.completion.chunk", "choices": [choice]}
+
+        if reply.reasoning:
+            yield chunk(reasoning_content=reply.reasoning)
+        for piece in reply.pieces():
+            yield chunk(content=piece)
+        for index, (name, arguments) in enumerate(reply.calls):
+            head, tail = _halves(_json(arguments))
+            opening = {"index": index, "id": reply.call_id or f"call_{next(_ids)}", "type": "function"}
+            yield chunk(tool_calls=[opening | {"function": {"name": name, "arguments": head}}])
+            yield chunk(tool_calls=[{"index": index, "function": {"arguments": tail}}])
+        yield chunk("length" if reply.fault == "length" else "tool_calls" if reply.calls else "stop")
+        yield {"choices": [], "usage": {"prompt_tokens": reply.usage[0], "completion_tokens": reply.usage[1]}}
+        yield "[DONE]"
+
+    def error(self, error):
+        return {"error": error}
+
+
+class Responses:
+    name = "responses"
+
+    def turns(self, body):
+        turns = [("system", body.get("instructions", ""))]
+        for item in body["input"]:
+            kind = item.get("type", "message")
+            if kind == "function_call_output":
+                turns.append(("tool", _text(item["output"])))
+            elif kind == "message" and item["role"] != "assistant":
+                turns.append(("user" if item["role"] == "user" else "system", _text(item["content"])))
+            else:  # the items of one reply make one turn
+                before = turns.pop()[1] if turns[-1][0] == "assistant" else ""
+                turns.append(("assistant", before + _text(item.get("content"))))
+        return turns
+
+    def tools(self, body):
+        return {tool.get("name", tool["type"]) for tool in body.get("tools", [])}
+
+    def events(self, reply):
+        yield {"type": "response.created", "response": {"id": "resp"}}
+        items = []
+        if reply.reasoning:
+            items.append({"type": "reasoning", "summary": [], "encrypted_content": reply.reasoning})
+        if reply.text:
+            content = [{"type": "output_text", "text": reply.text}]
+            items.append({"type": "message", "role": "assistant", "content": content})
+        for name, arguments in reply.calls:
+            call_id = reply.call_id or f"call_{next(_ids)}"
+            items.append({"type": "function_call", "call_id": call_id, "name": name, "arguments": _json(arguments)})
+        for index, item in enumerate(items):
+            item["id"] = f"item_{next(_ids)}"
+            if item["type"] == "message":
+                yield {"type": "response.output_item.added", "output_index": index, "item": item | {"content": []}}
+                for piece in reply.pieces():
+                    yield {"type": "response.output_text.delta", "output_index": index, "delta": piece}
+            yield {"type": "response.output_item.done", "output_index": index, "item": item}
+        usage = {"input_tokens": reply.usage[0], "output_tokens": reply.usage[1], "total_tokens": sum(reply.usage)}
+        response = {"id": "resp", "output": items, "usage": usage}
+        if reply.fault == "length":
+            response["incomplete_details"] = {"reason": "max_output_tokens"}
+        yield {"type": "response.incomplete" if reply.fault == "length" else "response.completed", "response": response}
+
+    def error(self, error):
+        return {"type": "response.failed", "response": {"error": error}}
+
+
+class Anthropic:
+    name = "anthropic"
+
+    def turns(self, body):
+        turns = [("system", _text(body.get("system")))]
+        for message in body["messages"]:
+            content = message["content"]
+            if message["role"] == "assistant" or isinstance(content, str):
+                turns.append((message["role"], _text(content)))
+            else:
+                turns += [
+                    ("tool", _text(block.get("content"))) if block["type"] == "tool_result" else ("user", block["text"])
+                    for block in content
+                ]
+        return turns
+
+    def tools(self, body):
+        return {tool["name"] for tool in body.get("tools", [])}
+
+    def events(self, reply):
+        cached = reply.usage[0] // 2
+        usage = {"input_tokens": reply.usage[0] - cached, "cache_read_input_tokens": cached, "output_tokens": 1}
+        yield {"type": "message_start", "message": {"role": "assistant", "content": [], "usage": usage}}
+        blocks = []
+        if reply.reasoning:
+            thought = {"type": "thinking_delta", "thinking": reply.reasoning}
+            signature = {"type": "signature_delta", "signature": "signed"}
+            blocks.append(({"type": "thinking", "thinking": ""}, [thought, signature]))
+        if reply.text:
+            blocks.append(({"type": "text", "text": ""}, [{"type": "text_delta", "text": t} for t in reply.pieces()]))
+        for name, arguments in reply.calls:
+            block = {"type": "tool_use", "id": reply.call_id or f"toolu_{next(_ids)}", "name": name, "input": {}}
+            blocks.append((block, [{"type": "input_json_delta", "partial_json": t} for t in _halves(_json(arguments))]))
+        for index, (block, deltas) in enumerate(blocks):
+            yield {"type": "content_block_start", "index": index, "content_block": block}
+            for delta in deltas:
+                yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
+        stop = "max_tokens" if reply.fault == "length" else "tool_use" if reply.calls else "end_turn"
+        yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": reply.usage[1]}}
+        yield {"type": "message_stop"}
+
+    def error(self, error):
+        return {"type": "error", "error": error}
+
+
+WIRES = {"completions": Chat(), "responses": Responses(), "messages": Anthropic()}  # by the path's last segment
+
+
+def frame(event):
+    """One server-sent event."""
+    name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+    return f"{name}data: {_json(event)}\n\n".encode()
