@@ -1,0 +1,1 @@
+"""The embedded model. `service` runs in the server; the other modules run in its child process."""
