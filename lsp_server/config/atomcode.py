@@ -17,6 +17,14 @@ PRESETS: dict[str, tuple[WireApi, str | None, str | None]] = {
     "openai": ("chat", "https://api.openai.com/v1", "OPENAI_API_KEY"),
     "anthropic": ("anthropic", "https://api.anthropic.com", "ANTHROPIC_API_KEY"),
     "claude": ("anthropic", "https://api.anthropic.com", "ANTHROPIC_API_KEY"),
+    "aliyun": ("chat", "https://dashscope.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY"),
+    "atomgit": ("chat", "https://llm-api.atomgit.com/v1", None),
+    "minimax": ("chat", "https://api.minimaxi.com/v1", "MINIMAX_API_KEY"),
+    "moonshot": ("chat", "https://api.moonshot.cn/v1", "MOONSHOT_API_KEY"),
+    "openrouter": ("chat", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+    "siliconflow": ("chat", "https://api.siliconflow.cn/v1", "SILICONFLOW_API_KEY"),
+    "volcengine": ("chat", "https://ark.cn-beijing.volces.com/api/v3", "ARK_API_KEY"),
+    "zhipu": ("chat", "https://open.bigmodel.cn/api/paas/v4", "ZHIPUAI_API_KEY"),
     "deepseek": ("chat", "https://api.deepseek.com/v1", "DEEPSEEK_API_KEY"),
     "ollama": ("chat", None, None),
 }
@@ -35,13 +43,11 @@ def read_atomcode(layer: Layer, raw: Table, environ: Mapping[str, str], home: Pa
     def add_provider(key: Key, entry: Table, kind_key: str) -> str | None:
         name = str(key[-1])
         provider = _provider(key, entry, kind_key, environ, layer.faults)
-        if provider == {}:
-            return "ollama"
-        if provider is not None:
-            name = f"atomcode-{key[0]}-{name}" if name in taken or name in providers else name
-            providers[name] = provider
-            return name
-        return None
+        if not provider:
+            return None if provider is None else "ollama"
+        name = f"atomcode-{key[0]}-{name}" if name in taken or name in providers else name
+        providers[name] = provider
+        return name
 
     def add_model(key: Key, entry: Table, provider: str) -> None:
         fields = {name: entry[name] for name in _MODEL_KEYS if name in entry}

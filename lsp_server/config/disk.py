@@ -4,6 +4,7 @@ import os
 import stat
 import time
 from collections import deque
+from collections.abc import Mapping
 from pathlib import Path
 
 from lsp_server.config.faults import Unreadable
@@ -26,15 +27,22 @@ def _stamp(status: os.stat_result | None) -> Stamp:
     return status and (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def check_size(size: int) -> None:
+def _check_size(size: int) -> None:
     if size > limits.CONFIG_FILE_BYTES:
         raise Unreadable(f"the file is larger than the limit of {limits.CONFIG_FILE_BYTES // limits.MIB} MiB")
+
+
+def as_saved(text: str) -> str:
+    """An editor's text, as it would be read back from a file."""
+    _check_size(len(text))
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 class Disk:
     """One pass over the files that a result depends on."""
 
-    def __init__(self) -> None:
+    def __init__(self, unsaved: Mapping[Path, str] | None = None) -> None:
+        self._unsaved = unsaved or {}
         self._stamps: dict[str, Stamp] = {}
         self._present: dict[str, bool] = {}
         self._settled = True
@@ -51,12 +59,14 @@ class Disk:
 
     def read(self, path: Path) -> str | None:
         """None if there is no such file."""
+        if path in self._unsaved:
+            return as_saved(self._unsaved[path])
         status = self._watch(path)
         if status is None:
             return None
         if not stat.S_ISREG(status.st_mode):
             raise Unreadable("this is not a regular file")
-        check_size(status.st_size)
+        _check_size(status.st_size)
         try:
             with path.open(encoding="utf-8-sig") as file:
                 return file.read(limits.CONFIG_FILE_BYTES)

@@ -36,7 +36,7 @@ def admit(layer: Layer, below: Settings, trusted: bool | None) -> Admitted:
         if name in layer.raw
     ]
     values = deepcopy({name: value for name, value in layer.values.items() if name not in _NEVER})
-    gated = []
+    gated: list[str] = []
     for key, value in [] if trusted else list(_widening(values, below)):
         _remove(values, key)
         gated.extend(visible(line, keep="") for line in _describe(key, value))

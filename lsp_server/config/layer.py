@@ -54,7 +54,7 @@ def read_layer(layer: Layer, raw: Table, home: Path, base: Path) -> Layer:
     if isinstance(agents := raw.get("agents"), dict):
         known = fields_of(AgentSettings)
         layer.declared_roles = {
-            name: table for name, table in agents.items() if isinstance(table, dict) and name not in known
+            str(name): table for name, table in agents.items() if isinstance(table, dict) and name not in known
         }
         rest["agents"] = {name: value for name, value in agents.items() if name not in layer.declared_roles}
     if isinstance(subagent := raw.get("subagent"), dict) and isinstance(subagent.get("external"), list):
@@ -84,7 +84,7 @@ def _respelled(raw: Table) -> Table:
             name = first
             for part in reversed(rest.split(".", 3)):
                 value = {part: value}
-        elif name is None and fold(written) == "sandbox" and (mode := _sandbox_mode(value)) is not None:
+        elif name is None and fold(written) == "sandbox" and (mode := _sandbox_mode(value)):
             name, value = "sandbox_mode", mode
         name = name or written
         if name == written or name not in raw or isinstance(value, dict):
@@ -92,11 +92,10 @@ def _respelled(raw: Table) -> Table:
     return table
 
 
-def _sandbox_mode(value: Any) -> Any:
-    """From `sandbox = "read-only"` or `sandbox.mode = "read-only"`."""
-    if isinstance(value, dict):
-        return next((mode for name, mode in value.items() if near_word(name, ["mode"])), None)
-    return value if isinstance(value, str) else None
+def _sandbox_mode(value: Any) -> str | None:
+    """From `sandbox = "read-only"` or `sandbox.mode = "read-only"`. Full access takes the right key."""
+    mode = value.get("mode") if isinstance(value, dict) else value
+    return near_word(mode, ["read-only", "workspace-write"]) if isinstance(mode, str) else None
 
 
 def _joined(earlier: Any, later: Any) -> Any:
@@ -157,7 +156,7 @@ def _read_external_agents(layer: Layer) -> None:
 
 def _read_provider_extras(layer: Layer) -> None:
     for name, provider in layer.values.get("model_providers", {}).items():
-        written = _section(layer, "model_providers")[name]
+        written = _section(layer, "model_providers").get(name)
         if isinstance(written, dict) and isinstance(token := written.get("experimental_bearer_token"), str):
             provider.setdefault("api_key", token)
     if (address := layer.raw.get("openai_base_url")) and not layer.in_project:

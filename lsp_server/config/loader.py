@@ -20,6 +20,7 @@ from lsp_server.config.settings import Settings
 from lsp_server.config.toml import Table
 from lsp_server.protocol.types import FileProblems
 
+OVERRIDES_LABEL = "editor settings or flags"
 CONFIG_NAME = "config.toml"
 PROJECT_CONFIG_FOLDERS = (".codex", ".subagent-lsp")
 
@@ -60,13 +61,17 @@ class Configuration:
                 cached = self._cache[folder] = disk, self._load(disk, folder.resolve())
             return cached[1]
 
+    def preview(self, folder: Path, unsaved: Mapping[Path, str]) -> Loaded:
+        """What `load` would give if these texts were saved."""
+        return self._load(Disk(unsaved), folder.resolve())
+
     def is_personal(self, folder: Path) -> bool:
         """A workspace can be the home folder, whose `.codex` is no project's."""
         homes = self.homes
         personal = (homes.codex, homes.atomcode, homes.claude, homes.config)
         return any(folder == home or folder == Path(os.path.realpath(home)) for home in personal)
 
-    def read_file(self, path: Path, text: str, *, in_project: bool, taken: tuple[str, ...] = ()) -> Layer:
+    def _layer(self, path: Path, text: str, in_project: bool, taken: tuple[str, ...]) -> Layer:
         layer = Layer(str(path), in_project)
         raw = parse_config(layer, text)
         if path.parent == self.homes.atomcode:
@@ -79,7 +84,7 @@ class Configuration:
     def _file(self, disk: Disk, folder: Path, *, in_project: bool = False, taken: tuple[str, ...] = ()) -> Layer:
         path = folder / CONFIG_NAME
         try:
-            return self.read_file(path, disk.read(path) or "", in_project=in_project, taken=taken)
+            return self._layer(path, disk.read(path) or "", in_project, taken)
         except Unreadable as error:
             return Layer(str(path), in_project, faults=[error.fault])
 
@@ -90,7 +95,7 @@ class Configuration:
         files = [self._file(disk, self.homes.atomcode, taken=taken), codex, ours]
         places = (each / name for each in folders for name in PROJECT_CONFIG_FOLDERS)
         files += [self._file(disk, place, in_project=True) for place in places if not self.is_personal(place)]
-        editor = read_layer(Layer("editor settings or flags"), self._overrides, self.homes.user, folder)
+        editor = read_layer(Layer(OVERRIDES_LABEL), self._overrides, self.homes.user, folder)
         trusted = editor.values.get("trusted")
         if trusted is None:
             trusted = trust.decide(disk, self.homes, folders, [codex, ours])
@@ -106,7 +111,7 @@ class Configuration:
             if layer.values:
                 settings = overlay(settings, layer.values)
         for layer in layers:
-            layer.faults.extend(undefined_servers(layer.values, settings))
+            layer.faults.extend(_undefined_servers(layer.values, settings))
         return Loaded(
             settings=evolve(usable_servers(settings), trusted=trusted),
             problems=report((layer.source, layer.faults) for layer in layers),
@@ -117,7 +122,7 @@ class Configuration:
         )
 
 
-def undefined_servers(values: Table, settings: Settings) -> list[Fault]:
+def _undefined_servers(values: Table, settings: Settings) -> list[Fault]:
     return [
         Fault(("mcp_servers", name), "needs a command or a url")
         for name in values.get("mcp_servers", ())

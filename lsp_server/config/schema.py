@@ -1,5 +1,6 @@
 """Checks a table against the settings' types, one value at a time, so that a bad value spoils nothing else."""
 
+import json
 import math
 from functools import cache
 from types import NoneType, UnionType
@@ -8,7 +9,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 import attrs
 
 from lsp_server.config.faults import Fault, Key
-from lsp_server.config.settings import Settings
+from lsp_server.config.settings import McpServer, Settings
 from lsp_server.config.spelling import near_word, same_word
 from lsp_server.config.toml import Table
 
@@ -25,16 +26,19 @@ _STRICTEST: dict[str, Table] = {
     "enabled_tools": {"enabled_tools": []},
     "disabled_tools": {"enabled_tools": []},
     "default_tools_approval_mode": {"default_tools_approval_mode": "prompt"},
-    "inherit": {"inherit": "core"},
-    "exclude": {"inherit": "core"},
-    "include_only": {"inherit": "core"},
+    "args": {"enabled": False},
+    "shell_environment_policy": {"shell_environment_policy": {"inherit": "none"}},
+    "inherit": {"inherit": "none"},
+    "exclude": {"inherit": "none"},
+    "include_only": {"inherit": "none"},
     "ignore_default_excludes": {"ignore_default_excludes": False},
     "permission": {"permission": "read-only"},
 }
 _CAPS = ("max_rounds", "max_depth", "max_spawns", "token_budget")
 # A slip in one of these keys is read as the key, unless its value grants something.
-_RESTRICTING = {*_STRICTEST, *_CAPS, "mcp_servers", "shell_environment_policy", "skills", "agents", "base_url"}
-_RESTRICTING -= {"writable_roots", "permission"}
+_RESTRICTING = {*_STRICTEST, *_CAPS, "mcp_servers", "skills", "agents", "subagent", "base_url"}
+_RESTRICTING -= {"writable_roots", "permission", "args"}
+_SYNONYMS = {"allowed_tools": "enabled_tools", "disallowed_tools": "disabled_tools"}
 _GRANTING = ("danger-full-access", "never", "approve", "all")
 _POSITIVE = ("max_concurrent_threads_per_session", "context_window", "max_tokens", "stream_idle_timeout_ms")
 _LARGEST = 2**53
@@ -68,7 +72,7 @@ def check_value(value: Any, kind: Any, key: Key, faults: list[Fault]) -> Any:
         return None if value is None else _value(value, kind, key, faults)
     except _Bad as bad:
         faults.append(Fault(key, str(bad)))
-        return None
+        return {"enabled": False} if kind is McpServer else None
 
 
 def _value(value: Any, kind: Any, key: Key, faults: list[Fault]) -> Any:
@@ -107,7 +111,7 @@ def _items(value: Any, kind: Any, key: Key, faults: list[Fault]) -> list[Any]:
     return [item for item in items if item is not None]
 
 
-def _scalar(value: Any, kind: type, key: Key, faults: list[Fault]) -> Any:
+def _scalar(value: Any, kind: Any, key: Key, faults: list[Fault]) -> Any:
     if kind is int and isinstance(value, float) and value.is_integer():
         value = int(value)
     if key[-1] in _CAPS and kind is int and isinstance(value, str) and value.strip().isdecimal() and len(value) < 16:
@@ -135,6 +139,9 @@ def _describe(value: Any) -> str:
 def _record(raw: Table, cls: type, key: Key, faults: list[Fault]) -> Table:
     kinds, checked, strict = fields_of(cls), {}, {}
     for written, value in raw.items():
+        if "enabled" in kinds and value is True and near_word(written, ["disabled"]):
+            strict["enabled"] = False
+            faults.append(Fault((*key, written), "unknown key, read as enabled = false", "warning"))
         name = written if written in kinds else _meant(written, value, kinds, key, faults)
         if name is None or value is None or (name != written and name in raw):
             continue
@@ -151,7 +158,7 @@ def _record(raw: Table, cls: type, key: Key, faults: list[Fault]) -> Table:
                 faults.append(Fault((*key, written), str(bad)))
                 raise _Bad("is left out, since its base_url is not usable") from None
             strict.update(instead := _STRICTEST.get(name, {}))
-            note = "".join(f"; using {field} = {str(used).lower()}" for field, used in instead.items())
+            note = "".join(f"; using {field} = {json.dumps(used)}" for field, used in instead.items())
             faults.append(Fault((*key, written), f"{bad}{note}"))
     for field in attrs.fields(cls):
         if field.default is attrs.NOTHING and field.name not in checked:
@@ -162,10 +169,12 @@ def _record(raw: Table, cls: type, key: Key, faults: list[Fault]) -> Table:
 def _meant(written: str, value: Any, kinds: dict[str, Any], key: Key, faults: list[Fault]) -> str | None:
     if name := same_word(written, kinds):
         return name
-    if not (name := near_word(written, kinds)):
+    synonym = _SYNONYMS.get(same_word(written, _SYNONYMS) or "")
+    if not (name := synonym if synonym in kinds else near_word(written, kinds)):
         return None
+    fits = isinstance(value, dict) or not (attrs.has(kinds[name]) or get_origin(kinds[name]) is dict)
     grants = value is True or (isinstance(value, str) and same_word(value, _GRANTING))
-    if name in _RESTRICTING and not grants:
+    if name in _RESTRICTING and fits and not grants:
         faults.append(Fault((*key, written), f"unknown key, read as {name}", "warning"))
         return name
     faults.append(Fault((*key, written), f"unknown key; did you mean {name}?", "hint"))

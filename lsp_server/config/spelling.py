@@ -1,10 +1,12 @@
 """Matches words as people type them."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 _SEPARATORS = str.maketrans("", "", "-_. \t\u00a0\u2010\u2011\u2013\u2014")
 
 
+@lru_cache(maxsize=1024)
 def fold(word: str) -> str:
     """`sandboxMode`, `Sandbox-Mode` and `sandbox_mode` fold alike."""
     return word.casefold().translate(_SEPARATORS)

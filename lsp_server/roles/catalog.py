@@ -9,12 +9,12 @@ from attrs import evolve, field, frozen
 from lsp_server.config.disk import Disk
 from lsp_server.config.faults import Fault, Unreadable, report
 from lsp_server.config.gate import admit
-from lsp_server.config.loader import Configuration, Loaded
-from lsp_server.config.settings import BUILT_IN_PROVIDERS, Settings
+from lsp_server.config.loader import OVERRIDES_LABEL, Configuration, Loaded
+from lsp_server.config.settings import Settings
 from lsp_server.protocol.types import FileProblems
 from lsp_server.roles.built_in import DELEGATORS, built_in_roles, external_role
 from lsp_server.roles.discovery import Discovery, RoleFile
-from lsp_server.roles.inheritance import NOT_FOR_ROLES, inherit
+from lsp_server.roles.inheritance import NOT_FOR_ROLES, ONLY_NARROWED, inherit
 from lsp_server.roles.reading import Reading
 from lsp_server.roles.role import Role
 
@@ -55,6 +55,11 @@ class Roles:
                 cached = self._cache[folder] = disk, self._load(disk, loaded)
             return cached[1]
 
+    def known_file(self, path: Path) -> tuple[Path, RoleFile] | None:
+        """A file of a catalog that was loaded, with its folder. It neither blocks nor reads the disk."""
+        files = ((folder, file) for folder, (_, catalog) in self._cache.copy().items() for file in catalog.files)
+        return next(((folder, file) for folder, file in files if file.path == path and file.has_text), None)
+
     def _load(self, disk: Disk, loaded: Loaded) -> Catalog:
         discovery = Discovery(self.configuration, loaded, disk)
         files = tuple(discovery.files())
@@ -88,7 +93,7 @@ class Roles:
 
 def admit_role(reading: Reading, file: RoleFile, loaded: Loaded) -> Role | None:
     """The role, with the settings that its file may make. What is left out joins the reading's faults."""
-    role, layer, settings = reading.role, reading.layer, loaded.settings
+    role, layer = reading.role, reading.layer
     if role is None or layer is None:
         return role
     for name in NOT_FOR_ROLES:
@@ -97,17 +102,10 @@ def admit_role(reading: Reading, file: RoleFile, loaded: Loaded) -> Role | None:
             reading.faults.append(Fault((name,), "ignored: a role cannot set this", "warning"))
     if not file.in_project:
         return evolve(role, layer=layer.values)
-    admitted = admit(layer, settings, loaded.trusted)
+    admitted = admit(layer, loaded.settings, loaded.trusted)
     reading.faults.extend(admitted.faults)
-    chosen = {
-        settings.model_provider,
-        *settings.model_providers,
-        *(entry.provider for entry in settings.models.values()),
-    }
-    if not loaded.trusted and role.model_provider in set(BUILT_IN_PROVIDERS) - chosen:
-        reading.faults.append(Fault(("model_provider",), "ignored: your settings do not name this provider", "warning"))
-        role = evolve(role, model_provider=None, model=None)
-    return evolve(role, layer=admitted.values, gated=admitted.gated)
+    gated = tuple(line for line in admitted.gated if not line.startswith(ONLY_NARROWED))
+    return evolve(role, layer=admitted.values, gated=gated)
 
 
 def _folded(role: Role) -> str:
@@ -128,4 +126,4 @@ def _source_of(name: str, loaded: Loaded) -> str:
     for layer in reversed(loaded.layers):
         if any(agent["name"] == name for agent in layer.values.get("subagent", {}).get("external", [])):
             return layer.source
-    return "editor settings or flags"
+    return OVERRIDES_LABEL

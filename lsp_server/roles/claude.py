@@ -94,7 +94,11 @@ def _allowed(header: Header) -> frozenset[str] | None:
     tools: set[str] = set()
     for word in words:
         name, _, pattern = word.partition("(")
-        if pattern.rstrip(")") in ("", "*", "**"):
+        if name.lower() in ("except", "but", "not", "no", "without"):
+            header.fault("tools", "cannot list exceptions; put them under disallowedTools")
+        elif not _ours(name.strip()) and (meant := near_word(name, TOOL_NAMES)):
+            header.fault("tools", f"{name!r} is not a tool; did you mean {meant}?", "hint")
+        elif pattern.rstrip(")") in ("", "*", "**"):
             tools.update(_ours(name.strip()))
         elif _ours(name.strip()):
             header.fault("tools", f"{word!r:.60} is left out: a tool cannot be limited to a pattern", "warning")

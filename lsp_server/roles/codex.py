@@ -34,6 +34,8 @@ def read_codex_role(path: Path, text: str, home: Path, in_project: bool, declare
         raw = parse_toml(text)
     except Unreadable as error:
         return Reading(faults=[error.fault])
+    if isinstance(raw.get("skills"), list):  # other programs list skills to load there; ours are all on offer
+        del raw["skills"]
     layer = read_layer(Layer(str(path), in_project), raw, home, path.parent)
     faults, values = layer.faults, layer.values
     supplied = {"name": declared.name, "description": declared.description} if declared else {}

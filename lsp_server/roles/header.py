@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Collection, Mapping
+from functools import cached_property
 from typing import Any
 
 from attrs import Factory, define
@@ -26,10 +27,11 @@ class Field:
     first: str  # what follows the colon
     more: list[str] = Factory(list)
 
-    @property
+    @cached_property
     def is_nested(self) -> bool:
         """Whether indented lines below belong to it, whatever they look like."""
-        return not _COMMENT.sub("", self.first) or bool(_BLOCK.fullmatch(self.first))
+        open_quote = self.first[:1] in ('"', "'") and self.first[0] not in self.first[1:]
+        return open_quote or not _COMMENT.sub("", self.first) or bool(_BLOCK.fullmatch(self.first))
 
     def word(self) -> str:
         return _unquoted(self._uncommented().strip())
@@ -117,42 +119,69 @@ def read_header(text: str, keys: Collection[str], restricting: Mapping[str, str]
     start, end = span
     if end is None:
         raise Unreadable("the header has no closing --- line", start)
-    header = Header("\n".join(lines[end + 1 :]).strip())
-    current, margin, in_example = None, 0, False
+    if end - start > limits.HEADER_LINES:
+        raise Unreadable(f"the header is longer than the limit of {limits.HEADER_LINES} lines", start)
+    scanner = _Scanner(Header("\n".join(lines[end + 1 :]).strip()), keys, restricting, prose)
     for number in range(start + 1, end):
-        line = lines[number].replace("\u00a0", " ")
+        scanner.take(number, lines[number].replace("\u00a0", " "))
+    return scanner.header
+
+
+@define
+class _Scanner:
+    header: Header
+    keys: Collection[str]
+    restricting: Mapping[str, str]
+    prose: str
+    current: Field | None = None
+    margin: int = 0
+    spilled: bool = False  # the prose has gone on over unindented lines, such as `user: ...` in an example
+    in_example: bool = False
+
+    def take(self, number: int, line: str) -> None:
+        text = line.strip()
+        indented = len(line) - len(line.lstrip()) > self.margin
+        if self.current and (not text or (indented and self.current.is_nested)):
+            self.current.more.append(line)
+        elif text and not text.startswith("#"):
+            in_prose = self.current is not None and self.current is self.header.fields.get(self.prose)
+            if not self._starts_field(number, line, continues=indented or (in_prose and self.spilled)):
+                self._continue(number, line, in_prose=in_prose, indented=indented)
+            if "example>" in line:
+                self.spilled, self.in_example = True, line.rfind("<example>") > line.rfind("</example>")
+
+    def _starts_field(self, number: int, line: str, *, continues: bool) -> bool:
         match = _FIELD.match(line)
-        indented = len(line) - len(line.lstrip()) > margin
-        in_prose = current is not None and current is header.fields.get(prose)
-        if not line.strip() or (current and indented and current.is_nested):
-            match = None
-        elif line.lstrip().startswith("#"):
-            continue
-        key = _key(header, match[2], number, keys, restricting) if match else None
-        if match and (key or (not (current and indented) and not (in_prose and in_example))):
-            current, margin = Field(number, match[3].strip()), len(match[1])
-            in_example = "<example>" in line
-            if key:
-                _add(header, key, current)
-        elif line.strip() and not indented and near_word(line.split()[0], restricting) and not in_example:
-            header.faults.append(Fault((), f"line {number + 1} lacks the colon after its key", line=number))
-        elif current and (in_prose or indented or not line.strip() or line.lstrip()[0] in "-]"):
-            current.more.append(line)
-            in_example |= bool(line.strip()) and not indented
-        elif line.strip():
-            header.faults.append(Fault((), f"line {number + 1} is not of the form `key: value`", line=number))
-    return header
+        if match is None or (self.in_example and match[2] not in self.keys and match[2][0].isupper()):
+            return False
+        key = self._key(match[2], number)
+        if key is None and self.current and continues:
+            return False
+        self.current, self.margin = Field(number, match[3].strip()), len(match[1])
+        self.spilled = self.in_example = False
+        if key:
+            _add(self.header, key, self.current)
+        return True
 
+    def _continue(self, number: int, line: str, *, in_prose: bool, indented: bool) -> None:
+        word = line.split()[0]
+        if not indented and (word[0].islower() or not in_prose) and near_word(word, self.restricting):
+            self.header.faults.append(Fault((), f"line {number + 1} lacks the colon after its key", line=number))
+        elif self.current and (in_prose or indented or word[0] in "-]"):
+            self.current.more.append(line)
+            self.spilled |= not indented
+        else:
+            self.header.faults.append(Fault((), f"line {number + 1} is not of the form `key: value`", line=number))
 
-def _key(header: Header, written: str, line: int, keys: Collection[str], restricting: Mapping[str, str]) -> str | None:
-    if key := same_word(written, keys):
+    def _key(self, written: str, line: int) -> str | None:
+        if key := same_word(written, self.keys):
+            return key
+        if spelling := near_word(written, self.restricting):
+            key = self.restricting[spelling]
+            self.header.faults.append(Fault((written,), f"unknown key, read as {key}", "warning", line))
+        elif meant := near_word(written, self.keys):
+            self.header.faults.append(Fault((written,), f"unknown key; did you mean {meant}?", "hint", line))
         return key
-    if spelling := near_word(written, restricting):
-        header.faults.append(Fault((written,), f"unknown key, read as {restricting[spelling]}", "warning", line))
-        return restricting[spelling]
-    if key := near_word(written, keys):
-        header.faults.append(Fault((written,), f"unknown key; did you mean {key}?", "hint", line))
-    return None
 
 
 def _add(header: Header, key: str, field: Field) -> None:

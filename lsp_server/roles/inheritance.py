@@ -16,6 +16,8 @@ from lsp_server.config.settings import (
 from lsp_server.config.toml import Table
 
 NOT_FOR_ROLES = ("trusted", "sandbox_backend", "subagent")
+# Trust would not let a role widen these, so they are no reason to ask for it.
+ONLY_NARROWED = ("approval_policy", "interactive", "auto_apply", "sandbox_workspace_write", "agents")
 _INHERITANCE = ("none", "core", "all")
 
 
