@@ -1,8 +1,9 @@
 """Which paths the ignore files leave out, with git's rules but without git."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 
 import regex
@@ -13,25 +14,9 @@ from lsp_server.drafts.text import bare_lines, split_lines
 from lsp_server.drafts.view import View, relative, resolve
 
 # Strongest first, as in ripgrep. Within one kind, the deepest file that has a matching line decides.
-IGNORE_FILES = (".ignore", ".gitignore", ".git/info/exclude")
+IGNORE_FILES = (".rgignore", ".ignore", ".gitignore", ".git/info/exclude")
 
-# What no project wants searched or proposed. Any ignore file can take one back with `!`.
-DEFAULTS = """\
-__pycache__/
-*.py[co]
-.venv/
-node_modules/
-.mypy_cache/
-.pytest_cache/
-.ruff_cache/
-.hypothesis/
-.tox/
-.nox/
-.hg/
-.svn/
-.jj/
-.DS_Store
-"""
+DEFAULTS_FILE = Path(__file__).with_name("defaults.ignore")  # a file, so that ripgrep can read it too
 
 _FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.CASE | glob.FORCEUNIX
 _TRAILING_SPACES = re.compile(r"(?<![\\ ]) +$|(?<=\\ ) +$")
@@ -65,6 +50,11 @@ def _parse(text: str) -> _Rules:
                 sources.setdefault(_Kind(line.endswith("/"), "/" in pattern), []).extend(translated)
         runs.append(_Run(not negated, {kind: regex.compile("|".join(each)) for kind, each in sources.items()}))
     return tuple(runs)
+
+
+@cache
+def _defaults() -> _Rules:
+    return _parse(DEFAULTS_FILE.read_text("utf-8"))
 
 
 def _verdict(rules: _Rules, path: str, name: str, is_folder: bool) -> bool | None:
@@ -111,7 +101,7 @@ class IgnoreRules:
     def _rules_in(self, folder: str) -> list[tuple[int, int, _Rules]]:
         """Strongest first: each file's rank, the length of its folder's prefix, and its rules."""
         if folder not in self._in_force:
-            prefix, found = "", [(len(IGNORE_FILES), 0, _parse(DEFAULTS))]
+            prefix, found = "", [(len(IGNORE_FILES), 0, _defaults())]
             for part in ["", *folder.split("/")] if folder else [""]:
                 prefix += part and part + "/"
                 if (here := prefix[:-1]) not in self._in_force:

@@ -1,7 +1,10 @@
 """Files that usually hold keys. Agents ask before reading one, and commands do not see the stores."""
 
+import os
 import re
+import time
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from lsp_server.config.folders import config_folder, state_folder
@@ -49,3 +52,16 @@ def credential_stores(environ: Mapping[str, str]) -> list[Path]:
         if folder in _MOVABLE and (moved := environ.get(_MOVABLE[folder])):
             stores.append(Path(moved, rest))
     return stores
+
+
+def is_guarded(path: str, environ: Mapping[str, str]) -> bool:
+    """Whether reading this absolute path needs the user's consent. May block on the disk."""
+    variables = tuple((name, environ.get(name, "")) for name in ("HOME", "XDG_CONFIG_HOME", *_MOVABLE.values()))
+    return is_secret(path) or f"{path}/".lower().startswith(_guarded_prefixes(variables, time.monotonic() // 10))
+
+
+@lru_cache(maxsize=4)
+def _guarded_prefixes(variables: tuple[tuple[str, str], ...], _period: float) -> tuple[str, ...]:
+    """Links are followed anew in each period, not for each read. /proc shows every process's environment."""
+    stores = credential_stores(dict(variables))
+    return ("/proc/", *{f"{path}/".lower() for store in stores for path in (store, os.path.realpath(store))})

@@ -1,6 +1,8 @@
 """Folders as a draft shows them: the disk, what commands left, then buffers and drafts. Every call may block."""
 
+import math
 import os
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -9,7 +11,9 @@ from lsp_server.drafts.draft import Artifacts, Draft
 from lsp_server.drafts.ignore import IgnoreRules
 from lsp_server.drafts.view import View
 
-Kind = Literal["file", "folder", "link"]
+Kind = Literal["file", "folder", "link", "special"]
+
+_KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 
 
 def join(folder: str, name: str) -> str:
@@ -33,6 +37,13 @@ def scan(folder: Path) -> dict[str, Kind]:
     return entries
 
 
+def kind_on_disk(path: Path) -> Kind | None:
+    try:
+        return _KINDS.get(stat.S_IFMT(path.lstat().st_mode), "special")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
 def artifacts_of(view: View) -> list[Artifacts]:
     """Of the view and its ancestors, lowest first."""
     if not isinstance(view, Draft):
@@ -47,7 +58,7 @@ class Tree:
         self.view = view
         self.overlay = view.overlay()
         self.rules = IgnoreRules(view)
-        self._artifacts = artifacts_of(view)
+        self.artifacts = artifacts_of(view)
         self._over: dict[str, dict[str, Kind | None]] = {}  # by folder; None is a deletion
         self._thinned: set[str] = set()  # folders with a deletion somewhere below
         for path, file in self.overlay.items():
@@ -63,12 +74,23 @@ class Tree:
                 if file is not None:
                     self._over.setdefault(folder, {})[name] = "folder"
 
+    def kind(self, path: str) -> Kind | None:
+        folder, _, name = path.rpartition("/")
+        if name in self._over.get(folder, ()):
+            return self._over[folder][name]
+        for layer in reversed(self.artifacts if path else ()):
+            if real := layer.locate(path):
+                return kind_on_disk(real)
+            if layer.hides(path):
+                return None
+        return kind_on_disk(self.view.root / path)
+
     def entries(self, folder: str) -> dict[str, Kind]:
         """Ignored ones too. A folder whose files were all deleted is gone."""
         entries = {} if folder in self.overlay else scan(self.view.root / folder)
-        for layer in self._artifacts:
+        for layer in self.artifacts:
             entries = {name: kind for name, kind in entries.items() if not layer.hides(join(folder, name))}
-            if folder and (real := layer.locate(folder)):
+            if real := layer.locate(folder):
                 entries |= scan(real)
         for name, kind in self._over.get(folder, {}).items():
             if kind:
@@ -82,19 +104,24 @@ class Tree:
             del entries[name]
         return entries
 
-    def shown(self, folder: str) -> list[tuple[str, Kind]]:
-        """Paths in order of name, without the ignored ones. `folder` itself may be ignored: someone asked for it."""
-        paths = ((join(folder, name), kind) for name, kind in sorted(self.entries(folder).items()))
-        return [(path, kind) for path, kind in paths if not self.rules.names(path, kind == "folder")]
+    def shown(self, folder: str, *, ignored_too: bool) -> list[tuple[str, Kind]]:
+        """Paths, in the order of a sorted list of all files."""
+        entries = sorted(self.entries(folder).items(), key=lambda entry: entry[0] + "/" * (entry[1] == "folder"))
+        paths = [(join(folder, name), kind) for name, kind in entries]
+        return (
+            paths if ignored_too else [entry for entry in paths if not self.rules.names(entry[0], entry[1] == "folder")]
+        )
 
-    def walk(self, folder: str) -> Iterator[tuple[str, Kind]]:
-        """Depth first, folders included. Links are not followed."""
-        ahead = self.shown(folder)[::-1]
+    def walk(self, folder: str, depth: float = math.inf) -> Iterator[tuple[str, Kind]]:
+        """Folders included, links not followed. Whoever names an ignored folder gets all that is in it."""
+        ignored_too = self.rules.ignores(folder, True)
+        deepest = depth + folder.count("/") - (not folder)
+        ahead = self.shown(folder, ignored_too=ignored_too)[::-1]
         while ahead:
             path, kind = ahead.pop()
             yield path, kind
-            if kind == "folder":
-                ahead += reversed(self.shown(path))
+            if kind == "folder" and path.count("/") < deepest:
+                ahead += reversed(self.shown(path, ignored_too=ignored_too))
 
 
 def files_in(draft: Draft, folder: str = "") -> Iterator[str]:

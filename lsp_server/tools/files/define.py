@@ -1,0 +1,79 @@
+"""Turns a blocking function over a draft into a tool."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import attrs
+from anyio import to_thread
+
+from lsp_server.drafts.draft import StaleWrite
+from lsp_server.drafts.text import readable
+from lsp_server.models.messages import ToolSpec
+from lsp_server.protocol.visible import one_line, visible
+from lsp_server.tools.files.access import Access, NeedsConsent
+from lsp_server.tools.tool import Question, Tool, ToolContext, ToolError, parse_arguments
+
+A = TypeVar("A")
+R = TypeVar("R")
+
+_JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
+
+
+def spec_of(name: str, description: str, arguments: type) -> ToolSpec:
+    """The schema comes from the attrs class that parses the arguments."""
+    fields = attrs.fields(arguments)
+    properties = {field.name: {"type": _JSON_TYPES[(*get_args(field.type), field.type)[0]]} for field in fields}
+    required = [field.name for field in fields if field.default is attrs.NOTHING]
+    schema: dict[str, Any] = {"type": "object", "properties": properties}
+    return ToolSpec(name, description, schema | {"required": required} if required else schema)
+
+
+def describer(verb: str, key: str) -> Callable[[dict[str, Any]], str]:
+    return lambda arguments: one_line(f"{verb} {arguments.get(key) or ''}")
+
+
+async def in_thread(context: ToolContext, work: Callable[[Access], R], *, changes: bool = False) -> R:
+    """Work that `changes` the draft is never abandoned, so the draft is at rest once a stopped agent has ended."""
+    consented: frozenset[Path] = frozenset()
+    while True:
+        try:
+            return await to_thread.run_sync(work, Access(context, consented), abandon_on_cancel=not changes)
+        except StaleWrite as stale:
+            raise ToolError(
+                f"{stale} has changed since you read it, in the lines that you would rewrite."
+                " Read it again, then write it or use edit_file."
+            ) from None
+        except NeedsConsent as need:
+            place = need.place
+        detail = f"{visible(str(place.real), keep='')} may hold keys or passwords. What is read goes to the model."
+        await context.ask(Question("tool", one_line(f"Read {place}?"), detail, ("read", str(place.real))))
+        consented |= {place.real}
+
+
+def file_tool(
+    name: str,
+    description: str,
+    arguments: type[A],
+    work: Callable[[Access, A], str],
+    describe: Callable[[dict[str, Any]], str],
+    *,
+    changes: bool = False,
+) -> Tool:
+    async def run(context: ToolContext, given: dict[str, Any]) -> str:
+        parsed = parse_arguments(given, arguments)
+        return readable(await in_thread(context, lambda access: work(access, parsed), changes=changes))
+
+    return Tool(spec_of(name, description, arguments), run, describe)
+
+
+def fitting(lines: Iterable[str], most: int, characters: int) -> tuple[list[str], bool]:
+    """The first lines that fit, leaving room for a closing note, and whether there were more."""
+    taken: list[str] = []
+    room = characters - 300
+    for line in lines:
+        room -= len(line) + 1
+        if len(taken) == most or (taken and room < 0):
+            return taken, True
+        taken.append(line)
+    return taken, False

@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from attrs import frozen
+
+from lsp_server.drafts.secrets import is_secret
+from lsp_server.drafts.view import relative
+from lsp_server.protocol.types import Diagnostic
+from lsp_server.protocol.visible import one_line
+from lsp_server.tools.files.define import describer, fitting, in_thread, spec_of
+from lsp_server.tools.tool import Tool, ToolContext, parse_arguments
+
+_MOST_PROBLEMS = 100
+_SEVERITIES = {2: "warning", 3: "info", 4: "hint"}
+
+
+@frozen
+class Arguments:
+    file_path: str = ""
+
+
+async def _run(context: ToolContext, given: dict[str, Any]) -> str:
+    path = parse_arguments(given, Arguments).file_path
+    place = await in_thread(context, lambda access: access.to_read(path)) if path else None
+    only = place.real if place and place.inside != "" else None
+    problems = [problem for problem in await context.diagnostics(only) if only or not is_secret(problem.uri)]
+    problems.sort(key=lambda problem: (problem.severity or 1, problem.uri, problem.range.start.line))
+    lines, more = fitting((_line(context, problem) for problem in problems), _MOST_PROBLEMS, context.result_limit)
+    if more:
+        lines.append(f"[The first {len(lines)} of {len(problems)}, errors first.]")
+    lines = lines or ["The editor shows no problems."]
+    if context.draft.changes:
+        lines.append("[The editor has not seen your changes.]")
+    return "\n".join(lines)
+
+
+def _line(context: ToolContext, problem: Diagnostic) -> str:
+    path, start = Path(unquote(urlsplit(problem.uri).path)), problem.range.start
+    where = f"{relative(context.draft, path) or path}:{start.line + 1}:{start.character + 1}"
+    source = f" ({problem.source})" if problem.source else ""
+    return f"{where}: {_SEVERITIES.get(problem.severity or 1, 'error')}: {one_line(problem.message, 500)}{source}"
+
+
+DIAGNOSTICS = Tool(
+    spec_of("diagnostics", "The editor's errors and warnings, for one file or all. Blind to your changes.", Arguments),
+    _run,
+    describer("Checking problems", "file_path"),
+)

@@ -1,0 +1,87 @@
+"""Has ripgrep say which files on disk are worth reading. It may name too many: the caller decides what matches."""
+
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator, Mapping
+from os import fsdecode
+from pathlib import Path
+
+from anyio import from_thread
+from attrs import frozen
+
+from lsp_server.drafts.ignore import DEFAULTS_FILE, IGNORE_FILES
+from lsp_server.protocol import limits
+from lsp_server.tools.files.area import walked
+from lsp_server.tools.files.patterns import TooSlow
+from lsp_server.tools.walk import Tree, join
+
+_OPTIONS = (
+    "--no-config --files-with-matches --null --hidden --crlf --encoding=utf-8 --path-separator=/ --no-messages"
+    " --no-ignore-messages --no-require-git --no-ignore-parent --no-ignore-global"
+)
+# What ripgrep accepts but reads otherwise: word edges, and operations on classes.
+_OTHER_DIALECT = re.compile(r"\\[<>]|\[.*(&&|--|~~|\[(?!:)).*\]\]|\[[^]]*(&&|--|~~)")
+_PLAIN_NAME_GLOB = re.compile(r"(?!.*\*\*)(?:[\w.*-]|\{[\w.-]+(?:,[\w.-]+)*\})+")
+
+
+@frozen
+class Sieve:
+    needle: str
+    literal: bool
+    glob: str
+    environ: Mapping[str, str]
+
+    def __call__(self, tree: Tree, folder: str) -> Iterator[str]:
+        """In the order of a walk, which is what it falls back to."""
+        ignored_too = tree.rules.ignores(folder, True)
+        on_disk = None if ignored_too and tree.artifacts else self._run(tree, folder, ignored_too)
+        if on_disk is None:
+            return walked(tree, folder)
+        prefix = folder and f"{folder}/"
+        paths = sorted(on_disk.union(path for path in tree.overlay if path.startswith(prefix)))
+        return (path for path in paths if ignored_too or not tree.rules.ignores(path))
+
+    def _run(self, tree: Tree, folder: str, ignored_too: bool) -> set[str] | None:
+        program = shutil.which("rg", path=self.environ.get("PATH", ""))
+        root = tree.view.root
+        if not program or "\0" in self.needle or (not self.literal and _OTHER_DIALECT.search(self.needle)):
+            return None
+        command = [str(Path(program).absolute()), *_OPTIONS.split(), f"--regexp={self.needle}"]
+        command += ["--no-ignore"] if ignored_too else _ignore_options(tree, folder)
+        command += ["--fixed-strings"] * self.literal
+        if not self.glob.startswith("!") and _PLAIN_NAME_GLOB.fullmatch(name := self.glob.rpartition("/")[2]):
+            command += [f"--type-add=wanted:{name}", "--type=wanted"]
+        output = _output([*command, "--", f"./{folder}"], root)
+        return None if output is None else set(fsdecode(b"\0" + output).replace("\0./", "\0").split("\0")[1:-1])
+
+
+def _ignore_options(tree: Tree, folder: str) -> list[str]:
+    """ripgrep gets the ignore files only where it would read them as the draft does."""
+    root, parts = tree.view.root, folder.split("/")
+    between = ("/".join(parts[:count]) for count in range(1, len(parts)))
+    if any(path.endswith(IGNORE_FILES) for path in tree.overlay) or any(
+        tree.kind(join(each, name)) for each in between for name in IGNORE_FILES
+    ):
+        return ["--no-ignore", "--glob=!.git"]
+    at_root = [root / name for name in reversed(IGNORE_FILES) if folder and (root / name).is_file()]
+    return [f"--ignore-file={file}" for file in (DEFAULTS_FILE, *at_root)]
+
+
+def _output(command: list[str], cwd: Path) -> bytes | None:
+    """None if ripgrep cannot do it, as with a look-behind or a back-reference."""
+    deadline = time.monotonic() + limits.SEARCH_SECONDS
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, cwd=cwd, env={}, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as process:
+        try:
+            while time.monotonic() < deadline:
+                try:
+                    output, complaint = process.communicate(timeout=0.05)
+                except subprocess.TimeoutExpired:
+                    from_thread.check_cancelled()
+                else:
+                    return None if complaint or process.returncode < 0 else output
+        finally:
+            process.kill()
+    raise TooSlow(f"The search is past the limit of {limits.SEARCH_SECONDS} seconds. Give a narrower path.")

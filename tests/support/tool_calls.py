@@ -1,0 +1,18 @@
+"""Calls a file tool by name."""
+
+import pytest
+
+from lsp_server.tools.file_tools import DIAGNOSTICS, READ_TOOLS, WRITE_TOOLS
+from lsp_server.tools.tool import ToolError
+
+TOOLS = {tool.name: tool for tool in (*READ_TOOLS, *WRITE_TOOLS, DIAGNOSTICS)}
+
+
+async def call(context, name, **arguments):
+    return await TOOLS[name].run(context, arguments)
+
+
+async def refusal(context, name, **arguments):
+    with pytest.raises(ToolError) as caught:
+        await call(context, name, **arguments)
+    return str(caught.value)

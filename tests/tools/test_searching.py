@@ -1,0 +1,184 @@
+import contextlib
+import subprocess
+
+import anyio
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lsp_server.drafts.ignore import IgnoreRules
+from lsp_server.drafts.secrets import is_secret
+from lsp_server.protocol import limits
+from lsp_server.tools.files.patterns import Glob, compile_regex
+from lsp_server.tools.tool import ToolError
+from lsp_server.tools.walk import files_in
+from tests.support.programs import require_program
+from tests.support.tool_calls import call, refusal
+from tests.support.tool_context import Context
+
+FILES = {
+    ".gitignore": "*.log\n!keep.log\n/dist\n",
+    ".hidden": "word\n",
+    ".git/config": "word\n",
+    "a.py": "Word one\nword two\n\nlast",
+    "crlf.txt": b"\xef\xbb\xbffirst\r\ncaf\xe9 end\r\n",
+    "binary": b"word\0",
+    "x.log": "word\n",
+    "keep.log": "word\n",
+    "dist/out.js": "word\n",
+    "node_modules/m/index.js": "word\n",
+    "src/.gitignore": "!kept.log\n",
+    "src/b.ts": "-word <b>\n",
+    "src/deep/kept.log": "word\n",
+    "src/deep/y.log": "word\n",
+    "src/dist/z.js": "word\n",
+}
+
+
+@pytest.fixture(params=["ripgrep", "plain"])
+def context(request, tmp_path):
+    context = Context(tmp_path / "project")
+    if request.param == "ripgrep":
+        require_program("rg")
+    else:
+        context.environ["PATH"] = ""
+    for path, content in FILES.items():
+        context.write(path, content)
+    return context
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({"pattern": "word"}, ".hidden:1 a.py:2 keep.log:1 src/b.ts:1 src/deep/kept.log:1 src/dist/z.js:1"),
+        ({"pattern": "word", "path": "src"}, "src/b.ts:1 src/deep/kept.log:1 src/dist/z.js:1"),
+        ({"pattern": "word", "path": "src/deep"}, "src/deep/kept.log:1"),
+        ({"pattern": "word", "path": "node_modules"}, "node_modules/m/index.js:1"),
+        ({"pattern": "word", "path": "x.log"}, "x.log:1"),
+        ({"pattern": "word", "glob": "*.{py,ts}"}, "a.py:2 src/b.ts:1"),
+        ({"pattern": "word", "glob": "src/*", "path": "src"}, "src/b.ts:1"),
+        ({"pattern": "word", "glob": "!*.log", "path": "src"}, "src/b.ts:1 src/dist/z.js:1"),
+        ({"pattern": "(?i)^word \\w+$"}, "a.py:1 a.py:2"),
+        ({"pattern": "^$", "glob": "*.py"}, "a.py:3"),
+        ({"pattern": "\\s*last"}, "a.py:4"),
+        ({"pattern": "^first$"}, "crlf.txt:1"),
+        ({"pattern": "caf. end$"}, "crlf.txt:2"),
+        ({"pattern": "(?<=word )two"}, "a.py:2"),
+        ({"pattern": "-word"}, "src/b.ts:1"),
+        ({"pattern": "\\<b\\>"}, "src/b.ts:1"),
+    ],
+)
+async def test_grep_is_the_same_with_and_without_ripgrep(context, arguments, expected):
+    lines = (await call(context, "grep", **arguments)).split("\n")
+    assert " ".join(":".join(line.split(":")[:2]) for line in lines) == expected
+
+
+async def test_grep_follows_the_drafts_ignore_files(context):
+    await call(context, "write_file", file_path=".gitignore", content="src\n.*\n*.py\nkeep.log\n")
+    assert await call(context, "grep", pattern="word") == "dist/out.js:1:word\nx.log:1:word"
+
+
+async def test_grep_shows_the_match_in_a_long_line(context):
+    context.write("long", "x" * 5000 + "needle" + "y" * 5000)
+    answer = await call(context, "grep", pattern="needle")
+    assert "xneedley" in answer and len(answer) < 400
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("f(", "Invalid regular expression"),
+        ("(" * 2000 + ")" * 2000, "Invalid regular expression"),
+        ("a" * 20_000, "limit"),
+        ("((a{999}){999}){999}", "limit"),
+        ("(?x) a{9 999 999 999}", "limit"),
+        ("(" * 40 + "a" + ")+" * 40, "limit"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_pattern_is_refused_before_it_can_do_harm(pattern, expected):
+    with pytest.raises(ToolError, match=expected):
+        compile_regex(pattern)
+
+
+async def test_a_slow_pattern_runs_out_of_time_while_the_loop_goes_on(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "REGEX_SECONDS", 0.3)
+    context = Context(tmp_path)
+    context.write("a" * 200, "a" * 5000 + "!\n")
+    slow = r"^(a|aa)+\1$"
+    assert "time limit" in await refusal(context, "grep", pattern=slow)
+    assert "time limit" in await refusal(context, "search_replace", search=slow, replace="", regex=True)
+    assert "limit" in await refusal(context, "glob", pattern="{1..99999999}")
+    with anyio.move_on_after(0.05) as scope:
+        await call(context, "search_replace", search=slow, replace="", regex=True)
+    assert scope.cancelled_caught and not context.changed()
+
+
+@settings(derandomize=True, max_examples=400, deadline=None)
+@given(st.lists(st.sampled_from([*"ab/.*?[]{},!-^\\()|+$ \n\0é", "**", "..", "[:alpha:]", "(?", "9"])).map("".join))
+def test_any_glob_or_pattern_works_or_is_refused(text):
+    with contextlib.suppress(ToolError):
+        assert Glob(text).matches("a/b.é") in (True, False)
+    with contextlib.suppress(ToolError):
+        assert compile_regex(text).pattern == text
+
+
+IGNORE_LINES = [
+    "a",
+    "b/",
+    "/a",
+    "*.c",
+    "a/b",
+    "a/**",
+    "**/b",
+    "a/**/x.c",
+    "*",
+    "*/",
+    "[ab]",
+    "[!a]",
+    "?.c",
+    "#a",
+    "a ",
+    "[",
+]
+PATHS = ["x.c", "y", "a/x.c", "a/y", "a/b/x.c", "a/b/a", "b/a/y", "b/b", "d/a/b/y"]
+ignore_files = st.lists(
+    st.tuples(st.sampled_from(["", "", "!"]), st.sampled_from(IGNORE_LINES)).map("".join), max_size=4
+)
+
+
+def test_ignore_rules_agree_with_git(tmp_path):
+    context = Context(tmp_path / "project")
+
+    def git(*arguments):
+        command = [require_program("git"), *arguments]
+        return subprocess.run(command, cwd=context.root, env=context.environ, capture_output=True, text=True).stdout
+
+    git("init")
+    for path in PATHS:
+        context.write(path, "")
+
+    @settings(derandomize=True, max_examples=150, deadline=None)
+    @given(ignore_files, ignore_files, ignore_files)
+    def check(top, nested, exclude):
+        for path, lines in {".gitignore": top, "a/.gitignore": nested, ".git/info/exclude": exclude}.items():
+            context.write(path, "\ufeff" + "\r\n".join(lines))
+        expected = git("ls-files", "--others", "--exclude-standard").split()
+        assert list(files_in(context.draft)) == expected
+        rules = IgnoreRules(context.draft)
+        assert {path for path in PATHS if not rules.ignores(path)} == set(PATHS) & set(expected)
+
+    check()
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(text=st.text("ab/*?[]!-^\\ \n#:{}|&~"))
+def test_any_ignore_file_loads(tmp_path_factory, text):
+    context = Context(tmp_path_factory.getbasetemp() / "fuzzed")
+    context.type(".gitignore", f"{text}\n\nlast\n")
+    assert IgnoreRules(context.draft).ignores("last")
+
+
+def test_secret_names():
+    assert all(map(is_secret, [".env", "a/.env.local", ".ENV", "prod.env", ".envrc", "id_ed25519", "a.pem", ".npmrc"]))
+    assert not any(map(is_secret, [".env.example", "sample.env", "env.py", "id_rsa.pub", ".environment", ".env/a.py"]))
