@@ -169,6 +169,8 @@ def _record(raw: Table, cls: type, key: Key, faults: list[Fault]) -> Table:
 def _meant(written: str, value: Any, kinds: dict[str, Any], key: Key, faults: list[Fault]) -> str | None:
     if name := same_word(written, kinds):
         return name
+    if written in ("sandbox_mode", "approval_policy"):
+        faults.append(Fault((*key, written), "ignored here; move it above the file's first [table]", "warning"))
     synonym = _SYNONYMS.get(same_word(written, _SYNONYMS) or "")
     if not (name := synonym if synonym in kinds else near_word(written, kinds)):
         return None

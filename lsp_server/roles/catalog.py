@@ -70,7 +70,7 @@ class Roles:
             discovery.faults.append((str(file.path), reading.faults))
             if not (role := admit_role(reading, file, loaded)):
                 continue
-            if not file.has_text and (described := roles.get(_folded(role))):
+            if file.only_describes and (described := roles.get(_folded(role))):
                 role = evolve(described, description=role.description)
             elif (twin := owners.setdefault((file.place, _folded(role)), role)) is not role and not file.declared:
                 reading.faults.append(Fault(("name",), f"skipped: {twin.source} has the same name"))

@@ -109,7 +109,10 @@ def _denied(header: Header) -> frozenset[str]:
     denied: set[str] = set()
     for word in header.fields["disallowedTools"].words() if "disallowedTools" in header.fields else ():
         name = word.partition("(")[0].strip()
-        denied.update((*TOOLS, "mcp") if name == "*" else _ours(name) or _ours(near_word(name, _ALL_NAMES)))
+        tools = (*TOOLS, "mcp") if name == "*" else _ours(name) or _ours(near_word(name, _ALL_NAMES))
+        if not tools and len(name) < 4:  # a longer name may be a tool that we lack; this is a piece of one
+            header.fault("disallowedTools", f"{name!r} is not a tool")
+        denied.update(tools)
     return frozenset(denied)
 
 

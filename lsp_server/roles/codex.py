@@ -26,19 +26,19 @@ class Declaration:
     """An `[agents.<name>]` table of a config file."""
 
     name: str
-    description: str | None
+    table: Table  # a description, and any other key of a role; the file's own keys win
 
 
 def read_codex_role(path: Path, text: str, home: Path, in_project: bool, declared: Declaration | None) -> Reading:
     try:
-        raw = parse_toml(text)
+        raw = (declared.table if declared else {}) | parse_toml(text)
     except Unreadable as error:
         return Reading(faults=[error.fault])
     if isinstance(raw.get("skills"), list):  # other programs list skills to load there; ours are all on offer
         del raw["skills"]
     layer = read_layer(Layer(str(path), in_project), raw, home, path.parent)
     faults, values = layer.faults, layer.values
-    supplied = {"name": declared.name, "description": declared.description} if declared else {}
+    supplied = {"name": declared.name} if declared else {}
     texts = {}
     for key in TEXT_KEYS:
         written = key if key in raw else next((each for each in raw if same_word(each, [key])), key)
@@ -81,6 +81,7 @@ def _stray_modes(raw: Table, faults: list[Fault]) -> list[Any]:
         elif key != ("sandbox_mode",) and _asks_read_only(key, value):
             modes.append("read-only")
             if fold("".join(key)) != "sandboxmode":
+                faults[:] = [fault for fault in faults if fault.key != key or fault.severity == "error"]
                 faults.append(Fault(key, 'read as a top-level sandbox_mode = "read-only"', "warning"))
     return modes
 

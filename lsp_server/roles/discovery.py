@@ -31,6 +31,10 @@ class RoleFile:
     place: Path | None = None  # the `.codex` or like folder that it belongs to
     has_text: bool = True  # False for a declaration without a `config_file`
 
+    @property
+    def only_describes(self) -> bool:
+        return self.declared is not None and self.declared.table.keys() <= {"description", "nickname_candidates"}
+
     def read(self, text: str, home: Path) -> Reading:
         if self.format == "codex":
             return read_codex_role(self.path, text, home, self.in_project, self.declared)
@@ -69,13 +73,11 @@ class Discovery:
         config = Path(layer.source)
         for name, table in layer.declared_roles.items():
             count = len(faults)
-            description, target = (
-                check_value(table.get(key), str, ("agents", name, key), faults)
-                for key in ("description", "config_file")
-            )
+            description = check_value(table.get("description"), str, ("agents", name, "description"), faults)
+            target = check_value(table.get("config_file"), str, ("agents", name, "config_file"), faults)
             if len(faults) > count:
                 continue
-            declaration = Declaration(name, description)
+            declaration = Declaration(name, table)
             if target:
                 # Many configs give the path from the project's root, though Codex starts at the config's folder.
                 bases = (config.parent, config.parent.parent)

@@ -30,7 +30,7 @@ class Field:
     @cached_property
     def is_nested(self) -> bool:
         """Whether indented lines below belong to it, whatever they look like."""
-        open_quote = self.first[:1] in ('"', "'") and self.first[0] not in self.first[1:]
+        open_quote = self.first[:1] in ('"', "'") and self.first[0] not in re.sub(r"''|\\.", "", self.first[1:])
         return open_quote or not _COMMENT.sub("", self.first) or bool(_BLOCK.fullmatch(self.first))
 
     def word(self) -> str:
