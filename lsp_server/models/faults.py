@@ -1,0 +1,112 @@
+"""Turns a provider's error into one of ours: what happened, whether trying again can help, and what to do."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any, Literal
+
+from lsp_server.models.messages import ContextOverflow, ModelError
+from lsp_server.protocol.visible import one_line
+
+_OVERFLOW = re.compile(
+    r"context[ _](length|window|size|limit)|exceed_context|(prompt|input) is too long|request_too_large"
+    r"|maximum (prompt|model) length|input token count|too many (input )?tokens|exceeded model token limit",
+    re.IGNORECASE,
+)
+_WINDOW = re.compile(
+    r'(?:"n_ctx": |context (?:length|size|window) (?:is|of)?(?: only)? ?\(?|tokens > |limit of |tokens allowed \()'
+    r"(\d{3,9})"
+)
+_SPENT = re.compile(r"insufficient_quota|billing_|credit balance|insufficient (balance|credit)", re.IGNORECASE)
+_QUOTA = re.compile(r"(exceeded|exhausted).{0,30}quota|quota.{0,30}(exceeded|exhausted)", re.IGNORECASE)
+_SHORT_QUOTA = re.compile(r"per.?min|retry in", re.IGNORECASE)
+_EFFORT = re.compile(r"reasoning[._ ]?effort|\beffort\b|thinking|'reasoning'|encrypted content", re.IGNORECASE)
+_UNSUPPORTED = re.compile(r"not support|unsupported|unrecognized|unknown param|not permitted", re.IGNORECASE)
+# An error within a stream has no status, but its type or code stands for one.
+_STATUS_OF = {"rate_limit": 429, "authentication": 401, "permission": 403, "invalid_": 400, "not_found": 404}
+
+
+class Transient(ModelError):
+    """A failure that another attempt may not meet. Its kind says which allowance of retries it draws on."""
+
+    def __init__(
+        self, message: str, kind: Literal["request", "rateLimit", "stream", "cutOff"], retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+
+
+class EffortRefused(ModelError):
+    """The model has no such reasoning effort, or none at all."""
+
+
+class StreamError(Exception):
+    """An error event within a stream, as the provider sent it."""
+
+    def __init__(self, error: Any) -> None:
+        super().__init__()
+        self.error = error
+
+
+def classify(who: str, status: int | None, body: str, headers: Mapping[str, str], key_hint: str) -> ModelError:
+    """`body` is the provider's error with any key removed; `status` is None for an error within a stream."""
+    error = _error_in(body)
+    detail = one_line(str(error.get("message") or body), 500).rstrip(".") or "no details"
+    said = f"{who} answered {status}: {detail}." if status else f"{who} broke off its reply: {detail}."
+    code = status or _implied_status(error)
+    wait = _retry_after(headers)
+    daily = code in (403, 429) and wait is None and _QUOTA.search(body) and not _SHORT_QUOTA.search(body)
+    if code == 402 or _SPENT.search(body) or daily:
+        return ModelError(f"{said} Its quota or credit is used up: add more, or choose another model.")
+    if code == 429:
+        return Transient(said, "rateLimit", wait)
+    if code in (401, 403):
+        return ModelError(f"{said} {key_hint}")
+    if code == 413 or _OVERFLOW.search(body):
+        window = _WINDOW.search(json.dumps(error) if error else body)
+        return ContextOverflow(said, int(window[1]) if window else None)
+    if code in (408, 409) or (code >= 500 and code != 501):
+        return Transient(said, "request" if status else "stream", wait)
+    if code in (400, 422) and _EFFORT.search(body) and _UNSUPPORTED.search(body):
+        return EffortRefused(said)
+    if 300 <= code < 400:
+        return ModelError(f"{who} answered {code}, a redirect, which is not followed. Set base_url to the new address.")
+    if code in (404, 405, 501):
+        return ModelError(f"{said} Check the model's name, and the provider's base_url and wire_api.")
+    return ModelError(said)
+
+
+def _error_in(body: str) -> dict[str, Any]:
+    try:
+        value = json.loads(body)
+    except (ValueError, RecursionError):
+        return {}
+    if isinstance(value, list) and value:
+        value = value[0]
+    if isinstance(value, dict):
+        value = value.get("error", value)
+    return value if isinstance(value, dict) else {"message": value}
+
+
+def _implied_status(error: dict[str, Any]) -> int:
+    if isinstance(code := error.get("code"), int) and 400 <= code < 600:
+        return code
+    label = f"{error.get('type')} {code}"
+    return next((status for word, status in _STATUS_OF.items() if word in label), 500)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        try:
+            seconds = float(headers[name]) * unit
+        except (KeyError, ValueError):
+            continue
+        return max(seconds, 0) if math.isfinite(seconds) else None
+    try:
+        return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0)
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,153 @@
+"""Owns the connections and the embedded model, and opens the models that agents use."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Self
+
+import anyio
+from anyio import to_thread
+from attrs import evolve
+
+from lsp_server.config.settings import ModelEntry, Provider, Settings
+from lsp_server.models import probes
+from lsp_server.models.memo import Memo
+from lsp_server.models.messages import Host, Model, ModelError
+from lsp_server.models.probes import OLLAMA_DEFAULT_WINDOW, Abilities
+from lsp_server.models.providers import (
+    OLLAMA_PORT,
+    assumed_window,
+    find_provider,
+    is_embedded,
+    is_self_hosted,
+    vendor_of,
+)
+from lsp_server.models.routing import Catalogue, ModelChoice
+from lsp_server.models.served_model import ServedModel
+from lsp_server.models.wires.wire import Target
+from lsp_server.roles.role import Role
+
+if TYPE_CHECKING:
+    from lsp_server.models.connection import Connection
+    from lsp_server.models.embedded.service import EmbeddedModel
+
+_PROBE_LIFETIME = 60  # seconds; people restart their servers with other models
+_EMBEDDED_IDLE_MS = 3_600_000  # on a slow CPU, a long prompt and the queue before it pass in silence
+
+
+class ModelPool:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+        self._connections: Memo[Connection] = Memo()
+        self._sdks: Memo[bool] = Memo()
+        self._abilities: Memo[Abilities | None] = Memo(_PROBE_LIFETIME)
+        self._names: Memo[list[str]] = Memo(_PROBE_LIFETIME)
+        self._embedded: EmbeddedModel | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        with anyio.CancelScope(shield=True):
+            if self._embedded:
+                await self._embedded.aclose()
+            for connection in self._connections.values():
+                await connection.aclose()
+
+    async def discover(self, settings: Settings, role: Role | None = None) -> Settings:
+        """Adds what only a server can tell: a model if none is set, and whether the provider has the role's."""
+        catalogue = Catalogue(settings, self._environ)
+        current = catalogue.current()
+        if current is None:
+            provider_id = settings.model_provider or "ollama"
+            names = await self._model_names(provider_id, settings)
+            if not names:
+                return settings
+            return await self.discover(evolve(settings, model=names[0], model_provider=provider_id), role)
+        if role and role.model and role.model != "inherit" and not catalogue.for_role(role, current):
+            names = await self._model_names(current.provider, settings)
+            if role.model in names or f"{role.model}:latest" in names:
+                return evolve(settings, models=settings.models | {role.model: ModelEntry(current.provider)})
+        return settings
+
+    async def warm(self, settings: Settings) -> None:
+        """Does the slow imports ahead of the first request. It sends nothing."""
+        current = Catalogue(settings, self._environ).current()
+        if current and (provider := find_provider(current.provider, settings, self._environ)):
+            with suppress(ModelError):  # the first agent reports it
+                await self._load_sdk(await self._connect(current.provider, provider))
+
+    async def open(self, choice: ModelChoice, settings: Settings, host: Host) -> Model:
+        """Raises ModelError."""
+        entry = settings.models.get(choice.id, ModelEntry())
+        target = Target(choice.name, f"{choice.provider}/{choice.name}", max_tokens=entry.max_tokens)
+        if is_embedded(choice.provider, settings):
+            provider, found = await self._start_embedded(settings, host)
+            connection = await self._connect(choice.provider, provider)
+            target = evolve(target, temperature=0)
+        elif provider_or_none := find_provider(choice.provider, settings, self._environ):
+            provider = provider_or_none
+            connection = await self._connect(choice.provider, provider)
+            found = await self._probe(choice, entry, connection, host)
+            origin = f"{provider.wire_api}/{target.origin}"
+            target = evolve(target, origin=origin, vendor=vendor_of(choice.provider, provider))
+        else:
+            raise ModelError(f"The provider {choice.provider!r} is not defined. Add it under model_providers.")
+        await self._load_sdk(connection)
+        # A setting cannot give a model more room than its server has.
+        window = min(filter(None, [entry.context_window, found.context_window]), default=assumed_window(choice.name))
+        return ServedModel(
+            connection, target, window, entry.tool_calls or found.tool_calls or "native", found.is_ollama
+        )
+
+    async def _start_embedded(self, settings: Settings, host: Host) -> tuple[Provider, Abilities]:
+        if self._embedded is None:
+            service = await to_thread.run_sync(import_module, "lsp_server.models.embedded.service")
+            self._embedded = self._embedded or service.EmbeddedModel(self._environ)
+        endpoint = await self._embedded.start(settings.local_model, host)
+        provider = Provider(
+            endpoint.base_url, "chat", api_key=endpoint.api_key, stream_idle_timeout_ms=_EMBEDDED_IDLE_MS
+        )
+        return provider, Abilities(endpoint.context_window, endpoint.tool_calls)
+
+    async def _probe(self, choice: ModelChoice, entry: ModelEntry, connection: "Connection", host: Host) -> Abilities:
+        if _is_ollama(choice.provider, connection):
+            probe, unanswered = probes.ollama_abilities, Abilities(OLLAMA_DEFAULT_WINDOW, is_ollama=True)
+        elif is_self_hosted(connection.provider) and not (entry.context_window and entry.tool_calls):
+            probe, unanswered = probes.server_abilities, Abilities()
+        else:
+            return Abilities()
+        found = await self._abilities.get((connection, choice.name), partial(probe, connection, choice.name, host))
+        return found or unanswered
+
+    async def _model_names(self, provider_id: str, settings: Settings) -> list[str]:
+        provider = find_provider(provider_id, settings, self._environ)
+        if provider is None or vendor_of(provider_id, provider):
+            return []
+        try:
+            connection = await self._connect(provider_id, provider)
+        except ModelError:
+            return []
+        list_names = probes.ollama_models if _is_ollama(provider_id, connection) else probes.listed_models
+        return await self._names.get(connection, partial(list_names, connection))
+
+    async def _connect(self, provider_id: str, provider: Provider) -> "Connection":
+        def create() -> "Connection":
+            from lsp_server.models.connection import Connection
+
+            return Connection(provider_id, provider, self._environ)
+
+        key = (provider_id, repr(provider), provider.api_key, *provider.http_headers.items())
+        return await self._connections.get(key, partial(to_thread.run_sync, create, abandon_on_cancel=True))
+
+    async def _load_sdk(self, connection: "Connection") -> None:
+        async def load() -> bool:
+            await to_thread.run_sync(connection.load_sdk, abandon_on_cancel=True)
+            return True
+
+        await self._sdks.get(connection, load)
+
+
+def _is_ollama(provider_id: str, connection: "Connection") -> bool:
+    return (provider_id == "ollama" and connection.url.host != "ollama.com") or connection.url.port == OLLAMA_PORT

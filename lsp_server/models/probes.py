@@ -1,0 +1,102 @@
+"""Asks a server what it has. llama.cpp drops tools, and Ollama cuts prompts, without a word."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from attrs import frozen
+
+from lsp_server.config.settings import ToolCalls
+from lsp_server.models.messages import Host
+
+if TYPE_CHECKING:
+    from lsp_server.models.connection import Connection
+
+OLLAMA_DEFAULT_WINDOW = 4096
+_LOAD_SECONDS = 300
+
+
+@frozen
+class Abilities:
+    context_window: int | None = None
+    tool_calls: ToolCalls | None = None
+    is_ollama: bool = False
+
+
+async def server_abilities(connection: "Connection", name: str, host: Host) -> Abilities | None:
+    """For a server of unknown make. None if it does not answer."""
+    props = await connection.look_up("/props")
+    if props is None:
+        return None
+    if not props:
+        is_ollama = _at(await connection.look_up("/api/version"), "version")
+        return await ollama_abilities(connection, name, host) if is_ollama else Abilities()
+    has_tools = _at(props, "chat_template_caps", "supports_tools")
+    window = _count(_at(props, "default_generation_settings", "n_ctx"))
+    return Abilities(window, "text" if has_tools is False else None)
+
+
+async def ollama_abilities(connection: "Connection", name: str, host: Host) -> Abilities | None:
+    """Only a loaded model shows the window in force, which may be far below the one it was trained for."""
+    shown = await connection.look_up("/api/show", {"model": name}, seconds=10)
+    if shown is None:
+        return None
+    window = await _loaded_window(connection, name)
+    if window is None and shown:
+        host.progress(f"Loading {name} in Ollama")
+        try:
+            await connection.look_up("/api/generate", {"model": name, "stream": False}, seconds=_LOAD_SECONDS)
+        finally:
+            host.progress(None)
+        window = await _loaded_window(connection, name)
+    if window is None:
+        stated = re.search(r"^num_ctx\s+(\d{1,9})", str(shown.get("parameters")), re.MULTILINE)
+        trained = _at(shown, "model_info", f"{_at(shown, 'model_info', 'general.architecture')}.context_length")
+        window = int(stated[1]) if stated else OLLAMA_DEFAULT_WINDOW
+        window = min(window, _count(trained) or window)
+    capabilities = shown.get("capabilities")
+    return Abilities(window, "text" if isinstance(capabilities, list) and "tools" not in capabilities else None, True)
+
+
+async def _loaded_window(connection: "Connection", name: str) -> int | None:
+    for model in _rows(await connection.look_up("/api/ps"), "models"):
+        if {model.get("name"), model.get("model")} & {name, f"{name}:latest"}:
+            return _count(model.get("context_length"))
+    return None
+
+
+async def ollama_models(connection: "Connection") -> list[str]:
+    """The best first: models that call tools, then the newest. Those that only embed or run remotely are left out."""
+    with_tools, others = [], []
+    for model in _rows(await connection.look_up("/api/tags"), "models"):
+        name = model.get("name")
+        if not isinstance(name, str) or model.get("remote_host"):
+            continue
+        capabilities = _at(await connection.look_up("/api/show", {"model": name}), "capabilities")
+        if not isinstance(capabilities, list):
+            capabilities = [] if "embed" in name else ["completion"]
+        if "tools" in capabilities:
+            with_tools.append(name)
+        elif "completion" in capabilities:
+            others.append(name)
+    return with_tools + others
+
+
+async def listed_models(connection: "Connection") -> list[str]:
+    path = "/v1/models" if connection.provider.wire_api == "anthropic" else "/models"
+    names = (model.get("id") for model in _rows(await connection.look_up(path), "data"))
+    return [name for name in names if isinstance(name, str) and "embed" not in name]
+
+
+def _at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _rows(page: Any, key: str) -> list[dict[str, Any]]:
+    rows = _at(page, key)
+    return [row for row in rows if isinstance(row, dict)] if isinstance(rows, list) else []
+
+
+def _count(value: Any) -> int | None:
+    return value if isinstance(value, int) and value > 0 else None

@@ -1,0 +1,19 @@
+"""Counts tokens without a tokenizer."""
+
+import json
+from collections.abc import Sequence
+
+from lsp_server.models.messages import Message, ToolSpec
+
+_BYTES_PER_TOKEN = 3  # prose has about four and code a little over three; a Chinese character is three bytes
+_FRAMING = 8  # the tokens around a message, a call or a tool
+
+
+def estimate_tokens(system: str, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> int:
+    """Errs high for prose and code. Dense text, such as base64, can count for more."""
+    texts = [system, *(message.text for message in messages)]
+    texts += (call.name + json.dumps(call.arguments, ensure_ascii=False) for each in messages for call in each.calls)
+    if tools:
+        texts.append(json.dumps([[tool.name, tool.description, tool.parameters] for tool in tools]))
+    size = sum(len(text) if text.isascii() else len(text.encode(errors="replace")) for text in texts)
+    return size // _BYTES_PER_TOKEN + _FRAMING * (len(texts) + len(tools))

@@ -1,0 +1,1 @@
+"""A module for each wire format: it writes a request as JSON and reads the streamed events. None does any I/O."""
