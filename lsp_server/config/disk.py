@@ -46,6 +46,7 @@ class Disk:
         self._stamps: dict[str, Stamp] = {}
         self._present: dict[str, bool] = {}
         self._settled = True
+        self._bytes = 0
 
     def unchanged(self) -> bool:
         return (
@@ -67,6 +68,9 @@ class Disk:
         if not stat.S_ISREG(status.st_mode):
             raise Unreadable("this is not a regular file")
         _check_size(status.st_size)
+        self._bytes += status.st_size
+        if self._bytes > limits.ROLE_FILES_BYTES:
+            raise Unreadable(f"the files together pass the limit of {limits.ROLE_FILES_BYTES // limits.MIB} MiB")
         try:
             with path.open(encoding="utf-8-sig") as file:
                 return file.read(limits.CONFIG_FILE_BYTES)

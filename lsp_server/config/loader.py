@@ -91,7 +91,7 @@ class Configuration:
     def _load(self, disk: Disk, folder: Path) -> Loaded:
         codex, ours = self._file(disk, self.homes.codex), self._file(disk, self.homes.config)
         taken = (*codex.values.get("model_providers", ()), codex.values.get("model_provider", ""))
-        folders = _project_folders(disk, folder)
+        folders = project_folders(disk, folder)
         files = [self._file(disk, self.homes.atomcode, taken=taken), codex, ours]
         places = (each / name for each in folders for name in PROJECT_CONFIG_FOLDERS)
         files += [self._file(disk, place, in_project=True) for place in places if not self.is_personal(place)]
@@ -130,7 +130,7 @@ def _undefined_servers(values: Table, settings: Settings) -> list[Fault]:
     ]
 
 
-def _project_folders(disk: Disk, folder: Path) -> tuple[Path, ...]:
+def project_folders(disk: Disk, folder: Path) -> tuple[Path, ...]:
     chain = [folder, *folder.parents]
     root = next((index for index, each in enumerate(chain) if disk.exists(each / ".git")), 0)
     return tuple(reversed(chain[: root + 1]))

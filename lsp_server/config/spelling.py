@@ -1,20 +1,22 @@
 """Matches words as people type them."""
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache
 
 _SEPARATORS = str.maketrans("", "", "-_. \t\u00a0\u2010\u2011\u2013\u2014")
 
 
-@lru_cache(maxsize=1024)
 def fold(word: str) -> str:
     """`sandboxMode`, `Sandbox-Mode` and `sandbox_mode` fold alike."""
     return word.casefold().translate(_SEPARATORS)
 
 
+_fold_choice = cache(fold)  # choices are our own words, so there are few
+
+
 def same_word(word: str, choices: Iterable[str]) -> str | None:
     folded = fold(word)
-    return next((choice for choice in choices if fold(choice) == folded), None)
+    return next((choice for choice in choices if _fold_choice(choice) == folded), None)
 
 
 def near_word(word: str, choices: Iterable[str]) -> str | None:
@@ -22,7 +24,7 @@ def near_word(word: str, choices: Iterable[str]) -> str | None:
     folded = fold(word)
     for slips in (1, 2):
         for choice in choices:
-            if (slips == 1 or len(choice) > 9) and _within(folded, fold(choice), slips):
+            if (slips == 1 or len(choice) > 9) and _within(folded, _fold_choice(choice), slips):
                 return choice
     return None
 

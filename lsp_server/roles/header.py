@@ -10,7 +10,7 @@ from attrs import Factory, define
 
 from lsp_server.config.faults import Fault, Severity, Unreadable
 from lsp_server.config.spelling import near_word, same_word
-from lsp_server.config.toml import too_deep
+from lsp_server.config.toml import check_shape
 from lsp_server.protocol import limits
 
 _FENCE = re.compile(r"\s*-{3,}\s*")
@@ -57,10 +57,9 @@ class Field:
 
         text, depth = "\n".join([f"value: {self.first}", *self.more]), 0
         try:
-            for event in yaml.parse(text, yaml.SafeLoader):
+            for count, event in enumerate(yaml.parse(text, yaml.SafeLoader)):
                 depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-                if depth > limits.NESTING_DEPTH:
-                    raise too_deep()
+                check_shape(depth, count)
                 if isinstance(event, yaml.AliasEvent):
                     raise Unreadable("YAML aliases are not supported")
             return yaml.safe_load(text)["value"]
@@ -124,6 +123,8 @@ def read_header(text: str, keys: Collection[str], restricting: Mapping[str, str]
     scanner = _Scanner(Header("\n".join(lines[end + 1 :]).strip()), keys, restricting, prose)
     for number in range(start + 1, end):
         scanner.take(number, lines[number].replace("\u00a0", " "))
+    lists = (field for key, field in scanner.header.fields.items() if key in restricting)
+    check_shape(values=sum(len(field.words()) for field in lists))
     return scanner.header
 
 

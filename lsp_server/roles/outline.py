@@ -7,11 +7,11 @@ from attrs import frozen
 
 from lsp_server.config.faults import Key
 from lsp_server.config.spelling import fold
+from lsp_server.config.toml import KEY, KEY_PART
 
-_PART = r"""(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')"""
-_KEY = rf"{_PART}(?:[ \t]*+\.[ \t]*+{_PART})*+"
-_HEADER = re.compile(rf"[ \t]*+(\[\[?)[ \t]*+({_KEY})")
-_ASSIGNMENT = re.compile(rf"[ \t]*+({_KEY})[ \t]*+=")
+_LONGEST_KEY = 4  # no setting lies deeper
+_HEADER = re.compile(rf"[ \t]*+(\[\[?)[ \t]*+({KEY})")
+_ASSIGNMENT = re.compile(rf"[ \t]*+({KEY})[ \t]*+=")
 _TOKEN = re.compile(
     r'''"""(?:\\.|(?!""").)*+"{0,5}|\'\'\'(?:(?!\'\'\').)*+'{0,5}|"(?:\\[^\n]|[^"\n])*+"?|'[^'\n]*+'?|#[^\n]*+|[][{}\n]''',
     re.DOTALL,
@@ -26,7 +26,7 @@ class Line:
 
 
 def split_key(text: str) -> tuple[str, ...]:
-    return tuple(part.strip("\"'") for part in re.findall(_PART, text))
+    return tuple(part.strip("\"'") for part in re.findall(KEY_PART, text)[:_LONGEST_KEY])
 
 
 def outline(text: str) -> list[Line]:
@@ -66,7 +66,7 @@ class Locator:
     def __init__(self, text: str) -> None:
         self._lines: dict[str, int] = {}
         for number, line in enumerate(outline(text)):
-            for length in range(1, min(len(line.key or ()), 8) + 1):
+            for length in range(1, len(line.key or ()) + 1):
                 self._lines.setdefault(_spelled((line.key or ())[:length]), number)
 
     def line_of(self, key: Key) -> int:

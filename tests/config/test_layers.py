@@ -170,6 +170,8 @@ def test_paths_start_at_the_file_or_at_home(tmp_path):
         pytest.param("a = " + "{a=" * 300_000, "limit of 64", id="inline"),
         pytest.param("a." * 400_000 + "a = 1", "limit of 64", id="dotted"),
         pytest.param("[" + "a." * 100 + "a]", "limit of 64", id="header"),
+        pytest.param("a = [" + "1," * 10_000 + "]", "limit of 10000", id="values"),
+        pytest.param("".join(f"k{n}{'.a' * 60} = 1\n" for n in range(5000)), "limit of 10000", id="keys"),
         pytest.param("a = " + "9" * 100_000, "too long", id="number"),
         pytest.param('model = "é"'.encode("utf-16"), "UTF-8", id="utf-16"),
     ],

@@ -100,6 +100,13 @@ def test_a_huge_folder_is_refused(tmp_path, monkeypatch):
     assert person.messages == ["agents: the folder holds more than the limit of 2 entries"]
 
 
+def test_files_past_the_total_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "ROLE_FILES_BYTES", 100)
+    person = Person(tmp_path, {f".codex/agents/{name}.toml": codex_role(name) for name in "ab"})
+    assert [name for name in "ab" if name in person.catalog.roles] == ["a"]
+    assert "together pass the limit" in person.messages[0]
+
+
 def test_external_agents_are_roles(tmp_path):
     config = """[subagent]
     codex = "read-only"
