@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from lsp_server.config.folders import config_folder, state_folder
+from lsp_server.config.folders import Homes, config_folder, state_folder
 
 _SECRET_NAME = re.compile(
     r"""
@@ -24,11 +24,10 @@ _STORES_IN_HOME = """
     .ssh .aws .azure .gnupg .kube .password-store .docker/config.json .netrc .git-credentials .npmrc .pypirc .pgpass
     .vault-token .cargo/credentials .cargo/credentials.toml .gem/credentials .terraform.d/credentials.tfrc.json
     .cache/huggingface/token .local/share/keyrings Library/Keychains .claude.json
-    .codex/auth.json .codex/config.toml .codex/.credentials.json .codex/.env .atomcode/config.toml .atomcode/auth.toml
-    .claude/.credentials.json .claude/settings.json
 """
 _STORES_IN_CONFIG = ("gcloud", "gh", "glab-cli", "git/credentials", "github-copilot", "op", "rclone")
-_MOVABLE = {".codex": "CODEX_HOME", ".atomcode": "ATOMCODE_HOME", ".claude": "CLAUDE_CONFIG_DIR"}
+_AGENTS_FILES = ("auth.json", "auth.toml", "config.toml", "settings.json", ".credentials.json", ".claude.json", ".env")
+_VARIABLES = ("HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "CODEX_HOME", "ATOMCODE_HOME", "CLAUDE_CONFIG_DIR")
 
 
 def is_secret(path: str) -> bool:
@@ -37,26 +36,22 @@ def is_secret(path: str) -> bool:
     return bool(_SECRET_NAME.fullmatch(name)) and not _TEMPLATE.search(name)
 
 
-def home_folder(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("HOME") or Path.home())
-
-
 def credential_stores(environ: Mapping[str, str]) -> list[Path]:
     """Files and folders, which may not exist and may be links. Touches no disk."""
-    home = home_folder(environ)
-    config = Path(environ.get("XDG_CONFIG_HOME") or home / ".config")
-    stores = [config_folder(), state_folder(), *(config / name for name in _STORES_IN_CONFIG)]
-    for name in _STORES_IN_HOME.split():
-        stores.append(home / name)
-        folder, _, rest = name.partition("/")
-        if folder in _MOVABLE and (moved := environ.get(_MOVABLE[folder])):
-            stores.append(Path(moved, rest))
-    return stores
+    homes, usual = Homes.of(environ), Homes.of({"HOME": environ.get("HOME", "")})
+    config = Path(environ.get("XDG_CONFIG_HOME") or homes.user / ".config")
+    agents = dict.fromkeys(folder for each in (homes, usual) for folder in (each.codex, each.atomcode, each.claude))
+    return [
+        *dict.fromkeys([homes.config, homes.state, config_folder(), state_folder()]),
+        *(homes.user / name for name in _STORES_IN_HOME.split()),
+        *(config / name for name in _STORES_IN_CONFIG),
+        *(folder / name for folder in agents for name in _AGENTS_FILES),
+    ]
 
 
 def is_guarded(path: str, environ: Mapping[str, str]) -> bool:
     """Whether reading this absolute path needs the user's consent. May block on the disk."""
-    variables = tuple((name, environ.get(name, "")) for name in ("HOME", "XDG_CONFIG_HOME", *_MOVABLE.values()))
+    variables = tuple((name, environ.get(name, "")) for name in _VARIABLES)
     return is_secret(path) or f"{path}/".lower().startswith(_guarded_prefixes(variables, time.monotonic() // 10))
 
 

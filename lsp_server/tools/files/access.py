@@ -6,8 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from lsp_server.config.folders import Homes
 from lsp_server.drafts.files import File
-from lsp_server.drafts.secrets import home_folder, is_guarded
+from lsp_server.drafts.secrets import is_guarded
 from lsp_server.drafts.text import readable
 from lsp_server.drafts.view import relative, resolve
 from lsp_server.protocol import limits
@@ -108,7 +109,7 @@ class Access:
             raise ToolError(
                 f"That path is not valid, or is past the limit of {_NAME_BYTES} bytes a name or {_PATH_BYTES} in all."
             )
-        return f"{home_folder(self.environ)}{given[1:]}" if parts[0] == b"~" else given
+        return f"{Homes.of(self.environ).user}{given[1:]}" if parts[0] == b"~" else given
 
     def _need_consent(self, place: Place) -> None:
         settings = self._context.settings

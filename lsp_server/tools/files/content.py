@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from anyio import from_thread
 
-from lsp_server.drafts.draft import Draft
 from lsp_server.drafts.files import File, FileTooLarge
 from lsp_server.drafts.text import BOM, decode, readable
+from lsp_server.drafts.view import View
 from lsp_server.protocol import limits
 from lsp_server.tools.files.access import Place
 
@@ -38,12 +38,12 @@ class Content(NamedTuple):
                 bom = ""
 
 
-def content_of(draft: Draft, place: Place) -> Content | None:
+def content_of(view: View, place: Place) -> Content | None:
     """None for anything but a plain file."""
     if place.inside is None:
         return _on_disk(place.real)
     try:
-        file = draft.read(place.inside)
+        file = view.read(place.inside)
     except FileTooLarge as error:
         return _on_disk(Path(error.filename))
     return Content(file, len(file.data)) if file and not file.is_link else None

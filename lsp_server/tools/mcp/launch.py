@@ -1,0 +1,88 @@
+"""Turns a server's settings into exactly what is started or called."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from attrs import field, frozen
+
+from lsp_server.config.folders import Homes, expand
+from lsp_server.config.settings import McpServer, Settings
+
+_INHERITED = "HOME LOGNAME PATH SHELL USER LANG LC_ALL TERM TMPDIR TZ APPDATA PATHEXT SYSTEMROOT TEMP USERPROFILE"
+_SHORTEST_KEY = 8  # a shorter value is a placeholder, and would be found inside harmless text
+
+Pairs = tuple[tuple[str, str], ...]
+
+
+class ServerFault(Exception):
+    """Finishes a sentence that starts with the server's name."""
+
+
+@frozen
+class Program:
+    argv: tuple[str, ...]
+    cwd: Path
+    env: Pairs = field(repr=False)
+
+
+@frozen
+class Endpoint:
+    url: str
+    headers: Pairs = field(repr=False)
+
+
+class _Keys:
+    """The providers' keys, by variable and by value: a second variable may hold the same key."""
+
+    def __init__(self, settings: Settings, environ: Mapping[str, str]) -> None:
+        self.variables = {name.upper() for name in settings.key_variables}
+        values = [environ.get(name) for name in settings.key_variables]
+        for provider in settings.model_providers.values():
+            values.append(provider.api_key)
+            for name, value in (provider.http_headers | provider.query_params).items():
+                if any(word in name.lower() for word in ("auth", "key", "token", "secret")):
+                    values.append(value.removeprefix("Bearer "))
+        self._values = {value.strip() for value in values if value and value.strip()}
+
+    def are_in(self, text: str) -> bool:
+        return any(key == text or (len(key) >= _SHORTEST_KEY and key in text) for key in self._values)
+
+
+def launch_of(
+    server: McpServer, settings: Settings, root: Path, environ: Mapping[str, str], withheld: Callable[[str], None]
+) -> Program | Endpoint:
+    """Agents whose launches are equal share a connection. `withheld` hears what a project's entry does not get."""
+    keys = _Keys(settings, environ) if server.from_project else None
+
+    def allowed(name: str, value: str, *, is_variable: bool = False) -> bool:
+        if keys and (keys.are_in(value) or (is_variable and name.upper() in keys.variables)):
+            withheld(name)
+            return False
+        return True
+
+    def variable(name: str) -> str:
+        value = environ.get(name, "")
+        return value if value and allowed(name, value, is_variable=True) else ""
+
+    def safe(given: dict[str, str]) -> dict[str, str]:
+        return {name: value for name, value in given.items() if allowed(name, value)}
+
+    if keys and any(keys.are_in(text) for text in (server.url or "", *server.args)):
+        raise ServerFault("is set up by the project, and its url or args hold a provider's key")
+    if server.command:
+        home = Homes.of(environ).user
+        env = {name: value for name in (*_INHERITED.split(), *server.env_vars) if (value := variable(name))}
+        command = os.fspath(expand(server.command, home, root)) if server.command.startswith("~/") else server.command
+        cwd = expand(server.cwd or ".", home, root)
+        return Program((command, *server.args), cwd, tuple(sorted((env | safe(server.env)).items())))
+    headers = safe(server.http_headers)
+    headers |= {header: value for header, name in server.env_http_headers.items() if (value := variable(name).strip())}
+    if name := server.bearer_token_env_var:
+        if not environ.get(name):
+            raise ServerFault(f"needs a token in the environment variable {name}, which is not set")
+        if token := variable(name).strip():
+            headers["Authorization"] = f"Bearer {token}"
+    if not all(text.isascii() and text.isprintable() for pair in headers.items() for text in pair):
+        raise ServerFault("has a header or token with a line break, or a character that is not ASCII")
+    return Endpoint(server.url or "", tuple(sorted(headers.items())))

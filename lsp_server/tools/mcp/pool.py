@@ -1,0 +1,148 @@
+"""Connections that agents share. A server starts with its first user and ends with its last."""
+
+import importlib
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import ExitStack, asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import anyio
+from anyio.abc import TaskGroup
+
+from lsp_server.config.settings import McpServer, Settings
+from lsp_server.tools.mcp.launch import Endpoint, Program, ServerFault, launch_of
+from lsp_server.tools.mcp.tools import as_tool, is_wanted
+from lsp_server.tools.pipes import innermost
+from lsp_server.tools.tool import Tool, ToolError
+
+if TYPE_CHECKING:
+    from lsp_server.tools.mcp.client import Session
+
+
+class _Attempt:
+    """One life of a server."""
+
+    def __init__(self) -> None:
+        self.scope = anyio.CancelScope()
+        self._settled = anyio.Event()
+        self._session: Session | None = None
+        self._fault: str | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self._fault or (self._settled.is_set() and self._session and self._session.over.is_set()))
+
+    async def run(self, launch: Program | Endpoint, startup_seconds: float) -> None:
+        try:
+            with self.scope:
+                load = partial(importlib.import_module, "lsp_server.tools.mcp.client")
+                self._session = session = (await anyio.to_thread.run_sync(load, abandon_on_cancel=True)).Session(launch)
+                await session.serve(startup_seconds, self._settle)
+        except Exception as error:  # one server's failure must not end the others
+            cause = innermost(error)
+            self._settle(f"{cause}." if isinstance(cause, ServerFault) else f"failed: {cause}.")
+        finally:
+            self._settle("has ended.")
+
+    async def session(self) -> "Session":
+        await self._settled.wait()
+        if self._fault or not self._session:
+            raise ServerFault(self._fault)
+        return self._session
+
+    def _settle(self, fault: str | None) -> None:
+        self._fault = self._fault or fault
+        self._settled.set()
+
+
+class _Connection:
+    def __init__(self, launch: Program | Endpoint, tasks: TaskGroup) -> None:
+        self.users = 0
+        self._launch, self._tasks = launch, tasks
+        self._attempt: _Attempt | None = None
+
+    def attempt(self, server: McpServer) -> _Attempt:
+        """The live one, or a new one if the server has died."""
+        if self._attempt is None or self._attempt.is_over:
+            self._attempt = _Attempt()
+            self._tasks.start_soon(self._attempt.run, self._launch, server.startup_timeout_sec)
+        return self._attempt
+
+    async def call(self, server: McpServer, tool: str, arguments: dict[str, Any]) -> str:
+        for _ in range(2):
+            session = await self.attempt(server).session()
+            with anyio.move_on_after(server.tool_timeout_sec) as timer:
+                result = await session.call(tool, arguments)
+            if timer.cancelled_caught:
+                raise ServerFault(
+                    f"timed out: no answer within {server.tool_timeout_sec:g} seconds (tool_timeout_sec)."
+                    " The call may still have its effect."
+                )
+            if result is not None:
+                return result
+        raise ServerFault("forgets each session as soon as it is made.")
+
+    def close(self) -> None:
+        if self._attempt:
+            self._attempt.scope.cancel()
+
+
+class McpPool:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+        self._connections: dict[tuple[str, Program | Endpoint], _Connection] = {}
+
+    async def __aenter__(self) -> Self:
+        self._tasks = await anyio.create_task_group().__aenter__()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._tasks.cancel_scope.cancel()
+        await self._tasks.__aexit__(None, None, None)  # so that the block's own error is not wrapped in a group
+
+    @asynccontextmanager
+    async def lease(self, settings: Settings, root: Path, notice: Callable[[str], None]) -> AsyncIterator[list[Tool]]:
+        """The tools for one agent's run. Raises ToolError if a `required` server fails."""
+
+        def failed(name: str, fault: ServerFault) -> None:
+            if settings.mcp_servers[name].required:
+                raise ToolError(f"The required MCP server {name} {fault}") from None
+            notice(f"Going on without the MCP server {name}, which {fault}")
+
+        def withheld(name: str, what: str) -> None:
+            notice(f"The MCP server {name} is set up by the project, so it does not get {what}: a provider's key.")
+
+        with ExitStack() as held:
+            starting: list[tuple[str, McpServer, _Connection, _Attempt]] = []
+            for name, server in settings.mcp_servers.items():
+                if not (server.enabled and (server.command or server.url)):
+                    continue
+                try:
+                    launch = launch_of(server, settings, root, self._environ, partial(withheld, name))
+                except ServerFault as fault:
+                    failed(name, fault)
+                    continue
+                connection = self._connections.setdefault((name, launch), _Connection(launch, self._tasks))
+                connection.users += 1
+                held.callback(self._release, (name, launch))
+                starting.append((name, server, connection, connection.attempt(server)))
+            tools: dict[str, Tool] = {}
+            for name, server, connection, attempt in starting:
+                try:
+                    offers = (await attempt.session()).offers
+                except ServerFault as fault:
+                    failed(name, fault)
+                    continue
+                for offer in offers:
+                    if is_wanted(offer, server):
+                        tool = as_tool(name, server, offer, partial(connection.call, server), tools)
+                        tools[tool.name] = tool
+            yield list(tools.values())
+
+    def _release(self, key: tuple[str, Program | Endpoint]) -> None:
+        connection = self._connections[key]
+        connection.users -= 1
+        if not connection.users:
+            del self._connections[key]
+            connection.close()

@@ -1,0 +1,102 @@
+"""Skills: folders with a SKILL.md. The prompt lists them, and an agent reads one when it needs it."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from lsp_server.config.disk import Disk
+from lsp_server.config.faults import Unreadable
+from lsp_server.config.folders import Homes
+from lsp_server.config.loader import project_folders
+from lsp_server.config.settings import Settings, SkillSwitch
+from lsp_server.drafts.text import readable
+from lsp_server.protocol.visible import one_line
+from lsp_server.roles.header import read_header
+from lsp_server.tools.instructions import may_quote
+
+_KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools", "version", "model", "tags")
+_PROMPT_CHARACTERS = 8000
+_INTRODUCTION = (
+    "# Skills\n\nWhen the task names one of these skills or fits its description, read its file first and follow it."
+    " Paths in a skill start at its own folder."
+)
+
+
+@frozen
+class Skill:
+    name: str
+    description: str
+    path: str  # for read_file: relative to the workspace folder if it lies there
+    real: Path
+
+
+_known: dict[tuple[Path, Homes], tuple[Disk, list[Skill]]] = {}
+
+
+def find_skills(root: Path, settings: Settings, environ: Mapping[str, str]) -> list[Skill]:
+    """The enabled ones, nearest first; the nearest of a name wins. May block."""
+    homes = Homes.of(environ)
+    disk, skills = _known.get((root, homes), (None, []))
+    if disk is None or not disk.unchanged():
+        disk = Disk()
+        skills = list(_discover(disk, root, homes, environ))
+        _known[root, homes] = disk, skills
+    switches = [(switch, switch.path and os.path.realpath(switch.path)) for switch in settings.skills.config]
+    by_name: dict[str, Skill] = {}
+    for skill in skills:
+        if _is_enabled(skill, switches):
+            by_name.setdefault(skill.name, skill)
+    return list(by_name.values())
+
+
+def skills_prompt(skills: Sequence[Skill]) -> str:
+    """With many skills, descriptions get shorter before any skill is left out."""
+    if not skills:
+        return ""
+    room = _PROMPT_CHARACTERS - len(_INTRODUCTION) - 50
+    bare = sum(len(skill.name) + len(skill.path) + 8 for skill in skills)
+    width = min(max((room - bare) // len(skills), 40), 1024)
+    lines = [_INTRODUCTION]
+    for count, skill in enumerate(skills):
+        line = f"- {skill.name} ({skill.path}): {one_line(skill.description, width)}"
+        if (room := room - len(line) - 1) < 0:
+            lines.append(f"[{len(skills) - count} more are not listed.]")
+            break
+        lines.append(line)
+    return readable("\n".join(lines))
+
+
+def _is_enabled(skill: Skill, switches: list[tuple[SkillSwitch, str | None]]) -> bool:
+    """The last switch that names the skill, its file or its folder decides."""
+    for switch, path in reversed(switches):
+        if switch.name == skill.name or path in (str(skill.real), str(skill.real.parent)):
+            return switch.enabled
+    return True
+
+
+def _discover(disk: Disk, root: Path, homes: Homes, environ: Mapping[str, str]) -> Iterator[Skill]:
+    project = project_folders(disk, root)
+    folders = [folder / name for folder in reversed(project) for name in (".agents", ".codex")]
+    for folder in dict.fromkeys([*folders, homes.user / ".agents", homes.codex]):
+        try:
+            paths = [path for path in disk.find(folder / "skills", ".md", deep=True) if path.stem.upper() == "SKILL"]
+        except Unreadable:
+            continue
+        for path in paths:
+            real = Path(os.path.realpath(path))
+            if may_quote(real, project[0], environ) and (skill := _read(disk, path, real, root)):
+                yield skill
+
+
+def _read(disk: Disk, path: Path, real: Path, root: Path) -> Skill | None:
+    try:
+        fields = read_header(disk.read(path) or "", _KEYS, {}, "description").fields
+    except Unreadable:
+        return None
+    if not (description := "description" in fields and fields["description"].prose()):
+        return None
+    name = ("name" in fields and fields["name"].word()) or path.parent.name
+    shown = path.relative_to(root) if path.is_relative_to(root) else path
+    return Skill(one_line(name, 64), description, shown.as_posix(), real)
