@@ -19,6 +19,7 @@ _ELISION = re.compile(
     re.IGNORECASE,
 )
 _SMALLEST_SHARE = 0.6
+_MOST_SAVED_LINES = 8
 _ALIKE = 60
 
 
@@ -41,9 +42,9 @@ def why_partial(old: str, new: str) -> str | None:
     if len(before) - len(after) >= 2 and len(after) < _SMALLEST_SHARE * len(before):
         return f"it has {len(after)} of {len(before)} lines"
     kept = Indel.opcodes(before, after).as_matching_blocks()[:-1]
-    if kept and kept[0].b == 0 and kept[0].a >= 2:
+    if kept and _is_dropped(kept[0].a, kept[0].b):
         return "it lacks the first lines"
-    if kept and kept[-1].b + kept[-1].size == len(after) and kept[-1].a + kept[-1].size <= len(before) - 2:
+    if kept and _is_dropped(len(before) - kept[-1].a - kept[-1].size, len(after) - kept[-1].b - kept[-1].size):
         return "it lacks the last lines"
     return None
 
@@ -63,6 +64,11 @@ def redefined(old: str, new: str) -> str | None:
         return None
     definition = "".join(lines[starts[0] : _definition_end(lines, starts[0])])
     return None if why_partial(definition, new) else definition
+
+
+def _is_dropped(old_lines: int, new_lines: int) -> bool:
+    """Whether one end of a file was left out, rather than rewritten."""
+    return old_lines - new_lines >= (_MOST_SAVED_LINES if new_lines else 2)
 
 
 def _definition_end(lines: list[str], start: int) -> int:

@@ -1,6 +1,7 @@
 """Chooses the files that a model sees when it cannot look for them itself."""
 
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,6 +9,7 @@ from itertools import islice
 
 from lsp_server.drafts.draft import Draft
 from lsp_server.drafts.files import File
+from lsp_server.drafts.secrets import is_guarded
 from lsp_server.drafts.text import split_lines
 from lsp_server.drafts.view import relative, resolve
 from lsp_server.tools.walk import files_in
@@ -47,7 +49,12 @@ def mentioned(text: str, paths: Iterable[str]) -> list[str]:
 
 def relevant_files(draft: Draft, prompt: str, focus: Sequence[str]) -> list[str]:
     """Most wanted first: the focus, what the prompt names, what is in scope, and what shares its rarer words."""
-    paths = list(islice(files_in(draft), _MOST_PATHS))
+    paths = [path for path in islice(files_in(draft), _MOST_PATHS) if not _may_hold_keys(draft, path)]
+    focus = [
+        found[0]
+        for given in focus
+        if (found := text_file(draft, given)) and not (_may_hold_keys(draft, given) or _may_hold_keys(draft, found[0]))
+    ]
     named = mentioned(prompt.replace(f"{draft.root.as_posix()}/", ""), paths)
     writable = {path for path in paths if draft.scope.allows(path)}
     scores = _scores(draft, _words(prompt), paths, writable)
@@ -91,6 +98,11 @@ def _words(text: str) -> set[str]:
     return {word.lower() for pattern in (r"\w{3,}", r"[A-Z]?[a-z]{3,}") for word in re.findall(pattern, text)}
 
 
+def _may_hold_keys(draft: Draft, path: str) -> bool:
+    """Reading such a file takes the user's consent, and nobody is asked here."""
+    return is_guarded(os.path.join(draft.root, path), os.environ)  # noqa: PTH118 (much faster, on 50,000 paths)
+
+
 def _is_hidden(path: str) -> bool:
-    """Such as `.env`, which is not sent to a model merely for sharing a word."""
+    """Such a file is not sent to a model merely for sharing a word."""
     return path.startswith(".") or "/." in path

@@ -64,19 +64,19 @@ def calls_in(draft: Draft, reply: str) -> list[ToolCall]:
     if not draft.scope.globs:
         return []  # a reader only quotes code
     calls: list[ToolCall] = []
-    unplaced = False
+    doubts: list[str] = []  # about blocks that, beside real edits, are examples or quotations
     for block in parse(reply):
         if _changes_nothing(draft, block):
             continue
-        if path := block.path or _only_fitting_file(draft, block):
+        if _repeats_a_part(draft, block):
+            doubts.append(f"This only repeats a part of {block.path}. Send every line, or a SEARCH/REPLACE block.")
+        elif path := block.path or _only_fitting_file(draft, block):
             calls.append(_call_for(draft, path, block))
-        elif isinstance(block, Listing):
-            unplaced = unplaced or block.language not in _TRANSCRIPTS
-        else:
+        elif not isinstance(block, Listing):
             calls.append(_fault(block.why if isinstance(block, Broken) else "Write the file's path before the block."))
-    if unplaced and not calls:  # beside real edits, such a block is an example
-        return [_fault("It is not clear which file the code is for. Write its path, then the whole file.")]
-    return calls
+        elif block.language not in _TRANSCRIPTS:
+            doubts.append("It is not clear which file the code is for. Write its path, then the whole file.")
+    return calls or [_fault(why) for why in doubts[:1]]
 
 
 def _call_for(draft: Draft, given: str, block: Block) -> ToolCall:
@@ -120,11 +120,22 @@ def _changes_nothing(draft: Draft, block: Block) -> bool:
     paths = [block.path] if block.path else list(draft.seen)
     texts = {path: _as_shown(file) for path, file in (_as_believed(draft, given) for given in paths) if file}
     if isinstance(block, Replacement):
-        changed = [text for path, text in texts.items() if path in draft.changes]
-        return bool(block.replace.strip()) and any(block.search not in t and block.replace in t for t in changed)
+        return any(_is_made(block, text) for path, text in texts.items() if path in draft.changes)
     if block.path:
         return any(block.text.strip() == text.strip() for text in texts.values())
     return any(block.text.strip() in text for text in texts.values())
+
+
+def _is_made(edit: Replacement, text: str) -> bool:
+    rest = text.replace(edit.replace, "") if edit.search in edit.replace else text  # an addition keeps the old lines
+    return bool(edit.replace.strip()) and edit.replace in text and edit.search not in rest
+
+
+def _repeats_a_part(draft: Draft, block: Block) -> bool:
+    if not (isinstance(block, Listing) and block.path and (file := _as_believed(draft, block.path)[1])):
+        return False
+    old = _as_shown(file)
+    return bool(block.text.strip() and block.text.strip() in old and why_partial(old, block.text))
 
 
 def _only_fitting_file(draft: Draft, block: Block) -> str | None:
