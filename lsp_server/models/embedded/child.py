@@ -20,6 +20,7 @@ _ERRORS_ONLY = 1
 
 
 def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     parent = Parent()
     order = parent.receive()
     try:
