@@ -32,6 +32,7 @@ class Homes:
     claude: Path
     config: Path
     state: Path
+    cache: Path
 
     @classmethod
     def of(cls, environ: Mapping[str, str]) -> "Homes":
@@ -52,6 +53,7 @@ class Homes:
             claude=named("CLAUDE_CONFIG_DIR", ".claude"),
             config=ours("XDG_CONFIG_HOME", config_folder()),
             state=ours("XDG_STATE_HOME", state_folder()),
+            cache=ours("XDG_CACHE_HOME", cache_folder()),
         )
 
 
