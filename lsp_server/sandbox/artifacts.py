@@ -1,0 +1,64 @@
+"""What commands wrote or removed but is never proposed: ignored files, mostly. Every call may block."""
+
+from functools import cached_property
+from pathlib import Path
+
+from lsp_server.sandbox import disk
+
+
+class ArtifactFolder:
+    """Two overlayfs layers, `kept` over `removed`, which the copy back end and the file tools read too."""
+
+    def __init__(self, folder: Path) -> None:
+        self.kept = folder / "kept"
+        self.removed = folder / "removed"
+
+    @cached_property
+    def has_files(self) -> bool:
+        return bool(disk.listing(self.kept))
+
+    @cached_property
+    def hidden(self) -> set[str]:
+        found, folders = set(), [""]
+        for folder in folders:
+            for entry in disk.listing(self.removed / folder):
+                path = disk.join(folder, entry.name)
+                folders.append(path) if entry.is_dir(follow_symlinks=False) else found.add(path)
+        return found
+
+    @property
+    def layers(self) -> list[Path]:
+        """Lowest first."""
+        return [self.removed] * bool(self.hidden) + [self.kept] * self.has_files
+
+    def locate(self, path: str) -> Path | None:
+        return disk.inside(self.kept, path) if self.has_files else None
+
+    def hides(self, path: str) -> bool:
+        hidden = self.hidden
+        return bool(hidden) and (path in hidden or not hidden.isdisjoint(disk.folders_above(path)))
+
+    def keep(self, path: str, written: Path) -> None:
+        self.kept.mkdir(exist_ok=True)
+        written.rename(disk.make_room(self.kept, path))
+        self.has_files = True
+
+    def keep_folder(self, path: str) -> None:
+        self.kept.mkdir(exist_ok=True)
+        disk.make_folder(self.kept, path)
+        self.has_files = True
+
+    def drop(self, path: str) -> None:
+        if place := self.locate(path):
+            disk.remove(place)
+
+    def hide(self, path: str) -> None:
+        if not self.hides(path):
+            self.removed.mkdir(exist_ok=True)
+            disk.make_whiteout(disk.make_room(self.removed, path))
+            self.hidden.add(path)
+
+    def refresh(self) -> None:
+        """Another process, or a cleaner of caches, may have been at the folders."""
+        for name in ("has_files", "hidden"):
+            vars(self).pop(name, None)

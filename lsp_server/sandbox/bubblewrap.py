@@ -1,0 +1,81 @@
+"""Confines a process on Linux, with the draft mounted at the workspace's own path."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from lsp_server.sandbox import disk
+from lsp_server.sandbox.process import Launch
+from lsp_server.sandbox.reach import TMP, Reach
+from lsp_server.sandbox.seccomp import socket_filter
+from lsp_server.sandbox.stage import Mount
+
+# Root keeps only what it needs to edit a checkout that belongs to someone else, as in a container.
+_AS_ROOT = ("--cap-drop=ALL", "--cap-add=CAP_DAC_OVERRIDE", "--cap-add=CAP_FOWNER", "--cap-add=CAP_CHOWN")
+
+_Step = tuple[Path, list[str | Path]]  # a place, and the options that mount something there
+
+
+@frozen
+class Bubblewrap:
+    program: str
+
+    def launch(self, argv: Sequence[str], mount: Mount, reach: Reach, folder: Path) -> Launch:
+        options: list[str | Path] = ["--die-with-parent", "--unshare-pid"]
+        if os.getuid() == 0 and not reach.whole_disk:
+            options += [word for option in _AS_ROOT for word in option.split("=")]
+        if not reach.network:
+            options.append("--unshare-net")
+        if not reach.sockets:
+            options.append("--unshare-ipc")
+        whole = reach.whole_disk or Path("/") in reach.writable
+        options += ["--dev-bind", "/", "/"] if whole else ["--ro-bind", "/", "/", "--dev", "/dev"]
+        options += ["--proc", "/proc"]
+        steps = [*_surroundings(reach, mount.root), _workspace(mount), *_masks(reach, mount, folder.parent / "empty")]
+        steps += [(path, ["--ro-bind-try", path, path]) for path in mount.lent if path not in reach.hidden]
+        for place, step in sorted(steps, key=lambda step: len(step[0].parts)):
+            options += step
+            if reach.temporary and TMP in place.parents:  # an earlier command may have left a link on the way
+                disk.make_folder(reach.temporary, place.relative_to(TMP).as_posix())
+        options += [word for _, step in steps if step[0] == "--tmpfs" for word in ("--remount-ro", step[1])]
+        command = [self.program, *map(str, options), "--chdir", str(mount.root), "--", *argv]
+        return Launch(command, mount.root, isolated=True, seccomp=b"" if reach.sockets else socket_filter())
+
+
+def _surroundings(reach: Reach, root: Path) -> list[_Step]:
+    steps: list[_Step] = []
+    if reach.temporary:
+        steps.append((TMP, ["--bind", reach.temporary, TMP]))
+        shut_out = (path for path in reach.readable if TMP in path.parents)
+        steps += [(path, ["--ro-bind", path, path]) for path in shut_out if not _within(path, reach.writable)]
+    # A mount point cannot be renamed, so a command cannot move what is guarded out from under its mount.
+    pinned = [above for path in (root, *reach.hidden) for above in path.parents if _within(above, reach.writable)]
+    writable = [path for path in dict.fromkeys([*reach.writable, *pinned]) if path != path.parent]
+    return steps + [(path, ["--bind", path, path]) for path in writable if not _within(path, [root, *reach.hidden])]
+
+
+def _workspace(mount: Mount) -> _Step:
+    lower: list[str | Path] = [word for source in mount.sources for word in ("--overlay-src", source)]
+    if mount.upper and mount.work:
+        return mount.root, [*lower, "--overlay", mount.upper, mount.work, mount.root]
+    if len(mount.sources) > 1:
+        return mount.root, [*lower, "--ro-overlay", mount.root]
+    return mount.root, ["--bind" if mount.writable else "--ro-bind", mount.sources[0], mount.root]
+
+
+def _masks(reach: Reach, mount: Mount, empty: Path) -> list[_Step]:
+    """An empty file, since tools such as npm give up on a settings file that they cannot read."""
+    in_view = (mount.root, *reach.readable, *reach.writable)
+    return [
+        (path, ["--tmpfs", path] if path.is_dir() else ["--ro-bind", empty, path])
+        for path in reach.hidden
+        if path != mount.root
+        and not any(other in path.parents and other != mount.root for other in reach.hidden)
+        and not (reach.temporary and TMP in path.parents and not _within(path, in_view))
+    ]
+
+
+def _within(path: Path, folders: Sequence[Path]) -> bool:
+    return any(map(path.is_relative_to, folders))

@@ -1,0 +1,128 @@
+"""File operations in folders that a command has had its hands on: none of them follows a link."""
+
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+_FICLONE = 0x40049409
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """Nearest first, without the top."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def status_of(path: str | Path) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
+
+
+def is_folder(path: str | Path) -> bool:
+    status = status_of(path)
+    return status is not None and stat.S_ISDIR(status.st_mode)
+
+
+def listing(folder: str | Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except OSError:
+        return []
+
+
+def open_up(folder: str | Path) -> list[os.DirEntry[str]]:
+    """Lists a folder of our own, whatever mode a command gave it."""
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        with suppress(OSError):
+            Path(folder).chmod(0o755)
+    return listing(folder)
+
+
+def remove(path: Path) -> None:
+    """Without recursion, since a command can nest folders deeper than Python's stack."""
+    if not is_folder(path):
+        with suppress(OSError):
+            path.unlink()
+        return
+    folders = [str(path)]
+    for folder in folders:
+        for entry in open_up(folder):
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(entry.path)
+            else:
+                with suppress(OSError):
+                    Path(entry).unlink()
+    for folder in reversed(folders):
+        with suppress(OSError):
+            Path(folder).rmdir()
+
+
+def make_folder(base: Path, path: str) -> Path:
+    """Replaces any file or link that is in the way."""
+    for part in filter(None, path.split("/")):
+        base /= part
+        if not is_folder(base):
+            base.unlink(missing_ok=True)
+            base.mkdir()
+    return base
+
+
+def make_room(base: Path, path: str) -> Path:
+    """A free place for `path`, in real folders."""
+    folder, _, name = path.rpartition("/")
+    place = make_folder(base, folder) / name
+    remove(place)
+    return place
+
+
+def inside(base: Path, path: str) -> Path | None:
+    """The entry, if it exists and only real folders lead to it."""
+    place = base / path
+    return place if status_of(place) and all(is_folder(base / folder) for folder in folders_above(path)) else None
+
+
+def make_whiteout(place: Path) -> None:
+    """What overlayfs reads as a deletion. Where there is no overlayfs, an empty file will do."""
+    try:
+        os.mknod(place, stat.S_IFCHR | 0o600, 0)
+    except (OSError, AttributeError):
+        place.touch()
+
+
+def clone(source: str, target: str, status: os.stat_result) -> None:
+    """Keeps the mode and the time, and shares the blocks where the disk can."""
+    if stat.S_ISLNK(status.st_mode):
+        Path(target).symlink_to(os.readlink(source))  # noqa: PTH115 (Path would tidy the target)
+        return
+    if not _share_blocks(source, target):
+        shutil.copyfile(source, target)
+    os.chmod(target, stat.S_IMODE(status.st_mode))  # noqa: PTH101 (once for each file of a repository)
+    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _share_blocks(source: str, target: str) -> bool:
+    if sys.platform == "darwin":
+        import ctypes
+
+        return bool(ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0) == 0)
+    if sys.platform == "linux":
+        import fcntl
+
+        with open(source, "rb", buffering=0) as old, open(target, "xb", buffering=0) as new:  # noqa: PTH123
+            try:
+                fcntl.ioctl(new, _FICLONE, old.fileno())
+            except OSError:
+                shutil.copyfileobj(old, new)
+        return True
+    return False

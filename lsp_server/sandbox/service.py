@@ -1,0 +1,44 @@
+"""The sandbox as the rest of the server sees it."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from lsp_server.config.settings import Settings
+from lsp_server.drafts.draft import Draft
+from lsp_server.sandbox.backends import Backend, Backends
+from lsp_server.sandbox.folders import Folders
+from lsp_server.sandbox.process import SandboxError
+from lsp_server.sandbox.shell import CommandResult, Hosted, Shell
+from lsp_server.sandbox.site import Site
+
+__all__ = ["Backend", "CommandResult", "Hosted", "Sandbox", "SandboxError", "Shell"]
+
+
+class Sandbox:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+        self._folders = Folders(environ)
+        self._backends = Backends(environ, self._folders)
+        self._sites: dict[str, Site] = {}
+
+    async def backend(self, settings: Settings, root: Path | None = None) -> Backend:
+        """Probes at first use. A workspace may rule out an overlay that the machine has."""
+        return await self._backends.choose(settings.sandbox_backend, root)
+
+    def shell(self, draft: Draft, key: str) -> Shell:
+        """Touches no disk. The draft shows the artifacts kept under `key`, an earlier process's too."""
+        if key not in self._sites:
+            self._sites[key] = Site(self._folders.of(key, draft.root), self._folders)
+        site = self._sites[key]
+        draft.artifacts = site.artifacts
+        return Shell(draft, site, self._backends, self._environ)
+
+    def discard(self, key: str) -> None:
+        """Blocks."""
+        self._folders.discard(key)
+        if site := self._sites.pop(key, None):
+            site.artifacts.refresh()
+
+    def prune(self, keep: Collection[str]) -> None:
+        """Blocks. Removes the folders of all other keys, unless a live process uses them."""
+        self._folders.prune({*keep, *self._sites.copy()})

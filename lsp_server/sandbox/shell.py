@@ -1,0 +1,161 @@
+"""Runs commands in one agent's draft."""
+
+import errno
+import os
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import anyio
+from anyio import to_thread
+from anyio.abc import Process
+from attrs import Factory, define, frozen
+
+from lsp_server.config.settings import Settings
+from lsp_server.drafts.draft import Draft
+from lsp_server.protocol import limits
+from lsp_server.sandbox.backends import Backend, Backends, find_program
+from lsp_server.sandbox.collect import Collected
+from lsp_server.sandbox.environment import command_environment
+from lsp_server.sandbox.output import Output
+from lsp_server.sandbox.process import Launch, SandboxError, running
+from lsp_server.sandbox.reach import TMP, Reach, command_reach, hosted_reach
+from lsp_server.sandbox.site import Site
+
+TIMED_OUT = 124  # as timeout(1) has it
+
+# The greeting tells a command's failure from the sandbox's. It also fails, and so starts nothing, if the server
+# was killed before the sandbox had tied its life to the server's.
+_GREETING = b"\x02"
+_GREET_THEN_RUN = 'printf "\\002" && exec "$0" -c "$1"'
+
+
+@frozen
+class CommandResult:
+    exit_code: int
+    output: str
+    timed_out: bool = False
+    changed: tuple[str, ...] = ()  # joined the draft
+    withheld: tuple[str, ...] = ()  # of those, the ones outside the scope
+    too_large: tuple[str, ...] = ()  # past a limit: kept like ignored files, and never proposed
+
+
+@define
+class Hosted:
+    process: Process
+    cwd: Path
+    collected: Collected = Factory(Collected)  # once the context has ended
+
+
+def check_command(command: str) -> None:
+    try:
+        data = os.fsencode(command)
+    except UnicodeEncodeError:
+        raise SandboxError("The command is not valid Unicode.") from None
+    if b"\0" in data:
+        raise SandboxError("A command cannot hold a NUL character.")
+    if len(data) > limits.COMMAND_BYTES:
+        raise SandboxError(f"The command is past the limit of {limits.COMMAND_BYTES:,} bytes.")
+
+
+class Shell:
+    """One command at a time; others wait. A failure of the sandbox itself is a SandboxError."""
+
+    def __init__(self, draft: Draft, site: Site, backends: Backends, environ: Mapping[str, str]) -> None:
+        self._draft = draft
+        self._site = site
+        self._backends = backends
+        self._environ = environ
+
+    async def run(
+        self,
+        command: str,
+        settings: Settings,
+        *,
+        timeout: float | None,
+        writable: bool,
+        escalate: bool = False,
+        keep_writes: bool = True,
+        on_output: Callable[[str], None] | None = None,
+    ) -> CommandResult:
+        """If cancelled, it kills the command and still keeps what was written."""
+        check_command(command)
+        writable = writable and (settings.sandbox_mode != "read-only" or not keep_writes)
+
+        def plan() -> tuple[Sequence[str], Reach]:
+            root, temporary = self._draft.root, self._site.temporary
+            reach = command_reach(self._environ, settings, root, temporary, writable=writable, escalate=escalate)
+            bash, sh = (find_program(name, self._environ) or find_program(name, {}) for name in ("bash", "sh"))
+            if not (shell := bash or sh):
+                raise SandboxError("Neither bash nor sh is on PATH.")
+            return [sh or shell, "-c", _GREET_THEN_RUN, shell, command], reach
+
+        output, code = Output(on_output, _GREETING), None
+        async with self._session(plan, settings, {}, writable=writable, keep=keep_writes, interactive=False) as session:
+            with anyio.move_on_after(timeout):
+                assert session.process.stdout
+                await output.read(session.process.stdout)
+                code = await session.process.wait()
+        if code is not None and not output.greeted:
+            raise SandboxError(f"The sandbox did not start: {output.text.strip()}")
+        text = output.text.replace(str(session.cwd), str(self._draft.root))
+        code, timed_out = (TIMED_OUT, True) if code is None else (code if code >= 0 else 128 - code, False)
+        done = session.collected
+        return CommandResult(code, text, timed_out, done.changed, done.withheld, done.too_large)
+
+    @asynccontextmanager
+    async def hosting(
+        self,
+        argv: Sequence[str],
+        settings: Settings,
+        *,
+        extra_env: Mapping[str, str] | None = None,
+        writable: bool = True,
+    ) -> AsyncIterator[Hosted]:
+        """For an external agent, which keeps its network and its home. Its writes join the draft at the end."""
+        extra = extra_env or {}
+
+        def plan() -> tuple[Sequence[str], Reach]:
+            environ = {**self._environ, **extra}
+            if not (program := argv[0] if os.sep in argv[0] else find_program(argv[0], environ)):
+                raise FileNotFoundError(errno.ENOENT, "not on PATH", argv[0])
+            return [program, *argv[1:]], hosted_reach(self._environ, settings, self._draft.root)
+
+        writable = writable and settings.sandbox_mode != "read-only"
+        async with self._session(plan, settings, extra, writable=writable, keep=True, interactive=True) as session:
+            yield session
+
+    @asynccontextmanager
+    async def _session(
+        self,
+        plan: Callable[[], tuple[Sequence[str], Reach]],
+        settings: Settings,
+        extra_env: Mapping[str, str],
+        *,
+        writable: bool,
+        keep: bool,
+        interactive: bool,
+    ) -> AsyncIterator[Hosted]:
+        backend = await self._backends.choose(settings.sandbox_backend, self._draft.root)
+        may_write = writable or not backend.confines  # nothing would stop it, so its writes are undone
+
+        def prepare() -> tuple[Launch, dict[str, str]]:
+            mount = self._site.prepare(self._draft, backend, writable=may_write)
+            argv, reach = plan()
+            environment = command_environment(self._environ, settings, _temporary(reach, backend))
+            return backend.confiner.launch(argv, mount, reach, self._site.folder), environment | dict(extra_env)
+
+        async with self._site.in_use:
+            launch, environment = await to_thread.run_sync(prepare)
+            session = None
+            try:
+                async with running(launch, environment, interactive=interactive) as process:
+                    yield (session := Hosted(process, launch.cwd))
+            finally:
+                if session and may_write:
+                    with anyio.CancelScope(shield=True):
+                        session.collected = await to_thread.run_sync(self._site.finish, self._draft, keep and writable)
+
+
+def _temporary(reach: Reach, backend: Backend) -> str | None:
+    return str(TMP if backend.mounts else reach.temporary) if reach.temporary else None

@@ -1,0 +1,163 @@
+"""The `bash` tool, and the approvals that a command needs."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from anyio import to_thread
+from attrs import frozen
+
+from lsp_server.models.messages import ToolSpec
+from lsp_server.protocol import limits
+from lsp_server.protocol.visible import cut_middle, one_line, visible
+from lsp_server.sandbox.service import Backend, CommandResult, Sandbox, SandboxError, Shell
+from lsp_server.sandbox.shell import check_command
+from lsp_server.tools.bash_secrets import secrets_named, without_secret_lines
+from lsp_server.tools.tool import Question, Tool, ToolContext, ToolError, parse_arguments
+
+DEFAULT_SECONDS = 120
+
+_SPEC = ToolSpec(
+    "bash",
+    "Run a command in the workspace folder, in a sandbox without network or stdin. Background processes end with it."
+    f" timeout: seconds ({DEFAULT_SECONDS}). escalate, with a justification, asks the user for the network and the rest"
+    " of the disk.",
+    {
+        "type": "object",
+        "properties": {
+            "command": {"type": "string"},
+            "timeout": {"type": "number"},
+            "escalate": {"type": "boolean"},
+            "justification": {"type": "string"},
+        },
+        "required": ["command"],
+    },
+)
+
+_TERMINAL_CODES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
+_BLOCKED = re.compile(
+    "Read-only file system|Operation not permitted|Network is unreachable|Could not resolve|name resolution|EAI_AGAIN"
+)
+_LISTED_PATHS = 10
+
+
+@frozen
+class _Arguments:
+    command: str
+    timeout: float = DEFAULT_SECONDS
+    escalate: bool = False
+    justification: str = ""
+
+
+def bash_tool(sandbox: Sandbox, shell: Shell) -> Tool:
+    async def run(context: ToolContext, given: dict[str, Any]) -> str:
+        call = parse_arguments(given, _Arguments)
+        if not call.command.strip() or not call.timeout > 0:
+            raise ToolError("Give a command, and a timeout above 0 seconds or none.")
+        backend = await sandbox.backend(context.settings, context.draft.root)
+        if not backend.mounts and re.search(rf"{re.escape(str(context.draft.root))}(?![\w.-])", call.command):
+            raise ToolError("Commands run in a copy of the workspace here. Use paths relative to the current folder.")
+        secrets = await authorize(
+            context, sandbox, call.command, escalate=call.escalate, justification=call.justification
+        )
+        seconds = min(call.timeout, limits.COMMAND_SECONDS)
+        try:
+            result = await shell.run(
+                call.command,
+                context.settings,
+                timeout=seconds,
+                writable=context.writes,
+                escalate=call.escalate,
+                on_output=lambda text: context.output(_TERMINAL_CODES.sub("", text)),
+            )
+        except OSError as error:
+            raise ToolError(str(error)) from None
+        notes = "\n".join(_notes(context, backend, result, seconds, call.escalate))
+        return await to_thread.run_sync(_report, context, result.output, notes, secrets)
+
+    return Tool(_SPEC, run, lambda arguments: one_line(f"Run {arguments.get('command') or ''}"))
+
+
+async def authorize(
+    context: ToolContext, sandbox: Sandbox, command: str, *, escalate: bool = False, justification: str | None = None
+) -> Sequence[str]:
+    """Raises ToolError unless the command may run. Returns the secret files that the user let it read."""
+    try:
+        check_command(command)
+    except SandboxError as error:
+        raise ToolError(f"{error} Put long text in a file.") from None
+    settings, root = context.settings, context.draft.root
+    backend = await sandbox.backend(settings, root)
+    full_access = settings.sandbox_mode == "danger-full-access"
+    reasons = []
+    if not backend.confines and not full_access:
+        reasons.append(f"There is no sandbox, so it can reach all that you can. {backend.why}")
+    elif escalate and backend.confines and not (full_access and context.writes):
+        gains = "the network and the rest of the disk, your credentials included" if _writes(context) else "the network"
+        reasons.append(f"It leaves the sandbox: it gets {gains}. The workspace that it sees is still the draft.")
+    secrets = [] if _unguarded(context) else await to_thread.run_sync(secrets_named, context.draft, command)
+    if secrets:
+        reasons.append(f"It names {_some(secrets)}, which may hold keys or passwords. Its output goes to the model.")
+    if reasons and settings.approval_policy == "never":
+        raise ToolError(f"Not run: it needs approval, and approval_policy is never. {' '.join(reasons)}")
+    if reasons or settings.approval_policy == "untrusted":
+        if justification:
+            reasons.append(f"The agent's reason: {one_line(justification, 500)}")
+        shown = visible(command)
+        title = f"Run {'outside the sandbox' if escalate or not backend.confines else 'in the sandbox'}"
+        remembered = ("bash", command, str(root), str(escalate), str(backend.confines), str(_writes(context)), *secrets)
+        detail = "\n\n".join([shown, *reasons])
+        await context.ask(Question("command", f"{title}: {one_line(command)}", detail, remembered, shown, str(root)))
+    return secrets
+
+
+def _writes(context: ToolContext) -> bool:
+    return context.writes and context.settings.sandbox_mode != "read-only"
+
+
+def _unguarded(context: ToolContext) -> bool:
+    return context.settings.sandbox_mode == "danger-full-access" and context.settings.approval_policy == "never"
+
+
+def _report(context: ToolContext, output: str, notes: str, allowed: Sequence[str]) -> str:
+    """The notes come last and are never cut. A progress bar leaves only its last state."""
+    lines = _TERMINAL_CODES.sub("", output).split("\n")
+    text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines).rstrip()
+    if not _unguarded(context):
+        text = without_secret_lines(context.draft, text, allowed)
+    room = min(context.result_limit, limits.TOOL_RESULT_CHARACTERS) - len(notes) - 1
+    return f"{cut_middle(visible(cut_middle(text, 2 * room)), room) or '(no output)'}\n{notes}"
+
+
+def _notes(context: ToolContext, backend: Backend, result: CommandResult, seconds: float, escalated: bool) -> list[str]:
+    if result.timed_out:
+        notes = [f"Timed out after {seconds:g} s and was killed. The longest timeout is {limits.COMMAND_SECONDS} s."]
+    else:
+        notes = [f"Exit code: {result.exit_code}"]
+    withheld = set(result.withheld)
+    if proposed := [path for path in result.changed if path not in withheld]:
+        notes.append(f"Changed: {_some(proposed)}")
+    if withheld:
+        notes.append(f"Outside your scope, so withheld from your proposal and from verify: {_some(result.withheld)}")
+    if result.too_large:
+        notes.append(
+            f"Not proposed, being past the limit of {limits.FILE_BYTES // limits.MIB} MiB a file, or of"
+            f" {limits.COMMAND_CHANGED_FILES:,} files or {limits.COMMAND_CHANGED_BYTES // limits.MIB} MiB a command:"
+            f" {_some(result.too_large)}"
+        )
+    if result.exit_code and backend.confines and not escalated and _BLOCKED.search(result.output):
+        can_ask = context.settings.approval_policy != "never" and context.settings.interactive
+        notes.append(
+            "The sandbox may have blocked this."
+            + (" You can write only in /tmp." if not _writes(context) else "")
+            + (" Large ignored folders are read-only." if backend.name != "overlay" else "")
+            + (" If the task needs more, call again with escalate and a justification." if can_ask else "")
+        )
+    if backend.name == "overlay" and "Value too large for defined data type" in result.output:
+        notes.append("A command cannot rewrite a file of another owner or group. Use the file tools for it.")
+    return notes
+
+
+def _some(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - _LISTED_PATHS:,} more" if len(paths) > _LISTED_PATHS else ""
+    return ", ".join(one_line(path, 120) for path in paths[:_LISTED_PATHS]) + more

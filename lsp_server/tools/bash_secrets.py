@@ -1,0 +1,67 @@
+"""Keeps a command from showing the model a `.env` file or the like by accident. Every call may block.
+
+A program can still read one, as tests often must. This is a courtesy and not a boundary.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cache
+from itertools import pairwise
+
+from lsp_server.drafts.draft import Draft
+from lsp_server.drafts.files import read_file
+from lsp_server.drafts.secrets import is_secret
+from lsp_server.drafts.text import readable
+from lsp_server.drafts.view import relative, resolve
+from lsp_server.tools.walk import Tree, join, kind_on_disk, scan
+
+HIDDEN = "[a line of a secret file; read_file asks the user for it]"
+
+_WORD = re.compile(r"[^\s'\"`;|&<>()=,:{}\0]{1,1024}")
+_QUOTED = re.compile(r"""["']([^"'\n\0]{1,1024})["']""")
+_MOST_WORDS, _MOST_FOLDERS, _MOST_LINES = 500, 5, 1000
+_SHORTEST_LINE = 12  # shorter ones, such as DEBUG=1, turn up in any output
+
+
+def secrets_named(draft: Draft, command: str) -> list[str]:
+    """The secret files that the command's words lead to, from the workspace folder or after a `cd`."""
+    words = _WORD.findall(command)
+    folders = ["", *(after for word, after in pairwise(words) if word in ("cd", "pushd"))][:_MOST_FOLDERS]
+    candidates = sorted({*words, *_QUOTED.findall(command)}, key=lambda word: (not is_secret(word), word))
+    tree = cache(lambda: Tree(draft))
+    found = set()
+    for given in (
+        word if word[0] == "/" else join(folder, word) for word in candidates[:_MOST_WORDS] for folder in folders
+    ):
+        with suppress(OSError, ValueError):
+            for path in _expanded(tree(), given) if re.search(r"[*?\[]", given) else [given]:
+                real = resolve(draft, path)
+                inside = relative(draft, real)
+                if is_secret(path) or is_secret(real.name):
+                    kind = kind_on_disk(real) if inside is None else tree().kind(inside)
+                    found |= {inside or str(real)} if kind == "file" else set()
+    return sorted(found)
+
+
+def _expanded(tree: Tree, pattern: str) -> Iterator[str]:
+    """Wildcards in the last part only. As in a shell, they skip dot files."""
+    folder, _, wanted = pattern.rpartition("/")
+    inside = relative(tree.view, resolve(tree.view, folder or "."))
+    for name in tree.entries(inside) if inside is not None else ():
+        if is_secret(name) and fnmatchcase(name, wanted) and (wanted.startswith(".") or not name.startswith(".")):
+            yield join(folder, name)
+
+
+def without_secret_lines(draft: Draft, output: str, allowed: Sequence[str]) -> str:
+    """For `grep -r` and the like: hides the lines of the secret files at the top of the workspace."""
+    for name in scan(draft.root) if output else ():
+        if is_secret(name) and name not in allowed:
+            with suppress(OSError):
+                for file in filter(None, {draft.read(name), read_file(resolve(draft, name))}):
+                    lines = {line.strip() for line in readable(file.text).splitlines()[:_MOST_LINES]}
+                    for line in sorted(lines, key=len, reverse=True):
+                        if len(line) >= _SHORTEST_LINE and not line.startswith("#"):
+                            output = output.replace(line, HIDDEN)
+    return output
