@@ -1,7 +1,6 @@
 """One provider's HTTP client. Requests go through the official SDK as raw JSON, and come back as raw events."""
 
 import json
-import math
 import ssl
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -16,12 +15,12 @@ from lsp_server.models.gate import Gate
 from lsp_server.models.messages import ModelError
 from lsp_server.models.providers import host_of, is_loopback
 from lsp_server.models.wires.wire import Exchange, Json
-from lsp_server.protocol.limits import MESSAGE_BYTES
+from lsp_server.protocol.limits import MESSAGE_BYTES, MIB
 from lsp_server.protocol.visible import one_line
 
 _CONNECT_SECONDS = 15
 _TAIL_SECONDS = 2  # for the usage and the end of the body, once the reply is over
-_SHORTEST_SECRET = 6
+_SHORTEST_SECRET = 6  # a shorter key is a placeholder, and hiding it would garble the error
 
 
 class Connection:
@@ -35,7 +34,7 @@ class Connection:
         if provider.env_key and not key:
             raise ModelError(
                 f"{self.who} needs a key in the environment variable {provider.env_key}, which is not set. "
-                "Set it, then restart the editor so that the server sees it."
+                "Set it and restart the editor, so that the server sees it; or choose another `model`."
             )
         source = "the settings" if provider.api_key else provider.env_key
         self._key_hint = f"Check the key in {source}." if key else "If it needs a key, name its variable in env_key."
@@ -44,18 +43,29 @@ class Connection:
         }
         secrets = [key, self.url.password, *provider.query_params.values(), *extra.values()]
         secrets += [value.split()[-1] for value in extra.values() if value.strip()]  # without `Bearer`
-        self._secrets = sorted({s for s in secrets if s and (s == key or len(s) >= _SHORTEST_SECRET)}, key=len)[::-1]
+        self._secrets = sorted({s for s in secrets if len(s) >= _SHORTEST_SECRET}, key=len, reverse=True)
         self._headers = self._own_headers(key, extra)
-        self._http = httpx2.AsyncClient(
+        self._idle_seconds = provider.stream_idle_timeout_ms / 1000 or None
+        try:
+            self._http = self._client()
+        except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
+            raise ModelError(
+                f"{self.who} cannot be used with these proxy or certificate settings ({type(error).__name__}). "
+                "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and SSL_CERT_FILE."
+            ) from None
+        self._sdk: Any = None
+
+    def _client(self) -> httpx2.AsyncClient:
+        is_secure = self.url.scheme == "https"
+        return httpx2.AsyncClient(
             # Loading the system's certificates is slow. A context without them trusts nobody.
-            verify=True if self.url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-            trust_env=not is_loopback(provider),
-            timeout=httpx2.Timeout(provider.stream_idle_timeout_ms / 1000 or None, connect=_CONNECT_SECONDS),
+            verify=httpx2.create_ssl_context() if is_secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            trust_env=not is_loopback(self.provider),
+            timeout=httpx2.Timeout(self._idle_seconds, connect=_CONNECT_SECONDS),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=30),
             follow_redirects=False,
             event_hooks={"request": [self._replace_headers]},
         )
-        self._sdk: Any = None
 
     def _checked_url(self, provider_id: str) -> httpx2.URL:
         try:
@@ -136,7 +146,7 @@ class Connection:
             response = await self._sdk.post(exchange.path, cast_to=httpx2.Response, content=content, stream=True)
         except self._sdk_error as error:
             if (refusal := getattr(error, "response", None)) is None:
-                raise self._network_fault(error.__cause__ or error, "request") from None
+                raise self._network_fault(error, "request") from None
             raise self._classify(refusal.status_code, refusal.text, refusal.headers) from None
         except httpx2.HTTPError as error:  # while the body of an error was read
             raise self._network_fault(error, "request") from None
@@ -144,10 +154,10 @@ class Connection:
             await self._read(response, exchange)
         except StreamError as event:
             raise self._classify(None, json.dumps({"error": event.error}), {}) from None
-        except (httpx2.HTTPError, ssl.SSLError) as error:
+        except (httpx2.HTTPError, ssl.SSLError, self._sdk_error) as error:
             if exchange.ending is None:
                 raise self._network_fault(error, "stream") from None
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except (ValueError, OverflowError, LookupError, TypeError, AttributeError, RecursionError):
             message = f"{self.who} sent a reply that is not in the {self.provider.wire_api} format."
             raise Transient(f"{message} Check its base_url and wire_api.", "stream") from None
         finally:
@@ -158,23 +168,36 @@ class Connection:
         if "text/event-stream" not in response.headers.get("content-type", "").lower():
             exchange.read(json.loads(await response.aread()))  # a whole reply, or an error under status 200
             return
-        with anyio.CancelScope() as tail:
+        size = 0
+        # The client's own timeout is put off by any byte, and some gateways send comments for ever.
+        with anyio.move_on_after(self._idle_seconds) as silence:
             async for event in httpx2.EventSource(response, MESSAGE_BYTES):
+                size += len(event.data)
+                if size > MESSAGE_BYTES:
+                    raise ModelError(f"{self.who} sent a reply of more than {MESSAGE_BYTES // MIB} MiB.")
+                was_over = exchange.ending
                 if event.data == "[DONE]":
                     exchange.done()
                 elif event.data:
                     exchange.read(json.loads(event.data))
-                if exchange.ending and tail.deadline == math.inf:
-                    tail.deadline = anyio.current_time() + _TAIL_SECONDS
+                if exchange.ending and not was_over:
+                    silence.deadline = anyio.current_time() + _TAIL_SECONDS
+                elif self._idle_seconds and not exchange.ending:
+                    due = anyio.current_time() + self._idle_seconds
+                    if due > silence.deadline:  # moving a timer for each event is costly, so it runs a little ahead
+                        silence.deadline = due + self._idle_seconds / 100
+        if silence.cancelled_caught:
+            raise httpx2.ReadTimeout("no event")
 
     def _classify(self, status: int | None, body: str, headers: Mapping[str, str]) -> ModelError:
         return classify(self.who, status, self._redacted(body)[:20_000], headers, self._key_hint)
 
     def _network_fault(self, error: BaseException, kind: Literal["request", "stream"]) -> ModelError:
+        if isinstance(error, self._sdk_error):
+            error = error.__cause__ or error
         detail = one_line(self._redacted(str(error)), 200).rstrip(".") or type(error).__name__
         if isinstance(error, httpx2.ReadTimeout):
-            seconds = self.provider.stream_idle_timeout_ms / 1000
-            return Transient(f"{self.who} was silent for {seconds:g} s (stream_idle_timeout_ms).", "stream")
+            return Transient(f"{self.who} was silent for {self._idle_seconds:g} s (stream_idle_timeout_ms).", "stream")
         if not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
             return Transient(f"{self.who} dropped the connection: {detail}.", kind)
         message = f"{self.who} cannot be reached at {self.url.netloc.decode()}: {detail}."

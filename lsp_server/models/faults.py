@@ -12,36 +12,54 @@ from lsp_server.models.messages import ContextOverflow, ModelError
 from lsp_server.protocol.visible import one_line
 
 _OVERFLOW = re.compile(
-    r"context[ _](length|window|size|limit)|exceed_context|(prompt|input) is too long|request_too_large"
-    r"|maximum (prompt|model) length|input token count|too many (input )?tokens|exceeded model token limit",
+    r"context[ _](length|window|size|limit|exceeded)|exceed_context|(prompt|input) (is )?too long|request.too.large"
+    r"|maximum (prompt|model) length|input token count|too many input tokens|exceeded model token limit"
+    r"|reduce the length of the messages|prompt token count of",
     re.IGNORECASE,
 )
 _WINDOW = re.compile(
-    r'(?:"n_ctx": |context (?:length|size|window) (?:is|of)?(?: only)? ?\(?|tokens > |limit of |tokens allowed \()'
-    r"(\d{3,9})"
+    r'(?:"n_ctx": |context (?:length|size|window) (?:is|of)?(?: only)? ?\(?|tokens > |limit of |tokens allowed \('
+    r"|prompt length is |\(TPM\): Limit )(\d{3,9})"
 )
-_SPENT = re.compile(r"insufficient_quota|billing_|credit balance|insufficient (balance|credit)", re.IGNORECASE)
-_QUOTA = re.compile(r"(exceeded|exhausted).{0,30}quota|quota.{0,30}(exceeded|exhausted)", re.IGNORECASE)
-_SHORT_QUOTA = re.compile(r"per.?min|retry in", re.IGNORECASE)
-_EFFORT = re.compile(r"reasoning[._ ]?effort|\beffort\b|thinking|'reasoning'|encrypted content", re.IGNORECASE)
-_UNSUPPORTED = re.compile(r"not support|unsupported|unrecognized|unknown param|not permitted", re.IGNORECASE)
+_SPENT = re.compile(
+    r"insufficient_quota|billing_|credit balance|insufficient (balance|credit)|usage_limit_reached", re.IGNORECASE
+)
+_QUOTA = re.compile(
+    r"(exceeded|exhausted).{0,30}quota|quota.{0,30}(exceeded|exhausted)|per.?day|daily limit", re.IGNORECASE
+)
+_SHORT_QUOTA = re.compile(r"per.?min", re.IGNORECASE)
+_STATED_WAIT = re.compile(r"(?:try again|retry) (?:in|after) (?:(\d{1,4})m(?=\d))?(\d{1,6}(?:\.\d+)?) ?(ms|s)", re.I)
+_NO_TOOLS = re.compile(r"not support tool|support tool use|enable-auto-tool-choice|requires --jinja")
 # An error within a stream has no status, but its type or code stands for one.
-_STATUS_OF = {"rate_limit": 429, "authentication": 401, "permission": 403, "invalid_": 400, "not_found": 404}
+_STATUS_OF = {
+    "rate_limit": 429,
+    "authentication": 401,
+    "permission": 403,
+    "not_found": 404,
+    "invalid_": 400,
+    "policy": 400,
+    "content_filter": 400,
+    "mismatch": 400,
+}
+
+Kind = Literal["request", "rateLimit", "overloaded", "stream", "empty", "cutOff"]
 
 
 class Transient(ModelError):
     """A failure that another attempt may not meet. Its kind says which allowance of retries it draws on."""
 
-    def __init__(
-        self, message: str, kind: Literal["request", "rateLimit", "stream", "cutOff"], retry_after: float | None = None
-    ) -> None:
+    def __init__(self, message: str, kind: Kind, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
 
 
-class EffortRefused(ModelError):
-    """The model has no such reasoning effort, or none at all."""
+class Rejected(ModelError):
+    """The provider objects to something in the request, which the body of its answer may name."""
+
+    def __init__(self, message: str, body: str) -> None:
+        super().__init__(message)
+        self.body = body
 
 
 class StreamError(Exception):
@@ -58,21 +76,23 @@ def classify(who: str, status: int | None, body: str, headers: Mapping[str, str]
     detail = one_line(str(error.get("message") or body), 500).rstrip(".") or "no details"
     said = f"{who} answered {status}: {detail}." if status else f"{who} broke off its reply: {detail}."
     code = status or _implied_status(error)
-    wait = _retry_after(headers)
+    wait = _retry_after(headers, body)
     daily = code in (403, 429) and wait is None and _QUOTA.search(body) and not _SHORT_QUOTA.search(body)
     if code == 402 or _SPENT.search(body) or daily:
         return ModelError(f"{said} Its quota or credit is used up: add more, or choose another model.")
-    if code == 429:
+    if code == 429 and "Request too large" not in body:  # no wait helps one that exceeds a whole minute's tokens
         return Transient(said, "rateLimit", wait)
     if code in (401, 403):
         return ModelError(f"{said} {key_hint}")
     if code == 413 or _OVERFLOW.search(body):
         window = _WINDOW.search(json.dumps(error) if error else body)
         return ContextOverflow(said, int(window[1]) if window else None)
-    if code in (408, 409) or (code >= 500 and code != 501):
-        return Transient(said, "request" if status else "stream", wait)
-    if code in (400, 422) and _EFFORT.search(body) and _UNSUPPORTED.search(body):
-        return EffortRefused(said)
+    if _NO_TOOLS.search(body):
+        return ModelError(f'{said} Choose a model that calls tools, or set tool_calls = "text" in its `models` entry.')
+    if (code in (408, 409) or (code >= 500 and code != 501)) and headers.get("x-should-retry") != "false":
+        return Transient(said, "stream" if not status else "overloaded" if code in (503, 529) else "request", wait)
+    if code in (400, 422):
+        return Rejected(said, body)
     if 300 <= code < 400:
         return ModelError(f"{who} answered {code}, a redirect, which is not followed. Set base_url to the new address.")
     if code in (404, 405, 501):
@@ -99,7 +119,7 @@ def _implied_status(error: dict[str, Any]) -> int:
     return next((status for word, status in _STATUS_OF.items() if word in label), 500)
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         try:
             seconds = float(headers[name]) * unit
@@ -109,4 +129,5 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     try:
         return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0)
     except (ValueError, OverflowError):
-        return None
+        stated = _STATED_WAIT.search(body)  # all that an error within a stream has
+    return int(stated[1] or 0) * 60 + float(stated[2]) / (1000 if stated[3] == "ms" else 1) if stated else None

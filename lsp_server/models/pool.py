@@ -21,6 +21,7 @@ from lsp_server.models.providers import (
     find_provider,
     is_embedded,
     is_self_hosted,
+    vendor_by_name,
     vendor_of,
 )
 from lsp_server.models.routing import Catalogue, ModelChoice
@@ -65,10 +66,12 @@ class ModelPool:
             if not names:
                 return settings
             return await self.discover(evolve(settings, model=names[0], model_provider=provider_id), role)
-        if role and role.model and role.model != "inherit" and not catalogue.for_role(role, current):
-            names = await self._model_names(current.provider, settings)
-            if role.model in names or f"{role.model}:latest" in names:
-                return evolve(settings, models=settings.models | {role.model: ModelEntry(current.provider)})
+        is_keyless_guess = current.provider == "openai" and not (settings.model_provider or catalogue.has_key("openai"))
+        if is_keyless_guess and not vendor_by_name(current.name) and await self._has("ollama", current.name, settings):
+            return await self.discover(evolve(settings, model_provider="ollama"), role)
+        wanted = role.model if role and role.model != "inherit" and not catalogue.for_role(role, current) else None
+        if wanted and await self._has(current.provider, wanted, settings):
+            return evolve(settings, models=settings.models | {wanted: ModelEntry(current.provider)})
         return settings
 
     async def warm(self, settings: Settings) -> None:
@@ -120,6 +123,9 @@ class ModelPool:
             return Abilities()
         found = await self._abilities.get((connection, choice.name), partial(probe, connection, choice.name, host))
         return found or unanswered
+
+    async def _has(self, provider_id: str, name: str, settings: Settings) -> bool:
+        return any(probes.is_named(listed, name) for listed in await self._model_names(provider_id, settings))
 
     async def _model_names(self, provider_id: str, settings: Settings) -> list[str]:
         provider = find_provider(provider_id, settings, self._environ)

@@ -40,6 +40,9 @@ async def ollama_abilities(connection: "Connection", name: str, host: Host) -> A
     shown = await connection.look_up("/api/show", {"model": name}, seconds=10)
     if shown is None:
         return None
+    trained = _count(_at(shown, "model_info", f"{_at(shown, 'model_info', 'general.architecture')}.context_length"))
+    if shown.get("remote_host"):  # Ollama passes the request on, and cuts nothing
+        return Abilities(trained)
     window = await _loaded_window(connection, name)
     if window is None and shown:
         host.progress(f"Loading {name} in Ollama")
@@ -50,16 +53,15 @@ async def ollama_abilities(connection: "Connection", name: str, host: Host) -> A
         window = await _loaded_window(connection, name)
     if window is None:
         stated = re.search(r"^num_ctx\s+(\d{1,9})", str(shown.get("parameters")), re.MULTILINE)
-        trained = _at(shown, "model_info", f"{_at(shown, 'model_info', 'general.architecture')}.context_length")
         window = int(stated[1]) if stated else OLLAMA_DEFAULT_WINDOW
-        window = min(window, _count(trained) or window)
+        window = min(window, trained or window)
     capabilities = shown.get("capabilities")
     return Abilities(window, "text" if isinstance(capabilities, list) and "tools" not in capabilities else None, True)
 
 
 async def _loaded_window(connection: "Connection", name: str) -> int | None:
     for model in _rows(await connection.look_up("/api/ps"), "models"):
-        if {model.get("name"), model.get("model")} & {name, f"{name}:latest"}:
+        if is_named(str(model.get("name")), name):
             return _count(model.get("context_length"))
     return None
 
@@ -85,6 +87,11 @@ async def listed_models(connection: "Connection") -> list[str]:
     path = "/v1/models" if connection.provider.wire_api == "anthropic" else "/models"
     names = (model.get("id") for model in _rows(await connection.look_up(path), "data"))
     return [name for name in names if isinstance(name, str) and "embed" not in name]
+
+
+def is_named(listed: str, name: str) -> bool:
+    """Ollama ignores letter case, and lists a name without a tag as `:latest`."""
+    return listed.lower().removesuffix(":latest") == name.lower().removesuffix(":latest")
 
 
 def _at(value: Any, *keys: str) -> Any:

@@ -1,5 +1,6 @@
 """The built-in providers, and what a provider's address says about it."""
 
+import re
 from collections.abc import Mapping
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -15,6 +16,7 @@ CLAUDE_ALIASES = {"opus": "claude-opus-5-6", "sonnet": "claude-sonnet-5-6", "hai
 DEFAULT_MODELS = {"openai": "gpt-6.2-sol", "anthropic": CLAUDE_ALIASES["sonnet"]}
 
 _VENDOR_HOSTS = {"api.openai.com": "openai", "api.anthropic.com": "anthropic"}
+_VENDOR_NAMES = {"openai": re.compile(r"gpt-(?!oss)|o\d|codex-"), "anthropic": re.compile("claude-")}
 _PRIVATE_SUFFIXES = (".localhost", ".local", ".lan", ".internal", ".home.arpa")
 
 
@@ -80,6 +82,11 @@ def host_of(provider: Provider) -> str:
 def vendor_of(provider_id: str, provider: Provider) -> str | None:
     """`openai` or `anthropic`, for a provider that serves that company's models."""
     return provider_id if provider_id in DEFAULT_MODELS else _VENDOR_HOSTS.get(host_of(provider))
+
+
+def vendor_by_name(name: str) -> str | None:
+    name = CLAUDE_ALIASES.get(name, name)
+    return next((vendor for vendor, pattern in _VENDOR_NAMES.items() if pattern.match(name)), None)
 
 
 def is_loopback(provider: Provider) -> bool:

@@ -26,7 +26,7 @@ def finished_message(exchange: Exchange, request: Request, who: str, window: int
     if is_cut and not raw_calls:
         raise Transient(f"{who} cut the reply off at the output limit. Raise the model's max_tokens.", "cutOff")
     if not (raw_calls or text.strip()):
-        raise Transient(f"{who} sent an empty reply.", "stream")
+        raise Transient(f"{who} sent an empty reply.", "empty")
 
     taken = {call.id for message in request.messages for call in message.calls} if raw_calls else set()
     calls = tuple(_checked(raw, taken, is_cut and raw is raw_calls[-1]) for raw in raw_calls)

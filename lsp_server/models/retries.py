@@ -19,12 +19,13 @@ class Retries:
     """The allowance of one call to a model."""
 
     def __init__(self, provider: Provider, repeatable: bool) -> None:
-        # A reply that was too long is costly to ask for again, and a greedy model would only repeat it.
-        cut_off = 0 if repeatable else min(provider.stream_max_retries, 1)
+        # A greedy model would only repeat its reply, and one that was too long is costly to ask for again.
+        replies = 0 if repeatable else provider.stream_max_retries
         self._allowed = {
             "request": provider.request_max_retries,
             "stream": provider.stream_max_retries,
-            "cutOff": cut_off,
+            "empty": replies,
+            "cutOff": min(replies, 1),
         }
         self._used: Counter[str] = Counter()
         self._limited_since = math.inf
@@ -37,9 +38,9 @@ class Retries:
             self._limited_since = min(self._limited_since, now)
             if now - self._limited_since + (asked or 0) > RATE_LIMIT_PATIENCE:
                 raise ModelError(f"{fault} The wait would pass the limit of ten minutes. Try again later.")
-            if fault.kind == "rateLimit":
+            if crowded or fault.kind == "rateLimit":
                 return max(asked or 0, FIRST_DELAY)
-        kind = "request" if fault.kind == "rateLimit" else fault.kind
+        kind = fault.kind if fault.kind in self._allowed else "request"
         used = self._used[kind]
         if used >= self._allowed[kind]:
             raise ModelError(f"{fault} Gave up after {used + 1} attempts." if used else str(fault))

@@ -1,6 +1,5 @@
 """Chooses an agent's model and effort: the role, the request, the defaults, the difficulty's rank, the parent."""
 
-import re
 from collections.abc import Mapping
 
 from attrs import evolve, frozen
@@ -13,6 +12,7 @@ from lsp_server.models.providers import (
     LOCAL,
     find_provider,
     is_embedded,
+    vendor_by_name,
     vendor_of,
 )
 from lsp_server.protocol.errors import BadParams, WrongMoment
@@ -24,7 +24,6 @@ NO_MODEL = (
     'or set `model` and `model_provider` in the settings. `model_provider = "local"` (`--local` on the command line) '
     "runs the embedded model, which needs no key."
 )
-_VENDOR_NAMES = {"openai": re.compile(r"gpt-(?!oss)|o\d|codex-"), "anthropic": re.compile("claude-")}
 
 
 @frozen
@@ -104,7 +103,7 @@ class Catalogue:
         elif settings.models:
             choice = self._entry(next(iter(settings.models)))
         else:
-            choice = next((self._default_on(vendor) for vendor in DEFAULT_MODELS if self._has_key(vendor)), None)
+            choice = next((self._default_on(vendor) for vendor in DEFAULT_MODELS if self.has_key(vendor)), None)
         return choice and evolve(choice, effort=settings.model_reasoning_effort or choice.effort)
 
     def why_none(self) -> str:
@@ -166,7 +165,7 @@ class Catalogue:
                     return self._listed(known.id) or evolve(known, effort=None)
             name = CLAUDE_ALIASES[name]
         for provider in self._providers(inherited):
-            if (vendor := self._vendor(provider)) and _VENDOR_NAMES[vendor].match(name):
+            if (vendor := self._vendor(provider)) and vendor == vendor_by_name(name):
                 return self._on(provider, name)
         return None
 
@@ -207,17 +206,15 @@ class Catalogue:
             return LOCAL
         if settings.model_provider:
             return settings.model_provider
-        is_claude = name in CLAUDE_ALIASES or _VENDOR_NAMES["anthropic"].match(name)
-        vendor = "anthropic" if is_claude else "openai"
-        its_own = is_claude or _VENDOR_NAMES["openai"].match(name)
-        if len(settings.model_providers) == 1 and not (its_own and self._has_key(vendor)):
+        vendor = vendor_by_name(name)
+        if len(settings.model_providers) == 1 and not (vendor and self.has_key(vendor)):
             return next(iter(settings.model_providers))
-        return vendor
+        return vendor or "openai"
 
     def _vendor(self, provider_id: str) -> str | None:
         provider = find_provider(provider_id, self._settings, self._environ)
         return vendor_of(provider_id, provider) if provider else None
 
-    def _has_key(self, provider_id: str) -> bool:
+    def has_key(self, provider_id: str) -> bool:
         provider = find_provider(provider_id, self._settings, self._environ)
         return bool(provider and (provider.api_key or self._environ.get(provider.env_key or "", "").strip()))

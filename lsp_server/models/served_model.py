@@ -4,11 +4,12 @@ import math
 from typing import TYPE_CHECKING
 
 import anyio
-from attrs import define, evolve, field
+from attrs import define, field
 
 from lsp_server.config.settings import ToolCalls, WireApi
 from lsp_server.models.arguments import well_formed
-from lsp_server.models.faults import EffortRefused, Transient
+from lsp_server.models.concessions import Concessions
+from lsp_server.models.faults import Rejected, Transient
 from lsp_server.models.messages import ContextOverflow, ModelError, Observer, Reply, Request
 from lsp_server.models.replies import finished_message
 from lsp_server.models.retries import FIRST_DELAY, RATE_LIMIT_PATIENCE, Retries
@@ -36,68 +37,74 @@ class ServedModel:
     context_window: int
     tool_calls: ToolCalls
     _cuts_silently: bool = False
-    _refused_efforts: set[str] = field(factory=set)
+    _concessions: Concessions = field(factory=Concessions)
 
     async def complete(self, request: Request, observer: Observer) -> Reply:
-        self._refuse_what_would_be_cut(request)
+        if self._cuts_silently:
+            self._refuse_cut_prompt(_estimate(request))
         connection, usage = self._connection, Usage(0, 0)
+        wire = _EXCHANGES[connection.provider.wire_api]
         retries = Retries(connection.provider, repeatable=self._target.temperature == 0)
         waits = _Waits(observer)
         try:
             while True:
-                if request.effort in self._refused_efforts:
-                    request = evolve(request, effort=None)
-                wire = _EXCHANGES[connection.provider.wire_api]
+                request = self._concessions.in_request(request)
                 exchange = wire(self._target, lambda piece: observer.text(well_formed(piece)))
+                body = self._concessions.in_body(exchange.body(request))
                 async with connection.gate.slot(waits.begin):
                     waits.end()
                     try:
-                        await connection.stream(exchange, exchange.body(request))
-                        message = finished_message(exchange, request, connection.who, self.context_window)
-                        # Without a count from the server, a budget still has to run out.
-                        spent = Usage(
-                            exchange.input_tokens or estimate_tokens(request.system, request.messages, request.tools),
-                            exchange.output_tokens or estimate_tokens("", [message], ()),
-                        )
-                        return Reply(message, usage + spent)
+                        await connection.stream(exchange, body)
+                        return self._reply(exchange, request, usage)
+                    except Rejected as fault:
+                        concession = self._concessions.make(fault, request, body)
+                        if not (concession and request.retry):
+                            raise
+                        observer.restarted(f"{fault} {concession}")
+                        continue
                     except ModelError as fault:
                         usage += Usage(exchange.input_tokens, exchange.output_tokens)
                         if exchange.pieces:
                             observer.restarted(str(fault))
-                        delay = self._delay_after(fault, request, retries, observer)
-                        if delay:
-                            waits.begin(f"Waiting {math.ceil(delay)} s to retry. {fault}")
+                        delay = self._delay_after(fault, request, retries)
+                        waits.begin(f"Waiting {math.ceil(delay)} s to retry. {fault}")
                 await anyio.sleep(delay)
         finally:
             waits.end()
 
-    def _delay_after(self, fault: ModelError, request: Request, retries: Retries, observer: Observer) -> float:
+    def _reply(self, exchange: Exchange, request: Request, earlier: Usage) -> Reply:
+        if self._cuts_silently:
+            self._refuse_cut_prompt(exchange.input_tokens)  # the estimate may have been low
+        message = finished_message(exchange, request, self._connection.who, self.context_window)
+        # Without a count from the server, a budget still has to run out.
+        output_tokens = exchange.output_tokens or estimate_tokens("", [message], ())
+        return Reply(message, earlier + Usage(exchange.input_tokens or _estimate(request), output_tokens))
+
+    def _delay_after(self, fault: ModelError, request: Request, retries: Retries) -> float:
         """Learns what the fault teaches, and raises it unless another attempt is due."""
-        gate, crowded = self._connection.gate, False
         if isinstance(fault, ContextOverflow) and fault.window:
             self.context_window = min(self.context_window, fault.window)
-        if isinstance(fault, EffortRefused) and request.effort:
-            self._refused_efforts.add(request.effort)
-            if request.retry:
-                observer.restarted(f"{fault} Going on without the reasoning effort {request.effort!r}.")
-                return 0
-        if isinstance(fault, Transient) and fault.kind == "rateLimit":
-            crowded = gate.narrow()
-            if (fault.retry_after or 0) <= RATE_LIMIT_PATIENCE:
-                gate.cool_down(fault.retry_after or FIRST_DELAY)
-        if isinstance(fault, Transient) and request.retry:
-            return retries.delay_after(fault, crowded)
-        raise fault
+        if not isinstance(fault, Transient):
+            raise fault
+        gate = self._connection.gate
+        crowded = fault.kind in ("rateLimit", "overloaded") and gate.narrow()
+        if fault.kind == "rateLimit" and (fault.retry_after or 0) <= RATE_LIMIT_PATIENCE:
+            gate.cool_down(fault.retry_after or FIRST_DELAY)
+        if not request.retry:
+            raise fault
+        return retries.delay_after(fault, crowded)
 
-    def _refuse_what_would_be_cut(self, request: Request) -> None:
-        if not self._cuts_silently:
-            return
-        if (tokens := estimate_tokens(request.system, request.messages, request.tools)) > self.context_window:
+    def _refuse_cut_prompt(self, tokens: int) -> None:
+        if tokens >= self.context_window:
             raise ContextOverflow(
                 f"The prompt has about {tokens} tokens, and Ollama would cut it to its context window of "
                 f"{self.context_window}. Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, such as 32768.",
                 self.context_window,
             )
+
+
+def _estimate(request: Request) -> int:
+    return estimate_tokens(request.system, request.messages, request.tools)
 
 
 @define

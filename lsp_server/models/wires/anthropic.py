@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from lsp_server.models.faults import StreamError
-from lsp_server.models.messages import Message, Request
+from lsp_server.models.messages import Message, Request, ToolCall
 from lsp_server.models.wires.wire import Ending, Exchange, Json, RawCall, Target, arguments_text, as_text, without_none
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}
@@ -30,7 +30,8 @@ class AnthropicExchange(Exchange):
         self._usage: Json = {}
 
     def body(self, request: Request) -> Json:
-        max_tokens = self.target.max_tokens or (32_000 if "claude" in self.target.name else 8_192)
+        for_claude = 64_000 if request.effort in ("xhigh", "max") else 32_000  # thinking counts against it
+        max_tokens = self.target.max_tokens or (for_claude if "claude" in self.target.name else 8_192)
         tools = [{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools]
         return without_none(
             model=self.target.name,
@@ -73,11 +74,14 @@ class AnthropicExchange(Exchange):
             result = {"type": "tool_result", "tool_use_id": _call_id(message.call_id or "")}
             yield result | {"content": message.text or "(no output)", "is_error": message.is_error}
             return
-        yield from self.target.reasoning_in(message)
-        if message.text.strip():
-            yield {"type": "text", "text": message.text}
-        for call in message.calls:
-            yield {"type": "tool_use", "id": _call_id(call.id), "name": call.name, "input": call.arguments}
+        for part in self.target.in_order(message):
+            match part:
+                case str():
+                    yield {"type": "text", "text": part}
+                case ToolCall():
+                    yield {"type": "tool_use", "id": _call_id(part.id), "name": part.name, "input": part.arguments}
+                case _:
+                    yield part
 
     def read(self, event: Json) -> None:
         match event.get("type"):
@@ -106,7 +110,7 @@ class AnthropicExchange(Exchange):
                 self.calls.append(self._calls_at[index])
             case "thinking" | "redacted_thinking":
                 self._thoughts_at[index] = block
-                self.reasoning.append(block)
+                self.place(block)
 
     def _read_delta(self, index: int, delta: Json) -> None:
         match delta["type"]:
@@ -119,7 +123,7 @@ class AnthropicExchange(Exchange):
                 block[field] = (block.get(field) or "") + delta[field]
 
     def _read_usage(self, holder: Json) -> None:
-        self._usage |= without_none(**holder.get("usage") or {})
+        self._usage |= {name: count for name, count in (holder.get("usage") or {}).items() if count}
         self.input_tokens = sum(int(self._usage.get(count, 0)) for count in _INPUT_COUNTS)
         self.output_tokens = int(self._usage.get("output_tokens", 0))
 

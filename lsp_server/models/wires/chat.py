@@ -7,6 +7,7 @@ from lsp_server.models.messages import Message, Request
 from lsp_server.models.wires.wire import Ending, Exchange, Json, RawCall, Target, arguments_text, as_text, without_none
 
 _ENDINGS: dict[str, Ending] = {"length": "length", "content_filter": "refused", "model_length": "overflow"}
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")  # within a finish_reason
 
 
 class ChatExchange(Exchange):
@@ -18,11 +19,10 @@ class ChatExchange(Exchange):
 
     def body(self, request: Request) -> Json:
         target, is_openai = self.target, self.target.vendor == "openai"
-        system = [{"role": "system", "content": request.system}] if request.system else []
         functions = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in request.tools]
         return without_none(
             model=target.name,
-            messages=system + [self._message(message) for message in request.messages],
+            messages=self._messages(request),
             tools=[{"type": "function", "function": function} for function in functions] or None,
             stream=True,
             stream_options={"include_usage": True},
@@ -32,6 +32,15 @@ class ChatExchange(Exchange):
             prompt_cache_key=request.cache_key if is_openai else None,
             **{"max_completion_tokens" if is_openai else "max_tokens": target.max_tokens},
         )
+
+    def _messages(self, request: Request) -> list[Json]:
+        written: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
+        for message in request.messages:
+            if written and written[-1]["role"] == message.role == "user":  # some chat templates insist on turns
+                written[-1]["content"] += f"\n\n{message.text}"
+            else:
+                written.append(self._message(message))
+        return written
 
     def _message(self, message: Message) -> Json:
         if message.role == "tool":
@@ -44,15 +53,15 @@ class ChatExchange(Exchange):
                 for call in message.calls
             ]
         for item in self.target.reasoning_in(message):
-            if "call" in item:
-                written["tool_calls"][item["call"]]["extra_content"] = item["extra_content"]
-            else:
+            if "call" not in item:
                 written |= item
+            elif item["call"] < len(message.calls):
+                written["tool_calls"][item["call"]]["extra_content"] = item["extra_content"]
         return written
 
     def read(self, event: Json) -> None:
-        if event.get("error"):
-            raise StreamError(event["error"])
+        if event.get("error") or event.get("object") == "error":
+            raise StreamError(event.get("error") or event)
         if usage := event.get("usage"):
             self.input_tokens = int(usage.get("prompt_tokens") or 0)
             self.output_tokens = int(usage.get("completion_tokens") or 0)
@@ -66,8 +75,8 @@ class ChatExchange(Exchange):
             for piece in delta.get("tool_calls") or ():
                 self._read_call(piece)
             if reason := choice.get("finish_reason"):
-                if reason == "error":
-                    raise StreamError(choice.get("error") or "the model failed")
+                if any(word in reason for word in _BROKEN_OFF):
+                    raise StreamError(choice.get("error") or reason)
                 self.ending = _ENDINGS.get(reason, "complete")
 
     def _read_reasoning(self, delta: Json) -> None:

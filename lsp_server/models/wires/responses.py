@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lsp_server.models.faults import StreamError
-from lsp_server.models.messages import Message, Request
+from lsp_server.models.messages import Message, Request, ToolCall
 from lsp_server.models.wires.wire import Exchange, Json, RawCall, arguments_text, as_text, without_none
 
 
@@ -45,24 +45,26 @@ class ResponsesExchange(Exchange):
         elif message.role == "user":
             yield {"type": "message", "role": "user", "content": [{"type": "input_text", "text": message.text}]}
         else:
-            kept = self.target.reasoning_in(message)
-            yield from (item for item in kept if item["type"] == "reasoning")
-            if message.text:
-                phase = next((item for item in reversed(kept) if item["type"] == "message"), {})
-                content = [{"type": "output_text", "text": message.text}]
-                yield {"type": "message", "role": "assistant", "content": content} | phase
-            for call in message.calls:
-                yield {
-                    "type": "function_call",
-                    "call_id": call.id,
-                    "name": call.name,
-                    "arguments": arguments_text(call),
-                }
+            yield from self._reply_items(message)
+
+    def _reply_items(self, message: Message) -> Iterator[Json]:
+        opening: Json = {"type": "message"}
+        for part in self.target.in_order(message):
+            match part:
+                case str():
+                    yield opening | {"role": "assistant", "content": part}
+                case ToolCall():
+                    arguments = arguments_text(part)
+                    yield {"type": "function_call", "call_id": part.id, "name": part.name, "arguments": arguments}
+                case {"type": "message"}:
+                    opening = part  # it holds the phase of the text that follows
+                case _:
+                    yield part
 
     def read(self, event: Json) -> None:
         match event.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
-                self.add_text(event["delta"])
+                self._add_item_text(event["delta"])
             case "response.output_item.done":
                 self._read_item(event["item"])
             case "response.completed" | "response.incomplete":
@@ -80,14 +82,19 @@ class ResponsesExchange(Exchange):
             case "reasoning" if item.get("encrypted_content") or item.get("content"):
                 # One with only an id would refer to stored state, and be refused.
                 fields = ("type", "id", "summary", "content", "encrypted_content")
-                self.reasoning.append({"summary": []} | without_none(**{field: item.get(field) for field in fields}))
+                self.place({"summary": []} | without_none(**{field: item.get(field) for field in fields}))
             case "message":
                 if len(self.pieces) == self._item_text_from:
                     for part in item.get("content") or ():
-                        self.add_text(part.get("text") or part.get("refusal"))
-                self._item_text_from = len(self.pieces)
+                        self._add_item_text(part.get("text") or part.get("refusal"))
                 if item.get("phase"):
-                    self.reasoning.append({"type": "message", "phase": item["phase"]})
+                    self.place({"type": "message", "phase": item["phase"]}, self._item_text_from)
+                self._item_text_from = len(self.pieces)
+
+    def _add_item_text(self, piece: str | None) -> None:
+        if piece and 0 < len(self.pieces) == self._item_text_from:  # a second message within one reply
+            self.add_text("\n\n")
+        self.add_text(piece)
 
     def _read_end(self, kind: str, response: Json) -> None:
         if not self._has_items:

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from attrs import define, frozen
@@ -26,6 +26,17 @@ class Target:
     def reasoning_in(self, message: Message) -> tuple[Json, ...]:
         reasoning = message.reasoning
         return reasoning.items if reasoning and reasoning.origin == self.origin else ()
+
+    def in_order(self, message: Message) -> Iterator[Json | str | ToolCall]:
+        """A reply's reasoning, text and calls, each where it stood. A provider refuses reasoning that has moved."""
+        characters = calls = 0
+        for placed in (*self.reasoning_in(message), {"characters": None, "calls": None}):
+            if (text := message.text[characters : placed["characters"]]).strip():
+                yield text
+            yield from message.calls[calls : placed["calls"]]
+            characters, calls = placed["characters"], placed["calls"]
+            if "item" in placed:
+                yield placed["item"]
 
 
 @define
@@ -64,6 +75,11 @@ class Exchange(ABC):
         if piece:
             self.pieces.append(piece)
             self._on_text(piece)
+
+    def place(self, item: Json, pieces: int | None = None) -> None:
+        """Keeps a reasoning item for `in_order`: after the text so far, or after that many pieces of it."""
+        characters = sum(map(len, self.pieces[:pieces]))
+        self.reasoning.append({"characters": characters, "calls": len(self.calls), "item": item})
 
 
 def arguments_text(call: ToolCall) -> str:
