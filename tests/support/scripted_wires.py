@@ -149,6 +149,8 @@ WIRES = {"completions": Chat(), "responses": Responses(), "messages": Anthropic(
 
 
 def frame(event):
-    """One server-sent event."""
+    """One server-sent event. Bytes go out as they are."""
+    if isinstance(event, bytes):
+        return event
     name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
     return f"{name}data: {_json(event)}\n\n".encode()
