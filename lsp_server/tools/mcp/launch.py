@@ -7,10 +7,10 @@ from pathlib import Path
 from attrs import field, frozen
 
 from lsp_server.config.folders import Homes, expand
+from lsp_server.config.keys import ProviderKeys
 from lsp_server.config.settings import McpServer, Settings
 
 _INHERITED = "HOME LOGNAME PATH SHELL USER LANG LC_ALL TERM TMPDIR TZ APPDATA PATHEXT SYSTEMROOT TEMP USERPROFILE"
-_SHORTEST_KEY = 8  # a shorter value is a placeholder, and would be found inside harmless text
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -32,28 +32,11 @@ class Endpoint:
     headers: Pairs = field(repr=False)
 
 
-class _Keys:
-    """The providers' keys, by variable and by value: a second variable may hold the same key."""
-
-    def __init__(self, settings: Settings, environ: Mapping[str, str]) -> None:
-        self.variables = {name.upper() for name in settings.key_variables}
-        values = [environ.get(name) for name in settings.key_variables]
-        for provider in settings.model_providers.values():
-            values.append(provider.api_key)
-            for name, value in (provider.http_headers | provider.query_params).items():
-                if any(word in name.lower() for word in ("auth", "key", "token", "secret")):
-                    values.append(value.removeprefix("Bearer "))
-        self._values = {value.strip() for value in values if value and value.strip()}
-
-    def are_in(self, text: str) -> bool:
-        return any(key == text or (len(key) >= _SHORTEST_KEY and key in text) for key in self._values)
-
-
 def launch_of(
     server: McpServer, settings: Settings, root: Path, environ: Mapping[str, str], withheld: Callable[[str], None]
 ) -> Program | Endpoint:
     """Agents whose launches are equal share a connection. `withheld` hears what a project's entry does not get."""
-    keys = _Keys(settings, environ) if server.from_project else None
+    keys = ProviderKeys(settings, environ) if server.from_project else None
 
     def allowed(name: str, value: str, *, is_variable: bool = False) -> bool:
         if keys and (keys.are_in(value) or (is_variable and name.upper() in keys.variables)):
