@@ -28,6 +28,9 @@ class Artifacts(Protocol):
 
     def hides(self, path: str) -> bool: ...
 
+    def drop(self, path: str) -> None:
+        """Forgets what a command wrote there."""
+
 
 class StaleWrite(Exception):
     """The file has changed since the agent read it, in the very lines that it would rewrite."""
@@ -84,6 +87,7 @@ class Draft:
             base = earlier.base if earlier else step.base
             if not earlier and self.artifacts and (self.artifacts.locate(path) or self.artifacts.hides(path)):
                 base = self.parent.read(path)  # the user never had what a command left there
+                self.artifacts.drop(path)  # or it would show again where this change cancels out
             unknown = step.base_unknown or bool(earlier and earlier.base_unknown)
             if base != step.new or unknown:
                 changes[path] = Change(base, step.new, unknown)
