@@ -7,15 +7,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from anyio import from_thread
+
 from lsp_server.protocol import limits
 from lsp_server.sandbox import disk
 from lsp_server.sandbox.layers import Entry, Layers
 from lsp_server.sandbox.stage import Mount, Stamps, Writes
 
-# An ignored folder up to this size is copied, so that a command can write caches and small builds there.
+# An ignored file or folder up to this size is copied, so that a command can write caches and small builds there.
 COPIED_ENTRIES = 2000
 COPIED_BYTES = 32 * limits.MIB
 
+_MOST_LOANS = 500  # each is a mount, and bubblewrap takes only so many options
 _LENT = "lent"
 
 
@@ -24,8 +27,15 @@ class _Copied(NamedTuple):
     copy: int
 
 
+class _Wanted(NamedTuple):
+    path: str
+    entry: Entry
+    status: os.stat_result | None  # of a file that is to be copied
+    is_lent: bool
+
+
 class CopyStage:
-    """Large ignored folders are lent instead: mounted read-only if `mounts`, else linked."""
+    """Large ignored files and folders are lent instead: mounted read-only if `mounts`, else linked."""
 
     def __init__(self, folder: Path, stamps: Stamps, *, mounts: bool) -> None:
         self._base = folder / ("copy" if mounts else "linked")
@@ -53,14 +63,15 @@ class CopyStage:
     def _update(self, layers: Layers) -> list[Path]:
         files: dict[str, _Copied] = {}
         folders, lent = set(), []
-        for path, entry, is_lent in self._wanted(layers):
+        for wanted in self._wanted(layers):
+            path, entry, _, is_lent = wanted
             if is_lent:
                 lent.append(Path(entry.real))
             if entry.is_folder and (self._mounts or not is_lent):
                 folders.add(path)
                 if path not in self._folders:
                     disk.make_folder(self._tree, path)
-            elif copied := self._copy(layers, path, entry, is_lent):
+            elif copied := self._copy(layers, wanted):
                 files[path] = copied
         for path in (self._files.keys() | self._folders) - files.keys() - folders:
             if place := disk.inside(self._tree, path):
@@ -68,20 +79,23 @@ class CopyStage:
         self._files, self._folders = files, folders
         return lent
 
-    def _wanted(self, layers: Layers) -> Iterator[tuple[str, Entry, bool]]:
-        """Each entry after its folder, and whether it is lent."""
-        folders = [("", False)]
+    def _wanted(self, layers: Layers) -> Iterator[_Wanted]:
+        """Each entry after its folder."""
+        folders, loans = [("", False)], 0
         for folder, in_large in folders:
+            from_thread.check_cancelled()
             for name, entry in layers.entries(folder).items():
-                path = disk.join(folder, name)
-                if not entry.is_folder:
-                    yield path, entry, False
-                    continue
-                large = in_large or self._is_large(layers, path)
-                lend = large and not layers.differs_from_disk(path)
-                yield path, entry, lend
-                if not lend:
-                    folders.append((path, large))
+                path, status = disk.join(folder, name), None
+                if entry.is_folder:
+                    large = in_large or self._is_large(layers, path)
+                    lend = large and not layers.differs_from_disk(path) and loans < _MOST_LOANS
+                    folders += [] if lend else [(path, large)]
+                else:
+                    status = None if entry.file else disk.status_of(entry.real)
+                    large = bool(status and status.st_size > COPIED_BYTES) and not entry.is_artifact
+                    lend = large and layers.rules.ignores(path) and loans < _MOST_LOANS
+                loans += lend and self._mounts
+                yield _Wanted(path, entry, None if lend else status, lend)
 
     def _is_large(self, layers: Layers, path: str) -> bool:
         """Of .git only the large parts are lent, so that the index and the branches are the copy's own."""
@@ -94,8 +108,8 @@ class CopyStage:
             self._large[path] = _exceeds_budget(layers.root / path)
         return self._large[path]
 
-    def _copy(self, layers: Layers, path: str, entry: Entry, is_lent: bool) -> _Copied | None:
-        status = None if entry.file or is_lent else disk.status_of(entry.real)
+    def _copy(self, layers: Layers, wanted: _Wanted) -> _Copied | None:
+        path, entry, status, is_lent = wanted
         source = _signature(status) if status else entry.file or _LENT
         if (known := self._files.get(path)) and known.source == source:
             return known
@@ -104,8 +118,10 @@ class CopyStage:
             disk.remove(Path(place))
         if entry.file:
             self._stamps.write(layers, path, entry.file, Path(place))
+        elif is_lent and self._mounts:
+            Path(place).touch()
         elif is_lent:
-            Path(place).symlink_to(entry.real, target_is_directory=True)
+            Path(place).symlink_to(entry.real, entry.is_folder)
         elif status and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
             with suppress(FileNotFoundError, PermissionError):  # just deleted, or not ours to read
                 disk.clone(entry.real, place, status)

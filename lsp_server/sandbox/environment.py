@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
+from lsp_server.config.keys import ProviderKeys
 from lsp_server.config.settings import Settings
 
 _CORE = ("HOME", "LOGNAME", "PATH", "SHELL", "USER", "USERNAME", "TMPDIR", "TEMP", "TMP", "LANG", "LC_ALL", "LC_CTYPE")
 _CORE_ON_WINDOWS = ("SYSTEMROOT", "COMSPEC", "PATHEXT", "USERPROFILE")
 _INHERITED = {"all": ("*",), "core": _CORE + _CORE_ON_WINDOWS, "none": ()}
 _DEFAULT_EXCLUDES = ("*KEY*", "*SECRET*", "*TOKEN*")
-_SHORTEST_KEY = 8  # local servers take dummies such as "ollama", which other variables may hold too
 
 # Nobody is at a terminal. Without its optional locks, `git status` leaves the index alone.
 _UNATTENDED = {
@@ -25,13 +25,13 @@ _UNATTENDED = {
 
 def command_environment(environ: Mapping[str, str], settings: Settings, temporary: str | None) -> dict[str, str]:
     """No policy lets a provider's key be inherited, under any name."""
-    policy, key_names = settings.shell_environment_policy, settings.key_variables
-    keys = {environ.get(name) for name in key_names} | {each.api_key for each in settings.model_providers.values()}
-    keys = {key for key in keys if key and len(key) >= _SHORTEST_KEY}
+    policy, keys = settings.shell_environment_policy, ProviderKeys(settings, environ)
     variables = {
         name: value
         for name, value in environ.items()
-        if _matches(name, _INHERITED[policy.inherit]) and name not in key_names and value not in keys
+        if _matches(name, _INHERITED[policy.inherit])
+        and name.upper() not in keys.variables
+        and (name in _CORE or not keys.are_in(value))  # a dummy key such as "lm-studio" may well be part of PATH
     }
     variables |= _UNATTENDED | ({"TMPDIR": temporary} if temporary else {})
     excluded = (*policy.exclude, *(() if policy.ignore_default_excludes else _DEFAULT_EXCLUDES))

@@ -1,7 +1,10 @@
 """A command's output: streamed as it comes, and kept within a limit."""
 
 import codecs
+import re
+import secrets
 from collections.abc import Callable
+from contextlib import suppress
 
 import anyio
 from anyio.abc import ByteReceiveStream
@@ -10,43 +13,66 @@ from lsp_server.protocol import limits
 
 _HALF = limits.COMMAND_OUTPUT_BYTES // 2
 _BATCH_SECONDS = 0.1
+_READ_BYTES = limits.MIB  # more than a pipe holds, so that no read splits the closing mark
+
+# Runs "$0" -c "$1" between two marks. The first tells the command's failure from the sandbox's, and cannot be written,
+# so that nothing starts, if the server is already dead. The second comes only from the first process of a PID
+# namespace, once it has ended all the others: from then on nothing writes.
+_FRAME = """\
+printf '\\002' || exit
+"$0" -c "$1"
+code=$?
+[ $$ = 1 ] || exit $code
+while kill -9 -1 2>/dev/null; do (:); done
+printf '\\002%s %d\\002' "$2" $code
+exit $code
+"""
+_MARK = b"\x02"
 
 
 class Output:
     """Keeps the start and the end. Only the start is streamed."""
 
-    def __init__(self, listener: Callable[[str], None] | None, greeting: bytes) -> None:
+    def __init__(self, listener: Callable[[str], None] | None = None) -> None:
+        self.exit_code: int | None = None  # from the closing mark
+        self._token = secrets.token_hex(8)
+        self._closing = re.compile(_MARK + self._token.encode() + rb" (\d+)" + _MARK)
         self._listener = listener
-        self._greeting = greeting
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._head, self._tail = bytearray(), bytearray()
         self._cut = 0
-        self._streamed = len(greeting)
+        self._streamed = 0
+        self.began = False
 
-    @property
-    def greeted(self) -> bool:
-        """Whether the command began. If not, the output is the sandbox's complaint."""
-        return self._greeting in self._head
+    def framed(self, sh: str, shell: str, command: str) -> list[str]:
+        return [sh, "-c", _FRAME, shell, command, self._token]
 
     @property
     def text(self) -> str:
-        head = self._head.replace(self._greeting, b"", 1)
         gap = f"\n[… {self._cut:,} bytes cut …]\n".encode() if self._cut else b""
-        return (head + gap + self._tail).decode(errors="replace")
+        return (self._head + gap + self._tail).decode(errors="replace")
 
     async def read(self, stream: ByteReceiveStream) -> None:
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._stream)
-                async for chunk in stream:
-                    room = _HALF - len(self._head)
-                    self._head += chunk[:room]
-                    self._tail += chunk[room:]
-                    self._cut += max(len(self._tail) - _HALF, 0)
-                    del self._tail[:-_HALF]
+                with suppress(anyio.EndOfStream):
+                    while self.exit_code is None:
+                        self._take(await stream.receive(_READ_BYTES))
                 tasks.cancel_scope.cancel()
         finally:
             self._flush()
+
+    def _take(self, chunk: bytes) -> None:
+        if not self.began and _MARK in chunk:
+            self.began, chunk = True, chunk.replace(_MARK, b"", 1)
+        if closing := self._closing.search(chunk):
+            self.exit_code, chunk = int(closing[1]), chunk[: closing.start()]
+        room = _HALF - len(self._head)
+        self._head += chunk[:room]
+        self._tail += chunk[room:]
+        self._cut += max(len(self._tail) - _HALF, 0)
+        del self._tail[:-_HALF]
 
     async def _stream(self) -> None:
         while True:
@@ -54,8 +80,7 @@ class Output:
             self._flush()
 
     def _flush(self) -> None:
-        if self._listener and self.greeted and len(self._head) > self._streamed:
-            fresh = self._head.replace(self._greeting, b"", 1)[self._streamed - len(self._greeting) :]
-            self._streamed = len(self._head)
+        if self._listener and self.began and len(self._head) > self._streamed:
+            fresh, self._streamed = self._head[self._streamed :], len(self._head)
             if text := self._decoder.decode(fresh) + "\n[…]\n" * (self._streamed == _HALF):
                 self._listener(text)

@@ -27,9 +27,9 @@ class OverlayStage:
         sources = [layers.root, *artifacts, *[self._held] * bool(wanted)]
         if not writable:
             return Mount(layers.root, sources, False)
-        disk.remove(self._upper)
-        self._upper.mkdir()
-        self._work.mkdir(exist_ok=True)
+        for folder in (self._upper, self._work):  # anew, since the last command's mount may still hold them
+            disk.remove(folder)
+            folder.mkdir()
         return Mount(layers.root, sources, True, self._upper, self._work)
 
     def _update(self, layers: Layers, wanted: dict[str, File | None]) -> None:

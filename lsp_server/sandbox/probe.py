@@ -46,7 +46,7 @@ async def probe(launcher: Launcher, folders: Folders, *, overlay: bool = False, 
     cleanup = ExitStack()
     try:
         launch, landed = await to_thread.run_sync(_set_up, cleanup, launcher, folders, overlay, root)
-        output = Output(None, b"")
+        output = Output()
         with anyio.move_on_after(_SECONDS):
             async with running(launch, {}, interactive=False) as process:
                 assert process.stdout

@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from attrs import frozen
 
 _WARDEN = str(Path(__file__).with_name("warden.py"))
 _PATIENCE_SECONDS = 5
+_UNMOUNT_SECONDS = 0.05  # unmounting an overlay flushes the whole disk, which the kernel can finish on its own
 
 
 class SandboxError(OSError):
@@ -29,11 +30,15 @@ class Launch:
 
 
 @asynccontextmanager
-async def running(launch: Launch, environment: Mapping[str, str], *, interactive: bool) -> AsyncIterator[Process]:
+async def running(
+    launch: Launch, environment: Mapping[str, str], *, interactive: bool, all_ended: Callable[[], bool] = lambda: False
+) -> AsyncIterator[Process]:
     """Unless `interactive`, there is no stdin and stderr joins stdout. Its own session keeps it from our terminal."""
     with ExitStack() as lifeline:
         with ExitStack() as passed, anyio.CancelScope(shield=True):
             argv, descriptors = list(launch.argv), []
+            if launch.isolated and not interactive:
+                argv.insert(1, "--as-pid-1")
             if launch.seccomp or not (launch.isolated or os.name == "nt"):
                 theirs, ours = os.pipe()
                 descriptors.append(theirs)
@@ -58,8 +63,8 @@ async def running(launch: Launch, environment: Mapping[str, str], *, interactive
             yield process
         finally:
             lifeline.close()
-            with anyio.move_on_after(_PATIENCE_SECONDS, shield=True):
-                await _end(process, launch)
+            with anyio.move_on_after(_UNMOUNT_SECONDS if all_ended() else _PATIENCE_SECONDS, shield=True):
+                await (process.aclose() if all_ended() else _end(process, launch))
 
 
 async def _end(process: Process, launch: Launch) -> None:

@@ -24,11 +24,6 @@ from lsp_server.sandbox.site import Site
 
 TIMED_OUT = 124  # as timeout(1) has it
 
-# The greeting tells a command's failure from the sandbox's. It also fails, and so starts nothing, if the server
-# was killed before the sandbox had tied its life to the server's.
-_GREETING = b"\x02"
-_GREET_THEN_RUN = 'printf "\\002" && exec "$0" -c "$1"'
-
 
 @frozen
 class CommandResult:
@@ -81,6 +76,7 @@ class Shell:
         """If cancelled, it kills the command and still keeps what was written."""
         check_command(command)
         writable = writable and (settings.sandbox_mode != "read-only" or not keep_writes)
+        output, code = Output(on_output), None
 
         def plan() -> tuple[Sequence[str], Reach]:
             root, temporary = self._draft.root, self._site.temporary
@@ -88,15 +84,14 @@ class Shell:
             bash, sh = (find_program(name, self._environ) or find_program(name, {}) for name in ("bash", "sh"))
             if not (shell := bash or sh):
                 raise SandboxError("Neither bash nor sh is on PATH.")
-            return [sh or shell, "-c", _GREET_THEN_RUN, shell, command], reach
+            return output.framed(sh or shell, shell, command), reach
 
-        output, code = Output(on_output, _GREETING), None
-        async with self._session(plan, settings, {}, writable=writable, keep=keep_writes, interactive=False) as session:
+        async with self._session(plan, settings, {}, writable=writable, keep=keep_writes, output=output) as session:
             with anyio.move_on_after(timeout):
                 assert session.process.stdout
                 await output.read(session.process.stdout)
-                code = await session.process.wait()
-        if code is not None and not output.greeted:
+                code = await session.process.wait() if output.exit_code is None else output.exit_code
+        if code is not None and not output.began:
             raise SandboxError(f"The sandbox did not start: {output.text.strip()}")
         text = output.text.replace(str(session.cwd), str(self._draft.root))
         code, timed_out = (TIMED_OUT, True) if code is None else (code if code >= 0 else 128 - code, False)
@@ -122,7 +117,7 @@ class Shell:
             return [program, *argv[1:]], hosted_reach(self._environ, settings, self._draft.root)
 
         writable = writable and settings.sandbox_mode != "read-only"
-        async with self._session(plan, settings, extra, writable=writable, keep=True, interactive=True) as session:
+        async with self._session(plan, settings, extra, writable=writable, keep=True, output=None) as session:
             yield session
 
     @asynccontextmanager
@@ -134,8 +129,9 @@ class Shell:
         *,
         writable: bool,
         keep: bool,
-        interactive: bool,
+        output: Output | None,
     ) -> AsyncIterator[Hosted]:
+        """Without `output`, the caller talks to the process."""
         backend = await self._backends.choose(settings.sandbox_backend, self._draft.root)
         may_write = writable or not backend.confines  # nothing would stop it, so its writes are undone
 
@@ -145,11 +141,14 @@ class Shell:
             environment = command_environment(self._environ, settings, _temporary(reach, backend))
             return backend.confiner.launch(argv, mount, reach, self._site.folder), environment | dict(extra_env)
 
+        def all_ended() -> bool:
+            return output is not None and output.exit_code is not None
+
         async with self._site.in_use:
             launch, environment = await to_thread.run_sync(prepare)
             session = None
             try:
-                async with running(launch, environment, interactive=interactive) as process:
+                async with running(launch, environment, interactive=not output, all_ended=all_ended) as process:
                     yield (session := Hosted(process, launch.cwd))
             finally:
                 if session and may_write:

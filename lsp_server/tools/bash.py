@@ -95,7 +95,9 @@ async def authorize(
     elif escalate and backend.confines and not (full_access and context.writes):
         gains = "the network and the rest of the disk, your credentials included" if _writes(context) else "the network"
         reasons.append(f"It leaves the sandbox: it gets {gains}. The workspace that it sees is still the draft.")
-    secrets = [] if _unguarded(context) else await to_thread.run_sync(secrets_named, context.draft, command)
+    secrets = (
+        [] if _unguarded(context) else await to_thread.run_sync(secrets_named, context.draft, command, context.environ)
+    )
     if secrets:
         reasons.append(f"It names {_some(secrets)}, which may hold keys or passwords. Its output goes to the model.")
     if reasons and settings.approval_policy == "never":

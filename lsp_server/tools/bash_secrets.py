@@ -4,15 +4,17 @@ A program can still read one, as tests often must. This is a courtesy and not a 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 
+from lsp_server.config.folders import Homes
 from lsp_server.drafts.draft import Draft
 from lsp_server.drafts.files import read_file
-from lsp_server.drafts.secrets import is_secret
+from lsp_server.drafts.secrets import credential_stores, is_secret
 from lsp_server.drafts.text import readable
 from lsp_server.drafts.view import relative, resolve
 from lsp_server.tools.walk import Tree, join, kind_on_disk, scan
@@ -20,29 +22,37 @@ from lsp_server.tools.walk import Tree, join, kind_on_disk, scan
 HIDDEN = "[a line of a secret file; read_file asks the user for it]"
 
 _WORD = re.compile(r"[^\s'\"`;|&<>()=,:{}\0]{1,1024}")
+_HOME = re.compile(r"(~|\$HOME|\$\{HOME\})/")
 _QUOTED = re.compile(r"""["']([^"'\n\0]{1,1024})["']""")
 _MOST_WORDS, _MOST_FOLDERS, _MOST_LINES = 500, 5, 1000
 _SHORTEST_LINE = 12  # shorter ones, such as DEBUG=1, turn up in any output
 
 
-def secrets_named(draft: Draft, command: str) -> list[str]:
-    """The secret files that the command's words lead to, from the workspace folder or after a `cd`."""
-    words = _WORD.findall(command)
-    folders = ["", *(after for word, after in pairwise(words) if word in ("cd", "pushd"))][:_MOST_FOLDERS]
-    candidates = sorted({*words, *_QUOTED.findall(command)}, key=lambda word: (not is_secret(word), word))
+def secrets_named(draft: Draft, command: str, environ: Mapping[str, str]) -> list[str]:
+    """The secret files that the command's words lead to. Not the credential stores, which the sandbox hides."""
     tree = cache(lambda: Tree(draft))
     found = set()
-    for given in (
-        word if word[0] == "/" else join(folder, word) for word in candidates[:_MOST_WORDS] for folder in folders
-    ):
+    for given in _possible_paths(command, Homes.of(environ).user):
         with suppress(OSError, ValueError):
             for path in _expanded(tree(), given) if re.search(r"[*?\[]", given) else [given]:
                 real = resolve(draft, path)
-                inside = relative(draft, real)
-                if is_secret(path) or is_secret(real.name):
-                    kind = kind_on_disk(real) if inside is None else tree().kind(inside)
-                    found |= {inside or str(real)} if kind == "file" else set()
+                if not (is_secret(path) or is_secret(real.name)):
+                    continue
+                if (inside := relative(draft, real)) is not None:
+                    found |= {inside} if tree().kind(inside) == "file" else set()
+                elif kind_on_disk(real) == "file" and not any(map(real.is_relative_to, credential_stores(environ))):
+                    found.add(str(real))
     return sorted(found)
+
+
+def _possible_paths(command: str, home: Path) -> Iterator[str]:
+    """Each word, from the workspace folder and after each `cd`."""
+    command = _HOME.sub(lambda _: f"{home}/", command)
+    words = _WORD.findall(command)
+    folders = ["", *(after for word, after in pairwise(words) if word in ("cd", "pushd"))][:_MOST_FOLDERS]
+    likeliest_first = sorted({*words, *_QUOTED.findall(command)}, key=lambda word: (not is_secret(word), word))
+    for word in likeliest_first[:_MOST_WORDS]:
+        yield from [word] if word.startswith("/") else (join(folder, word) for folder in folders)
 
 
 def _expanded(tree: Tree, pattern: str) -> Iterator[str]:
