@@ -210,6 +210,8 @@ class Proposal:
     """Paths that commands changed outside the scope."""
     verification: Verification | None
     files: tuple[ProposalFile, ...]
+    earlier: tuple[ProposalFile, ...]
+    """Hunks that were applied before the agent's latest work. They can still be undone."""
     error: str | None = None
     """Why the latest apply or undo did not land."""
 

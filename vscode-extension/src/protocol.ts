@@ -227,6 +227,8 @@ export interface Proposal {
   withheld: string[];
   verification: Verification | null;
   files: ProposalFile[];
+  /** Hunks that were applied before the agent's latest work. They can still be undone. */
+  earlier: ProposalFile[];
   /** Why the latest apply or undo did not land. */
   error?: string;
 }

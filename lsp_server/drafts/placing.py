@@ -1,0 +1,125 @@
+"""Places patches on a file as it is now, and works out the result and the way back."""
+
+from collections.abc import Sequence
+
+from attrs import evolve, frozen
+
+from lsp_server.drafts.files import File
+from lsp_server.drafts.merge import Drift, Edit, Fit, apply_edits
+from lsp_server.drafts.patches import FilePatch, LinePatch, ModePatch, Patch
+from lsp_server.drafts.text import split_lines, with_line_ends
+
+
+@frozen
+class Placed:
+    fit: Fit
+    edit: Edit | None = None  # its lines in the current file; None for the file as a whole
+    inverse: Patch | None = None  # None for a conflict
+
+
+@frozen
+class Plan:
+    """`target` is the file with every patch that is no conflict."""
+
+    placed: tuple[Placed, ...]
+    target: File | None
+
+    @property
+    def conflicts(self) -> bool:
+        return any(each.fit == "conflict" for each in self.placed)
+
+
+def plan(current: File | None, patches: Sequence[Patch]) -> Plan:
+    """A patch may build on another, as a follow-up's does, so what conflicts is tried again on the result."""
+    placed, target = _place(current, patches)
+    while target != current and (left := [n for n, each in enumerate(placed) if each.fit == "conflict"]):
+        current = target
+        again, target = _place(current, [patches[n] for n in left])
+        for n, later in zip(left, again, strict=True):
+            placed[n] = evolve(later, edit=placed[n].edit)
+    return Plan(tuple(placed), target)
+
+
+def blocked(patches: Sequence[Patch]) -> Plan:
+    """For a path that cannot be read or written as it was."""
+    return Plan((Placed("conflict"),) * len(patches), None)
+
+
+def own_sides(patches: Sequence[Patch]) -> list[tuple[File | None, File | None]]:
+    """Each base among the patches, with what they make of it."""
+    bases: dict[File | None, list[Patch]] = {}
+    for patch in patches:
+        if isinstance(patch, FilePatch):
+            bases.setdefault(patch.before, []).append(evolve(patch, base_unknown=False))
+        elif isinstance(patch, LinePatch):
+            bases.setdefault(patch.base, []).append(patch)
+        else:
+            bases.setdefault(next(iter(bases), None) or File(b"", patch.before), []).append(patch)
+    return [(base, plan(base, group).target) for base, group in bases.items()]
+
+
+def same_content(first: File | None, second: File | None) -> bool:
+    """As far as an editor can tell: it may change the line ends of what it is given, and knows no modes."""
+    if first is None or second is None or not (first.is_text and second.is_text):
+        return (first and (first.data, first.is_link)) == (second and (second.data, second.is_link))
+    return first.bom == second.bom and with_line_ends(first.text, "\n") == with_line_ends(second.text, "\n")
+
+
+def _place(current: File | None, patches: Sequence[Patch]) -> tuple[list[Placed], File | None]:
+    placed = [Placed("conflict")] * len(patches)
+    by_lines = {n: patch for n, patch in enumerate(patches) if isinstance(patch, LinePatch)}
+    target = current
+    if by_lines and current and current.is_text:
+        found, target = _place_lines(current, by_lines)
+        placed = [found.get(n, each) for n, each in enumerate(placed)]
+    for n, patch in enumerate(patches):
+        if isinstance(patch, FilePatch):
+            placed[n], target = _place_file(target, patch)
+        elif isinstance(patch, ModePatch) and target and not target.is_link:
+            fit: Fit = (
+                "present" if target.mode == patch.after else "clean" if target.mode == patch.before else "conflict"
+            )
+            if fit != "conflict":
+                placed[n], target = (
+                    Placed(fit, None, ModePatch(patch.after, patch.before)),
+                    File(target.data, patch.after),
+                )
+    return placed, target
+
+
+def _place_file(current: File | None, patch: FilePatch) -> tuple[Placed, File | None]:
+    mode_changes = patch.before and patch.after and patch.before.mode != patch.after.mode
+    if same_content(current, patch.after) and not (mode_changes and current != patch.after):
+        return Placed("present", None, FilePatch(current, patch.before)), current
+    is_blank = patch.before is None and current is not None and not current.data  # as an editor leaves a new file
+    if patch.base_unknown or not (is_blank or same_content(current, patch.before)):
+        return Placed("conflict"), current
+    after = (
+        File(patch.after.data, current.mode) if patch.after and patch.before and current and not mode_changes else None
+    )
+    target = after or patch.after
+    return Placed("clean", None, FilePatch(target, current)), target
+
+
+def _place_lines(current: File, patches: dict[int, LinePatch]) -> tuple[dict[int, Placed], File]:
+    text = current.text
+    lines, drifts = split_lines(text), {base: Drift(base.text, text) for base in {p.base for p in patches.values()}}
+    placements = {n: drifts[patch.base].place(patch.edit) for n, patch in patches.items()}
+    placed: dict[int, Placed] = {}
+    clean: list[tuple[int, Edit]] = []
+    for n, placement in sorted(placements.items(), key=lambda item: (item[1].edit.start, item[1].edit.end)):
+        edit = placement.edit
+        if placement.fit == "present":
+            back = LinePatch(current, evolve(edit, lines=patches[n].old), tuple(lines[edit.start : edit.end]))
+            placed[n] = Placed("present", edit, back)
+        elif placement.fit == "conflict" or (clean and clean[-1][1].collides(edit.start, edit.end)):
+            placed[n] = Placed("conflict", edit)
+        else:
+            clean.append((n, edit))
+    if not clean:
+        return placed, current
+    new_text, inverses = apply_edits(text, (edit for _, edit in clean))
+    target = current.with_text(new_text)
+    for (n, edit), inverse in zip(clean, inverses, strict=True):
+        placed[n] = Placed("clean", edit, LinePatch(target, inverse, edit.lines))
+    return placed, target

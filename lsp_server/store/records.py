@@ -1,0 +1,100 @@
+"""What is stored of an agent beside its public face, and its form as JSON."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import cattrs
+from attrs import Factory, frozen
+from cattrs.strategies import configure_tagged_union
+
+from lsp_server.drafts.files import File
+from lsp_server.drafts.ledger import Ledger
+from lsp_server.drafts.patches import Patch
+from lsp_server.models.messages import Message
+from lsp_server.protocol.types import Difficulty, Permission, SandboxMode
+
+
+@frozen
+class KeptRole:
+    """Enough of a role to go on with if its file is gone. Its settings are left out: they may hold keys."""
+
+    instructions: str
+    permission: Permission
+    sandbox_mode: SandboxMode | None
+    tools: tuple[str, ...] | None
+    denied_tools: tuple[str, ...]
+
+
+@frozen
+class Setup:
+    """What the task asked for."""
+
+    role: KeptRole
+    model: str | None = None
+    effort: str | None = None
+    difficulty: Difficulty | None = None
+    max_rounds: int | None = None
+    verify: str | None = None
+    focus: tuple[str, ...] = ()  # the paths of the task's context
+
+
+@frozen
+class Work:
+    """What changes as the agent works and the user decides."""
+
+    approved: bool = False
+    ledger: Ledger = Factory(Ledger)
+    seen: dict[str, File | None] = Factory(dict)
+    inbox: tuple[str, ...] = ()  # messages that the model has yet to read
+    notes: tuple[str, ...] = ()  # news for the model, to go with the next message
+    landing_error: str | None = None
+
+
+class _Blobs(dict[str, bytes]):
+    """File contents by digest. A record names them, so that one base is stored once however many hunks share it."""
+
+    def put(self, file: File) -> list[Any]:
+        self[digest := _digest(file)] = file.data
+        return [digest, file.mode]
+
+
+@lru_cache(maxsize=256)
+def _digest(file: File) -> str:
+    return hashlib.blake2b(file.data, digest_size=16).hexdigest()
+
+
+class Codec:
+    """For one thread at a time."""
+
+    def __init__(self) -> None:
+        self._blobs = _Blobs()
+        self._converter = converter = cattrs.Converter(omit_if_default=True, detailed_validation=False)
+        converter.register_unstructure_hook(File, lambda file: self._blobs.put(file))
+        converter.register_structure_hook(File, lambda value, _: File(self._blobs[value[0]], value[1]))
+        configure_tagged_union(Patch, converter)
+        converter.register_unstructure_hook(Patch | None, lambda patch: patch and converter.unstructure(patch, Patch))
+        converter.register_structure_hook(Patch | None, lambda value, _: value and converter.structure(value, Patch))  # type: ignore[arg-type]
+
+    def plain(self, record: Setup | Message) -> Any:
+        return self._converter.unstructure(record)
+
+    def setup(self, text: str) -> Setup:
+        return self._converter.structure(json.loads(text), Setup)
+
+    def message(self, data: object) -> Message:
+        return self._converter.structure(data, Message)
+
+    def dump_work(self, work: Work) -> tuple[str, dict[str, bytes]]:
+        text = json.dumps(self._converter.unstructure(work))
+        blobs, self._blobs = self._blobs, _Blobs()
+        return text, blobs
+
+    def work(self, text: str, blobs: Mapping[str, bytes]) -> Work:
+        self._blobs = _Blobs(blobs)
+        try:
+            return self._converter.structure(json.loads(text), Work)
+        finally:
+            self._blobs = _Blobs()

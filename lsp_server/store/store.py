@@ -1,0 +1,254 @@
+"""Agents, transcripts and proposals in SQLite. Every call blocks, and is safe from any thread.
+
+Rows travel in bulk as one JSON array: SQLite gives up the interpreter at every step, and with a busy event loop,
+winning it back for each row costs far more than the row.
+"""
+
+import json
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from attrs import Factory, define, frozen
+
+from lsp_server.models.messages import Message
+from lsp_server.protocol.codec import from_json, to_json
+from lsp_server.protocol.errors import BadParams, WrongMoment
+from lsp_server.protocol.types import Agent, Event
+from lsp_server.store.database import FILE_NAME, connect, damaged, explained, transaction
+from lsp_server.store.owners import Owners
+from lsp_server.store.records import Codec, Setup, Work
+
+Json = dict[str, Any]
+
+
+@frozen
+class StoredAgent:
+    agent: Agent
+    setup: Setup
+    work: Work
+    last_seq: int
+
+
+@frozen
+class StoredTree:
+    id: str
+    folder: Path
+    changed: int
+    owned_elsewhere: bool
+    agents: Sequence[StoredAgent] | None  # None if the caller's copy is current
+
+
+@define
+class Batch:
+    """What one transaction writes."""
+
+    trees: dict[str, Path] = Factory(dict)
+    agents: list[tuple[str, Agent, bool]] = Factory(list)  # with its tree, and whether it has undecided hunks
+    setups: dict[str, Setup] = Factory(dict)
+    works: dict[str, Work] = Factory(dict)
+    messages: dict[str, tuple[int, Sequence[Message]]] = Factory(dict)  # they replace all from that place on
+    events: list[Event] = Factory(list)
+    released: list[str] = Factory(list)
+
+
+class _Channel:
+    """A connection for one thread at a time, opened on first use and again after a failure to open."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path, threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+
+    @cached_property
+    def codec(self) -> Codec:
+        return Codec()
+
+    @contextmanager
+    def use(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, explained(self._path):
+            self._connection = self._connection or connect(self._path)
+            try:
+                yield self._connection
+            except (ValueError, LookupError, BadParams) as error:
+                raise damaged(self._path, f"a record cannot be read: {error!r:.100}") from error
+
+    def close(self) -> None:
+        with self._lock:
+            if self._connection:
+                self._connection.close()
+                self._connection = None
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE_NAME
+        self._owners = Owners(folder / "owners")
+        self._writer, self._reader = _Channel(self.path), _Channel(self.path)
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
+        self._owners.leave()
+
+    def write(self, batch: Batch) -> int:
+        """The trees of the batch are new or claimed. Returns the store's clock."""
+        me = self._owners.me
+        with self._writer.use() as db:
+            self._owners.enrol()
+            codec = self._writer.codec
+            works = {agent: codec.dump_work(work) for agent, work in batch.works.items()}
+            with transaction(db):
+                db.execute("UPDATE clock SET now = now + 1")
+                now: int = db.execute("SELECT now FROM clock").fetchone()[0]
+                for tree, folder in batch.trees.items():
+                    db.execute(
+                        "INSERT INTO trees VALUES (?1, ?2, ?3, ?4) ON CONFLICT (id) DO UPDATE SET changed = ?4",
+                        (tree, os.fsencode(folder), me, now),
+                    )
+                agents = [(a.id, tree, a.state, is_open, a.updated_at, to_json(a)) for tree, a, is_open in batch.agents]
+                _bulk(db, _PUT_AGENTS, agents, now, me)
+                records = [(agent, "setup", json.dumps(codec.plain(setup))) for agent, setup in batch.setups.items()]
+                records += [(agent, "work", text) for agent, (text, _) in works.items()]
+                _bulk(db, f"INSERT OR REPLACE INTO records {_rows(3)}", records)
+                for agent, (_, blobs) in works.items():
+                    _put_blobs(db, agent, blobs)
+                _put_messages(db, codec, batch)
+                _bulk(db, f"INSERT INTO events {_rows(3)}", [(e.agent_id, e.seq, to_json(e)) for e in batch.events])
+                _bulk(db, f"UPDATE trees SET owner = NULL WHERE id IN ({_rows(1)})", [(t,) for t in batch.released])
+            return now
+
+    def tree_of(self, agent: str, known: dict[str, int], *, claim: bool = False) -> StoredTree | None:
+        """`known` has the clock of each tree that the caller holds. A claim lasts until a batch releases it."""
+        channel = self._writer if claim else self._reader
+        with channel.use() as db, transaction(db, "IMMEDIATE" if claim else "DEFERRED"):
+            self._owners.enrol()
+            query = (
+                "SELECT t.id, t.folder, t.owner, t.changed FROM agents a JOIN trees t ON t.id = a.tree WHERE a.id = ?"
+            )
+            if not (row := db.execute(query, (agent,)).fetchone()):
+                return None
+            tree, folder, owner, changed = row
+            elsewhere = owner not in (None, self._owners.me) and self._owners.is_alive(owner)
+            if claim and elsewhere:
+                raise WrongMoment(
+                    "ownedElsewhere",
+                    f"The agent {agent} is in use by another window or process. Use that one, or wait.",
+                )
+            if claim:
+                db.execute("UPDATE trees SET owner = ? WHERE id = ?", (self._owners.me, tree))
+            agents = None if known.get(tree) == changed else list(_agents_of(db, channel.codec, tree))
+            return StoredTree(tree, Path(os.fsdecode(folder)), changed, elsewhere, agents)
+
+    def orphans(self, folders: Sequence[Path]) -> list[str]:
+        """The trees whose process has gone without releasing them."""
+        query = f"SELECT id, owner FROM trees WHERE owner IS NOT NULL AND owner != ? AND +folder IN {_marks(folders)}"
+        with self._reader.use() as db:
+            rows = db.execute(query, (self._owners.me, *map(os.fsencode, folders))).fetchall()
+            gone = {owner for owner in {owner for _, owner in rows} if not self._owners.is_alive(owner)}
+        return [tree for tree, owner in rows if owner in gone]
+
+    def agents(self, folders: Sequence[Path], states: Sequence[str], limit: int | None) -> list[Agent]:
+        where = f"+folder IN {_marks(folders)} AND +state IN {_marks(states)}"
+        newest = f"SELECT number, agent AS value FROM agents WHERE {where} ORDER BY number DESC LIMIT ?"
+        return self._values(Agent, newest, *map(os.fsencode, folders), *states, -1 if limit is None else limit)
+
+    def changed_elsewhere(self, folders: Sequence[Path], since: int | None) -> tuple[int, list[Agent]]:
+        with self._reader.use() as db:
+            now: int = db.execute("SELECT now FROM clock").fetchone()[0]
+        if since in (None, now):
+            return now, []
+        where = f"changed > ? AND writer != ? AND +folder IN {_marks(folders)}"
+        query = f"SELECT number, agent AS value FROM agents WHERE {where}"
+        return now, self._values(Agent, query, since, self._owners.me, *map(os.fsencode, folders))
+
+    def undecided(self, folders: Sequence[Path] | None = None) -> list[str]:
+        """The agents with an open proposal, in these folders or in any."""
+        where = "" if folders is None else f"AND folder IN {_marks(folders)}"
+        with self._reader.use() as db:
+            rows = db.execute(f"SELECT id FROM agents WHERE undecided {where}", [*map(os.fsencode, folders or ())])
+            return [agent for (agent,) in rows]
+
+    def events(self, agent: str, after: int) -> list[Event]:
+        query = "SELECT seq AS number, event AS value FROM events WHERE agent = ? AND seq > ?"
+        return self._values(Event, query, agent, after)
+
+    def messages(self, agent: str) -> list[Message]:
+        with self._reader.use() as db:
+            query = "SELECT place AS number, message AS value FROM messages WHERE agent = ?"
+            return [self._reader.codec.message(value) for value in _gathered(db, query, (agent,))]
+
+    def prune(self, closed_before: str) -> None:
+        """Removes each tree whose agents were all closed before then."""
+        old = "state = 'closed' AND updated_at < ?1"
+        kept = f"SELECT 1 FROM agents WHERE tree = trees.id AND (undecided OR NOT ({old}))"
+        with self._writer.use() as db:
+            some = f"SELECT tree FROM agents WHERE {old} LIMIT 1000"
+            db.execute(f"DELETE FROM trees WHERE id IN ({some}) AND NOT EXISTS ({kept})", (closed_before,))
+
+    def _values(self, cls: Any, query: str, *arguments: object) -> list[Any]:
+        with self._reader.use() as db:
+            return [from_json(value, cls) for value in _gathered(db, query, arguments)]
+
+
+def _marks(values: Sequence[object]) -> str:
+    return f"({', '.join('?' * len(values))})"
+
+
+def _rows(width: int) -> str:
+    columns = ", ".join(f"json_extract(value, '$[{n}]') AS c{n}" for n in range(width))
+    return f"SELECT {columns} FROM json_each(?1) ORDER BY key"
+
+
+_PUT_AGENTS = f"""
+    INSERT INTO agents (id, tree, folder, state, undecided, updated_at, changed, writer, agent)
+    SELECT c0, c1, (SELECT folder FROM trees WHERE id = c1), c2, c3, c4, ?2, ?3, c5 FROM ({_rows(6)}) WHERE true
+    ON CONFLICT (id) DO UPDATE SET state = excluded.state, undecided = excluded.undecided,
+        updated_at = excluded.updated_at, changed = ?2, writer = ?3, agent = excluded.agent"""
+
+
+def _bulk(db: sqlite3.Connection, statement: str, rows: Sequence[object], *more: object) -> None:
+    if rows:
+        db.execute(statement, (json.dumps(rows), *more))
+
+
+def _gathered(db: sqlite3.Connection, query: str, arguments: Sequence[object]) -> list[Json]:
+    """The query's `value` column, in the order of its `number` column."""
+    [text] = db.execute(
+        f"SELECT group_concat('[' || number || ',' || value || ']') FROM ({query})", arguments
+    ).fetchone()
+    return [value for _, value in sorted(json.loads(f"[{text or ''}]"), key=lambda pair: pair[0])]
+
+
+def _put_blobs(db: sqlite3.Connection, agent: str, blobs: dict[str, bytes]) -> None:
+    [text] = db.execute("SELECT json_group_array(digest) FROM blobs WHERE agent = ?", (agent,)).fetchone()
+    stored = set(json.loads(text))
+    db.executemany("DELETE FROM blobs WHERE agent = ? AND digest = ?", [(agent, d) for d in stored - blobs.keys()])
+    db.executemany("INSERT INTO blobs VALUES (?, ?, ?)", [(agent, d, blobs[d]) for d in blobs.keys() - stored])
+
+
+def _put_messages(db: sqlite3.Connection, codec: Codec, batch: Batch) -> None:
+    _bulk(
+        db, f"DELETE FROM messages WHERE agent IN ({_rows(1)})", [(a,) for a, (n, _) in batch.messages.items() if not n]
+    )
+    rows = [
+        (agent, place, codec.plain(message))
+        for agent, (first, messages) in batch.messages.items()
+        for place, message in enumerate(messages, first)
+    ]
+    _bulk(db, f"INSERT OR REPLACE INTO messages {_rows(3)}", rows)
+
+
+def _agents_of(db: sqlite3.Connection, codec: Codec, tree: str) -> Iterator[StoredAgent]:
+    query = """
+        SELECT id, a.agent, (SELECT record FROM records WHERE agent = id AND kind = 'setup'),
+            (SELECT record FROM records WHERE agent = id AND kind = 'work'),
+            (SELECT coalesce(max(seq), 0) FROM events WHERE agent = id)
+        FROM agents a WHERE tree = ? ORDER BY number"""
+    for agent_id, agent, setup, work, last_seq in db.execute(query, (tree,)).fetchall():
+        blobs = dict(db.execute("SELECT digest, data FROM blobs WHERE agent = ?", (agent_id,)))
+        yield StoredAgent(from_json(json.loads(agent), Agent), codec.setup(setup), codec.work(work, blobs), last_seq)
