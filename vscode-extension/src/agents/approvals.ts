@@ -1,0 +1,58 @@
+import { commands, type Disposable } from "vscode";
+import { LSPErrorCodes, ResponseError } from "vscode-languageclient/node";
+import { notify, registerCommands } from "../notify";
+import type { Approval, Decision } from "../protocol";
+import type { Server } from "../server/connection";
+import { setting } from "../server/settings";
+import { oneLine } from "../text";
+import type { Board } from "./board";
+import { fitsOnALine, request } from "./describe";
+import { onAgent } from "./pick";
+
+/** A question waits on the board until it is answered or withdrawn. A notification only points at it. */
+export function registerApprovals(server: Server, board: Board, isOnScreen: (id: string) => boolean): Disposable[] {
+  const openThread = (approval: Approval) => commands.executeCommand("subagents.openThread", approval.agentId);
+
+  function decide(approval: Approval | undefined, decision: Decision): void {
+    if (!approval || !board.answer(approval.id, { decision })) notify("info", "That question is no longer waiting.");
+  }
+
+  function announce(approval: Approval): void {
+    const agent = board.get(approval.agentId);
+    const fits = fitsOnALine(approval);
+    const asked = fits ? request(approval) : `${oneLine(request(approval), 120)} (the thread shows all of it)`;
+    notify("info", `${agent ? board.path(agent) : "An agent"} needs approval. ${approval.title} ${asked}`, {
+      // Ctrl+Shift+A presses a notification's first button even from the editor, so that one must not answer.
+      "Open Thread": () => openThread(approval),
+      ...(fits && { Approve: () => decide(approval, "approve") }),
+      Deny: () => decide(approval, "deny"),
+    });
+  }
+
+  server.onRequest(
+    "approval/request",
+    (approval, token) =>
+      new Promise((resolve, reject) => {
+        const withdraw = () => {
+          board.withdraw(approval.id);
+          reject(new ResponseError(LSPErrorCodes.RequestCancelled, "The question was withdrawn."));
+        };
+        if (token.isCancellationRequested) {
+          withdraw();
+          return;
+        }
+        token.onCancellationRequested(withdraw);
+        board.ask(approval, resolve);
+        if (setting("notifications") !== "none" && !isOnScreen(approval.agentId)) announce(approval);
+      }),
+  );
+
+  return registerCommands({
+    approve: onAgent(board, "approve", async (agent) => {
+      const [approval] = board.approvals(agent.id);
+      if (approval && !fitsOnALine(approval)) await openThread(approval);
+      else decide(approval, "approve");
+    }),
+    deny: onAgent(board, "deny", (agent) => decide(board.approvals(agent.id)[0], "deny")),
+  });
+}

@@ -1,0 +1,42 @@
+import { type Disposable, window } from "vscode";
+import { confirm, registerCommands } from "../notify";
+import type { Agent } from "../protocol";
+import type { Server } from "../server/connection";
+import { count } from "../text";
+import { type Board, hasOpenProposal, isActive } from "./board";
+import { onAgent } from "./pick";
+
+const UNDO_ENDS = "Undo Last Apply is no longer possible once an agent is closed. What was applied stays.";
+
+/** Steering, stopping and closing. */
+export function registerControl(server: Server, board: Board): Disposable[] {
+  async function steer(agent: Agent): Promise<void> {
+    const message = await window.showInputBox({
+      title: `Message to ${agent.name}`,
+      prompt: isActive(agent) ? "It reads this before its next round." : "It takes up its task again with this.",
+      ignoreFocusOut: true,
+    });
+    if (message?.trim()) await server.request("agent/steer", { id: agent.id, message });
+  }
+
+  async function close(agent: Agent): Promise<void> {
+    const open = board.subtree(agent).filter(hasOpenProposal);
+    const names = open.map((each) => each.name).join(", ");
+    const detail = `The changes of ${names} that you have not applied will be lost.`;
+    if (open.length && !(await confirm(`Close ${agent.name} and discard its proposal?`, detail, "Discard"))) return;
+    await server.request("agent/close", { id: agent.id, discard: open.length > 0 });
+  }
+
+  async function closeDone(): Promise<void> {
+    const { done } = board.groups();
+    if (!done.length || !(await confirm(`Close ${count(done.length, "agent")}?`, UNDO_ENDS, "Close"))) return;
+    for (const { id } of done) await server.request("agent/close", { id });
+  }
+
+  return registerCommands({
+    steer: onAgent(board, "steer", steer),
+    stop: onAgent(board, "stop", ({ id }) => server.request("agent/stop", { id })),
+    close: onAgent(board, "close", close),
+    closeDone,
+  });
+}

@@ -1,0 +1,91 @@
+import { type Disposable, StatusBarAlignment, ThemeColor, window } from "vscode";
+import type { Permissions } from "../protocol";
+import { type Row, RowProvider } from "../rows";
+import { dotted } from "../text";
+import { Throttle } from "../throttle";
+import { type Board, type Group, GROUPS, isActive } from "./board";
+import { modeText, stateLook, summary, tooltip } from "./describe";
+
+const GROUP = "group:";
+
+/** The Agents view, its badge and the status-bar item. An agent's row has the agent's id as its key. */
+export class AgentsPanel {
+  private groups;
+  private permissions?: Permissions;
+  private readonly rows = new RowProvider({
+    roots: () => this.roots(),
+    row: (key) => (key.startsWith(GROUP) ? this.groupRow(key.slice(GROUP.length) as Group) : this.agentRow(key)),
+    tooltip: (key) => {
+      const agent = this.board.get(key);
+      return agent && tooltip(agent, this.board.approvals(key)[0], Date.now());
+    },
+  });
+  readonly view = window.createTreeView("subagents.agents", { treeDataProvider: this.rows });
+  private readonly status = window.createStatusBarItem("subagents.status", StatusBarAlignment.Left);
+  private readonly redraws = new Throttle(200, () => this.redraw());
+  private readonly ticks = new Throttle(1000, this.redraws.request);
+  private readonly listeners: Disposable[];
+
+  constructor(private readonly board: Board) {
+    this.groups = board.groups();
+    this.status.name = "Subagents";
+    this.status.command = "subagents.agents.focus";
+    this.listeners = [board.onDidChange(this.redraws.request), this.view.onDidChangeVisibility(this.redraws.request)];
+  }
+
+  showPermissions(permissions: Permissions | undefined): void {
+    this.permissions = permissions;
+    this.redraws.request();
+  }
+
+  dispose(): void {
+    for (const each of [...this.listeners, this.redraws, this.ticks, this.view, this.rows, this.status]) each.dispose();
+  }
+
+  private redraw(): void {
+    this.groups = this.board.groups();
+    this.rows.redraw();
+    const { running, waiting } = this.board.counts();
+    const counts = dotted(running > 0 && `${running} running`, waiting > 0 && `${waiting} waiting for you`);
+    const mode = this.permissions && modeText(this.permissions);
+    this.view.badge = { value: running + waiting, tooltip: counts };
+    // A lone view has no header of its own, and its description would not show.
+    this.view.message = this.roots().length ? mode : undefined;
+
+    this.status.text = `$(${running ? "loading~spin" : "hubot"}) ${counts}`;
+    this.status.tooltip = dotted(`Agents: ${counts}`, mode);
+    this.status.accessibilityInformation = { label: `Agents: ${counts}` };
+    const asking = this.groups.needsYou.some((root) => this.board.subtree(root).some(isActive));
+    this.status.backgroundColor = asking ? new ThemeColor("statusBarItem.warningBackground") : undefined;
+    if (counts) this.status.show();
+    else this.status.hide();
+
+    if (this.view.visible && (running || asking)) this.ticks.request();
+  }
+
+  private roots(): string[] {
+    return (Object.keys(GROUPS) as Group[]).filter((group) => this.groups[group].length).map((group) => GROUP + group);
+  }
+
+  private groupRow(group: Group): Row {
+    const children = this.groups[group].map((agent) => agent.id);
+    return { label: GROUPS[group], description: String(children.length), actions: [group], children };
+  }
+
+  private agentRow(id: string): Row | undefined {
+    const agent = this.board.get(id);
+    if (!agent) return undefined;
+    const [approval] = this.board.approvals(id);
+    const { icon, color, text } = stateLook(approval ? { ...agent, state: "awaitingApproval" } : agent);
+    return {
+      label: agent.name,
+      description: summary(agent, approval, Date.now()),
+      spoken: approval ? text : agent.activity && isActive(agent) ? agent.state : undefined,
+      icon,
+      color,
+      actions: this.board.actions(agent),
+      command: { command: "subagents.openThread", arguments: [id, { preserveFocus: true }] },
+      children: this.board.children(id).map((child) => child.id),
+    };
+  }
+}

@@ -1,0 +1,78 @@
+import * as vscode from "vscode";
+import { registerApprovals } from "./agents/approvals";
+import { Board, isActive } from "./agents/board";
+import { registerControl } from "./agents/control";
+import { AgentsPanel } from "./agents/panel";
+import { registerPermissions } from "./agents/permissions";
+import { syncBoard } from "./agents/sync";
+import { confirm, notify, registerCommands, reporting } from "./notify";
+import { Decisions } from "./review/decisions";
+import { Server } from "./server/connection";
+import { editorDiagnostics } from "./server/diagnostics";
+import { Launcher } from "./server/launcher";
+import { ModelSetup } from "./server/models";
+import { Starter } from "./start/start";
+import { count } from "./text";
+import { ThreadPanel } from "./thread/panel";
+
+let running: Server | undefined;
+
+export function activate(context: vscode.ExtensionContext): void {
+  const log = vscode.window.createOutputChannel("Subagents", { log: true });
+  const launcher = new Launcher(context, log);
+  const server = (running = new Server(launcher, log));
+  const board = new Board();
+  const panel = new AgentsPanel(board);
+  const thread = new ThreadPanel(server, board, vscode.Uri.joinPath(context.extensionUri, "dist"));
+  const models = new ModelSetup(server, context.secrets, restart);
+
+  /** False if the user would rather let the active agents finish. */
+  async function restart(beforeStart?: () => Promise<void>): Promise<boolean> {
+    const active = board.children(null).filter(isActive).length;
+    const detail = `This interrupts ${count(active, "agent")}. Work so far is kept, and a follow-up resumes it.`;
+    if (active && !(await confirm("Restart the server?", detail, "Restart"))) return false;
+    await beforeStart?.();
+    await server.restart();
+    return true;
+  }
+
+  /** Nothing is installed until the user first turns to the extension. */
+  async function startIfWanted(): Promise<void> {
+    if (!vscode.workspace.workspaceFolders?.length) return;
+    if (server.state === "idle" && (panel.view.visible || (await launcher.installed()))) await server.start();
+  }
+
+  server.onRequest("editor/diagnostics", ({ uri }) =>
+    Promise.resolve({ diagnostics: editorDiagnostics(uri ? vscode.Uri.parse(uri) : undefined) }),
+  );
+  context.subscriptions.push(
+    log,
+    launcher,
+    server,
+    panel,
+    ...syncBoard(server, board, thread.isOnScreen),
+    ...registerApprovals(server, board, thread.isOnScreen),
+    ...registerControl(server, board),
+    ...registerPermissions(server, (permissions) => panel.showPermissions(permissions)),
+    ...thread.register(),
+    ...models.register(),
+    ...new Decisions(server, board).register(),
+    ...new Starter(server, models, (agent) => thread.follow(agent)).register(),
+    ...registerCommands({
+      restart: () => restart(),
+      reinstall: () => restart(() => launcher.environments.retire()),
+      showLog: () => log.show(),
+    }),
+    panel.view.onDidChangeVisibility(() => reporting(startIfWanted)),
+    vscode.workspace.onDidChangeWorkspaceFolders(() => reporting(startIfWanted)),
+    vscode.workspace.onDidChangeConfiguration((change) => {
+      if (!change.affectsConfiguration("subagents.server") || server.state === "idle") return;
+      notify("info", "The new server setting takes effect after a restart.", { "Restart Server": () => restart() });
+    }),
+  );
+  void reporting(startIfWanted);
+}
+
+export async function deactivate(): Promise<void> {
+  await running?.stop();
+}

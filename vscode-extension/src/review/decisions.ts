@@ -1,0 +1,173 @@
+import * as vscode from "vscode";
+import type { Board } from "../agents/board";
+import { onAgent } from "../agents/pick";
+import { confirm, notify, registerCommands } from "../notify";
+import type { Agent, ApplyParams, Proposal } from "../protocol";
+import { isStale, type Server } from "../server/connection";
+import { count } from "../text";
+import { Conflicts, type Resolution } from "./conflicts";
+import { ProposalDiff } from "./diff";
+import { findPart, idsFor, openFiles, type Part, type PartAction } from "./hunks";
+import { registerOutline } from "./outline";
+import { Review } from "./review";
+
+const RESOLUTIONS: (vscode.QuickPickItem & { choice: Resolution | "reject" | "redo" })[] = [
+  { label: "Keep Mine", choice: "reject" },
+  { label: "Take the Agent's", choice: "agent" },
+  { label: "Keep Both", description: "Yours first", choice: "both" },
+  { label: "Edit…", description: "Write the result yourself", choice: "edit" },
+  { label: "Ask to Redo…", description: "The agent tries again on your text", choice: "redo" },
+];
+
+/** Applies, rejects and undoes a whole proposal, a file or a hunk, at the revision that the user saw. */
+export class Decisions {
+  private readonly review: Review;
+  private readonly diff: ProposalDiff;
+  private readonly conflicts = new Conflicts(async (params) => {
+    const proposal = await this.decide(params.id, this.server.request("proposal/resolve", params));
+    return proposal !== undefined;
+  });
+
+  constructor(
+    private readonly server: Server,
+    private readonly board: Board,
+  ) {
+    this.review = new Review(server, board);
+    this.diff = new ProposalDiff(this.review);
+  }
+
+  register(): vscode.Disposable[] {
+    const whole = (action: "apply" | "reject" | "redo" | "undo") => ({
+      [action]: onAgent(this.board, action, ({ id, proposal }) => {
+        const reviewed = this.review.shown?.proposal;
+        return this[action]({ id, revision: reviewed?.id === id ? reviewed.revision : proposal?.revision });
+      }),
+      [`review.${action}`]: () => {
+        const proposal = this.review.shown?.proposal;
+        if (!proposal) return undefined;
+        const hunks = proposal.files.flatMap((file) => file.hunks);
+        const aroundConflicts = action === "apply" && proposal.state === "conflicted";
+        const { id, revision } = proposal;
+        return this[action]({ id, revision, hunks: aroundConflicts ? idsFor(action, hunks) : undefined });
+      },
+      [`${action}Part`]: (key: string) => this.onPart(action, key),
+    });
+    return [
+      this.review,
+      ...this.diff.register(),
+      ...this.conflicts.register(),
+      ...registerOutline(this.review),
+      ...registerCommands({
+        ...whole("apply"),
+        ...whole("reject"),
+        ...whole("redo"),
+        ...whole("undo"),
+        review: onAgent(this.board, "review", (agent) => this.open(agent)),
+        "review.reload": () => vscode.commands.executeCommand("subagents.review", this.review.shown?.proposal.id),
+        "review.close": () => this.review.end(),
+        resolvePart: async (key: string) => {
+          const choice = (await vscode.window.showQuickPick(RESOLUTIONS, { title: "Resolve Conflict" }))?.choice;
+          if (choice === "reject" || choice === "redo") await this.onPart(choice, key);
+          else if (choice) await this.resolve(key, choice);
+        },
+        resolveWith: (key: string, resolution: Resolution) => this.resolve(key, resolution),
+        revealPart: (key: string) => {
+          const { file, hunks } = this.part(key);
+          return hunks[0] && this.diff.reveal(file, hunks[0]);
+        },
+        openPart: (key: string) => openFile(this.part(key)),
+      }),
+    ];
+  }
+
+  private async open(agent: Agent): Promise<void> {
+    const proposal = await this.review.open(agent);
+    await this.diff.show();
+    if (!openFiles(proposal).length) await vscode.commands.executeCommand("subagents.proposal.focus");
+  }
+
+  private part(key: string): Part & Pick<Proposal, "id" | "revision"> {
+    const proposal = this.review.shown?.proposal;
+    const part = proposal && findPart(proposal, key);
+    if (!part) throw new Error("That change is no longer in the proposal under review.");
+    return { ...part, id: proposal.id, revision: proposal.revision };
+  }
+
+  private async onPart(action: Exclude<PartAction, "resolve">, key: string): Promise<void> {
+    const { id, revision, hunks } = this.part(key);
+    await this[action]({ id, revision, hunks: idsFor(action, hunks) });
+  }
+
+  private async resolve(key: string, resolution: Resolution): Promise<void> {
+    const { id, file, hunks } = this.part(key);
+    if (hunks[0]) await this.conflicts.resolve(id, file, hunks[0], resolution);
+  }
+
+  private async apply(params: ApplyParams): Promise<void> {
+    const proposal = await this.decide(params.id, this.server.request("proposal/apply", params));
+    if (!proposal || openFiles(proposal).length) return;
+    // Ctrl+Z works in an editor of a file that the edit touched, so one gets the focus.
+    const changed = proposal.files.flatMap((file) => {
+      const hunks = file.hunks.filter(({ id, state }) => state === "applied" && (params.hunks?.includes(id) ?? true));
+      return hunks.length && file.kind !== "delete" ? { file, hunks } : [];
+    });
+    const active = vscode.window.activeTextEditor?.document.uri.toString();
+    const part = changed.find(({ file }) => vscode.Uri.parse(file.uri).toString() === active) ?? changed[0];
+    if (part) await openFile(part);
+  }
+
+  private async reject(params: ApplyParams): Promise<void> {
+    const agent = this.board.get(params.id);
+    if (!params.hunks && agent?.proposal) {
+      const detail = `Its undecided changes to ${count(agent.proposal.fileCount, "file")} are dropped for good.`;
+      if (!(await confirm(`Reject the proposal of ${agent.name}?`, detail, "Reject"))) return;
+    }
+    await this.decide(params.id, this.server.request("proposal/reject", params));
+  }
+
+  private async redo(params: ApplyParams): Promise<void> {
+    const conflicted = this.review.shown?.proposal.files.some(({ hunks }) =>
+      hunks.some(({ id, state }) => state === "conflicted" && params.hunks?.includes(id)),
+    );
+    const reason = await vscode.window.showInputBox({
+      title: "Ask Agent to Redo",
+      prompt: "The change is rejected, and the agent tries again. What should be different?",
+      value: conflicted ? "I have changed these lines since. Read the file again and redo your change on my text." : "",
+      ignoreFocusOut: true,
+      validateInput: (text) => (text.trim() ? null : "The agent needs a reason."),
+    });
+    if (!reason) return;
+    const proposal = await this.decide(params.id, this.server.request("proposal/reject", { ...params, reason }));
+    if (proposal && this.review.shown?.proposal.id === params.id) this.review.end();
+  }
+
+  private async undo({ id, hunks }: ApplyParams): Promise<void> {
+    await this.decide(id, this.server.request("proposal/undo", { id, hunks }));
+  }
+
+  /** The proposal after a decision, or undefined once the user has been told why it did not take effect. */
+  private async decide(id: string, answer: Promise<Proposal>): Promise<Proposal | undefined> {
+    const again = { "Review Again": () => vscode.commands.executeCommand("subagents.review", id) };
+    const proposal = await answer.catch((error: unknown) => {
+      if (!isStale(error)) throw error;
+      notify("warning", "The proposal or your text has changed since you looked, so nothing was done.", again);
+    });
+    if (!proposal) return undefined;
+    this.review.adopt(proposal);
+    await this.diff.relist();
+    if (!proposal.error) return proposal;
+    notify("warning", proposal.error, again);
+    return undefined;
+  }
+}
+
+async function openFile({ file, hunks }: Part): Promise<void> {
+  const uri = vscode.Uri.parse(file.uri);
+  const line = hunks[0]?.range.start.line ?? 0;
+  const editor = vscode.window.visibleTextEditors.find(({ document }) => document.uri.toString() === uri.toString());
+  const selection = new vscode.Range(line, 0, line, 0);
+  await vscode.commands.executeCommand("vscode.open", uri, {
+    viewColumn: editor?.viewColumn ?? vscode.ViewColumn.One,
+    selection,
+  });
+}

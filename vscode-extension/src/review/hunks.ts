@@ -1,0 +1,96 @@
+/** What can be done with hunks, and where they are in the proposed text. */
+import type { Hunk, Proposal, ProposalFile } from "../protocol";
+import { oneLine } from "../text";
+
+export type PartAction = "apply" | "reject" | "redo" | "undo" | "resolve";
+
+/** A file, or one of its hunks. */
+export interface Part {
+  file: ProposalFile;
+  hunks: Hunk[];
+}
+
+export function isOpen({ state }: Hunk): boolean {
+  return state === "pending" || state === "conflicted";
+}
+
+export function openFiles(proposal: Proposal): ProposalFile[] {
+  return proposal.files.filter((file) => file.hunks.some(isOpen));
+}
+
+export function partKey(file: ProposalFile, hunk?: Hunk): string {
+  return hunk ? `hunk:${hunk.id}` : `file:${file.path}`;
+}
+
+export function findPart(proposal: Proposal, key: string): Part | undefined {
+  for (const file of proposal.files) {
+    if (partKey(file) === key) return { file, hunks: file.hunks };
+    const hunk = file.hunks.find((each) => partKey(file, each) === key);
+    if (hunk) return { file, hunks: [hunk] };
+  }
+  return undefined;
+}
+
+/** The hunks that an action takes. Applying leaves conflicts for later, since one would block the rest. */
+export function idsFor(action: PartAction, hunks: Hunk[]): string[] {
+  const only = { apply: "pending", undo: "applied", resolve: "conflicted", reject: null, redo: null }[action];
+  return hunks.filter((hunk) => (only ? hunk.state === only : isOpen(hunk))).map((hunk) => hunk.id);
+}
+
+export function actionsFor(hunks: Hunk[]): PartAction[] {
+  return (["apply", "reject", "redo", "undo", "resolve"] as const).filter((action) => idsFor(action, hunks).length);
+}
+
+function breaks(text: string): number {
+  return text.match(/\r\n|\r|\n/g)?.length ?? 0;
+}
+
+function lineCount(text: string): number {
+  return breaks(text) + Number(/[^\r\n]$/.test(text));
+}
+
+export function hunkSize(hunks: Hunk[]): string {
+  const sum = (side: "newText" | "oldText") => hunks.reduce((lines, hunk) => lines + lineCount(hunk[side]), 0);
+  return `+${sum("newText")} −${sum("oldText")}`;
+}
+
+export function hunkTitle({ oldText, newText }: Hunk): string {
+  return oneLine(/\S.*/.exec(newText.trim() ? newText : oldText)?.[0] ?? "", 60);
+}
+
+/** The diff editor hides these by default. */
+export function isWhitespaceOnly({ oldText, newText }: Hunk): boolean {
+  return oldText !== newText && oldText.replace(/\s/g, "") === newText.replace(/\s/g, "");
+}
+
+/** The line at which each undecided hunk starts in `proposal/preview`'s proposed text. */
+export function proposedLines(file: ProposalFile, proposed: string): Map<Hunk, number> {
+  const lines = proposed.split(/\r\n|\r|\n/);
+  const starts = new Map<Hunk, number>();
+  let shift = 0;
+  for (const hunk of file.hunks.filter(isOpen).sort((a, b) => a.range.start.line - b.range.start.line)) {
+    const { start, end } = hunk.range;
+    const line = start.line + shift;
+    starts.set(hunk, line);
+    const closing = () => lines.findIndex((text, n) => n > line && text.startsWith(">>>>>>>"));
+    const height = hunk.state === "conflicted" ? Math.max(closing() + 1 - line, 0) : breaks(hunk.newText);
+    shift += height - (end.line - start.line);
+  }
+  return starts;
+}
+
+function endingLine(text: string): string {
+  return /[^\r\n]$/.test(text) ? `${text}\n` : text;
+}
+
+export function bothSides({ currentText, newText }: Hunk): string {
+  return endingLine(currentText ?? "") + newText;
+}
+
+export function withMarkers({ currentText, newText }: Hunk): string {
+  return `<<<<<<< yours\n${endingLine(currentText ?? "")}=======\n${endingLine(newText)}>>>>>>> the agent's\n`;
+}
+
+export function hasMarkers(text: string): boolean {
+  return /^(<{7} yours|>{7} the agent's)/m.test(text);
+}

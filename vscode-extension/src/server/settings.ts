@@ -1,0 +1,45 @@
+import { homedir } from "node:os";
+import { ConfigurationTarget, type SecretStorage, workspace } from "vscode";
+
+/** The variables that can hold a stored key. The last is for a service at an address of the user's choice. */
+export const KEY_VARIABLES = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "SUBAGENT_CUSTOM_API_KEY"] as const;
+export type KeyVariable = (typeof KEY_VARIABLES)[number];
+
+export function setting(name: string): string {
+  const value = workspace.getConfiguration("subagents").get(name);
+  return typeof value === "string" ? value.trim() : "";
+}
+
+export function pathSetting(name: string): string {
+  return setting(name).replace(/^~(?=[/\\])/, homedir);
+}
+
+export function otherSettings(): Record<string, unknown> {
+  return { ...workspace.getConfiguration("subagents").get<Record<string, unknown>>("settings") };
+}
+
+/** An empty value removes the setting, so that the config files decide again. */
+export async function saveSettings(values: Record<string, unknown>): Promise<void> {
+  for (const [name, value] of Object.entries(values)) {
+    await workspace.getConfiguration("subagents").update(name, value || undefined, ConfigurationTarget.Global);
+  }
+}
+
+/** What the server gets, in its own spelling. package.json keeps all but `verify` out of a project's reach. */
+export function serverSettings(): Record<string, unknown> {
+  const named = { model: setting("model"), model_provider: setting("modelProvider"), verify: setting("verify") };
+  return {
+    ...otherSettings(),
+    ...Object.fromEntries(Object.entries(named).filter(([, value]) => value)),
+    trusted: workspace.isTrusted,
+  };
+}
+
+export async function storedKeys(secrets: SecretStorage): Promise<Record<string, string>> {
+  const keys: Record<string, string> = {};
+  for (const name of KEY_VARIABLES) {
+    const key = await secrets.get(name);
+    if (key) keys[name] = key;
+  }
+  return keys;
+}

@@ -1,0 +1,150 @@
+import * as vscode from "vscode";
+import { registerCommands } from "../notify";
+import type { Agent, RoleList, RoleSummary } from "../protocol";
+import type { Server } from "../server/connection";
+import type { ModelSetup } from "../server/models";
+import { inert, oneLine } from "../text";
+import {
+  attachments,
+  fromDiagnostic,
+  fromEditor,
+  fromExplorer,
+  fromSelection,
+  type Origin,
+  quickFixes,
+} from "./origin";
+import { splitScope, suggestScope } from "./scope";
+import { BACK, pickStep, textStep } from "./steps";
+
+const FIRST_ROLES = ["worker", "explorer", "lead", "default"];
+const ICONS = { explore: "search", worker: "edit", inherit: "hubot" } as const;
+
+interface RoleItem extends vscode.QuickPickItem {
+  role?: RoleSummary;
+  faultyFile?: string;
+}
+
+/** Starts an agent in three steps: a role, the task, and the scope. */
+export class Starter {
+  private lastRole = "worker";
+  /** A task that was typed but not started comes back the next time. */
+  private unsent = "";
+
+  constructor(
+    private readonly server: Server,
+    private readonly models: ModelSetup,
+    private readonly onStarted: (agent: Agent) => void,
+  ) {}
+
+  register(): vscode.Disposable[] {
+    return [
+      vscode.languages.registerCodeActionsProvider({ scheme: "file" }, quickFixes, {
+        providedCodeActionKinds: [vscode.CodeActionKind.QuickFix],
+      }),
+      ...registerCommands({
+        start: async () => this.start(await fromEditor()),
+        startOnSelection: async () => this.start(await fromSelection()),
+        startInFolder: async (uri: vscode.Uri) => this.start(await fromExplorer(uri)),
+        startOnDiagnostic: (uri: vscode.Uri, found: vscode.Diagnostic) => this.start(fromDiagnostic(uri, found)),
+      }),
+    ];
+  }
+
+  private async start(origin: Origin | undefined): Promise<void> {
+    if (!origin) return;
+    const workspaceFolder = origin.folder.uri.toString();
+    if (!(await this.models.ensure(workspaceFolder))) return;
+    const items = roleItems(await this.server.request("agent/roles", { workspaceFolder }));
+    if (origin.prompt) this.unsent = origin.prompt;
+    let active = items.find(({ role }) => role?.name === (origin.role ?? this.lastRole));
+    for (;;) {
+      const step = { title: "Start Agent", step: 1, totalSteps: 3, placeholder: "Choose a role" };
+      const item = await pickStep(step, items, active);
+      if (!item || item === BACK) return;
+      if (item.faultyFile) await vscode.window.showTextDocument(vscode.Uri.file(item.faultyFile));
+      if (!item.role) return;
+      active = item;
+      this.lastRole = item.role.name;
+      const agent = await this.brief(origin, item.role);
+      if (agent === BACK) continue;
+      if (agent) this.onStarted(agent);
+      return;
+    }
+  }
+
+  private async brief(origin: Origin, role: RoleSummary): Promise<Agent | typeof BACK | undefined> {
+    const writes = role.permission !== "explore";
+    const common = { title: `Start Agent: ${role.name}`, totalSteps: writes ? 3 : 2 };
+    let scope = suggestScope(role.name, origin.place);
+    for (;;) {
+      const task = await textStep(
+        {
+          ...common,
+          step: 2,
+          value: this.unsent,
+          placeholder: writes ? "What should it do?" : "What should it find out?",
+          prompt: inert(`The task. ${attachments(origin)}`),
+        },
+        (value) => (this.unsent = value),
+        async (prompt) => {
+          if (!prompt.trim()) throw new Error("Type a task for the agent.");
+          return writes ? prompt : this.spawn(origin, role, prompt, []);
+        },
+      );
+      if (typeof task !== "string") return task;
+      const agent = await textStep(
+        {
+          ...common,
+          step: 3,
+          value: scope,
+          placeholder: role.permission === "worker" ? "src/**, tests/**" : "Empty: it only reads",
+          prompt: "Approve the files that it may change: globs, with commas between them. ** is everything.",
+        },
+        (value) => (scope = value),
+        (value) => this.spawn(origin, role, task, splitScope(value)),
+      );
+      if (agent !== BACK) return agent;
+    }
+  }
+
+  private async spawn(origin: Origin, role: RoleSummary, prompt: string, scope: string[]): Promise<Agent> {
+    // The server would give a lead everything, and the user has not seen that.
+    if (role.permission === "worker" && !scope.length) throw new Error("This role needs a scope. ** is everything.");
+    const agent = await this.server.request("agent/spawn", {
+      prompt,
+      role: role.name,
+      scope: scope.length ? scope : undefined,
+      approved: scope.length > 0,
+      context: origin.context,
+      diagnostics: origin.diagnostics,
+      workspaceFolder: origin.folder.uri.toString(),
+    });
+    this.unsent = "";
+    return agent;
+  }
+}
+
+function roleItems({ roles, problems }: RoleList): RoleItem[] {
+  const section = (label: string, items: RoleItem[]): RoleItem[] =>
+    items.length ? [{ label, kind: vscode.QuickPickItemKind.Separator }, ...items] : [];
+  const item = (role: RoleSummary): RoleItem => ({
+    role,
+    label: inert(role.name),
+    description: inert(oneLine(role.description, 200)),
+    iconPath: new vscode.ThemeIcon(ICONS[role.permission]),
+  });
+  const first = FIRST_ROLES.flatMap((name) => roles.filter((role) => role.name === name));
+  const others = roles.filter((role) => !first.includes(role));
+  const faulty = problems.map(({ path, messages }) => ({
+    faultyFile: path,
+    label: inert(vscode.workspace.asRelativePath(path)),
+    description: inert(oneLine(messages.join(" "), 200)),
+    iconPath: new vscode.ThemeIcon("warning"),
+  }));
+  return [
+    ...first.map(item),
+    ...section("Yours", others.filter((role) => !role.builtIn).map(item)),
+    ...section("Built in", others.filter((role) => role.builtIn).map(item)),
+    ...section("Files with problems", faulty),
+  ];
+}

@@ -1,0 +1,40 @@
+/** Small pieces of wording, shared by the views and the thread's page. */
+
+/** Notifications make links of `[a](command:b)`, and pickers make icons of `$(a)`. A word joiner keeps both text. */
+export function inert(text: string): string {
+  return text.replace(/([\]$])\(/g, "$1\u2060(");
+}
+
+export function oneLine(text: string, width = 80): string {
+  const line = text
+    .slice(0, width * 8)
+    .replace(/\s+/g, " ")
+    .trim();
+  return line.length <= width ? line : line.slice(0, width - 1) + "…";
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+/** Joins the parts that are there. */
+export function dotted(...parts: (string | false | null | undefined)[]): string {
+  return parts.filter(Boolean).join(" · ");
+}
+
+export function duration(milliseconds: number): string {
+  const seconds = Math.max(0, Math.floor(milliseconds / 1000));
+  const minutes = Math.floor(seconds / 60);
+  if (seconds < 60) return `${seconds}s`;
+  return minutes < 60 ? `${minutes}m ${seconds % 60}s` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
+}
+
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+export function compact(amount: number): string {
+  return COMPACT.format(amount).replace("K", "k");
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

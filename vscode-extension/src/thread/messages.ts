@@ -1,0 +1,29 @@
+/** What the extension and the thread's page say to each other. */
+import type { Action } from "../agents/board";
+import type { Agent, Approval, ApprovalAnswer, Event } from "../protocol";
+
+export interface ThreadState {
+  agent: Agent;
+  actions: Action[];
+  approvals: Approval[];
+  parent?: Agent;
+  children: Agent[];
+}
+
+export type ToPage =
+  /** The events that follow are this agent's, from its first. */
+  | { type: "reset"; agentId: string }
+  | { type: "events"; events: Event[] }
+  | { type: "state"; state: ThreadState }
+  | { type: "gone"; text: string }
+  | { type: "files"; existing: string[] }
+  | { type: "steered"; agentId: string; message: string; error?: string };
+
+export type FromPage =
+  | { type: "ready" }
+  | { type: "act"; agentId: string; action: Action }
+  | { type: "steer"; agentId: string; message: string; interrupt: boolean }
+  | { type: "answer"; approvalId: string; answer: ApprovalAnswer }
+  | { type: "findFiles"; paths: string[] }
+  | { type: "openFile"; path: string; line?: number }
+  | { type: "openLink"; url: string };

@@ -1,0 +1,206 @@
+import { randomUUID } from "node:crypto";
+import { isAbsolute } from "node:path";
+import * as vscode from "vscode";
+import type { Board } from "../agents/board";
+import { onAgent } from "../agents/pick";
+import { notify, registerCommands, reporting } from "../notify";
+import type { Agent, Event } from "../protocol";
+import type { Server } from "../server/connection";
+import { messageOf } from "../text";
+import { Throttle } from "../throttle";
+import type { FromPage, ToPage } from "./messages";
+import { pageHtml } from "./page";
+
+const VIEW_TYPE = "subagents.thread";
+
+/** The editor tab that shows one agent's thread at a time. */
+export class ThreadPanel {
+  private panel?: vscode.WebviewPanel;
+  private agentId?: string;
+  private isPageReady = false;
+  /** The transcript being followed. Until its past has loaded, new events wait in `unsent`. */
+  private feed?: { id: string; loaded: boolean; lastSeq: number; unsent: Event[] };
+  private sentState = "";
+  private readonly flushes = new Throttle(50, () => this.flush());
+
+  constructor(
+    private readonly server: Server,
+    private readonly board: Board,
+    private readonly files: vscode.Uri,
+  ) {}
+
+  register(): vscode.Disposable[] {
+    this.server.onNotification("agent/event", ({ id, event }) => {
+      if (id !== this.feed?.id) return;
+      this.feed.unsent.push(event);
+      this.flushes.request();
+    });
+    const open = onAgent(this.board, "openThread", (agent, options?: { preserveFocus?: boolean }) =>
+      this.open(agent, options?.preserveFocus === true),
+    );
+    return [
+      this.flushes,
+      this.board.onDidChange(this.flushes.request),
+      this.server.onDidChangeState(() => {
+        this.feed = undefined;
+        this.flushes.request();
+      }),
+      vscode.window.registerWebviewPanelSerializer(VIEW_TYPE, {
+        deserializeWebviewPanel: async (panel, state: { agentId?: string } | undefined) => {
+          this.panel?.dispose();
+          this.agentId = state?.agentId;
+          this.adopt(panel);
+          await this.server.start().catch(() => undefined);
+        },
+      }),
+      ...registerCommands({ openThread: open, switchThread: () => open(undefined) }),
+    ];
+  }
+
+  readonly isOnScreen = (id: string): boolean => this.panel?.visible === true && this.agentId === id;
+
+  /** Shows a new agent, if the user keeps a thread in view. */
+  follow(agent: Agent): void {
+    if (this.panel?.visible) this.open(agent, true);
+  }
+
+  private open(agent: Agent, preserveFocus: boolean): void {
+    this.agentId = agent.id;
+    if (this.panel) {
+      this.panel.reveal(undefined, preserveFocus);
+    } else {
+      const place = { viewColumn: vscode.ViewColumn.Beside, preserveFocus };
+      const options = { retainContextWhenHidden: true, enableFindWidget: true };
+      this.adopt(vscode.window.createWebviewPanel(VIEW_TYPE, agent.name, place, options));
+    }
+    this.flush();
+  }
+
+  private adopt(panel: vscode.WebviewPanel): void {
+    const { webview } = panel;
+    const asset = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(this.files, name)).toString();
+    this.panel = panel;
+    this.isPageReady = false;
+    webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [this.files] };
+    webview.html = pageHtml(webview.cspSource, randomUUID(), asset("thread.js"), asset("thread.css"));
+    webview.onDidReceiveMessage((message: FromPage) => reporting(() => this.receive(message)));
+    panel.onDidDispose(() => {
+      this.panel = undefined;
+      this.unfollow();
+    });
+  }
+
+  private post(message: ToPage): void {
+    void this.panel?.webview.postMessage(message);
+  }
+
+  private flush(): void {
+    if (!this.panel || !this.isPageReady) return;
+    const { board } = this;
+    const agent = board.get(this.agentId);
+    if (!agent) {
+      this.postState({
+        type: "gone",
+        text: this.server.state === "ready" ? "This agent is closed." : "Waiting for the server…",
+      });
+      return;
+    }
+    if (this.feed?.id !== agent.id) void this.load(agent.id);
+    this.panel.title = `${agent.name} (Thread)`;
+    const state = {
+      agent,
+      actions: board.actions(agent),
+      approvals: board.approvals(agent.id),
+      parent: board.get(agent.parentId),
+      children: board.children(agent.id),
+    };
+    this.postState({ type: "state", state });
+    const { feed } = this;
+    if (!feed?.loaded) return;
+    const events = feed.unsent.splice(0).filter(({ seq }) => seq > feed.lastSeq && ((feed.lastSeq = seq), true));
+    if (events.length) this.post({ type: "events", events });
+  }
+
+  private postState(message: ToPage): void {
+    const text = JSON.stringify(message);
+    if (text !== this.sentState) this.post(message);
+    this.sentState = text;
+  }
+
+  private async load(id: string): Promise<void> {
+    this.unfollow();
+    const feed = (this.feed = { id, loaded: false, lastSeq: -1, unsent: [] as Event[] });
+    this.sentState = "";
+    this.post({ type: "reset", agentId: id });
+    await reporting(async () => {
+      const { events } = await this.server.request("agent/transcript", { id, follow: true });
+      feed.unsent = [...events, ...feed.unsent];
+      feed.loaded = true;
+      this.flush();
+    });
+  }
+
+  private unfollow(): void {
+    const { feed } = this;
+    this.feed = undefined;
+    if (!feed || this.server.state !== "ready") return;
+    const params = { id: feed.id, after: Math.max(feed.lastSeq, 0), follow: false };
+    this.server.request("agent/transcript", params).catch(() => undefined); // it may be closed and pruned
+  }
+
+  private async receive(message: FromPage): Promise<void> {
+    switch (message.type) {
+      case "ready":
+        this.isPageReady = true;
+        this.sentState = "";
+        this.unfollow();
+        this.flush();
+        break;
+      case "act":
+        await vscode.commands.executeCommand(`subagents.${message.action}`, message.agentId);
+        break;
+      case "steer": {
+        const { agentId, interrupt } = message;
+        const sent = this.server.request("agent/steer", { id: agentId, message: message.message, interrupt });
+        const error = await sent.then(() => undefined, messageOf);
+        this.post({ type: "steered", agentId, message: message.message, error });
+        break;
+      }
+      case "answer":
+        if (!this.board.answer(message.approvalId, message.answer))
+          notify("info", "That question is no longer waiting.");
+        break;
+      case "findFiles": {
+        const found = await Promise.all(message.paths.map((path) => this.findFile(path)));
+        this.post({ type: "files", existing: message.paths.filter((_, n) => found[n]) });
+        break;
+      }
+      case "openFile": {
+        const uri = await this.findFile(message.path);
+        if (!uri) throw new Error(`${message.path} is not a file in the workspace.`);
+        const line = Math.max((message.line ?? 1) - 1, 0);
+        const viewColumn =
+          this.panel?.viewColumn === vscode.ViewColumn.One ? vscode.ViewColumn.Beside : vscode.ViewColumn.One;
+        const selection = message.line ? new vscode.Range(line, 0, line, 0) : undefined;
+        await vscode.commands.executeCommand("vscode.open", uri, { viewColumn, selection });
+        break;
+      }
+      case "openLink":
+        if (/^https?:\/\//i.test(message.url)) await vscode.env.openExternal(vscode.Uri.parse(message.url));
+    }
+  }
+
+  /** A model may name any path. Only a file inside the workspace is opened. */
+  private async findFile(path: string): Promise<vscode.Uri | undefined> {
+    const folder = this.board.get(this.agentId)?.workspaceFolder;
+    if (!folder) return undefined;
+    const uri = isAbsolute(path)
+      ? vscode.Uri.joinPath(vscode.Uri.file(path), ".")
+      : vscode.Uri.joinPath(vscode.Uri.parse(folder), path);
+    if (!vscode.workspace.getWorkspaceFolder(uri)) return undefined;
+    return vscode.workspace.fs.stat(uri).then(
+      ({ type }) => (type & vscode.FileType.File ? uri : undefined),
+      () => undefined,
+    );
+  }
+}

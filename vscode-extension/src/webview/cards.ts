@@ -1,0 +1,115 @@
+/** The parts of the page that show the agent as it is now. */
+import { type Action, hasOpenProposal, isActive } from "../agents/board";
+import { linesChanged, scopeText, stateLook, tokens, verificationLook } from "../agents/describe";
+import type { Agent, Approval, Decision, Verification } from "../protocol";
+import { count, dotted } from "../text";
+import type { FromPage, ThreadState } from "../thread/messages";
+import { button, element, icon } from "./dom";
+
+type Post = (message: FromPage) => void;
+
+export function facts(agent: Agent): string {
+  return dotted(agent.role, agent.model, scopeText(agent.scope), tokens(agent));
+}
+
+export function relative(agent: Agent, isParent: boolean, post: Post): HTMLElement {
+  const look = stateLook(agent);
+  const open = () => post({ type: "act", agentId: agent.id, action: "openThread" });
+  const chip = button("chip", open, isParent ? icon("arrow-up") : icon(look.icon, look.color), agent.name);
+  chip.title = `Open the thread of ${isParent ? "its parent, " : ""}${agent.name}`;
+  return chip;
+}
+
+export function approvalCard(approval: Approval, agent: Agent, reason: () => string, post: Post): HTMLElement {
+  const answer = (decision: Decision, label: string, kind = "secondary") =>
+    button(
+      kind,
+      () => {
+        const given = decision === "deny" && reason().trim();
+        post({ type: "answer", approvalId: approval.id, answer: given ? { decision, reason: given } : { decision } });
+      },
+      label,
+    );
+  const tasks = approval.tasks?.map(({ name, role, prompt, scope }) =>
+    element(
+      "li",
+      "",
+      element("strong", "", name),
+      ` ${dotted(role, scopeText(scope))}`,
+      element("div", "prompt", prompt),
+    ),
+  );
+  const always = answer("approveAlways", "Always Approve");
+  always.title = `This same ${approval.kind}, for this agent and the others in its tree`;
+  const deny = answer("deny", "Deny");
+  deny.title = "Text in the message box goes to the agent as your reason";
+  const card = element(
+    "section",
+    "card approval",
+    element("h2", "", icon("shield"), `${agent.name} needs approval`),
+    element("p", "", approval.title),
+    tasks?.length ? element("ul", "", ...tasks) : element("pre", "", approval.detail),
+    element(
+      "div",
+      "buttons",
+      answer("approve", "Approve", "primary"),
+      (approval.kind === "command" || approval.kind === "tool") && always,
+      deny,
+    ),
+  );
+  card.setAttribute("aria-label", "Approval");
+  return card;
+}
+
+const PROPOSAL_BUTTONS: [Action, string][] = [
+  ["review", "Review"],
+  ["apply", "Apply"],
+  ["reject", "Reject"],
+  ["undo", "Undo"],
+];
+
+export function proposalCard({ agent, actions }: ThreadState, post: Post): HTMLElement | undefined {
+  const { proposal } = agent;
+  if (!proposal || isActive(agent)) return undefined;
+  const look = stateLook(agent);
+  const buttons = PROPOSAL_BUTTONS.filter(([action]) => actions.includes(action)).map(([action, label]) =>
+    button(
+      action === "review" && hasOpenProposal(agent) ? "primary" : "secondary",
+      () => post({ type: "act", agentId: agent.id, action }),
+      label,
+    ),
+  );
+  const size = dotted(count(proposal.fileCount, "file"), linesChanged(agent));
+  const card = element(
+    "section",
+    "card",
+    element("h2", "", icon(look.icon, look.color), "Proposal", element("span", "faint", dotted(look.text, size))),
+    proposal.verification && check(proposal.verification),
+    buttons.length > 0 && element("div", "buttons", ...buttons),
+  );
+  card.setAttribute("aria-label", "Proposal");
+  return card;
+}
+
+function check(verification: Verification): HTMLElement {
+  const look = verificationLook(verification);
+  return element(
+    "details",
+    "call",
+    element(
+      "summary",
+      "",
+      icon(look.icon, look.color),
+      element("span", "tool", look.text),
+      element("span", "subject", verification.command),
+    ),
+    verification.stale && element("p", "faint", "The workspace or the proposal has changed since this ran."),
+    element("pre", "output", `${verification.output.trimEnd()}\n\nExit code ${verification.exitCode}`.trimStart()),
+  );
+}
+
+export function errorCard({ error, state }: Agent): HTMLElement | undefined {
+  return error && state === "failed"
+    ? element("div", "note error", icon("error"), element("span", "", error))
+    : undefined;
+}

@@ -1,0 +1,86 @@
+import { isActive } from "../agents/board";
+import type { Agent } from "../protocol";
+import type { FromPage } from "../thread/messages";
+import { button, element, icon } from "./dom";
+
+/** The box for a follow-up. Each agent has its own text, which stays until the server has taken it. */
+export class Composer {
+  private agentId?: string;
+  private isSending = false;
+  private readonly box = element("textarea", "");
+  private readonly problem = element("p", "problem");
+  private readonly stop = button("secondary", () => this.act(), icon("debug-stop"), "Stop");
+  private readonly interrupt = button("secondary", () => this.send(true), "Interrupt and Send");
+  private readonly submit = button("primary", () => this.send(false), "Send");
+  readonly node = element(
+    "div",
+    "composer",
+    this.box,
+    this.problem,
+    element("div", "buttons", this.stop, element("span", "spacer"), this.interrupt, this.submit),
+  );
+
+  constructor(
+    private readonly drafts: Record<string, string | undefined>,
+    private readonly save: () => void,
+    private readonly post: (message: FromPage) => void,
+  ) {
+    this.box.rows = 2;
+    this.box.setAttribute("aria-label", "Message to the agent");
+    this.problem.setAttribute("role", "alert");
+    this.submit.title = "Enter";
+    this.interrupt.title = "Abandons the reply or the command in flight (Ctrl+Enter)";
+    this.box.addEventListener("input", () => this.setText(this.box.value));
+    this.box.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+      event.preventDefault();
+      this.send(event.ctrlKey || event.metaKey);
+    });
+    this.show(undefined);
+  }
+
+  /** Without an agent there is nobody to send to, but the text stays. */
+  show(agent: Agent | undefined): void {
+    this.stop.hidden = this.interrupt.hidden = !isActive(agent);
+    this.submit.hidden = !agent;
+    if (!agent) return;
+    this.box.placeholder = isActive(agent) ? `Steer ${agent.name}` : `Follow up with ${agent.name}`;
+    if (agent.id === this.agentId) return;
+    this.agentId = agent.id;
+    this.setText(this.drafts[agent.id] ?? "");
+  }
+
+  /** Hands the text over, to go elsewhere than as a message. */
+  take(): string {
+    const text = this.box.value;
+    this.setText("");
+    return text;
+  }
+
+  answered(agentId: string, message: string, error?: string): void {
+    this.isSending = false;
+    const draft = this.drafts[agentId] ?? "";
+    if (!error && draft.startsWith(message)) this.drafts[agentId] = draft.slice(message.length) || undefined;
+    if (agentId === this.agentId) this.setText(this.drafts[agentId] ?? "");
+    this.problem.textContent = error ?? "";
+    this.save();
+  }
+
+  private setText(text: string): void {
+    if (this.box.value !== text) this.box.value = text;
+    if (this.agentId) this.drafts[this.agentId] = text || undefined;
+    this.submit.disabled = this.interrupt.disabled = !text.trim();
+    this.problem.textContent = "";
+    this.save();
+  }
+
+  private send(interrupt: boolean): void {
+    if (!this.agentId || this.isSending || this.submit.hidden || !this.box.value.trim()) return;
+    this.isSending = true;
+    this.post({ type: "steer", agentId: this.agentId, message: this.box.value, interrupt });
+  }
+
+  private act(): void {
+    if (this.agentId) this.post({ type: "act", agentId: this.agentId, action: "stop" });
+  }
+}

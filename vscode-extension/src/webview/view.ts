@@ -1,0 +1,107 @@
+import { stateLook } from "../agents/describe";
+import type { FromPage, ThreadState, ToPage } from "../thread/messages";
+import { approvalCard, errorCard, facts, proposalCard, relative } from "./cards";
+import { Composer } from "./composer";
+import { element, icon, Slot } from "./dom";
+import { Links } from "./links";
+import { Transcript } from "./transcript";
+
+/** What outlasts a reload of the window. */
+export interface Saved {
+  agentId?: string;
+  drafts: Record<string, string | undefined>;
+}
+
+export interface Host {
+  postMessage(message: FromPage): void;
+  getState(): Saved | undefined;
+  setState(state: Saved): void;
+}
+
+/** The thread's page. It never moves the focus. */
+export class ThreadView {
+  private readonly saved: Saved;
+  private readonly title = new Slot(element("h1", ""));
+  private readonly facts = element("p", "faint");
+  private readonly family = new Slot(element("nav", "family"));
+  private readonly transcript = new Transcript();
+  private readonly outcome = new Slot(element("div", "outcome"));
+  private readonly approvals = new Slot(element("div", "approvals"));
+  private readonly scroller = element("main", "", this.transcript.node, this.outcome.node);
+  private readonly composer: Composer;
+  private readonly links: Links;
+  private readonly post = (message: FromPage): void => this.host.postMessage(message);
+
+  constructor(
+    root: HTMLElement,
+    private readonly host: Host,
+  ) {
+    this.saved = host.getState() ?? { drafts: {} };
+    this.composer = new Composer(this.saved.drafts, () => host.setState(this.saved), this.post);
+    this.links = new Links(this.scroller, this.post);
+    this.scroller.tabIndex = 0;
+    this.family.node.setAttribute("aria-label", "Parent and children");
+    this.approvals.node.setAttribute("aria-live", "polite");
+    root.append(
+      element("header", "", this.title.node, this.facts, this.family.node),
+      this.scroller,
+      element("footer", "", this.approvals.node, this.composer.node),
+    );
+    this.post({ type: "ready" });
+  }
+
+  receive(message: ToPage): void {
+    const { scroller } = this;
+    const wasAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
+    switch (message.type) {
+      case "reset":
+        this.saved.agentId = message.agentId;
+        this.host.setState(this.saved);
+        this.transcript.clear();
+        this.links.forget();
+        break;
+      case "events":
+        this.transcript.add(message.events);
+        this.links.update();
+        break;
+      case "state":
+        this.showState(message.state);
+        break;
+      case "gone":
+        this.title.show(message, () => [message.text]);
+        for (const slot of [this.family, this.outcome, this.approvals]) slot.show(null, () => []);
+        this.composer.show(undefined);
+        break;
+      case "files":
+        this.links.update(message.existing);
+        break;
+      case "steered":
+        this.composer.answered(message.agentId, message.message, message.error);
+    }
+    if (wasAtEnd || message.type === "reset" || message.type === "steered") scroller.scrollTop = scroller.scrollHeight;
+  }
+
+  private showState(state: ThreadState): void {
+    const { agent, parent, children, approvals, actions } = state;
+    const look = stateLook(agent);
+    this.title.show([agent.name, look], () => [
+      icon(look.icon, look.color),
+      agent.name,
+      element("span", "faint", look.text),
+    ]);
+    this.facts.textContent = facts(agent);
+    this.family.show([parent?.id, children.map((child) => [child.id, stateLook(child).icon])], () => [
+      parent && relative(parent, true, this.post),
+      ...children.map((child) => relative(child, false, this.post)),
+    ]);
+    this.outcome.show([agent.id, agent.state, agent.error, agent.proposal, actions], () => {
+      this.links.forget();
+      this.links.update();
+      return [errorCard(agent), proposalCard(state, this.post)];
+    });
+    this.approvals.show(approvals, () =>
+      approvals.map((approval) => approvalCard(approval, agent, () => this.composer.take(), this.post)),
+    );
+    this.composer.show(agent);
+  }
+}
