@@ -1,7 +1,6 @@
 """A command's output: streamed as it comes, and kept within a limit."""
 
 import codecs
-import re
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
@@ -36,7 +35,6 @@ class Output:
     def __init__(self, listener: Callable[[str], None] | None = None) -> None:
         self.exit_code: int | None = None  # from the closing mark
         self._token = secrets.token_hex(8)
-        self._closing = re.compile(_MARK + self._token.encode() + rb" (\d+)" + _MARK)
         self._listener = listener
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._head, self._tail = bytearray(), bytearray()
@@ -66,8 +64,9 @@ class Output:
     def _take(self, chunk: bytes) -> None:
         if not self.began and _MARK in chunk:
             self.began, chunk = True, chunk.replace(_MARK, b"", 1)
-        if closing := self._closing.search(chunk):
-            self.exit_code, chunk = int(closing[1]), chunk[: closing.start()]
+        chunk, closed, code = chunk.partition(_MARK + self._token.encode() + b" ")
+        if closed and (code := code.rstrip(_MARK)).isdigit():
+            self.exit_code = int(code)
         room = _HALF - len(self._head)
         self._head += chunk[:room]
         self._tail += chunk[room:]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from attrs import frozen
@@ -28,48 +29,65 @@ class Reach:
     sockets: bool = False
 
 
-def command_reach(
-    environ: Mapping[str, str], settings: Settings, root: Path, temporary: Path, *, writable: bool, escalate: bool
-) -> Reach:
-    """An agent that only reads gets the network by escalating, and never the disk."""
-    widened = writable and settings.sandbox_mode != "read-only"
-    if widened and (escalate or settings.sandbox_mode == "danger-full-access"):
-        return Reach(hidden=_ours(environ, create=True), whole_disk=True, network=True, sockets=True)
-    options = settings.sandbox_workspace_write
-    roots = _existing(map(Path, options.writable_roots if widened else ()))
-    hidden = _existing([*_ours(environ, create=bool(roots)), *credential_stores(environ)])
-    return Reach(
-        temporary=temporary,
-        readable=_existing([Homes.of(environ).user]),
-        writable=tuple(each for each in roots if not any(map(each.is_relative_to, (root, *hidden)))),
-        hidden=hidden,
-        network=escalate or (widened and options.network_access),
-    )
+class Reaches:
+    """Names the personal folders once, and looks for them on disk anew for each process."""
 
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
 
-def hosted_reach(environ: Mapping[str, str], settings: Settings, root: Path) -> Reach:
-    """An external agent signs in and keeps its history as it always does."""
-    homes = Homes.of(environ)
-    own = [homes.user, homes.codex, homes.claude, TMP, Path(environ.get("TMPDIR") or TMP)]
-    hidden = _ours(environ, create=True)
-    roots = _existing([*own, *map(Path, settings.sandbox_workspace_write.writable_roots)])
-    return Reach(
-        writable=tuple(each for each in roots if not any(map(each.is_relative_to, (root, *hidden)))),
-        hidden=hidden,
-        whole_disk=settings.sandbox_mode == "danger-full-access",
-        network=True,
-        sockets=True,
-    )
+    @cached_property
+    def _homes(self) -> Homes:
+        return Homes.of(self._environ)
 
+    @cached_property
+    def _ours(self) -> list[Path]:
+        return [self._homes.config, self._homes.state, *draft_homes(self._environ)]
 
-def _ours(environ: Mapping[str, str], *, create: bool) -> tuple[Path, ...]:
-    """Only what exists can be hidden, and a command that may write nearby must not be the one to make it."""
-    homes = Homes.of(environ)
-    for folder in (homes.config, homes.state) if create else ():
-        with suppress(OSError):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return _existing([homes.config, homes.state, *draft_homes(environ)])
+    @cached_property
+    def _stores(self) -> list[Path]:
+        return [*self._ours, *credential_stores(self._environ)]
+
+    def of_command(self, settings: Settings, root: Path, temporary: Path, *, writable: bool, escalate: bool) -> Reach:
+        """An agent that only reads gets the network by escalating, and never the disk."""
+        widened = writable and settings.sandbox_mode != "read-only"
+        if widened and (escalate or settings.sandbox_mode == "danger-full-access"):
+            self._make_ours()
+            return Reach(hidden=_existing(self._ours), whole_disk=True, network=True, sockets=True)
+        options = settings.sandbox_workspace_write
+        if roots := options.writable_roots if widened else ():
+            self._make_ours()
+        hidden = _existing(self._stores)
+        return Reach(
+            temporary=temporary,
+            readable=_existing([self._homes.user]),
+            writable=_outside(map(Path, roots), (root, *hidden)),
+            hidden=hidden,
+            network=escalate or (widened and options.network_access),
+        )
+
+    def of_hosted(self, settings: Settings, root: Path) -> Reach:
+        """An external agent signs in and keeps its history as it always does."""
+        self._make_ours()
+        homes, hidden = self._homes, _existing(self._ours)
+        own = [homes.user, homes.codex, homes.claude, TMP, Path(self._environ.get("TMPDIR") or TMP)]
+        return Reach(
+            writable=_outside([*own, *map(Path, settings.sandbox_workspace_write.writable_roots)], (root, *hidden)),
+            hidden=hidden,
+            whole_disk=settings.sandbox_mode == "danger-full-access",
+            network=True,
+            sockets=True,
+        )
+
+    def _make_ours(self) -> None:
+        """Only what exists can be hidden, and a process that may write nearby must not be the one to make it."""
+        for folder in (self._homes.config, self._homes.state):
+            with suppress(OSError):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
 def _existing(paths: Iterable[Path]) -> tuple[Path, ...]:
     return tuple(dict.fromkeys(path.resolve() for path in paths if os.access(path, os.F_OK)))
+
+
+def _outside(paths: Iterable[Path], guarded: tuple[Path, ...]) -> tuple[Path, ...]:
+    return tuple(path for path in _existing(paths) if not any(map(path.is_relative_to, guarded)))

@@ -8,6 +8,7 @@ from lsp_server.drafts.draft import Draft
 from lsp_server.sandbox.backends import Backend, Backends
 from lsp_server.sandbox.folders import Folders
 from lsp_server.sandbox.process import SandboxError
+from lsp_server.sandbox.reach import Reaches
 from lsp_server.sandbox.shell import CommandResult, Hosted, Shell
 from lsp_server.sandbox.site import Site
 
@@ -19,6 +20,7 @@ class Sandbox:
         self._environ = environ
         self._folders = Folders(environ)
         self._backends = Backends(environ, self._folders)
+        self._reaches = Reaches(environ)
         self._sites: dict[str, Site] = {}
 
     async def backend(self, settings: Settings, root: Path | None = None) -> Backend:
@@ -31,7 +33,7 @@ class Sandbox:
             self._sites[key] = Site(self._folders.of(key, draft.root), self._folders)
         site = self._sites[key]
         draft.artifacts = site.artifacts
-        return Shell(draft, site, self._backends, self._environ)
+        return Shell(draft, site, self._backends, self._reaches, self._environ)
 
     def discard(self, key: str) -> None:
         """Blocks."""

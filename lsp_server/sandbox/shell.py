@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import cache
 from pathlib import Path
 
 import anyio
@@ -19,7 +20,7 @@ from lsp_server.sandbox.collect import Collected
 from lsp_server.sandbox.environment import command_environment
 from lsp_server.sandbox.output import Output
 from lsp_server.sandbox.process import Launch, SandboxError, running
-from lsp_server.sandbox.reach import TMP, Reach, command_reach, hosted_reach
+from lsp_server.sandbox.reach import TMP, Reach, Reaches
 from lsp_server.sandbox.site import Site
 
 TIMED_OUT = 124  # as timeout(1) has it
@@ -56,11 +57,17 @@ def check_command(command: str) -> None:
 class Shell:
     """One command at a time; others wait. A failure of the sandbox itself is a SandboxError."""
 
-    def __init__(self, draft: Draft, site: Site, backends: Backends, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self, draft: Draft, site: Site, backends: Backends, reaches: Reaches, environ: Mapping[str, str]
+    ) -> None:
         self._draft = draft
         self._site = site
         self._backends = backends
+        self._reaches = reaches
         self._environ = environ
+
+    async def backend(self, settings: Settings) -> Backend:
+        return await self._backends.choose(settings.sandbox_backend, self._draft.root)
 
     async def run(
         self,
@@ -80,11 +87,8 @@ class Shell:
 
         def plan() -> tuple[Sequence[str], Reach]:
             root, temporary = self._draft.root, self._site.temporary
-            reach = command_reach(self._environ, settings, root, temporary, writable=writable, escalate=escalate)
-            bash, sh = (find_program(name, self._environ) or find_program(name, {}) for name in ("bash", "sh"))
-            if not (shell := bash or sh):
-                raise SandboxError("Neither bash nor sh is on PATH.")
-            return output.framed(sh or shell, shell, command), reach
+            reach = self._reaches.of_command(settings, root, temporary, writable=writable, escalate=escalate)
+            return output.framed(*_shells(self._environ.get("PATH", "")), command), reach
 
         async with self._session(plan, settings, {}, writable=writable, keep=keep_writes, output=output) as session:
             with anyio.move_on_after(timeout):
@@ -114,7 +118,7 @@ class Shell:
             environ = {**self._environ, **extra}
             if not (program := argv[0] if os.sep in argv[0] else find_program(argv[0], environ)):
                 raise FileNotFoundError(errno.ENOENT, "not on PATH", argv[0])
-            return [program, *argv[1:]], hosted_reach(self._environ, settings, self._draft.root)
+            return [program, *argv[1:]], self._reaches.of_hosted(settings, self._draft.root)
 
         writable = writable and settings.sandbox_mode != "read-only"
         async with self._session(plan, settings, extra, writable=writable, keep=True, output=None) as session:
@@ -132,7 +136,7 @@ class Shell:
         output: Output | None,
     ) -> AsyncIterator[Hosted]:
         """Without `output`, the caller talks to the process."""
-        backend = await self._backends.choose(settings.sandbox_backend, self._draft.root)
+        backend = await self.backend(settings)
         may_write = writable or not backend.confines  # nothing would stop it, so its writes are undone
 
         def prepare() -> tuple[Launch, dict[str, str]]:
@@ -154,6 +158,15 @@ class Shell:
                 if session and may_write:
                     with anyio.CancelScope(shield=True):
                         session.collected = await to_thread.run_sync(self._site.finish, self._draft, keep and writable)
+
+
+@cache
+def _shells(path: str) -> tuple[str, str]:
+    """The lightest shell, and the one for commands."""
+    bash, sh = (find_program(name, {"PATH": path}) or find_program(name, {}) for name in ("bash", "sh"))
+    if not (shell := bash or sh):
+        raise SandboxError("Neither bash nor sh is on PATH.")
+    return sh or shell, shell
 
 
 def _temporary(reach: Reach, backend: Backend) -> str | None:

@@ -9,7 +9,6 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cache
 from itertools import pairwise
-from pathlib import Path
 
 from lsp_server.config.folders import Homes
 from lsp_server.drafts.draft import Draft
@@ -32,7 +31,7 @@ def secrets_named(draft: Draft, command: str, environ: Mapping[str, str]) -> lis
     """The secret files that the command's words lead to. Not the credential stores, which the sandbox hides."""
     tree = cache(lambda: Tree(draft))
     found = set()
-    for given in _possible_paths(command, Homes.of(environ).user):
+    for given in _possible_paths(command, environ):
         with suppress(OSError, ValueError):
             for path in _expanded(tree(), given) if re.search(r"[*?\[]", given) else [given]:
                 real = resolve(draft, path)
@@ -45,9 +44,9 @@ def secrets_named(draft: Draft, command: str, environ: Mapping[str, str]) -> lis
     return sorted(found)
 
 
-def _possible_paths(command: str, home: Path) -> Iterator[str]:
+def _possible_paths(command: str, environ: Mapping[str, str]) -> Iterator[str]:
     """Each word, from the workspace folder and after each `cd`."""
-    command = _HOME.sub(lambda _: f"{home}/", command)
+    command = _HOME.sub(lambda _: f"{Homes.of(environ).user}/", command)
     words = _WORD.findall(command)
     folders = ["", *(after for word, after in pairwise(words) if word in ("cd", "pushd"))][:_MOST_FOLDERS]
     likeliest_first = sorted({*words, *_QUOTED.findall(command)}, key=lambda word: (not is_secret(word), word))

@@ -1,7 +1,6 @@
 """Has ripgrep say which files on disk are worth reading. It may name too many: the caller decides what matches."""
 
 import re
-import shutil
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,7 @@ from attrs import frozen
 
 from lsp_server.drafts.ignore import DEFAULTS_FILE, IGNORE_FILES
 from lsp_server.protocol import limits
+from lsp_server.sandbox.backends import find_program
 from lsp_server.tools.files.area import walked
 from lsp_server.tools.files.patterns import TooSlow
 from lsp_server.tools.walk import Tree, join
@@ -44,11 +44,11 @@ class Sieve:
         return (path for path in paths if ignored_too or not tree.rules.ignores(path))
 
     def _run(self, tree: Tree, folder: str, ignored_too: bool) -> set[str] | None:
-        program = shutil.which("rg", path=self.environ.get("PATH", ""))
+        program = find_program("rg", self.environ)
         root = tree.view.root
         if not program or "\0" in self.needle or (not self.literal and _OTHER_DIALECT.search(self.needle)):
             return None
-        command = [str(Path(program).absolute()), *_OPTIONS.split(), f"--regexp={self.needle}"]
+        command = [program, *_OPTIONS.split(), f"--regexp={self.needle}"]
         command += ["--no-ignore"] if ignored_too else _ignore_options(tree, folder)
         command += ["--fixed-strings"] * self.literal
         if not self.glob.startswith("!") and _PLAIN_NAME_GLOB.fullmatch(name := self.glob.rpartition("/")[2]):
