@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -10,6 +9,7 @@ from typing import Literal, NamedTuple
 from lsp_server.agents.external.outcome import ExternalFailure
 from lsp_server.config.folders import Homes, expand
 from lsp_server.config.settings import ExternalAgent
+from lsp_server.sandbox.backends import find_program
 from lsp_server.tools.tool import ToolContext
 
 Level = Literal["read-only", "accept-edits", "auto", "full-access"]
@@ -43,7 +43,7 @@ def command_of(agent: ExternalAgent, root: Path, environ: Mapping[str, str]) -> 
     names = agent.command[:1] if agent.command else kind.programs if kind else ()
     for name in names:
         place = os.fspath(expand(name, Homes.of(environ).user, root)) if "/" in name else name
-        if found := shutil.which(place, path=environ.get("PATH", os.defpath)):
+        if found := find_program(place, environ):
             return [found, *(agent.command or ())[1:]]
     known = next((each for each in _KINDS.values() if set(names) & set(each.programs)), None)
     advice = f"Install it with `npm install -g {known.package}`" if known else "Install it, or correct `command`"

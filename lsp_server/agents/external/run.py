@@ -1,23 +1,25 @@
 """Runs an external agent in a draft, from its start to its end."""
 
 import importlib
+import shlex
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import anyio
 
 from lsp_server.agents.external.outcome import Emit, ExternalFailure, ExternalResult
-from lsp_server.agents.external.policy import command_of, credentials_for
+from lsp_server.agents.external.policy import command_of, credentials_for, level_of
 from lsp_server.config.settings import ExternalAgent
 from lsp_server.models.messages import Message
 from lsp_server.protocol.types import Usage
-from lsp_server.tools.pipes import Pipes
-from lsp_server.tools.tool import ToolContext
+from lsp_server.protocol.visible import visible
+from lsp_server.sandbox.service import Shell
+from lsp_server.tools.pipes import Pipes, innermost
+from lsp_server.tools.tool import Question, ToolContext, ToolError
 
 
 async def run_external(
     agent: ExternalAgent,
-    shell: Any,
+    shell: Shell,
     context: ToolContext,
     prompt: str,
     emit: Emit,
@@ -32,21 +34,37 @@ async def run_external(
     `spent` hears each turn's usage, also of a run that fails or is stopped; the result has their sum.
     """
     argv = await anyio.to_thread.run_sync(command_of, agent, context.draft.root, context.environ)
+    await _consent(agent, shell, context, shlex.join(argv))
     await anyio.to_thread.run_sync(importlib.import_module, "lsp_server.agents.external.session")
     from lsp_server.agents.external.session import Session
 
-    async with shell.hosting(argv, context.settings, extra_env=credentials_for(agent, context)) as hosted:
-        pipes = Pipes(hosted.process)
-        outcome: ExternalResult | ExternalFailure
-        async with anyio.create_task_group() as tasks:
+    keys, writable = credentials_for(agent, context), level_of(agent, context) != "read-only"
+    try:
+        async with (
+            shell.hosting(argv, context.settings, extra_env=keys, writable=writable) as hosted,
+            anyio.create_task_group() as tasks,
+        ):
+            pipes = Pipes(hosted.process)
             tasks.start_soon(pipes.drain_stderr)
-            try:
-                outcome = await Session(agent, context, hosted.cwd, emit, spent).run(
-                    pipes, prompt, earlier, next_message
-                )
-            except ExternalFailure as failure:  # raised here, it would leave the group wrapped
-                outcome = failure
+            result = await Session(agent, context, hosted.cwd, emit, spent).run(pipes, prompt, earlier, next_message)
             tasks.cancel_scope.cancel()
-    if isinstance(outcome, ExternalFailure):
-        raise outcome
-    return outcome
+    except ExceptionGroup as group:
+        raise innermost(group) from None
+    except OSError as error:
+        raise ExternalFailure(f"{agent.name} could not be run: {error}") from None
+    if too_large := hosted.collected.too_large:
+        context.notice(visible(f"Not proposed, being past a limit of size: {', '.join(too_large[:10])}"))
+    return result
+
+
+async def _consent(agent: ExternalAgent, shell: Shell, context: ToolContext, command: str) -> None:
+    """Without a sandbox, nothing but the agent's own policy keeps it in its copy of the workspace."""
+    backend = await shell.backend(context.settings)
+    if backend.confines or context.settings.sandbox_mode == "danger-full-access":
+        return
+    why = f"There is no sandbox, so it can reach all that you can. {backend.why}"
+    title, root = f"Run {agent.name} outside the sandbox?", str(context.draft.root)
+    try:
+        await context.ask(Question("command", title, visible(f"{command}\n\n{why}"), ("host", command), command, root))
+    except ToolError as refusal:
+        raise ExternalFailure(f"{agent.name} was not started. {why} {refusal}") from None

@@ -1,0 +1,174 @@
+"""Our side of ACP, against an agent that misbehaves on demand. test_external_codex.py runs a real one."""
+
+import sys
+from pathlib import Path
+
+import anyio
+import pytest
+
+from lsp_server.agents.external import ExternalFailure
+from lsp_server.agents.external.policy import mode_for
+from lsp_server.config.settings import Provider, Settings
+from lsp_server.models.messages import Message
+from lsp_server.protocol import limits
+from lsp_server.protocol.types import Usage
+from tests.support.external_host import Host
+
+PEER = (sys.executable, str(Path(__file__).parents[1] / "support/acp_agent.py"))
+CLAUDE = ("default", "acceptEdits", "plan", "bypassPermissions")
+WRITE = "$ Path('src/a.py').write_text('a = 2')\n"
+
+
+@pytest.fixture
+def host(tmp_path):
+    return Host(tmp_path, command=PEER)
+
+
+async def test_updates_become_events(host):
+    result = await host.run("""
+$ say('First'); say(' words\\ud800')
+$ update('plan', entries=[{'content': 'Look', 'priority': 'low', 'status': 'completed'}])
+$ update('tool_call', toolCallId='1', title='Read a', kind='read')
+$ update('tool_call_update', toolCallId='1', status='failed', rawOutput='no such file')
+$ update('tool_call', toolCallId='2', title='Never ends')
+$ say('Report'); reply['result']['usage'] = dict(totalTokens=9, inputTokens=4, outputTokens=2, cachedReadTokens=3)""")
+    kinds = ["delta", "delta", "message", "notice", "toolCall", "toolResult", "toolCall", "delta", "message"]
+    assert [event.kind for event in host.events] == [*kinds, "toolResult"]
+    call, outcome = host.events[4:6]
+    assert (outcome.call_id, outcome.text, outcome.is_error) == (call.call_id, "no such file", True)
+    assert host.texts("message") == ["First words\ufffd", "Report"] and host.texts("notice") == ["[x] Look"]
+    assert (result.text, result.usage, host.spent) == ("Report", Usage(7, 2), [Usage(7, 2)])
+
+
+async def test_only_what_needs_the_user_is_asked_and_never_granted_for_always(host):
+    (host.root / "src/out").symlink_to(host.home)
+    asks = "ask('edit', 'src/a.py'), ask('edit', 'b.py'), ask('switch_mode'), ask('fetch', offers=['allow_always'])"
+    asks += ", ask('edit', 'src/out/c'), ask('execute', command=['rm', 'a b\\x1b'])"
+    result = await host.run(f"$ say(' '.join([{asks}]))")
+    assert result.text == "allow_once reject_once reject_once cancelled allow_once allow_once"
+    edit, command = host.questions
+    assert (edit.kind, command.kind, command.command) == ("tool", "command", "rm 'a b\x1b'")
+    assert "src/out/c" in edit.detail and "rm 'a b\\x1b'" in command.detail
+    assert "b.py is outside your scope" in host.notices[0]
+
+
+@pytest.mark.parametrize("cause", ["entry", "parent", "sandbox"])
+async def test_a_reader_stays_one(host, cause):
+    host.writes = cause != "parent"
+    host.settings = Settings(sandbox_mode="read-only" if cause == "sandbox" else "workspace-write")
+    prompt = "$ os.system('echo x > src/a.py'); say((state['mode'], ask('edit', 'src/a.py')))"
+    result = await host.run(prompt, command=PEER + CLAUDE, permission="read-only" if cause == "entry" else "auto")
+    assert result.text == "('default', 'reject_once')" and not host.changed() and not host.questions
+
+
+async def test_full_access_asks_nothing(host):
+    host.settings = Settings(sandbox_mode="danger-full-access", approval_policy="never")
+    result = await host.run("$ say((state['mode'], ask('execute', command='ls')))", command=PEER + CLAUDE)
+    assert result.text == "('bypassPermissions', 'allow_once')" and not host.questions
+
+
+@pytest.mark.parametrize(
+    ("level", "offered", "expected"),
+    [
+        ("accept-edits", (*CLAUDE, "auto"), "acceptEdits"),
+        ("auto", CLAUDE, "acceptEdits"),
+        ("auto", ("read-only", "workspace-write", "agent", "agent-full-access"), "agent"),
+        ("accept-edits", ("read-only", "auto", "full-access"), "auto"),
+        ("accept-edits", ("ask", "auto"), None),
+    ],
+)
+def test_a_mode_is_never_wider_than_the_permission(level, offered, expected):
+    assert mode_for(level, offered) == expected
+
+
+async def test_steering_and_a_follow_up_keep_the_context(host):
+    host.inbox = ["/logout", "Also this"]
+    first = await host.run("/logout")
+    assert not any(text.startswith("/") for text in host.texts("message"))
+    assert "/logout" in first.text and "Also this" in first.text
+    second = await host.run("Next", earlier=[Message("user", "The first task"), first.message])
+    assert second.text.index("The first task") < second.text.index("Also this") < second.text.index("Next")
+
+
+async def test_endless_asking_ends(host):
+    host.approves = False
+    with pytest.raises(ExternalFailure, match=r"keeps asking.*denied"):
+        await host.run("""$ state['otherwise'] = "ask('fetch')"; ask('fetch')""")
+    assert len(host.questions) == 4
+
+
+@pytest.mark.parametrize(
+    ("step", "expected"),
+    [
+        ("sys.exit('out of luck')", "(?s)ended before.*out of luck"),
+        ("time.sleep(60)", "timeout_secs"),
+        ("reply = {'error': {'code': -32603, 'message': 'Internal', 'data': {'message': 'no credit'}}}", "no credit"),
+        ("reply = {'result': {'stopReason': 7}}", "not ACP"),
+        ("reply = {'result': {'stopReason': 'max_tokens'}}", "limit of tokens"),
+    ],
+)
+async def test_a_failure_says_why_and_keeps_the_work(host, step, expected):
+    with pytest.raises(ExternalFailure, match=expected):
+        await host.run(f"{WRITE}$ {step}", timeout_secs=1.5 if "sleep" in step else None)
+    assert host.changed() == {"src/a.py": b"a = 2"}
+
+
+async def test_waiting_for_the_user_does_not_count_as_time(host):
+    host.ask = lambda question: anyio.sleep(1.5)
+    assert (await host.run("$ say(ask('fetch'))", timeout_secs=1.2)).text == "allow_once"
+
+
+async def test_a_stop_withdraws_the_question_and_keeps_the_work(host):
+    withdrawn = []
+
+    async def stop(question):
+        scope.cancel()
+        try:
+            await anyio.sleep_forever()
+        finally:
+            withdrawn.append(question)
+
+    host.ask = stop
+    with anyio.CancelScope() as scope:
+        await host.run(f"{WRITE}$ ask('fetch')")
+    assert withdrawn and host.changed() == {"src/a.py": b"a = 2"}
+
+
+@pytest.mark.parametrize(
+    ("entry", "expected"),
+    [
+        ({"command": None, "kind": "claude-code"}, "npm install -g @agentclientprotocol/claude-agent-acp"),
+        ({"command": ("./absent",)}, "./absent, which was not found"),
+        ({"command": (*PEER, "signed-out"), "kind": "codex"}, "codex login"),
+    ],
+)
+async def test_an_agent_that_cannot_start_says_what_to_do(host, entry, expected):
+    host.environ["PATH"] = ":".join(
+        each for each in host.environ["PATH"].split(":") if not [*Path(each).glob("claude-*")]
+    )
+    with pytest.raises(ExternalFailure, match=expected):
+        await host.run("Go", **entry)
+
+
+async def test_a_program_that_never_answers(host, monkeypatch):
+    monkeypatch.setattr(limits, "EXTERNAL_START_SECONDS", 0.2)
+    with pytest.raises(ExternalFailure, match="Does it speak ACP"):
+        await host.run("Go", command=("sleep", "60"))
+
+
+async def test_only_the_users_own_entry_gets_keys(host):
+    host.settings = Settings(model_providers={"a": Provider(env_key="MINE")})
+    host.environ |= {"MINE": "sk-provider", "GEMINI_API_KEY": "sk-another"}
+    prompt = "$ say(str(os.environ).count('sk-provider') + str(os.environ).count('sk-another'))"
+    assert (await host.run(prompt)).text == "2"
+    assert (await host.run(prompt, from_project=True)).text == "0"
+
+
+async def test_without_a_sandbox_the_user_is_asked_and_the_agent_works_in_a_copy(host):
+    host.settings = Settings(sandbox_backend="none")
+    result = await host.run(f"{WRITE}$ say((ask('edit', 'src/a.py'), ask('edit', {str(host.root / 'src/a.py')!r})))")
+    assert result.text == "('allow_once', 'reject_once')" and "no sandbox" in host.questions[0].detail
+    assert host.changed() == {"src/a.py": b"a = 2"} and (host.root / "src/a.py").read_text() == "a = 1\n"
+    host.approves = False
+    with pytest.raises(ExternalFailure, match="not started"):
+        await host.run("Go")
