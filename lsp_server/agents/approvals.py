@@ -1,0 +1,167 @@
+"""Questions to the user: a dispatch, trust in a project, a command or a tool."""
+
+import asyncio
+import secrets
+from collections.abc import Callable, Coroutine, Sequence
+from pathlib import Path
+from typing import Any
+
+from anyio import to_thread
+
+from lsp_server.agents.editor import Editor
+from lsp_server.agents.journal import Journal
+from lsp_server.agents.member import Member
+from lsp_server.agents.policy import Policy
+from lsp_server.config.settings import Settings
+from lsp_server.protocol.types import Approval, ApprovalAnswer, ApprovalKind, DispatchedTask
+from lsp_server.protocol.visible import one_line, visible
+from lsp_server.tools.tool import Question
+
+APPROVED = ApprovalAnswer("approve")
+_MOST_WARNINGS = 20
+
+
+class SharedQuestion:
+    """Asked once for all who wait on it, and withdrawn when none is left."""
+
+    def __init__(self, ask: Callable[[], Coroutine[Any, Any, ApprovalAnswer]]) -> None:
+        self._ask = ask
+        self._task: asyncio.Task[ApprovalAnswer] | None = None
+        self._waiting = 0
+
+    async def answer(self) -> ApprovalAnswer:
+        task = self._task = self._task or asyncio.create_task(self._ask())
+        self._waiting += 1
+        try:
+            return await asyncio.shield(task)
+        finally:
+            self._waiting -= 1
+            if not self._waiting and task.cancel():
+                self._task = None
+
+
+def cannot_ask(settings: Settings) -> str | None:
+    if settings.approval_policy == "never":
+        return "It needs approval, and approval_policy is never."
+    return None if settings.interactive else "It needs approval, and there is nobody to ask (interactive is false)."
+
+
+def denial(answer: ApprovalAnswer) -> str:
+    return f"The user denied it: {answer.reason}" if answer.reason else "The user denied it."
+
+
+class Approvals:
+    def __init__(self, editor: Editor, journal: Journal, policy: Policy) -> None:
+        self.approves_descendants = False  # as `--yes` does; their ancestors' scopes bound them
+        self._editor = editor
+        self._journal = journal
+        self._policy = policy
+        self._trust: dict[Path, SharedQuestion] = {}
+        self._distrusted: set[Path] = set()
+
+    async def ask(self, member: Member, question: Question) -> ApprovalAnswer:
+        if question.remember_as in member.tree.always_approved:
+            return APPROVED
+        title = f"{_source(member)}: {question.title}"
+        approval = _approval(member, question.kind, title, question.detail, command=question.command, cwd=question.cwd)
+        answer = await self._put(approval, [member])
+        if answer.decision == "approveAlways" and question.remember_as:
+            member.tree.always_approved.add(question.remember_as)
+        return answer
+
+    def dispatch(self, members: Sequence[Member], at_work: Sequence[Member]) -> SharedQuestion | None:
+        """None if nobody has to be asked. `at_work` are the agents whose scopes these may overlap."""
+        first, settings = members[0], self._policy.settings_of(members[0])
+        if not any(member.agent.scope and not member.work.approved for member in members):
+            return None
+        if settings.approval_policy == "never" or (first.parent and self.approves_descendants):
+            return None
+
+        async def ask() -> ApprovalAnswer:
+            if why := cannot_ask(settings):
+                return ApprovalAnswer("deny", why)
+            tasks = tuple(DispatchedTask(m.agent.name, m.agent.role, m.agent.prompt, m.agent.scope) for m in members)
+            warnings = await to_thread.run_sync(_overlaps, members, at_work)
+            detail = "\n\n".join([*(_described(member) for member in members), *warnings])
+            approval = _approval(first.parent or first, "dispatch", _dispatch_title(members), detail, tasks=tasks)
+            answer = await self._put(approval, members)
+            return ApprovalAnswer("deny", denial(answer)) if answer.decision == "deny" else answer
+
+        return SharedQuestion(ask)
+
+    def trust(self, member: Member) -> SharedQuestion | None:
+        """None unless the project's files hold something for this agent that only trust would allow."""
+        folder = member.tree.folder
+        catalog = self._policy.catalogs[folder]
+        if catalog.loaded.trusted is not None or folder in self._distrusted:
+            return None
+        gated = catalog.gated(self._policy.role_of(member))
+        if not gated or cannot_ask(self._policy.settings_of(member)):
+            return None
+
+        async def ask() -> ApprovalAnswer:
+            lines = "\n".join(f"- {visible(line, keep='')}" for line in gated)
+            detail = f"The project's own files ask for this. It is ignored unless you trust the project.\n\n{lines}"
+            title = f"Trust the project in {one_line(str(folder), 200)}?"
+            answer = await self._put(_approval(member, "trust", title, detail), [member])
+            if answer.decision == "deny":
+                self._distrusted.add(folder)
+            else:
+                await to_thread.run_sync(self._policy.configuration.record_trust, folder, True)
+                await self._policy.load(folder)
+            return answer
+
+        return self._trust.setdefault(folder, SharedQuestion(ask))
+
+    async def _put(self, approval: Approval, members: Sequence[Member]) -> ApprovalAnswer:
+        for member in members:
+            member.emit("approval", approval.title, approval_id=approval.id)
+        await self._journal.flush()
+        answer = await self._editor.ask(approval)
+        for member in members:
+            if member.run:
+                member.emit("approval", approval.title, approval_id=approval.id, decision=answer.decision)
+        return answer
+
+
+def _approval(member: Member, kind: ApprovalKind, title: str, detail: str, **fields: Any) -> Approval:
+    return Approval(f"q{secrets.token_hex(6)}", member.id, kind, title, detail, **fields)
+
+
+def _source(member: Member) -> str:
+    return " / ".join(one_line(each.agent.name, 40) for each in reversed(list(member.lineage())))
+
+
+def _globs(member: Member) -> str:
+    return visible(", ".join(member.agent.scope or ()), keep="")
+
+
+def _dispatch_title(members: Sequence[Member]) -> str:
+    first = members[0]
+    writers = sum(bool(member.agent.scope) for member in members)
+    what = f"Start {len(members)} agents, {writers} of them to change files?"
+    if len(members) == 1:
+        what = f"Let {one_line(first.agent.name, 40)} change {one_line(_globs(first), 120)}?"
+    return f"{_source(first.parent)}: {what}" if first.parent else what
+
+
+def _described(member: Member) -> str:
+    agent = member.agent
+    lines = [f"{one_line(agent.name)} ({one_line(agent.role)}): {one_line(agent.prompt, 300)}"]
+    lines.append(f"May change: {_globs(member)}" if agent.scope else "Reads only")
+    if member.setup.verify:
+        lines.append(f"Checked with: {visible(member.setup.verify, keep='')}")
+    return "\n".join(lines)
+
+
+def _overlaps(members: Sequence[Member], at_work: Sequence[Member]) -> list[str]:
+    warnings: list[str] = []
+    for place, member in enumerate(members):
+        ancestors = set(member.lineage())
+        for other in (*members[place + 1 :], *(each for each in at_work if each not in ancestors)):
+            if len(warnings) == _MOST_WARNINGS:
+                return [*warnings, "More scopes may overlap."]
+            if other.tree.folder == member.tree.folder and member.draft.scope.overlaps(other.draft.scope):
+                whose = f"{one_line(other.agent.name)}{'' if other in members else ', which is at work'}"
+                warnings.append(f"Warning: the scope of {one_line(member.agent.name)} overlaps that of {whose}.")
+    return warnings

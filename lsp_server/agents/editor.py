@@ -1,0 +1,41 @@
+"""The person's side, as the agents see it: an LSP client or the command line."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from attrs import frozen
+
+from lsp_server.drafts.positions import Encoding
+from lsp_server.protocol.types import Agent, Approval, ApprovalAnswer, Diagnostic, Event
+
+
+@frozen
+class Abilities:
+    encoding: Encoding = "utf-16"
+    applies_edits: bool = False  # if not, the server writes the files
+    versions_edits: bool = False
+    file_operations: frozenset[str] = frozenset()
+    transactional: bool = False  # an edit of several files lands whole or not at all
+    trusts_version_zero: bool = False  # it applies an edit for version 0 whatever was typed since
+    diagnostics: bool = False
+
+
+class Editor(Protocol):
+    @property
+    def abilities(self) -> Abilities: ...
+
+    async def apply_edit(self, label: str, edit: dict[str, Any]) -> str | None:
+        """Sends before its first pause. Returns why the editor refused, or None."""
+
+    async def ask(self, approval: Approval) -> ApprovalAnswer:
+        """Cancelled when the question has become moot."""
+
+    async def diagnostics(self, uri: str | None) -> Sequence[Diagnostic]: ...
+
+    def tell(self, text: str) -> None:
+        """A warning that belongs to no agent."""
+
+    def agent_changed(self, agent: Agent) -> None: ...
+
+    def event(self, event: Event) -> None:
+        """Of a transcript that is followed."""

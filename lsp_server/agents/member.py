@@ -1,0 +1,144 @@
+"""An agent in memory, and the tree that it belongs to. Every change made here is noted in the journal."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from attrs import evolve
+
+from lsp_server.drafts.draft import Change, Draft
+from lsp_server.drafts.scope import Scope
+from lsp_server.drafts.view import UserView
+from lsp_server.models.messages import Message
+from lsp_server.protocol.types import Agent, AgentState, Event, EventKind, Usage
+from lsp_server.store.records import Setup, Work
+
+if TYPE_CHECKING:
+    from lsp_server.agents.journal import Journal
+    from lsp_server.agents.run import Run
+
+_DELTA_SECONDS = 0.05
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    return (moment or datetime.now(UTC)).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class Tree:
+    """An agent that the user started, and its descendants. One process at a time may change it."""
+
+    def __init__(self, tree_id: str, view: UserView, journal: "Journal") -> None:
+        self.id = tree_id
+        self.view = view
+        self.journal = journal
+        self.members: dict[str, Member] = {}
+        self.owned = False
+        self.clock = 0  # the store's, when this copy was last in step with it
+        self.holds = 0  # requests and runs that need it to stay ours
+        self.deciding = asyncio.Lock()  # one decision or activation at a time
+        self.always_approved: set[tuple[str, ...]] = set()
+
+    @property
+    def folder(self) -> Path:
+        return self.view.root
+
+    @property
+    def root(self) -> "Member":
+        return self.members[self.id]
+
+
+class Member:
+    def __init__(self, tree: Tree, agent: Agent, setup: Setup, work: Work, last_seq: int = 0) -> None:
+        self.tree = tree
+        self.agent = agent
+        self.setup = setup
+        self.work = work
+        self.last_seq = last_seq
+        self.parent: Member | None = tree.members[agent.parent_id] if agent.parent_id else None
+        self.depth: int = self.parent.depth + 1 if self.parent else 0
+        self.children: list[Member] = []
+        scope = Scope(agent.scope or (), self.parent.draft.scope if self.parent else None)
+        self.draft: Draft = Draft(self.parent.draft if self.parent else tree.view, scope)
+        self.recorded: Mapping[str, Change] = {}  # the draft's changes, as far as the ledger has them
+        self.messages: list[Message] = []  # only while it is active
+        self.verified_at = 0  # the folder's count of changes when the check began
+        self.run: Run | None = None
+        self._delta: tuple[str | None, list[str]] | None = None
+        tree.members[agent.id] = self
+        if self.parent:
+            self.parent.children.append(self)
+
+    @property
+    def id(self) -> str:
+        return self.agent.id
+
+    @property
+    def has_open_proposal(self) -> bool:
+        return self.agent.proposal is not None and self.agent.proposal.state in ("pending", "conflicted")
+
+    def lineage(self) -> Iterator["Member"]:
+        """Itself, then its ancestors."""
+        yield self
+        if self.parent:
+            yield from self.parent.lineage()
+
+    def subtree(self) -> Iterator["Member"]:
+        yield self
+        for child in self.children:
+            yield from child.subtree()
+
+    def update(self, **fields: Any) -> None:
+        if any(getattr(self.agent, name) != value for name, value in fields.items()):
+            self.agent = evolve(self.agent, updated_at=timestamp(), **fields)
+            self.tree.journal.agent_changed(self)
+
+    def enter(self, state: AgentState, **fields: Any) -> None:
+        is_new = state != self.agent.state
+        self.update(state=state, **fields)
+        if is_new:
+            self.emit("state", fields.get("error") or state, state=state)
+
+    def note(self, **fields: Any) -> None:
+        """Changes its `work`."""
+        if (work := evolve(self.work, **fields)) != self.work:
+            self.work = work
+            self.tree.journal.work_changed(self)
+
+    def post(self, text: str, *, shown: str | None = None) -> None:
+        """A message for the model's next round."""
+        self.note(inbox=(*self.work.inbox, text))
+        self.emit("message", shown or text, role="user")
+
+    def spend(self, usage: Usage) -> None:
+        self.update(usage=self.agent.usage + usage)
+        for member in self.lineage():
+            member.update(tree_usage=member.agent.tree_usage + usage)
+
+    def say(self, message: Message) -> None:
+        self.messages.append(message)
+        self.tree.journal.messages_changed(self, len(self.messages) - 1)
+
+    def rewrite(self, messages: list[Message]) -> None:
+        self.messages = messages
+        self.tree.journal.messages_changed(self, 0)
+
+    def emit(self, kind: EventKind, text: str, **fields: Any) -> None:
+        self._emit_delta()
+        self.last_seq += 1
+        self.tree.journal.happened(self, Event(self.last_seq, timestamp(), self.id, kind, text, **fields))
+
+    def stream(self, text: str, call_id: str | None = None) -> None:
+        """Gathers deltas for a moment, so that a fast model does not cost a write and a message a token."""
+        if self._delta and self._delta[0] != call_id:
+            self._emit_delta()
+        if self._delta is None:
+            self._delta = call_id, []
+            asyncio.get_running_loop().call_later(_DELTA_SECONDS, self._emit_delta)
+        self._delta[1].append(text)
+
+    def _emit_delta(self) -> None:
+        if self._delta:
+            (call_id, parts), self._delta = self._delta, None
+            self.emit("delta", "".join(parts), call_id=call_id)

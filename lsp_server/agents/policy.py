@@ -1,0 +1,71 @@
+"""The roles and settings in force: for a folder, and for each agent in it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from anyio import to_thread
+from attrs import asdict, evolve
+
+from lsp_server.agents.editor import Editor
+from lsp_server.agents.member import Member
+from lsp_server.config.loader import Configuration
+from lsp_server.config.settings import SANDBOX_MODES, Settings
+from lsp_server.protocol.methods import Permissions, PermissionsParams
+from lsp_server.protocol.types import FileProblems
+from lsp_server.protocol.visible import one_line
+from lsp_server.roles.catalog import Catalog, Roles
+from lsp_server.roles.role import Role
+from lsp_server.store.records import KeptRole
+
+
+def kept(role: Role) -> KeptRole:
+    tools = None if role.tools is None else tuple(sorted(role.tools))
+    return KeptRole(role.instructions, role.permission, role.sandbox_mode, tools, tuple(sorted(role.denied_tools)))
+
+
+class Policy:
+    def __init__(self, environ: Mapping[str, str], editor: Editor) -> None:
+        self.configuration = Configuration(environ)
+        self.roles = Roles(self.configuration)
+        self.catalogs: dict[Path, Catalog] = {}  # as last loaded
+        self._editor = editor
+        self._live: dict[str, Any] = {}
+        self._told: set[FileProblems] = set()
+
+    async def load(self, folder: Path) -> Catalog:
+        catalog = self.catalogs[folder] = await to_thread.run_sync(self.roles.load, folder)
+        problems = [*catalog.loaded.problems, *catalog.problems]
+        if new := [each for each in problems if each not in self._told]:
+            self._told.update(new)
+            more = sum(len(each.messages) for each in new) - 1
+            rest = f" (and {more} more: run `subagent-lsp roles`)" if more else ""
+            self._editor.tell(f"{one_line(new[0].path, 300)}: {one_line(new[0].messages[0], 400)}{rest}")
+        return catalog
+
+    def permit(self, change: PermissionsParams) -> None:
+        self._live |= {name: value for name, value in asdict(change).items() if value is not None}
+
+    def permissions(self, settings: Settings) -> Permissions:
+        settings = evolve(settings, **self._live)
+        return Permissions(settings.sandbox_mode, settings.approval_policy, settings.auto_apply)
+
+    def role_of(self, member: Member) -> Role:
+        """As its file is now or, if that is gone, as it was."""
+        if role := self.catalogs[member.tree.folder].roles.get(member.agent.role):
+            return role
+        was = member.setup.role
+        tools = None if was.tools is None else frozenset(was.tools)
+        role = Role(member.agent.role, "", was.instructions, was.permission, "", sandbox_mode=was.sandbox_mode)
+        return evolve(role, tools=tools, denied_tools=frozenset(was.denied_tools))
+
+    def settings_of(self, member: Member) -> Settings:
+        return self.settings_for(member.tree.folder, self.role_of(member), member.parent)
+
+    def settings_for(self, folder: Path, role: Role, parent: Member | None) -> Settings:
+        catalog = self.catalogs[folder]
+        inherited = self.settings_of(parent) if parent else catalog.loaded.settings
+        settings = catalog.settings_for(role, inherited) if role.layer else inherited
+        mode = min(inherited.sandbox_mode, role.sandbox_mode or inherited.sandbox_mode, key=SANDBOX_MODES.index)
+        changes = ({} if mode == settings.sandbox_mode else {"sandbox_mode": mode}) | self._live
+        return evolve(settings, **changes) if changes else settings
