@@ -154,6 +154,10 @@ class Shell:
             try:
                 async with running(launch, environment, interactive=not output, all_ended=all_ended) as process:
                     yield (session := Hosted(process, launch.cwd))
+            except OSError as error:
+                if session:
+                    raise
+                raise SandboxError(f"The sandbox did not start: {error}") from error
             finally:
                 if session and may_write:
                     with anyio.CancelScope(shield=True):

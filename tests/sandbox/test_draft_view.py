@@ -10,7 +10,7 @@ import pytest
 
 from lsp_server.drafts.files import File
 from lsp_server.protocol import limits
-from lsp_server.sandbox import copy
+from lsp_server.sandbox import copy, disk
 from lsp_server.tools.walk import Tree
 from tests.support.programs import require_program
 from tests.support.shells import CONFINING, PYTHON, Agent, snapshot, until
@@ -216,7 +216,7 @@ async def test_the_home_folder_can_be_the_workspace(tmp_path):
         assert await agent.says("echo a > a; ls .ssh") == ""
         assert agent.changed() == {"a": b"a\n"} and snapshot(agent.root) == before
     finally:
-        shutil.rmtree(agent.draft.artifacts.kept.parent.parent)
+        disk.remove(agent.draft.artifacts.kept.parent.parent)
 
 
 _NAMES = ("a", "b", "a/a", "a/b", "a/a/a", "b/a", "out", "out/a", "a/out", "a/out/b")

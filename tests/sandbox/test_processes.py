@@ -40,9 +40,9 @@ class Sleepers:
 
     def count(self):
         found = 0
-        for path in Path("/proc").glob("[0-9]*/cmdline"):
+        for path in Path("/proc").iterdir():
             with suppress(OSError):
-                found += path.read_bytes() == f"{self.sleep} ".replace(" ", "\0").encode()
+                found += (path / "cmdline").read_bytes() == f"{self.sleep} ".replace(" ", "\0").encode()
         return found
 
 
