@@ -23,7 +23,6 @@ export interface Row {
   spoken?: string;
   command?: Omit<Command, "title">;
   children?: string[];
-  collapsed?: boolean;
 }
 
 export interface RowSource {
@@ -65,8 +64,8 @@ export class RowProvider implements TreeDataProvider<string> {
     const row = this.source.row(key);
     this.shown.set(key, JSON.stringify(row));
     if (!row) return { id: key, label: "" };
-    const { Collapsed, Expanded, None } = TreeItemCollapsibleState;
-    const item = new TreeItem(row.label, row.children?.length ? (row.collapsed ? Collapsed : Expanded) : None);
+    const { Expanded, None } = TreeItemCollapsibleState;
+    const item = new TreeItem(row.label, row.children?.length ? Expanded : None);
     item.id = key;
     item.description = row.description;
     item.contextValue = row.actions?.join(" ");

@@ -6,11 +6,8 @@ export function inert(text: string): string {
 }
 
 export function oneLine(text: string, width = 80): string {
-  const line = text
-    .slice(0, width * 8)
-    .replace(/\s+/g, " ")
-    .trim();
-  return line.length <= width ? line : line.slice(0, width - 1) + "…";
+  const line = text.trim().split(/\s+/, width).join(" ");
+  return line.length <= width ? line : line.slice(0, width - 1).replace(/\p{Surrogate}$/u, "") + "…";
 }
 
 export function count(amount: number, noun: string): string {

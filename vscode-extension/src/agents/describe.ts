@@ -121,12 +121,12 @@ export function fitsOnALine(approval: Approval): boolean {
   return request(approval).length <= 400 && !approval.command?.trim().includes("\n");
 }
 
-export const SANDBOX_MODES = {
+const SANDBOX_MODES = {
   "read-only": "Read-only",
   "workspace-write": "Sandboxed",
   "danger-full-access": "Full access",
 } as const;
-export const APPROVAL_POLICIES = {
+const APPROVAL_POLICIES = {
   untrusted: "asks for every command",
   "on-request": "asks when needed",
   never: "never asks",

@@ -18,6 +18,17 @@ export function openFiles(proposal: Proposal): ProposalFile[] {
   return proposal.files.filter((file) => file.hunks.some(isOpen));
 }
 
+/** Lists what was applied before a follow-up with the rest, so that it too can be undone by hunk. */
+export function withEarlier(proposal: Proposal): Proposal {
+  const files = new Map(proposal.files.map((file) => [file.path, file]));
+  for (const earlier of proposal.earlier) {
+    const file = files.get(earlier.path) ?? { ...earlier, hunks: [] };
+    const hunks = [...file.hunks, ...earlier.hunks].sort((a, b) => a.range.start.line - b.range.start.line);
+    files.set(file.path, { ...file, hunks });
+  }
+  return { ...proposal, files: [...files.values()], earlier: [] };
+}
+
 export function partKey(file: ProposalFile, hunk?: Hunk): string {
   return hunk ? `hunk:${hunk.id}` : `file:${file.path}`;
 }

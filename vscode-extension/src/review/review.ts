@@ -3,6 +3,7 @@ import { type Board, isActive } from "../agents/board";
 import type { Agent, Preview, Proposal } from "../protocol";
 import type { Server } from "../server/connection";
 import { Throttle } from "../throttle";
+import { withEarlier } from "./hunks";
 
 export interface Shown {
   name: string;
@@ -91,7 +92,7 @@ export class Review {
   }
 
   private set(shown: Shown | undefined): void {
-    this.shown = shown;
+    this.shown = shown && { ...shown, proposal: withEarlier(shown.proposal) };
     if (!shown?.outdated) this.previews = new Map();
     this.changed.fire();
   }

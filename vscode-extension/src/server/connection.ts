@@ -10,6 +10,7 @@ import {
   type ClientCapabilities,
   DidChangeConfigurationNotification,
   LanguageClient,
+  LSPErrorCodes,
   MessageType,
   ResponseError,
   RevealOutputChannelOn,
@@ -24,12 +25,8 @@ import { serverSettings } from "./settings";
 
 export type ServerState = "idle" | "installing" | "starting" | "ready" | "failed";
 
-export function isBadParams(error: unknown): boolean {
-  return error instanceof ResponseError && error.code === -32602;
-}
-
 export function isStale(error: unknown): boolean {
-  return error instanceof ResponseError && error.code === -32801;
+  return error instanceof ResponseError && error.code === LSPErrorCodes.ContentModified;
 }
 
 class PanelClient extends LanguageClient {

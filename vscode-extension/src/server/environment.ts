@@ -133,9 +133,9 @@ function run(
   args: string[],
   { onLine, ...options }: { cwd: string; signal: AbortSignal; onLine?: (line: string) => void },
 ): Promise<string> {
-  return new Promise((resolve, reject: (error: Error) => void) => {
+  return new Promise((resolve, reject) => {
     const child = execFile(file, args, { ...options, maxBuffer: Infinity }, (error, stdout, stderr) => {
-      if (error) reject(error);
+      if (error) reject(new Error(error.message));
       else resolve(stdout + stderr);
     });
     child.stdin?.end();

@@ -13,13 +13,20 @@ import { pageHtml } from "./page";
 
 const VIEW_TYPE = "subagents.thread";
 
+/** The transcript being followed. Until its past has loaded, new events wait in `unsent`. */
+interface Feed {
+  id: string;
+  loaded: boolean;
+  lastSeq: number;
+  unsent: Event[];
+}
+
 /** The editor tab that shows one agent's thread at a time. */
 export class ThreadPanel {
   private panel?: vscode.WebviewPanel;
   private agentId?: string;
   private isPageReady = false;
-  /** The transcript being followed. Until its past has loaded, new events wait in `unsent`. */
-  private feed?: { id: string; loaded: boolean; lastSeq: number; unsent: Event[] };
+  private feed?: Feed;
   private sentState = "";
   private readonly flushes = new Throttle(50, () => this.flush());
 
@@ -117,7 +124,11 @@ export class ThreadPanel {
     this.postState({ type: "state", state });
     const { feed } = this;
     if (!feed?.loaded) return;
-    const events = feed.unsent.splice(0).filter(({ seq }) => seq > feed.lastSeq && ((feed.lastSeq = seq), true));
+    const events: Event[] = [];
+    for (const event of feed.unsent.splice(0)) {
+      if (event.seq > feed.lastSeq) events.push(event);
+      feed.lastSeq = Math.max(feed.lastSeq, event.seq);
+    }
     if (events.length) this.post({ type: "events", events });
   }
 
@@ -129,7 +140,8 @@ export class ThreadPanel {
 
   private async load(id: string): Promise<void> {
     this.unfollow();
-    const feed = (this.feed = { id, loaded: false, lastSeq: -1, unsent: [] as Event[] });
+    const feed: Feed = { id, loaded: false, lastSeq: -1, unsent: [] };
+    this.feed = feed;
     this.sentState = "";
     this.post({ type: "reset", agentId: id });
     await reporting(async () => {
