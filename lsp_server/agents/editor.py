@@ -1,5 +1,6 @@
 """The person's side, as the agents see it: an LSP client or the command line."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -24,8 +25,8 @@ class Editor(Protocol):
     @property
     def abilities(self) -> Abilities: ...
 
-    async def apply_edit(self, label: str, edit: dict[str, Any]) -> str | None:
-        """Sends before its first pause. Returns why the editor refused, or None."""
+    def apply_edit(self, label: str, edit: dict[str, Any]) -> asyncio.Future[str | None]:
+        """Sends at once. The result is why the editor refused, or None."""
 
     async def ask(self, approval: Approval) -> ApprovalAnswer:
         """Cancelled when the question has become moot."""

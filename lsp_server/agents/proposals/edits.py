@@ -1,0 +1,39 @@
+"""Turns a file's way from what it is to what it should be into the parts of a `WorkspaceEdit`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lsp_server.agents.proposals.assessment import Standing
+from lsp_server.drafts.positions import Encoding, TextEdit, text_edits
+from lsp_server.drafts.text import BOM, line_ends, readable, usual_line_end, with_line_ends
+from lsp_server.protocol.codec import to_json
+
+Operation = dict[str, Any]
+
+
+def operations(step: Standing, uri: str, encoding: Encoding) -> list[Operation]:
+    current, target, buffer = step.current, step.plan.target, step.buffer
+    if target is None:
+        return [{"kind": "delete", "uri": uri, "options": {"ignoreIfNotExists": True}}]
+    # Without `ignoreIfExists`, Neovim and Helix empty a file that has appeared meanwhile.
+    created = [] if current else [{"kind": "create", "uri": uri, "options": {"ignoreIfExists": True}}]
+    if not target.is_text or (current and not current.is_text):
+        return created
+    old, new = readable(current.text) if current else "", readable(target.text)
+    if buffer and buffer.text != old:
+        # The editor shows the file with line ends of its own, or with its BOM.
+        if line_ends(buffer.text) != line_ends(old):
+            new = with_line_ends(new, usual_line_end(buffer.text) or "\n")
+        old, new = buffer.text, BOM * buffer.text.startswith(BOM) + new
+    edits = text_edits(old, new, encoding)
+    return created + ([document_edit(uri, buffer.version if buffer else None, edits)] if edits else [])
+
+
+def document_edit(uri: str, version: int | None, edits: Sequence[TextEdit]) -> Operation:
+    return {"textDocument": {"uri": uri, "version": version}, "edits": [to_json(edit) for edit in edits]}
+
+
+def workspace_edit(parts: Sequence[Operation], *, versioned: bool = True) -> dict[str, Any]:
+    if versioned:
+        return {"documentChanges": list(parts)}
+    return {"changes": {part["textDocument"]["uri"]: part["edits"] for part in parts}}
