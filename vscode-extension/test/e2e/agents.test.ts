@@ -1,0 +1,148 @@
+import { expect, test } from "vitest";
+import { call, edit } from "./stage";
+import { textOf, useWorkbench } from "./workbench";
+
+const PAGING = "tickets/paging.py";
+const HTML = `<img src="http://127.0.0.1:9/a.png" onerror="document.body.remove()"><b>bold</b>`;
+const NEVER = { text: "Too late.", wait_for: "never" };
+
+const code = useWorkbench({
+  scripts: {
+    Markup: [
+      { text: `[run](command:workbench.action.reloadWindow) ${HTML} ![b](http://127.0.0.1:9/b.png) ${PAGING}:9` },
+    ],
+    Slow: [edit(PAGING, "Splits", "Cuts"), NEVER],
+    Steered: [{ text: "Thinking at length. ".repeat(500), chunks: 500, delay: 0.2 }],
+    Refused: [{ text: "Incorrect API key provided", status: 401 }],
+    Escalate: [call("bash", { command: "echo one\necho two", escalate: true, justification: "A test" }), NEVER],
+    "broken.json": [call("diagnostics", {}), { text: "A value is missing." }],
+    "def page_items": [{ text: "That is the selection." }],
+    Crash: [edit(PAGING, "Splits", "Cuts"), { text: "Resumed.", wait_for: "restarted" }],
+  },
+});
+
+async function closeAgent(row: RegExp): Promise<void> {
+  await code.act(row, "Close");
+  await code.row(row).waitFor({ state: "hidden" });
+}
+
+test("markup in a model's reply stays text, and a file's name opens it", async () => {
+  const requests: string[] = [];
+  code.page.on("request", (request) => requests.push(request.url()));
+  await code.showAgents();
+  await code.startAgent("explorer", "Markup");
+  await textOf(code.toast("has finished")).toMatch(/\[run\].?\(command:/);
+  expect(await code.toast("has finished").locator(".notification-list-item-message a").count()).toBe(0);
+  await code.row(/done/).click();
+  await textOf(code.thread.locator(".assistant")).toContain(HTML);
+  expect(await code.thread.locator("img, b, a").count()).toBe(0);
+  await code.thread.getByRole("link", { name: `${PAGING}:9` }).click();
+  await code.editor(PAGING).waitFor();
+  await textOf(code.page.locator(".part.statusbar")).toContain("Ln 9,");
+  expect(requests.filter((url) => url.includes("127.0.0.1:9/"))).toEqual([]);
+  await closeAgent(/done/);
+});
+
+test("a stopped agent's work so far is proposed", async () => {
+  await code.startAgent("worker", "Slow", "tickets");
+  await code.thread.locator(".call.done").waitFor();
+  await code.act(/running/, "Stop");
+  await code.row(/stopped, to review · \+1 −1/).waitFor();
+  await code.thread.getByRole("button", { name: "Reject" }).click();
+  await code.confirm("Reject");
+  await closeAgent(/stopped, rejected/);
+});
+
+test("a reply streams, and the box steers the agent", async () => {
+  await code.startAgent("explorer", "Steered");
+  await textOf(code.thread.locator(".assistant")).toContain("Thinking at length. Thinking");
+  await code.thread.getByRole("textbox").fill("Be brief");
+  await code.thread.getByRole("button", { name: "Interrupt and Send" }).click();
+  await textOf(code.thread.locator(".user")).toContain("Be brief");
+  await code.screenshot("steered");
+  await code.thread.getByRole("button", { name: "Stop" }).click();
+  await closeAgent(/stopped/);
+});
+
+test("a provider's refusal shows in the thread", async () => {
+  await code.startAgent("explorer", "Refused");
+  await textOf(code.thread.locator(".outcome .error")).toContain("Incorrect API key provided");
+  await code.screenshot("error");
+  await closeAgent(/failed/);
+});
+
+test("a command of several lines is approved only where it shows whole, and stopping withdraws it", async () => {
+  await code.command("View: Close All Editors");
+  await code.startAgent("worker", "Escalate", "tickets");
+  await textOf(code.toast("needs approval").locator(".monaco-button")).toBe("Open Thread\nDeny");
+  await code.act(/needs approval/, "Approve");
+  await textOf(code.thread.locator(".approval pre")).toMatch(/echo one.?\necho two/);
+  await code.act(/needs approval/, "Stop");
+  await code.thread.locator(".approval").waitFor({ state: "hidden" });
+  await closeAgent(/stopped/);
+  await code.command("Notifications: Clear All Notifications");
+});
+
+test("a selection reaches the agent", async () => {
+  await code.open(PAGING);
+  await code.typeAt(PAGING, "def page_items", "");
+  await code.page.keyboard.press("Shift+Home");
+  await code.page.keyboard.press("Shift+F10");
+  await code.menu("Start Agent on Selection…");
+  await code.choose("explorer");
+  await code.answer("also gets the selected text", "Explain");
+  await textOf(code.thread.locator(".assistant")).toBe("That is the selection.");
+  await closeAgent(/done/);
+});
+
+test("a quick fix starts a worker, which sees the editor's diagnostics", async () => {
+  code.stage.write("broken.json", '{"a": }\n');
+  await code.open("broken.json");
+  await code.page.locator(".squiggly-error").waitFor();
+  await code.page.keyboard.press("F8");
+  await code.page.keyboard.press("Control+.");
+  await code.page.locator(".action-widget").getByText("Fix with an Agent…").waitFor();
+  await code.page.keyboard.press("Enter");
+  await code.choose("worker");
+  expect(await code.answer("The task")).toBe("Fix broken.json:1: Value expected");
+  expect(await code.answer("Approve the files")).toBe("broken.json");
+  await textOf(code.thread.locator(".call.done .output")).toMatch(/broken\.json:1.*Value expected/);
+  await closeAgent(/done/);
+});
+
+test("a folder in the Explorer suggests its scope, and a bad scope is refused in place", async () => {
+  await code.command("View: Show Explorer");
+  await code.row(/^tests$/).click({ button: "right" });
+  await code.menu("Start Agent Here…");
+  await code.choose("worker");
+  await code.answer("The task", "Add a test");
+  expect(await code.answer("Approve the files", "../elsewhere")).toBe("tests/**");
+  await textOf(code.picker.locator(".quick-input-message")).toContain("../elsewhere");
+  await code.page.keyboard.press("Escape");
+  await code.showAgents();
+});
+
+test("a crashed server comes back with the permissions that were chosen, and a follow-up resumes", async () => {
+  await code.startAgent("worker", "Crash", "tickets");
+  await textOf(code.thread.locator(".call.done")).toContain("edit_file");
+  await code.sidebar.getByText("Sandboxed · asks when needed").waitFor();
+  await code.command("Subagents: Change Permissions…");
+  await code.picker.getByText("Never ask").waitFor();
+  await code.screenshot("permissions");
+  await code.choose("Ask for every command");
+  await code.sidebar.getByText("Sandboxed · asks for every command").waitFor();
+
+  process.kill(code.stage.serverPid(), "SIGKILL");
+  await code.row(/interrupted by a restart, to review/).waitFor();
+  code.stage.release("restarted");
+  await code.thread.getByRole("textbox").fill("Go on");
+  await code.thread.getByRole("textbox").press("Enter");
+  await textOf(code.thread.locator(".assistant")).toBe("Resumed.");
+  await code.sidebar.getByText("Sandboxed · asks for every command").waitFor();
+});
+
+test("agents and the open thread outlast a reload of the window", async () => {
+  await code.page.reload();
+  await code.row(/to review/).waitFor();
+  await textOf(code.thread.locator(".assistant")).toBe("Resumed.");
+});

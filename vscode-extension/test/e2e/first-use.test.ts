@@ -1,0 +1,114 @@
+/** From the .vsix alone to an applied change. Only here does anything leave the machine: pip reaches its index. */
+import { execFileSync, spawnSync } from "node:child_process";
+import { expect, test } from "vitest";
+import { call, edit } from "./stage";
+import { textOf, useWorkbench } from "./workbench";
+
+const PAGING = "tickets/paging.py";
+const KEY = "key-for-the-scripted-model";
+const FIXED = "return -(-total // per_page)";
+const TYPED = "  # typed meanwhile";
+
+const code = useWorkbench({
+  settings: {
+    "subagents.server.path": "",
+    "subagents.model": "",
+    "subagents.modelProvider": "",
+    "subagents.settings": {},
+    "subagents.verify": "python3 -m unittest",
+  },
+  env: Object.fromEntries(Object.entries(process.env).filter(([name]) => /^PIP_|^SSL_|_proxy$/i.test(name))),
+  scripts: {
+    "Count the last page": [
+      { text: "I'll start with the paging code.", ...call("read_file", { file_path: PAGING }) },
+      edit(PAGING, "return total // per_page", FIXED),
+      {
+        wait_for: "typing",
+        ...call("bash", { command: "python3 -m unittest", escalate: true, justification: "To run the tests" }),
+      },
+      {
+        text: "`page_count` in tickets/paging.py:6 rounded **down**, so a partly filled page was lost. It now rounds up:\n\n- 25 tickets make 3 pages\n- 20 tickets make 2",
+        chunks: 8,
+      },
+    ],
+  },
+});
+
+test("it installs its own server, and leads to a model", async () => {
+  await code.showAgents();
+  await code.toast("Installing the agent server").waitFor();
+  await code.sidebar.getByRole("button", { name: "Enter an API Key" }).waitFor({ timeout: 480_000 });
+  await code.screenshot("welcome");
+  await code.sidebar.getByRole("button", { name: "Enter an API Key" }).click();
+  await code.choose("Another service");
+  await code.answer("address", code.stage.modelUrl);
+  await code.answer("model's name", "scripted");
+  await code.answer("The API key", KEY);
+  await code.toast("Agents now use scripted").waitFor();
+  expect(execFileSync("ps", ["-o", "args=", String(code.stage.serverPid())]).toString()).toContain("globalStorage");
+  expect(spawnSync("grep", ["-rlI", KEY, code.stage.root], { encoding: "utf8" })).toMatchObject({ stdout: "" });
+});
+
+test("a worker starts with a suggested scope", async () => {
+  await code.command("Notifications: Clear All Notifications");
+  await code.open(PAGING);
+  await code.sidebar.getByRole("button", { name: "Start Agent", exact: true }).click();
+  await code.picker.getByText("explorer").waitFor();
+  await code.screenshot("roles");
+  await code.choose("worker");
+  await code.answer("The task", "Count the last page");
+  expect(await code.answer("Approve the files")).toBe("tickets/**");
+  await code.row(/^Active/).waitFor();
+  await textOf(code.status).toContain("1 running");
+});
+
+test("an approval arrives while the user types, takes no key, and outlasts its notification", async () => {
+  await code.typeAt(PAGING, "start = ", TYPED.slice(0, 9));
+  code.stage.release("typing");
+  await textOf(code.toast("needs approval")).toContain("python3 -m unittest");
+  await code.page.keyboard.type(TYPED.slice(9));
+  await code.page.keyboard.press("Enter");
+  await expect.poll(() => code.buffer(PAGING)).toContain(`${TYPED}\n`);
+  await code.screenshot("approval-notification");
+  await code.command("Notifications: Clear All Notifications");
+  await code.row(/^Needs you/).waitFor();
+  await textOf(code.status).toContain("1 waiting for you");
+
+  await code.row(/needs approval/).click();
+  await textOf(code.thread.locator(".approval")).toContain("python3 -m unittest");
+  await code.screenshot("approval");
+  await code.thread.getByRole("button", { name: "Approve", exact: true }).click();
+  await code.row(/to review · verified · \+1 −1/).waitFor();
+  await textOf(code.thread.locator(".call.done .output")).toContain("Ran 8 tests");
+  await code.screenshot("thread");
+});
+
+test("the review shows the change against what was typed", async () => {
+  await code.act(/to review/, "Review Proposal");
+  await textOf(code.diff).toContain(FIXED);
+  await textOf(code.diff).toContain(TYPED);
+  await code.screenshot("review");
+  expect(code.stage.read(PAGING)).not.toContain(FIXED);
+});
+
+test("applying keeps the typing, and one Ctrl+Z takes it back", async () => {
+  await code.page.locator(".part.editor").getByRole("button", { name: "Apply All" }).click();
+  await expect.poll(() => code.buffer(PAGING)).toContain(FIXED);
+  expect(await code.buffer(PAGING)).toContain(TYPED);
+  await code.row(/applied · \+1 −1/).waitFor();
+  await code.screenshot("applied");
+
+  await code.page.keyboard.press("Control+Z");
+  await expect.poll(() => code.buffer(PAGING)).toContain("return total // per_page");
+  expect(await code.buffer(PAGING)).toContain(TYPED);
+  await code.page.keyboard.press("Control+Y");
+  await expect.poll(() => code.buffer(PAGING)).toContain(FIXED);
+});
+
+test("undo from the panel keeps later typing", async () => {
+  await code.typeAt(PAGING, "Splits a long list", "  # typed later");
+  await code.act(/applied · \+1 −1/, "Undo Last Apply");
+  await code.row(/to review/).waitFor();
+  const text = await code.buffer(PAGING);
+  for (const part of ["return total // per_page", TYPED, "# typed later"]) expect(text).toContain(part);
+});

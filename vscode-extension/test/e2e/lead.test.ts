@@ -1,0 +1,115 @@
+import { expect, test } from "vitest";
+import { call, edit } from "./stage";
+import { textOf, useWorkbench } from "./workbench";
+
+const PAGING = "tickets/paging.py";
+const TESTS = "tests/test_paging.py";
+const LAST_TEST = "    def test_nothing_makes_no_pages(self):";
+const NEW_TEST = "    def test_one_ticket_makes_a_page(self):\n        self.assertEqual(page_count(1, 10), 1)\n\n";
+const CROWD = 200;
+
+const review = (name: string, decision: string, reason?: string) => call("review", { name, decision, reason });
+
+const code = useWorkbench({
+  settings: { "subagents.verify": "python3 -m unittest", "subagents.notifications": "approvals" },
+  serverSettings: { agents: { max_spawns: CROWD, max_concurrent_threads_per_session: 16 } },
+  scripts: {
+    "Fix the bug in ISSUE.md": [
+      {
+        text: "This splits into a survey, the fix and a test.",
+        ...call("task", {
+          tasks: [
+            { name: "callers", role: "explorer", prompt: "Find who calls page_count" },
+            { name: "rounding", role: "worker", prompt: "Make page_count round up", scope: ["tickets/**"] },
+            { name: "new-test", role: "worker", prompt: "Test a single ticket", scope: ["tests/**"] },
+          ],
+        }),
+      },
+      review("new-test", "accept"),
+      review("rounding", "reject", "This adds an empty page when the last one is full."),
+      call("team", { action: "wait", name: "rounding" }),
+      review("rounding", "accept"),
+      {
+        text: "`page_count` now rounds up (tickets/paging.py:6), so the last tickets can be reached.\n\n- The first attempt added an empty page; I had it redone.\n- tests/test_paging.py has a new test for a single ticket.",
+      },
+    ],
+    "Find who calls page_count": [call("grep", { pattern: "page_count" }), { text: "Only tickets/__main__.py." }],
+    "Make page_count round up": [
+      { wait_for: "children", ...edit(PAGING, "total // per_page", "total // per_page + 1") },
+      { text: "Added a page." },
+      edit(PAGING, "total // per_page + 1", "-(-total // per_page)"),
+      { text: "It now rounds up." },
+    ],
+    "Test a single ticket": [
+      { wait_for: "children", ...edit(TESTS, LAST_TEST, NEW_TEST + LAST_TEST) },
+      { text: "Added." },
+    ],
+    Crowd: [
+      call("task", {
+        tasks: Array.from({ length: CROWD }, (_, n) => ({ name: `reader-${n}`, role: "explorer", prompt: "Skim" })),
+      }),
+      { text: "All have reported." },
+    ],
+    Skim: [{ text: "Nothing here. ".repeat(20), chunks: 20, delay: 0.02, wait_for: "crowd" }],
+  },
+});
+
+test("a lead's dispatch is approved with every scope in view", async () => {
+  await code.open(PAGING);
+  await code.showAgents();
+  await code.startAgent("lead", "Fix the bug in ISSUE.md", "**");
+  const toast = code.toast("needs approval");
+  await textOf(toast).toContain("rounding (worker) may change tickets/**; new-test (worker) may change tests/**");
+  await toast.getByRole("button", { name: "Open Thread" }).click();
+  await textOf(code.thread.locator(".approval")).toContain("Make page_count round up");
+  await code.screenshot("lead-approval");
+  await code.thread.getByRole("button", { name: "Approve" }).click();
+  await code.row(/^callers, done/).waitFor();
+  await code.screenshot("lead-running");
+  code.stage.release("children");
+});
+
+test("it rejects one worker, accepts the retry, and delivers one verified proposal, shown as a tree", async () => {
+  const lead = code.row(/to review · verified · \+4 −1 .*tokens in all/);
+  expect(await lead.getAttribute("aria-level")).toBe("2");
+  for (const child of [/^callers, done/, /^rounding, accepted/, /^new-test, accepted/]) {
+    expect(await code.row(child).getAttribute("aria-level")).toBe("3");
+  }
+  await textOf(code.status).toBe(" 1 waiting for you");
+  await code.thread.getByRole("button", { name: "rounding" }).click();
+  await textOf(code.thread.locator(".user")).toContain("This adds an empty page");
+  await code.screenshot("lead-child");
+  await lead.click();
+  await code.thread.getByRole("button", { name: "Review" }).click();
+  await textOf(code.diff).toContain("-(-total // per_page)");
+  await textOf(code.diff).toContain("test_one_ticket_makes_a_page");
+  await code.row(/^Verified, python3 -m unittest/).waitFor();
+  await code.screenshot("lead-review");
+});
+
+test("a change on disk makes the check stale, here in a light theme and a narrow sidebar", async () => {
+  await code.command("Preferences: Toggle between Light/Dark Themes");
+  await code.page.locator(".monaco-workbench.vs").waitFor();
+  const { x, width } = (await code.sidebar.boundingBox()) ?? { x: 0, width: 0 };
+  await code.page.mouse.move(x + width, 400);
+  await code.page.mouse.down();
+  await code.page.mouse.move(x + 190, 400);
+  await code.page.mouse.up();
+  code.stage.write("tickets/other.py", "");
+  await code.row(/^Verified \(stale\)/).waitFor();
+  await code.screenshot("light-narrow");
+});
+
+test(`the editor takes typing while the view follows ${CROWD} agents`, async () => {
+  await code.command("View: Close All Editors");
+  await code.open(PAGING);
+  await code.startAgent("lead", "Crowd", "**");
+  await textOf(code.status).toContain(`${CROWD + 1} running`);
+  await code.screenshot("crowd");
+  code.stage.release("crowd");
+  const typed = "  # typed while two hundred agents report";
+  await code.typeAt(PAGING, "start = ", typed);
+  await textOf(code.status).not.toContain("running");
+  expect(await code.buffer(PAGING)).toContain(typed);
+  await code.row(/^reader-0, done/).waitFor();
+});
