@@ -26,6 +26,7 @@ class Bubblewrap:
         options: list[str | Path] = ["--die-with-parent", "--unshare-pid"]
         if os.getuid() == 0 and not reach.whole_disk:
             options += [word for option in _AS_ROOT for word in option.split("=")]
+            options += ["--cap-add", "CAP_SETFCAP"] * reach.nests  # Linux asks it of root for a new user namespace
         if not reach.network:
             options.append("--unshare-net")
         if not reach.sockets:

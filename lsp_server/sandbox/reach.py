@@ -27,6 +27,7 @@ class Reach:
     whole_disk: bool = False
     network: bool = False
     sockets: bool = False
+    nests: bool = False  # it starts a sandbox of its own
 
 
 class Reaches:
@@ -76,6 +77,7 @@ class Reaches:
             whole_disk=settings.sandbox_mode == "danger-full-access",
             network=True,
             sockets=True,
+            nests=True,
         )
 
     def _make_ours(self) -> None:

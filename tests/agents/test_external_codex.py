@@ -38,7 +38,7 @@ def host(tmp_path):
         yield host
 
 
-async def test_codex_works_in_the_draft_and_a_follow_up_resumes_its_session(host):
+async def test_codex_works_in_the_draft_and_a_follow_up_resumes_its_session(host, caplog):
     host.type("src/a.py", "a = 'unsaved'\n")
     steps = [call("exec_command", cmd="cat src/a.py; echo b = 2 >> src/a.py"), call("exec_command", cmd=PATCH)]
     host.model.script("FIX", *steps, escalated("echo x > stray.txt"), Reply("All done.", chunks=3), say("Again."))
@@ -54,16 +54,16 @@ async def test_codex_works_in_the_draft_and_a_follow_up_resumes_its_session(host
 
     host.events.clear()
     again = await host.run("Once more", earlier=[Message("user", "FIX"), result.message], model="gpt-5.5")
-    request = host.model.requests[-1]
-    assert (again.text, request.body["model"], len(request.results)) == ("Again.", "gpt-5.5", 3)
-    assert "All done." not in host.texts("message")
+    [request] = (each for each in host.model.requests if each.body["model"] == "gpt-5.5")  # another one writes titles
+    assert (again.text, len(request.results)) == ("Again.", 3)
+    assert "All done." not in host.texts("message") and not caplog.records
 
 
 async def test_codex_hears_why_it_was_refused_and_goes_on(host):
     host.approves = False
     host.model.script("FIX", escalated("echo x > src/a.py"), say("I did without."))
     assert (await host.run("FIX")).text.endswith("I did without.")
-    assert "The user denied this." in host.model.requests[-1].text and not host.changed()
+    assert "The user denied this." in "".join(each.text for each in host.model.requests) and not host.changed()
 
 
 async def test_an_error_of_its_model_reaches_the_user(host):

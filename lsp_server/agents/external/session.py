@@ -34,6 +34,11 @@ _EARLY_ENDS = {
 }
 
 
+def _is_for_us(message: dict[str, Any]) -> bool:
+    """The SDK logs a traceback for each notification that it does not know, and agents send their own."""
+    return "id" in message or str(message.get("method")).startswith(("session/update", "$/"))
+
+
 class _Transport:
     def __init__(self, pipes: Pipes) -> None:
         self._pipes = pipes
@@ -44,7 +49,7 @@ class _Transport:
     async def receive(self) -> dict[str, Any] | None:
         while (line := await self._pipes.receive()) is not None:
             with suppress(ValueError, RecursionError):  # launchers print banners
-                if isinstance(message := json.loads(line), dict):
+                if isinstance(message := json.loads(line), dict) and _is_for_us(message):
                     return message
         return None
 
@@ -130,7 +135,13 @@ class Session:
     async def _open(self, earlier: Sequence[Message]) -> Sequence[Message]:
         """Returns the earlier messages that the session does not know."""
         me = schema.Implementation(name="subagent-lsp", version=__version__)
-        hello = await self._peer.initialize(protocol_version=acp.PROTOCOL_VERSION, client_info=me)
+        # Without this, an agent's warnings arrive as its own words, and can end up as its report.
+        notices = schema.ClientSessionCapabilities(notices=schema.NoticeCapabilities())
+        hello = await self._peer.initialize(
+            protocol_version=acp.PROTOCOL_VERSION,
+            client_capabilities=schema.ClientCapabilities(session=notices),
+            client_info=me,
+        )
         if hello.protocol_version != acp.PROTOCOL_VERSION:
             raise self._failure(f"speaks version {hello.protocol_version} of ACP, and we speak {acp.PROTOCOL_VERSION}.")
         opened: schema.LoadSessionResponse | schema.NewSessionResponse | None = None
@@ -161,6 +172,8 @@ class Session:
         while text:
             self._refusals = []
             stop = await self._turn(text)
+            if self._thread.has_failed:
+                raise self._failure(f"failed: {one_line(self._thread.last_message, 2000) or 'it gave no reason.'}")
             # Codex ends its turn at a refusal, and ACP has no field for the reason.
             refusals = self._refusals if stop == "cancelled" or not self._thread.last_message else []
             refused_turns = refused_turns + 1 if refusals else 0

@@ -48,6 +48,7 @@ class Call:
 class Thread:
     def __init__(self, emit: Emit) -> None:
         self.last_message = ""
+        self.has_failed = False
         self._emit = emit
         self._calls: dict[str, Call] = {}
         self._chunks: list[str] = []
@@ -72,6 +73,11 @@ class Thread:
             case schema.AgentPlanUpdate(entries=entries) if entries:
                 self.end_message()
                 self._emit("notice", readable("\n".join(f"[{_TICKS[each.status]}] {each.content}" for each in entries)))
+            case schema.SessionUpdateNotice():
+                self._emit("notice", readable("\n".join(filter(None, [update.title, update.description]))))
+            case schema.SessionInfoUpdate(field_meta={"codex": {"threadStatus": {"type": status}}}):
+                # When its model fails, Codex gives the error as a message and ends the turn as if all were well.
+                self.has_failed = status == "systemError"
 
     def end_message(self) -> None:
         text, self._chunks = "".join(self._chunks), []
