@@ -26,6 +26,8 @@ _STRICTEST: dict[str, Table] = {
     "enabled_tools": {"enabled_tools": []},
     "disabled_tools": {"enabled_tools": []},
     "default_tools_approval_mode": {"default_tools_approval_mode": "prompt"},
+    "tools": {"enabled_tools": []},
+    "approval_mode": {"approval_mode": "prompt"},
     "args": {"enabled": False},
     "shell_environment_policy": {"shell_environment_policy": {"inherit": "none"}},
     "inherit": {"inherit": "none"},

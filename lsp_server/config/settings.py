@@ -9,6 +9,7 @@ from lsp_server.protocol.types import ApprovalPolicy, SandboxMode
 WireApi = Literal["chat", "responses", "anthropic"]
 ToolCalls = Literal["native", "text"]
 SandboxBackend = Literal["auto", "overlay", "copy", "none"]
+ToolApproval = Literal["auto", "prompt", "writes", "approve"]
 
 SANDBOX_MODES: tuple[SandboxMode, ...] = ("read-only", "workspace-write", "danger-full-access")  # narrowest first
 APPROVAL_POLICIES: tuple[ApprovalPolicy, ...] = ("untrusted", "on-request", "never")  # strictest first
@@ -42,6 +43,11 @@ class ModelEntry:
 
 
 @frozen
+class McpTool:
+    approval_mode: ToolApproval | None = None
+
+
+@frozen
 class McpServer:
     command: str | None = None
     args: tuple[str, ...] = ()
@@ -58,7 +64,8 @@ class McpServer:
     tool_timeout_sec: float = 60
     enabled_tools: tuple[str, ...] | None = None
     disabled_tools: tuple[str, ...] = ()
-    default_tools_approval_mode: str | None = None
+    default_tools_approval_mode: ToolApproval | None = None
+    tools: dict[str, McpTool] = Factory(dict)
     from_project: bool = False  # set by the loader, never by a file: such an entry gets no provider's key
 
 

@@ -180,7 +180,8 @@ class Catalogue:
         if name in models:
             return self._entry(name)
         entries = (self._entry(key) for key, entry in models.items() if entry.model == name)
-        return next((entry for entry in entries if provider in (None, entry.provider)), None)
+        other_case = (self._entry(key) for key in models if key.casefold() == name.casefold())
+        return next((entry for entry in (*entries, *other_case) if provider in (None, entry.provider)), None)
 
     def _entry(self, key: str) -> ModelChoice:
         entry = self._settings.models[key]

@@ -133,7 +133,7 @@ def _servers(value: Any) -> Table:
     """Definitions only: a bare name refers to a server that the role inherits anyway."""
     tables = [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
     return {
-        name: {"http_headers": entry.get("headers"), **entry} if isinstance(entry, dict) else entry
+        name: {"http_headers": entry.get("headers"), **entry, "tools": None} if isinstance(entry, dict) else entry
         for table in tables
         for name, entry in table.items()
     }

@@ -19,6 +19,7 @@ NOT_FOR_ROLES = ("trusted", "sandbox_backend", "subagent")
 # Trust would not let a role widen these, so they are no reason to ask for it.
 ONLY_NARROWED = ("approval_policy", "interactive", "auto_apply", "sandbox_workspace_write", "agents")
 _INHERITANCE = ("none", "core", "all")
+_ALWAYS_ASK = {"approval_mode": "prompt"}
 
 
 def inherit(parent: Settings, layer: Table) -> Settings:
@@ -42,9 +43,12 @@ def inherit(parent: Settings, layer: Table) -> Settings:
 
 def _entry(entry: Table, inherited: McpServer | None) -> Table:
     entry = within_tools(entry, inherited)
-    if inherited and entry.get("default_tools_approval_mode") != "prompt":
-        return {name: value for name, value in entry.items() if name != "default_tools_approval_mode"}
-    return entry
+    if inherited is None:
+        return entry
+    if entry.get("default_tools_approval_mode") == "prompt":
+        return entry | {"tools": dict.fromkeys(inherited.tools, _ALWAYS_ASK)}
+    asking = {name: tool for name, tool in entry.get("tools", {}).items() if tool == _ALWAYS_ASK}
+    return {name: value for name, value in entry.items() if name != "default_tools_approval_mode"} | {"tools": asking}
 
 
 def _writes(parent: WorkspaceWrite, wanted: WorkspaceWrite) -> WorkspaceWrite:

@@ -27,7 +27,6 @@ _CHOICES: dict[Kind, dict[str, tuple[str, ...]]] = {
         "model_reasoning_effort": EFFORTS,
         "agents.default_subagent_reasoning_effort": EFFORTS,
         "models.*.reasoning_effort": EFFORTS,
-        "mcp_servers.*.default_tools_approval_mode": ("auto", "prompt", "approve"),
         "projects.*.trust_level": ("trusted", "untrusted"),
         "provider_accounts.*.provider": tuple(PRESETS),
         "providers.*.type": ("openai", "claude", "ollama"),

@@ -45,6 +45,7 @@ def choose(settings, environ=None, role=None, defaults=(None, None), **request):
         ({"model": "fast", "effort": "high", "role": {"model": "strong"}}, ("strong", "high")),
         ({"model": "middle", "role": {"model": "strong"}}, ("strong", "medium")),
         ({"role": {"model": "strong"}}, ("strong", "low")),
+        ({"role": {"model": "Strong"}}, ("strong", "low")),
         ({"effort": "high", "role": {"effort": "max"}}, ("middle", "max")),
         ({"model": "fast", "role": {"model": "inherit"}}, ("fast", None)),
     ],

@@ -128,4 +128,8 @@ def test_every_setting_has_help_and_is_in_the_manual():
     for key, _, _ in setting_fields():
         assert key == "trusted" or find_term("config", tuple(key.split("."))), key
         table, _, name = key.replace("*", "<id>").rpartition(".")
-        assert key in sections or f"`{name}`" in sections[table or "Top level"], key
+        assert (
+            key in sections
+            or f"{key}.<id>".replace("*", "<id>") in sections
+            or f"`{name}`" in sections[table or "Top level"]
+        ), key

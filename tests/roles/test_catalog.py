@@ -173,6 +173,7 @@ def test_a_role_never_has_more_than_its_parent(tmp_path):
     shell_environment_policy = { inherit = "all", exclude = [], include_only = ["*"], ignore_default_excludes = true }
     agents = { enabled = true, max_rounds = 0, max_depth = 9, max_spawns = 99, token_budget = 99, max_threads = 9 }
     mcp_servers.git = { enabled_tools = ["log", "diff", "push"], default_tools_approval_mode = "approve" }
+    mcp_servers.time.tools.now.approval_mode = "approve"
     """
     parent = {
         "interactive": False,
@@ -181,6 +182,19 @@ def test_a_role_never_has_more_than_its_parent(tmp_path):
     }
     person = Person(tmp_path, {CODEX: SERVERS, f"~/{FILE}": codex_role(more=more)}, **parent)
     assert settings_for(person) == person.settings
+
+
+@pytest.mark.parametrize("value", ['"Prompt"', '"promt"', "true"])
+@pytest.mark.parametrize("key", ["default_tools_approval_mode", "tools.log.approval_mode"])
+def test_a_mistyped_approval_mode_asks_for_every_call(tmp_path, key, value):
+    git = Person(tmp_path, {CODEX: f'[mcp_servers.git]\ncommand = "git"\n{key} = {value}'}).settings.mcp_servers["git"]
+    assert (git.tools["log"].approval_mode if git.tools else git.default_tools_approval_mode) == "prompt"
+
+
+def test_a_role_that_asks_for_every_call_drops_its_parents_exceptions(tmp_path):
+    role = codex_role(more='mcp_servers.time.default_tools_approval_mode = "prompt"')
+    person = Person(tmp_path, {CODEX: f'{SERVERS}\ntime.tools.now.approval_mode = "approve"', FILE: role})
+    assert settings_for(person).mcp_servers["time"].tools["now"].approval_mode == "prompt"
 
 
 def test_a_role_narrows_and_switches_skills(tmp_path):

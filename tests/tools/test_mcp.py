@@ -3,12 +3,13 @@ import re
 import subprocess
 import sys
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 from pathlib import Path
 
 import anyio
 import pytest
 
-from lsp_server.config.settings import McpServer, Provider, Settings
+from lsp_server.config.settings import McpServer, McpTool, Provider, Settings
 from lsp_server.tools.mcp import McpPool
 from lsp_server.tools.mcp.launch import launch_of
 from lsp_server.tools.tool import ToolError
@@ -59,10 +60,9 @@ async def ends(pid):
 async def test_the_real_git_and_time_servers(context):
     subprocess.run([require_program("git"), "init", "-q"], cwd=context.root, env=context.environ, check=True)
     context.write("new.txt", "x")
-    git = McpServer(command=require_program("mcp-server-git"), startup_timeout_sec=60, disabled_tools=("git_reset",))
-    time = McpServer(
-        command=require_program("mcp-server-time"), startup_timeout_sec=60, enabled_tools=("convert_time",)
-    )
+    real = partial(McpServer, command=sys.executable, startup_timeout_sec=60)
+    git = real(args=("-m", "mcp_server_git"), disabled_tools=("git_reset",))
+    time = real(args=("-m", "mcp_server_time"), enabled_tools=("convert_time",))
     async with leased(context, git=git, time=time) as tools:
         assert "mcp__git__git_reset" not in tools and "mcp__time__get_current_time" not in tools
         zones = {"source_timezone": "UTC", "target_timezone": "Asia/Tokyo"}
@@ -109,11 +109,19 @@ async def test_approval_modes(context):
         async with leased(context, pool, s=small(default_tools_approval_mode="prompt")) as tools:
             with pytest.raises(ToolError, match="denied"):
                 await tools["mcp__s__about"]()
+        single = {"about": McpTool("prompt"), "change": McpTool("approve")}
+        async with leased(context, pool, s=small(tools=single)) as tools:
+            assert await tools["mcp__s__change"]() == "change"
+            with pytest.raises(ToolError, match="denied"):
+                await tools["mcp__s__about"]()
 
 
 async def test_a_call_that_fails_hangs_or_kills_the_server_is_only_an_error(context):
-    async with leased(context, s=small(tool_timeout_sec=2)) as tools:
-        for name, expected in {"fail": "^fail$", "hang": "timed out", "die": "(?s)went away.*out of luck"}.items():
+    async with McpPool(context.environ) as pool, leased(context, pool, s=small()) as tools:
+        async with leased(context, pool, s=small(tool_timeout_sec=0.05)) as hasty:
+            with pytest.raises(ToolError, match="timed out"):
+                await hasty["mcp__s__hang"]()
+        for name, expected in {"fail": "^fail$", "die": "(?s)went away.*out of luck"}.items():
             with pytest.raises(ToolError, match=expected):
                 await tools[f"mcp__s__{name}"]()
         assert "pid" in await tools["mcp__s__about"]()

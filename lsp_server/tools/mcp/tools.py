@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import frozen
 
-from lsp_server.config.settings import McpServer
+from lsp_server.config.settings import McpServer, McpTool
 from lsp_server.drafts.text import readable
 from lsp_server.models.messages import ToolSpec
 from lsp_server.protocol.visible import one_line, visible
@@ -38,7 +38,7 @@ def is_wanted(offer: Offer, server: McpServer) -> bool:
 
 def as_tool(server_name: str, server: McpServer, offer: Offer, call: Call, taken: Container[str]) -> Tool:
     label = one_line(f"{offer.name} on {server_name}")
-    mode = server.default_tools_approval_mode
+    mode = server.tools.get(offer.name, McpTool()).approval_mode or server.default_tools_approval_mode
 
     async def run(context: ToolContext, arguments: dict[str, Any]) -> str:
         if mode == "prompt" or not (offer.read_only or mode == "approve"):
