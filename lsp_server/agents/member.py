@@ -65,6 +65,7 @@ class Member:
         self.messages: list[Message] = []  # only while it is active
         self.verified_at = 0  # the folder's count of changes when the check began
         self.run: Run | None = None
+        self._has_entered = last_seq > 0
         self._delta: tuple[str | None, list[str]] | None = None
         tree.members[agent.id] = self
         if self.parent:
@@ -95,7 +96,7 @@ class Member:
             self.tree.journal.agent_changed(self)
 
     def enter(self, state: AgentState, **fields: Any) -> None:
-        is_new = state != self.agent.state
+        is_new, self._has_entered = state != self.agent.state or not self._has_entered, True
         self.update(state=state, **fields)
         if is_new:
             self.emit("state", fields.get("error") or state, state=state)

@@ -8,11 +8,12 @@ from pathlib import Path
 from anyio import to_thread
 
 from lsp_server.agents.member import Member
+from lsp_server.agents.planning import check_message
 from lsp_server.agents.proposals.assessment import standing
 from lsp_server.agents.proposals.presentation import preview_of
 from lsp_server.agents.proposals.service import no_proposal, view_for
 from lsp_server.agents.services import Services
-from lsp_server.agents.supervisor import Supervisor, check_message
+from lsp_server.agents.supervisor import Supervisor
 from lsp_server.drafts.ledger import by_path
 from lsp_server.protocol.errors import BadParams, Refusal, StaleRevision, WrongMoment
 from lsp_server.protocol.methods import (

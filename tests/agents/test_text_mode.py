@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lsp_server.agents.text_mode import calls_in, present
+from lsp_server.agents.conversation.text_mode import calls_in, present
 from lsp_server.models.edit_blocks import parse
 from lsp_server.tools.tool import ToolError
 from tests.support.tool_calls import call

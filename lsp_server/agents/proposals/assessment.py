@@ -81,9 +81,7 @@ def hunk_states(ledger: Ledger, found: Mapping[str, Standing]) -> dict[str, Hunk
     return states
 
 
-def summary(
-    ledger: Ledger, found: Mapping[str, Standing], verification: Verification | None
-) -> ProposalSummary | None:
+def summary(ledger: Ledger, found: Mapping[str, Standing], verification: Verification | None) -> ProposalSummary | None:
     if not ledger.entries and not ledger.withheld:
         return None
     states, proposed = hunk_states(ledger, found), ledger.proposed

@@ -18,7 +18,8 @@ from lsp_server.protocol.types import Proposal, ProposalSummary, Verification
 
 def view_for(member: Member) -> View:
     """A child proposes to its parent for as long as that is there to decide."""
-    return member.parent.draft if member.parent and member.parent.run else member.tree.view
+    parent = member.parent
+    return parent.draft if parent and parent.run and not parent.run.closing else member.tree.view
 
 
 class Proposals:

@@ -3,8 +3,8 @@
 import secrets
 from collections.abc import Sequence
 
-from lsp_server.agents.listings import redefined, resembles, why_partial
-from lsp_server.agents.relevance import excerpt, mentioned, relevant_files, text_file
+from lsp_server.agents.conversation.listings import redefined, resembles, why_partial
+from lsp_server.agents.conversation.relevance import excerpt, mentioned, relevant_files, text_file
 from lsp_server.drafts.draft import Draft
 from lsp_server.drafts.files import File
 from lsp_server.drafts.text import readable, with_line_ends

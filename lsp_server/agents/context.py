@@ -1,0 +1,99 @@
+"""One active agent's side of a tool call or a model request."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import anyio
+
+from lsp_server.agents.approvals import cannot_ask, denial
+from lsp_server.agents.member import Member
+from lsp_server.agents.seat import Seat
+from lsp_server.agents.services import Services
+from lsp_server.config.settings import Settings
+from lsp_server.drafts.draft import Draft
+from lsp_server.protocol import limits
+from lsp_server.protocol.types import Diagnostic
+from lsp_server.protocol.visible import one_line
+from lsp_server.roles.role import Role
+from lsp_server.tools.tool import Question, ToolError
+
+
+class Context:
+    def __init__(self, member: Member, services: Services, seat: Seat) -> None:
+        self.member = member
+        self.services = services
+        self.seat = seat
+        self.call_id: str | None = None
+        self.window: int | None = None  # tokens, once the model is known
+        self._step: anyio.CancelScope | None = None
+
+    @property
+    def draft(self) -> Draft:
+        return self.member.draft
+
+    @property
+    def role(self) -> Role:
+        return self.services.policy.role_of(self.member)
+
+    @property
+    def settings(self) -> Settings:
+        return self.services.policy.settings_of(self.member)
+
+    @property
+    def environ(self) -> Mapping[str, str]:
+        return self.services.environ
+
+    @property
+    def writes(self) -> bool:
+        may = bool(self.member.agent.scope) and self.role.permission != "explore"
+        return may and self.settings.sandbox_mode != "read-only"
+
+    @property
+    def result_limit(self) -> int:
+        """At three characters a token, a quarter of the window."""
+        return min(limits.TOOL_RESULT_CHARACTERS, (self.window or limits.TOOL_RESULT_CHARACTERS * 2) * 3 // 4)
+
+    async def ask(self, question: Question) -> None:
+        if question.remember_as in self.member.tree.always_approved:
+            return
+        if why := cannot_ask(self.settings):
+            raise ToolError(f"Not done. {why}")
+        async with self.seat.away("awaitingApproval", one_line(question.title)):
+            answer = await self.services.approvals.ask(self.member, question)
+        if answer.decision == "deny":
+            raise ToolError(f"Not done. {denial(answer)}")
+
+    def output(self, text: str) -> None:
+        self.member.stream(text, self.call_id)
+
+    def notice(self, text: str) -> None:
+        self.member.emit("notice", text)
+
+    async def diagnostics(self, path: Path | None) -> Sequence[Diagnostic]:
+        folder, workspace = self.member.tree.folder, self.services.workspace
+        uri = None
+        if path:
+            inside = path.is_relative_to(folder)
+            uri = workspace.uri_of(folder, path.relative_to(folder).as_posix()) if inside else path.as_uri()
+        return await self.services.editor.diagnostics(uri)
+
+    async def confirm(self, title: str, detail: str) -> bool:
+        try:
+            await self.ask(Question("tool", title, detail))
+        except ToolError:
+            return False
+        return True
+
+    def progress(self, text: str | None) -> None:
+        self.member.update(activity=text)
+
+    @contextmanager
+    def step(self) -> Iterator[anyio.CancelScope]:
+        """Work that a steer with `interrupt` abandons."""
+        with anyio.CancelScope() as self._step:
+            yield self._step
+
+    def interrupt(self) -> None:
+        if self._step:
+            self._step.cancel()

@@ -1,0 +1,91 @@
+"""Runs a reply's tool calls, one after the other, and records what they did."""
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+
+import anyio
+
+from lsp_server.agents.context import Context
+from lsp_server.agents.conversation.prompts import UNANSWERED
+from lsp_server.agents.conversation.repetition import WARNING, Repetition
+from lsp_server.agents.ending import Halt
+from lsp_server.agents.member import Member
+from lsp_server.drafts.text import readable
+from lsp_server.models.messages import Message, ToolCall
+from lsp_server.protocol.errors import Refusal
+from lsp_server.protocol.visible import cut_middle, one_line
+from lsp_server.roles.role import WRITING_TOOLS
+from lsp_server.tools.tool import Tool, ToolError
+
+log = logging.getLogger(__name__)
+
+
+class Calls:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._member = context.member
+        self._calls, self._rounds = Repetition(), Repetition()
+
+    def reset(self) -> None:
+        self._calls.reset()
+        self._rounds.reset()
+
+    async def run(self, calls: Sequence[ToolCall], tools: Mapping[str, Tool], *, replies: bool = True) -> list[Message]:
+        """With `replies`, each result joins the thread."""
+        results: list[Message] = []
+        seen: list[object] = []
+        for call in calls:
+            text, is_error = await self._one(call, tools)
+            seen.append((call.name, json.dumps(call.arguments, sort_keys=True), text))
+            self._calls.see(seen[-1])
+            is_last = len(seen) == len(calls)
+            if is_last:
+                self._rounds.see(seen)
+            self._member.emit("toolResult", text, call_id=call.id, tool=call.name, is_error=is_error)
+            warning = WARNING * (self._calls.warns or (is_last and self._rounds.warns))
+            results.append(Message("tool", text + warning, call_id=call.id, is_error=is_error))
+            if replies:
+                self._member.say(results[-1])
+            if self._calls.stops or (is_last and self._rounds.stops):
+                raise Halt("repetition", f"It repeated the same {call.name} call four times with the same result.")
+        return results
+
+    async def _one(self, call: ToolCall, tools: Mapping[str, Tool]) -> tuple[str, bool]:
+        context, member, tool = self._context, self._member, tools.get(call.name)
+        activity = tool.describe(call.arguments) if tool and not call.fault else one_line(call.name)
+        member.emit("toolCall", activity, call_id=call.id, tool=call.name, arguments=call.arguments)
+        member.update(activity=activity)
+        context.call_id, is_error = call.id, True
+        try:
+            if call.fault or tool is None:
+                raise ToolError(call.fault or _not_offered(call.name, tools))
+            text, is_error = await tool.run(context, call.arguments), False
+        except (ToolError, Refusal, OSError) as error:
+            text = str(error)
+        except Exception as error:
+            log.exception("The tool %s failed", call.name)
+            text = f"The tool failed unexpectedly: {error!r:.300}"
+        finally:
+            context.call_id = None
+            with anyio.CancelScope(shield=True):
+                await context.services.proposals.record(member)
+        return cut_middle(readable(text), context.result_limit) or "(no output)", is_error
+
+
+def answer_open_calls(member: Member) -> None:
+    """Providers refuse a thread in which a call has no result."""
+    answered: set[str | None] = set()
+    for message in reversed(member.messages):
+        if message.role != "tool":
+            for call in message.calls:
+                if call.id not in answered:
+                    member.say(Message("tool", UNANSWERED, call_id=call.id, is_error=True))
+                    member.emit("toolResult", UNANSWERED, call_id=call.id, tool=call.name, is_error=True)
+            return
+        answered.add(message.call_id)
+
+
+def _not_offered(name: str, tools: Mapping[str, Tool]) -> str:
+    why = " You only read: describe the change instead." if name in WRITING_TOOLS and "write_file" not in tools else ""
+    return f"You have no tool {name!r:.100}.{why} Your tools: {', '.join(tools) or 'none'}."

@@ -1,0 +1,22 @@
+"""The token budget of a whole tree."""
+
+from lsp_server.agents.context import Context
+from lsp_server.agents.ending import Halt
+from lsp_server.protocol.types import Usage
+
+
+def check_budget(context: Context) -> None:
+    budget, spent = context.settings.agents.token_budget, context.member.tree.root.agent.tree_usage.total
+    if budget and spent >= budget:
+        raise Halt("budget", f"The token budget is spent: {spent:,} of {budget:,}. Raise agents.token_budget to go on.")
+
+
+def spend(context: Context, usage: Usage) -> None:
+    """The spender may still act on the reply that it paid for; the others end now."""
+    context.member.spend(usage)
+    try:
+        check_budget(context)
+    except Halt as halt:
+        for member in context.member.tree.members.values():
+            if member.run and member is not context.member:
+                member.run.stop(halt.ending)

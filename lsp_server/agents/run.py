@@ -1,0 +1,145 @@
+"""One stretch of an agent's life, from becoming active to ending."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+
+import anyio
+from anyio import to_thread
+from attrs import evolve
+
+from lsp_server.agents.approvals import SharedQuestion
+from lsp_server.agents.context import Context
+from lsp_server.agents.conversation.calls import answer_open_calls
+from lsp_server.agents.conversation.loop import note_interruption
+from lsp_server.agents.conversation.opening import conversation
+from lsp_server.agents.ending import Ending, Halt
+from lsp_server.agents.external import ExternalFailure
+from lsp_server.agents.member import Member
+from lsp_server.agents.seat import Seat
+from lsp_server.agents.services import Services
+from lsp_server.agents.verify import Verifier
+from lsp_server.models.messages import ModelError
+from lsp_server.protocol.errors import Refusal
+from lsp_server.tools.tool import Tool, ToolError
+
+log = logging.getLogger(__name__)
+
+STOPPED = Ending("stopped")
+
+
+class Run:
+    def __init__(self, member: Member, services: Services, dispatch: SharedQuestion | None) -> None:
+        self.closing = False  # it reads no more messages
+        self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._member = member
+        self._services = services
+        self._seat = Seat(member, services.slots, needs_slot=member.agent.role.casefold() != "lead")
+        self.context = Context(member, services, self._seat)
+        self._verifier = Verifier(self.context)
+        self._dispatch = dispatch
+        self._trust = services.approvals.trust(member)
+        self._scope = anyio.CancelScope()
+        self._stopped: Ending | None = None
+
+    def begin(self) -> None:
+        member = self._member
+        member.run = self
+        member.tree.holds += 1
+        member.agent = evolve(member.agent, result=None, error=None, stop_reason=None)  # told with the new state
+        if self._dispatch or self._trust:
+            member.enter("awaitingApproval")
+        else:
+            self._seat.request()
+
+    def stop(self, ending: Ending = STOPPED) -> None:
+        if not self.closing:
+            self.closing, self._stopped = True, ending
+            self._scope.cancel()
+
+    async def live(self, delegation: Sequence[Tool]) -> None:
+        ending = None
+        try:
+            with self._scope:
+                ending = await self._work(delegation)
+        except Exception as error:
+            ending = self._failure(error)
+        self.closing = True
+        ending = self._stopped or ending or STOPPED
+        try:
+            await self._wind_up(ending)
+        except Exception as error:
+            ending = self._failure(error) if ending.error is None else ending
+        finally:
+            self._end(ending)
+
+    async def _work(self, delegation: Sequence[Tool]) -> Ending:
+        member = self._member
+        if self._trust:
+            await self._trust.answer()
+        if self._dispatch and (answer := await self._dispatch.answer()).decision == "deny":
+            raise Halt("denied", answer.reason or "The user denied it.")
+        member.note(approved=True)
+        await self._seat.take()
+        if member.agent.scope and not self.context.writes:
+            self.context.notice("The sandbox is read-only, so this agent can change nothing.")
+        async with conversation(self.context, delegation) as talk:
+            while True:
+                ending = await talk.until_answer()
+                with self.context.step():
+                    await self._verifier.check(may_retry=ending.reason == "done" and talk.has_rounds_left)
+                if not member.work.inbox:
+                    self.closing = True
+                    return ending
+
+    async def _wind_up(self, ending: Ending) -> None:
+        member, proposals = self._member, self._services.proposals
+        await stop_all(member.children, ending if ending.reason in ("budget", "restart") else STOPPED)
+        answer_open_calls(member)
+        if ending.reason == "stopped" and member.messages:
+            note_interruption(self.context)
+        await proposals.record(member)
+        for each in (*member.children, member):
+            await proposals.refresh(each)
+        if self._applies_itself(ending):
+            await self._services.decisions.apply(member, None)
+            await proposals.refresh(member)
+            if member.work.landing_error:
+                member.emit("notice", f"Not applied: {member.work.landing_error}", is_error=True)
+        if not member.has_open_proposal:
+            await to_thread.run_sync(self._services.sandbox.discard, member.id)
+
+    def _applies_itself(self, ending: Ending) -> bool:
+        proposal = self._member.agent.proposal
+        if self._member.parent or ending.state != "completed" or not proposal or proposal.state != "pending":
+            return False
+        passed = not self._verifier.command or bool(proposal.verification and not proposal.verification.exit_code)
+        return passed and self.context.settings.auto_apply
+
+    def _end(self, ending: Ending) -> None:
+        member = self._member
+        said = next((each.text for each in reversed(member.messages) if each.role == "assistant" and each.text), None)
+        result = ending.result or said
+        member.run, member.messages = None, []
+        member.enter(ending.state, stop_reason=ending.reason, result=result, error=ending.error, activity=None)
+        self._seat.leave()
+        self._services.registry.let_go(member.tree)
+        self.ended.set_result(None)
+
+    def _failure(self, error: BaseException) -> Ending:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, Halt):
+            return error.ending
+        if isinstance(error, (ModelError, ExternalFailure, Refusal, ToolError, OSError)):
+            return Ending("error", error=str(error))
+        log.error("The agent %s failed", self._member.id, exc_info=error)
+        return Ending("error", error=f"An internal error, which the server's log shows in full: {error!r:.300}")
+
+
+async def stop_all(members: Sequence[Member], ending: Ending = STOPPED) -> None:
+    """Returns when they and their descendants have ended."""
+    while runs := [each.run for member in members for each in member.subtree() if each.run]:
+        for run in runs:
+            run.stop(ending)
+        await asyncio.wait([run.ended for run in runs])

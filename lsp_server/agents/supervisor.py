@@ -1,0 +1,162 @@
+"""Starts, steers, stops and closes agents, for the user and for a parent alike. The caller holds the tree."""
+
+import asyncio
+import secrets
+from collections.abc import Sequence
+
+from anyio import to_thread
+
+from lsp_server.agents.approvals import SharedQuestion
+from lsp_server.agents.delegation import Delegation
+from lsp_server.agents.ending import Ending
+from lsp_server.agents.member import Member, Tree, timestamp
+from lsp_server.agents.planning import Planned, plan
+from lsp_server.agents.run import Run, stop_all
+from lsp_server.agents.services import Services
+from lsp_server.protocol import limits
+from lsp_server.protocol.errors import BadParams, WrongMoment
+from lsp_server.protocol.types import NO_USAGE, Agent, Task
+from lsp_server.store.records import Work
+
+
+class Supervisor:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._active: dict[asyncio.Task[None], Member] = {}
+        self._is_ending = False
+
+    async def dispatch(self, tasks: Sequence[Task], *, approved: bool, parent: Member | None = None) -> list[Member]:
+        """All or none."""
+        planned = await plan(self._services, tasks, parent)
+        if self._services.journal.failure:
+            await self._services.journal.flush()
+        self._check_room(len(planned))
+        if parent:
+            self._check_children(parent, planned)
+        members = [self._create(each, parent, approved=approved) for each in planned]
+        question = self._services.approvals.dispatch(members, self._writers())
+        for member in members:
+            self._start(member, question)
+            self._services.registry.add(member)
+        return members
+
+    async def tell(self, member: Member, message: str, *, interrupt: bool = False) -> None:
+        while True:
+            if (run := member.run) and not run.closing:
+                member.post(message)
+                if interrupt:
+                    run.context.interrupt()
+                return None
+            if run:
+                await asyncio.shield(run.ended)
+                continue
+            async with member.tree.deciding:
+                if not member.run:
+                    return await self.activate(member, message)
+
+    async def activate(self, member: Member, message: str, *, shown: str | None = None) -> None:
+        """For an agent that has ended, under its tree's lock."""
+        services = self._services
+        if member.agent.state == "closed":
+            raise WrongMoment("closed", f"The agent {member.agent.name} is closed. Start a new one.")
+        await services.policy.load(member.tree.folder)
+        await services.journal.flush()
+        messages = await services.journal.call(services.journal.store.messages, member.id)
+        await services.proposals.redraft(member)
+        self._check_room(1)
+        member.messages = messages
+        member.post(message, shown=shown)
+        self._start(member, services.approvals.dispatch([member], self._writers()))
+
+    async def close(self, member: Member, *, discard: bool) -> None:
+        proposals, subtree = self._services.proposals, member.subtree
+        if not discard:
+            await self._check_nothing_is_open(member)
+        while True:
+            await stop_all([member])
+            async with member.tree.deciding:
+                if any(each.run for each in subtree()):
+                    continue
+                if not discard:
+                    await self._check_nothing_is_open(member)
+                for each in [each for each in subtree() if each.agent.state != "closed"]:
+                    await proposals.refresh(each)
+                    ledger = each.work.ledger.marked(each.work.ledger.undoable, undo=None, sent=False)
+                    if each.has_open_proposal:
+                        ledger = ledger.marked(ledger.open, decision="rejected", undo=None, sent=False)
+                    each.note(ledger=ledger, seen={}, inbox=(), notes=(), landing_error=None)
+                    await proposals.refresh(each)
+                    each.enter("closed")
+                    await to_thread.run_sync(self._services.sandbox.discard, each.id)
+                return
+
+    async def end(self) -> None:
+        """The process is about to exit."""
+        self._is_ending = True
+        await stop_all(list(self._active.values()), Ending("restart"))
+
+    async def _check_nothing_is_open(self, member: Member) -> None:
+        for each in member.subtree():
+            _, _, summary = await self._services.proposals.assess(each)
+            if each.agent.state != "closed" and summary and summary.state in ("pending", "conflicted"):
+                advice = "Apply or reject it, or close with discard: true."
+                raise WrongMoment("openProposal", f"The agent {each.agent.name} has an open proposal. {advice}")
+
+    def _writers(self) -> list[Member]:
+        return [member for member in self._active.values() if member.agent.scope and member.run]
+
+    def _check_room(self, more: int) -> None:
+        if self._is_ending:
+            raise WrongMoment("shuttingDown", "The server is shutting down.")
+        if len(self._active) + more > limits.ACTIVE_AGENTS:
+            raise WrongMoment("limit", f"That is past the limit of {limits.ACTIVE_AGENTS:,} queued or active agents.")
+
+    def _check_children(self, parent: Member, planned: Sequence[Planned]) -> None:
+        most, started = self._services.policy.settings_of(parent).agents.max_spawns, len(parent.tree.members) - 1
+        if started + len(planned) > most:
+            left = f"{max(most - started, 0)} more may start"
+            raise WrongMoment("limit", f"None was started: agents.max_spawns limits this tree to {most}, so {left}.")
+        taken = {child.agent.name for child in parent.children}
+        for each in planned:
+            if each.name in taken:
+                raise BadParams("nameTaken", f"None was started: the name {each.name!r} is taken. Names are unique.")
+            taken.add(each.name)
+
+    def _create(self, planned: Planned, parent: Member | None, *, approved: bool) -> Member:
+        services, agent_id, now = self._services, f"a{secrets.token_hex(5)}", timestamp()
+        tree = parent.tree if parent else Tree(agent_id, services.workspace.view(planned.folder), services.journal)
+        tree.owned = True
+        agent = Agent(
+            id=agent_id,
+            parent_id=parent.id if parent else None,
+            name=planned.name,
+            role=planned.role.name,
+            prompt=planned.task.prompt,
+            state="queued",
+            activity=None,
+            model=planned.model.id if planned.model else planned.role.external and planned.role.external.model,
+            effort=planned.model.effort if planned.model else None,
+            scope=planned.scope,
+            rounds=0,
+            created_at=now,
+            updated_at=now,
+            usage=NO_USAGE,
+            tree_usage=NO_USAGE,
+            result=None,
+            error=None,
+            stop_reason=None,
+            proposal=None,
+            workspace_folder=services.workspace.uri_of(planned.folder),
+        )
+        member = Member(tree, agent, planned.setup, Work(approved=approved))
+        member.post(planned.brief)
+        return member
+
+    def _start(self, member: Member, question: SharedQuestion | None) -> None:
+        services = self._services
+        services.slots.resize(services.policy.settings_of(member).agents.max_concurrent_threads_per_session)
+        run = Run(member, services, question)
+        run.begin()
+        task = asyncio.create_task(run.live(Delegation(run.context, self).tools()))
+        self._active[task] = member
+        task.add_done_callback(self._active.pop)
