@@ -54,7 +54,7 @@ async def plan(services: Services, tasks: Sequence[Task], parent: Member | None)
     for number, task in enumerate(tasks, 1):
         try:
             _check(task)
-            about = next((each.uri for each in (*(task.context or ()), *(task.diagnostics or ()))), None)
+            about = task.context[0].uri if task.context else task.diagnostics[0].uri if task.diagnostics else None
             folder = parent.tree.folder if parent else services.workspace.folder(task.workspace_folder, holding=about)
             catalog = catalogs[folder] = catalogs.get(folder) or await services.policy.load(folder)
             planned.append(await _planned(services, task, folder, catalog, parent))

@@ -67,5 +67,5 @@ class Policy:
         inherited = self.settings_of(parent) if parent else catalog.loaded.settings
         settings = catalog.settings_for(role, inherited) if role.layer else inherited
         mode = min(inherited.sandbox_mode, role.sandbox_mode or inherited.sandbox_mode, key=SANDBOX_MODES.index)
-        changes = ({} if mode == settings.sandbox_mode else {"sandbox_mode": mode}) | self._live
+        changes: dict[str, Any] = ({} if mode == settings.sandbox_mode else {"sandbox_mode": mode}) | self._live
         return evolve(settings, **changes) if changes else settings

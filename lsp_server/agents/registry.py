@@ -51,6 +51,7 @@ class Registry:
         else:
             with anyio.CancelScope(shield=True):
                 member, _ = await self._load(agent_id, claim=True)
+        assert member
         try:
             yield member
         finally:

@@ -125,7 +125,7 @@ class Supervisor:
     def _create(self, planned: Planned, parent: Member | None, *, approved: bool) -> Member:
         services, agent_id, now = self._services, f"a{secrets.token_hex(5)}", timestamp()
         tree = parent.tree if parent else Tree(agent_id, services.workspace.view(planned.folder), services.journal)
-        tree.owned = True
+        tree.owned, external = True, planned.role.external
         agent = Agent(
             id=agent_id,
             parent_id=parent.id if parent else None,
@@ -134,7 +134,7 @@ class Supervisor:
             prompt=planned.task.prompt,
             state="queued",
             activity=None,
-            model=planned.model.id if planned.model else planned.role.external and planned.role.external.model,
+            model=planned.model.id if planned.model else external.model if external else None,
             effort=planned.model.effort if planned.model else None,
             scope=planned.scope,
             rounds=0,

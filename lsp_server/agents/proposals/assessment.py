@@ -86,7 +86,7 @@ def summary(ledger: Ledger, found: Mapping[str, Standing], verification: Verific
         return None
     states, proposed = hunk_states(ledger, found), ledger.proposed
     present = {states[entry.id] for entry in proposed}
-    state = next((state for state in _PRECEDENCE if state in present), "rejected")
+    state: HunkState = next((state for state in _PRECEDENCE if state in present), "rejected")
     added, removed = line_counts([entry.patch for entry in proposed])
     files = len({entry.path for entry in proposed})
     return ProposalSummary(state, files, added, removed, verification, ledger.revision, len(ledger.undoable))

@@ -10,6 +10,7 @@ from lsp_server.agents.member import Member
 from lsp_server.agents.proposals.assessment import Standing, forward, settled, standings, summary
 from lsp_server.agents.proposals.presentation import diff_of, proposal_of
 from lsp_server.agents.workspace import Workspace
+from lsp_server.drafts.draft import Change
 from lsp_server.drafts.ledger import Ledger
 from lsp_server.drafts.view import View
 from lsp_server.protocol.errors import WrongMoment
@@ -43,7 +44,7 @@ class Proposals:
         """Lays its undecided hunks over what is below it now. Its ancestors that have ended come first."""
         if member.parent and not member.parent.run:
             await self.redraft(member.parent)
-        ledger, changes = member.work.ledger, {}
+        ledger, changes = member.work.ledger, dict[str, Change]()
         if ledger.entries or ledger.withheld:
             ledger = await to_thread.run_sync(settled, ledger, member.tree.view)
             ledger, changes = await to_thread.run_sync(ledger.redrafted, member.draft.parent)
@@ -86,7 +87,7 @@ class Proposals:
         return await to_thread.run_sync(diff_of, ledger, found)
 
     def _verification(self, member: Member, *, stale: bool) -> Verification | None:
-        verification = member.agent.proposal and member.agent.proposal.verification
+        verification = member.agent.proposal.verification if member.agent.proposal else None
         return evolve(verification, stale=True) if verification and stale else verification
 
 

@@ -1,0 +1,90 @@
+"""One editor's session: its folders, its settings, and the core behind its requests."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lsprotocol import types
+from pygls.capabilities import ServerCapabilitiesBuilder
+
+from lsp_server.agents.workspace import Workspace
+from lsp_server.lsp.client import Client, abilities_of, announces
+from lsp_server.lsp.documents import Documents
+from lsp_server.lsp.rpc import Rpc
+from lsp_server.protocol.codec import parse_params, to_json
+from lsp_server.protocol.methods import CLIENT_TO_SERVER, Method
+
+if TYPE_CHECKING:
+    from lsp_server.agents.core import Core
+
+
+class Session:
+    def __init__(self, rpc: Rpc, params: types.InitializeParams) -> None:
+        chosen = ServerCapabilitiesBuilder.choose_position_encoding(params.capabilities)
+        encoding = types.PositionEncodingKind(chosen).value
+        self.rpc = rpc
+        self.params = params
+        self.has_panel = announces(params, "panel")
+        self.workspace = Workspace()
+        self.client = Client(rpc, abilities_of(params, encoding))
+        self.core: asyncio.Future[Core] = asyncio.get_running_loop().create_future()
+        self._options = self._settings = _table(params.initialization_options)
+        root = params.root_uri or (params.root_path and Path(params.root_path).absolute().as_uri())
+        for uri in [folder.uri for folder in params.workspace_folders or ()] or filter(None, [root]):
+            self.workspace.add_folder(uri)
+        rpc.requests |= {method.name: partial(self._call, method) for method in CLIENT_TO_SERVER}
+        rpc.requests[types.SHUTDOWN] = self._shut_down
+        rpc.notifications |= Documents(self.workspace, encoding).notifications
+        rpc.notifications[types.WORKSPACE_DID_CHANGE_CONFIGURATION] = self._configured
+        rpc.notifications[types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS] = self._folders_changed
+
+    async def serve(self, ended: asyncio.Event) -> None:
+        """The core is imported only now, so that the editor does not wait for it to start."""
+        module = await asyncio.to_thread(import_module, "lsp_server.agents.core")
+        core: Core = module.Core(os.environ, self.workspace, self.client)
+        core.configure(self._settings)
+        async with core.running():
+            core.attend()
+            self.core.set_result(core)
+            await ended.wait()
+
+    async def _call(self, method: Method, given: Any) -> Any:
+        params: Any = parse_params(given, method.params)
+        core = await asyncio.shield(self.core)
+        return to_json(await core.methods[method.name](params))
+
+    async def _shut_down(self, _: Any) -> None:
+        await (await self.core).end()
+
+    def _configured(self, params: Any) -> None:
+        """Some editors send an empty table at the start. Our extension always sends every setting."""
+        sent = _table(params["settings"])
+        settings = sent if self.has_panel and params["settings"] is not None else _merged(self._options, sent)
+        if settings != self._settings:
+            self._settings = settings
+            self._reload()
+
+    def _folders_changed(self, params: Any) -> None:
+        for folder in params["event"]["removed"]:
+            self.workspace.remove_folder(folder["uri"])
+        for folder in params["event"]["added"]:
+            self.workspace.add_folder(folder["uri"])
+        self._reload()
+
+    def _reload(self) -> None:
+        if self.core.done():
+            self.core.result().configure(self._settings)
+            self.core.result().reload()
+
+
+def _table(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _merged(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+    both = {key for key in upper if isinstance(upper[key], dict) and isinstance(lower.get(key), dict)}
+    return {**lower, **upper, **{key: _merged(lower[key], upper[key]) for key in both}}
