@@ -12,6 +12,7 @@ from lsprotocol import types
 from pygls.capabilities import ServerCapabilitiesBuilder
 
 from lsp_server.agents.workspace import Workspace
+from lsp_server.drafts.positions import Encoding
 from lsp_server.lsp.client import Client, abilities_of, announces
 from lsp_server.lsp.documents import Documents
 from lsp_server.lsp.rpc import Rpc
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 class Session:
     def __init__(self, rpc: Rpc, params: types.InitializeParams) -> None:
         chosen = ServerCapabilitiesBuilder.choose_position_encoding(params.capabilities)
-        encoding = types.PositionEncodingKind(chosen).value
+        encoding: Encoding = types.PositionEncodingKind(chosen).value
         self.rpc = rpc
         self.params = params
         self.has_panel = announces(params, "panel")

@@ -22,6 +22,7 @@ class Collected:
     changed: tuple[str, ...] = ()
     withheld: tuple[str, ...] = ()
     too_large: tuple[str, ...] = ()
+    too_deep: tuple[str, ...] = ()
 
 
 @frozen
@@ -74,7 +75,7 @@ class Collector:
             self._artifacts.keep(path, self._writes.files[path])
         changed = sorted(self._changes)
         withheld = (path for path in changed if path in self._draft.changes and not self._draft.scope.allows(path))
-        return Collected(tuple(changed), tuple(withheld), tuple(sorted(self._too_large)))
+        return Collected(tuple(changed), tuple(withheld), tuple(sorted(self._too_large)), tuple(self._writes.too_deep))
 
     def _remove(self, top: str) -> None:
         entry = self._layers.entry(top)

@@ -12,7 +12,8 @@ from anyio import from_thread
 from lsp_server.protocol import limits
 from lsp_server.sandbox import disk
 from lsp_server.sandbox.layers import Entry, Layers
-from lsp_server.sandbox.stage import Mount, Stamps, Writes
+from lsp_server.sandbox.stage import Mount, Writes, is_too_deep
+from lsp_server.sandbox.stamps import Stamps
 
 # An ignored file or folder up to this size is copied, so that a command can write caches and small builds there.
 COPIED_ENTRIES = 2000
@@ -133,7 +134,10 @@ class CopyStage:
         for folder in folders if disk.is_folder(self._tree) else ():
             for entry in disk.open_up(self._tree / folder):
                 path = disk.join(folder, entry.name)
-                if entry.is_dir(follow_symlinks=False):
+                if entry.is_dir(follow_symlinks=False) and path not in self._folders and is_too_deep(path):
+                    writes.too_deep.append(path)
+                    disk.remove(Path(entry.path))
+                elif entry.is_dir(follow_symlinks=False):
                     folders.append(path)
                 elif (entry.is_file(follow_symlinks=False) or entry.is_symlink()) and (
                     now := disk.status_of(entry.path)

@@ -1,6 +1,7 @@
 """File operations in folders that a command has had its hands on: none of them follows a link."""
 
 import os
+import secrets
 import shutil
 import stat
 import sys
@@ -9,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _FICLONE = 0x40049409
+_LONG_PATH = 250
 
 
 def join(folder: str, name: str) -> str:
@@ -50,7 +52,7 @@ def open_up(folder: str | Path) -> list[os.DirEntry[str]]:
 
 
 def remove(path: Path) -> None:
-    """Without recursion, since a command can nest folders deeper than Python's stack."""
+    """A command can nest folders deeper than Python's stack, and than a path can name: those move to the top first."""
     if not is_folder(path):
         with suppress(OSError):
             path.unlink()
@@ -58,11 +60,14 @@ def remove(path: Path) -> None:
     folders = [str(path)]
     for folder in folders:
         for entry in open_up(folder):
-            if entry.is_dir(follow_symlinks=False):
-                folders.append(entry.path)
-            else:
-                with suppress(OSError):
+            with suppress(OSError):
+                if not entry.is_dir(follow_symlinks=False):
                     Path(entry).unlink()
+                elif len(os.fsencode(folder[len(folders[0]) :])) < _LONG_PATH:
+                    folders.append(entry.path)
+                else:
+                    open_up(entry.path)
+                    folders.append(str(Path(entry).rename(path / secrets.token_hex(8))))
     for folder in reversed(folders):
         with suppress(OSError):
             Path(folder).rmdir()

@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -71,17 +71,23 @@ class Layers:
             siblings[name] = siblings.get(name, entry) if not entry.is_folder else entry
             entry = Entry(True)
 
+    def hold(self, paths: Iterable[str]) -> set[str]:
+        """Takes files from the disk into memory, and returns those that it took."""
+        taken = set()
+        for path in paths:
+            entry = None if path in self.files else self.entry(path)
+            if entry and not (entry.is_folder or entry.is_artifact or self.rules.ignores(path)):
+                with suppress(OSError):
+                    if file := read_file(Path(entry.real)):
+                        self.files[path] = file
+                        self._index(path, Entry(False, file=file))
+                        taken.add(path)
+        return taken
+
     def pin_open_files(self) -> None:
         """Holds saved buffers still too, so that a save during the command leaves their base known."""
-        for real in self._bottom.buffers.open if isinstance(self._bottom, UserView) else ():
-            path = real.relative_to(self.root).as_posix() if real.is_relative_to(self.root) else ""
-            entry = self.entry(path) if path and path not in self.files else None
-            if entry and not entry.is_artifact and not self.rules.ignores(path):
-                with suppress(OSError):
-                    if file := read_file(real):
-                        self.files[path] = file
-                        self.pinned.add(path)
-                        self._index(path, Entry(False, file=file))
+        files = self._bottom.buffers.open if isinstance(self._bottom, UserView) else ()
+        self.pinned = self.hold(real.relative_to(self.root).as_posix() for real in files if self.root in real.parents)
 
     @property
     def is_plain_disk(self) -> bool:

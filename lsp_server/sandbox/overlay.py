@@ -9,7 +9,8 @@ from pathlib import Path
 from lsp_server.drafts.files import File
 from lsp_server.sandbox import disk
 from lsp_server.sandbox.layers import Layers
-from lsp_server.sandbox.stage import Mount, Stamps, Writes
+from lsp_server.sandbox.stage import Mount, Writes, is_too_deep
+from lsp_server.sandbox.stamps import Stamps
 
 
 class OverlayStage:
@@ -58,7 +59,9 @@ class OverlayStage:
             standing = bool(folder)
             for entry in disk.open_up(self._upper / folder):
                 path = disk.join(folder, entry.name)
-                if entry.is_dir(follow_symlinks=False):
+                if entry.is_dir(follow_symlinks=False) and is_too_deep(path):
+                    writes.too_deep.append(path)
+                elif entry.is_dir(follow_symlinks=False):
                     disk.open_up(entry.path)
                     folders.append(path)
                     if _attribute(entry.path, "opaque") == b"y":

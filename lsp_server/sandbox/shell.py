@@ -34,6 +34,7 @@ class CommandResult:
     changed: tuple[str, ...] = ()  # joined the draft
     withheld: tuple[str, ...] = ()  # of those, the ones outside the scope
     too_large: tuple[str, ...] = ()  # past a limit: kept like ignored files, and never proposed
+    too_deep: tuple[str, ...] = ()  # folders past a limit, which were discarded
 
 
 @define
@@ -100,7 +101,7 @@ class Shell:
         text = output.text.replace(str(session.cwd), str(self._draft.root))
         code, timed_out = (TIMED_OUT, True) if code is None else (code if code >= 0 else 128 - code, False)
         done = session.collected
-        return CommandResult(code, text, timed_out, done.changed, done.withheld, done.too_large)
+        return CommandResult(code, text, timed_out, done.changed, done.withheld, done.too_large, done.too_deep)
 
     @asynccontextmanager
     async def hosting(

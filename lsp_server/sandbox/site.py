@@ -13,7 +13,8 @@ from lsp_server.sandbox.folders import Folders
 from lsp_server.sandbox.layers import Layers
 from lsp_server.sandbox.overlay import OverlayStage
 from lsp_server.sandbox.process import SandboxError
-from lsp_server.sandbox.stage import Mount, Stage, Stamps
+from lsp_server.sandbox.stage import Mount, Stage
+from lsp_server.sandbox.stamps import Stamps
 
 
 class Site:
@@ -36,6 +37,7 @@ class Site:
                 self._claimed = True
             layers, stage = Layers(draft), self._stage(backend)
             if writable:
+                layers.hold(self._stamps.altered)  # one that is back to the disk's version must not look old again
                 layers.pin_open_files()
                 self._shown = stage, layers
             return stage.prepare(layers, writable=writable)
@@ -49,7 +51,8 @@ class Site:
             writes = stage.writes()
             collected = Collector(draft, layers, self.artifacts, writes).collect() if keep else Collected()
             for path in collected.changed:
-                self._stamps.note(path, writes.files.get(path, ""))
+                change = draft.changes.get(path)
+                self._stamps.note_change(layers, path, change.new if change else None, writes.files.get(path))
             stage.clear(writes)
         except OSError as error:
             raise SandboxError(f"Not all that the command wrote could be kept: {error}") from error

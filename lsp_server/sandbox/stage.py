@@ -1,16 +1,13 @@
 """Real folders that show a draft to a command, and what the command did to them. Every call may block."""
 
 import os
-import stat
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
 from attrs import Factory, define, frozen
 
-from lsp_server.drafts.files import File
-from lsp_server.sandbox import disk
+from lsp_server.protocol import limits
 from lsp_server.sandbox.layers import Layers
 
 
@@ -34,6 +31,13 @@ class Writes:
     files: dict[str, Path] = Factory(dict)
     folders: list[str] = Factory(list)  # made or emptied, so that no written file implies them
     rewritten: set[str] = Factory(set)  # files that are known to have been there before
+    too_deep: list[str] = Factory(list)  # folders that were not looked into
+
+
+def is_too_deep(folder: str) -> bool:
+    """As a runaway recursive copy leaves them."""
+    too_long = len(os.fsencode(folder)) > limits.COMMAND_FOLDER_PATH_BYTES
+    return too_long or folder.count("/") >= limits.COMMAND_FOLDER_DEPTH
 
 
 class Stage(Protocol):
@@ -43,29 +47,3 @@ class Stage(Protocol):
 
     def clear(self, writes: Writes) -> None:
         """Drops what is left of the writes."""
-
-
-class Stamps:
-    """Writes files so that no two versions share a second: Python would take one's bytecode for the other's."""
-
-    def __init__(self) -> None:
-        self._latest: dict[str, int] = {}
-
-    def note(self, path: str, real: str | Path) -> None:
-        if (status := disk.status_of(real)) and status.st_mtime < time.time() + 60:
-            self._latest[path] = max(self._latest.get(path, 0), int(status.st_mtime))
-
-    def write(self, layers: Layers, path: str, file: File, place: Path) -> None:
-        if file.is_link:
-            place.symlink_to(os.fsdecode(file.data))
-            return
-        place.write_bytes(file.data)
-        place.chmod(stat.S_IMODE(file.mode))
-        saved = layers.root / path
-        self.note(path, saved)
-        if path in layers.pinned and (status := disk.status_of(saved)):
-            os.utime(place, ns=(status.st_atime_ns, status.st_mtime_ns))
-        else:
-            moment = max(time.time(), self._latest.get(path, 0) + 1)
-            os.utime(place, (moment, moment))
-            self._latest[path] = int(moment)

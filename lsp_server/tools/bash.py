@@ -72,7 +72,7 @@ def bash_tool(sandbox: Sandbox, shell: Shell) -> Tool:
             )
         except OSError as error:
             raise ToolError(str(error)) from None
-        notes = "\n".join(_notes(context, backend, result, seconds, call.escalate))
+        notes = "\n".join([*_notes(result, seconds), *_hints(context, backend, result, call.escalate)])
         return await to_thread.run_sync(_report, context, result.output, notes, secrets)
 
     return Tool(_SPEC, run, lambda arguments: one_line(f"Run {arguments.get('command') or ''}"))
@@ -95,9 +95,10 @@ async def authorize(
     elif escalate and backend.confines and not (full_access and context.writes):
         gains = "the network and the rest of the disk, your credentials included" if _writes(context) else "the network"
         reasons.append(f"It leaves the sandbox: it gets {gains}. The workspace that it sees is still the draft.")
-    secrets = (
-        [] if _unguarded(context) else await to_thread.run_sync(secrets_named, context.draft, command, context.environ)
-    )
+    secrets = []
+    if not _unguarded(context):
+        stores_hidden = backend.confines and not (_writes(context) and (escalate or full_access))
+        secrets = await to_thread.run_sync(secrets_named, context.draft, command, context.environ, stores_hidden)
     if secrets:
         reasons.append(f"It names {_some(secrets)}, which may hold keys or passwords. Its output goes to the model.")
     if reasons and settings.approval_policy == "never":
@@ -131,7 +132,7 @@ def _report(context: ToolContext, output: str, notes: str, allowed: Sequence[str
     return f"{cut_middle(visible(cut_middle(text, 2 * room)), room) or '(no output)'}\n{notes}"
 
 
-def _notes(context: ToolContext, backend: Backend, result: CommandResult, seconds: float, escalated: bool) -> list[str]:
+def _notes(result: CommandResult, seconds: float) -> list[str]:
     if result.timed_out:
         notes = [f"Timed out after {seconds:g} s and was killed. The longest timeout is {limits.COMMAND_SECONDS} s."]
     else:
@@ -147,17 +148,30 @@ def _notes(context: ToolContext, backend: Backend, result: CommandResult, second
             f" {limits.COMMAND_CHANGED_FILES:,} files or {limits.COMMAND_CHANGED_BYTES // limits.MIB} MiB a command:"
             f" {_some(result.too_large)}"
         )
+    if result.too_deep:
+        notes.append(
+            f"Discarded, being more than {limits.COMMAND_FOLDER_DEPTH} folders or"
+            f" {limits.COMMAND_FOLDER_PATH_BYTES:,} bytes deep: {_some(result.too_deep)}"
+        )
+    return notes
+
+
+def _hints(context: ToolContext, backend: Backend, result: CommandResult, escalated: bool) -> list[str]:
+    """Explains failures that the command would not have met outside a draft."""
+    hints = []
     if result.exit_code and backend.confines and not escalated and _BLOCKED.search(result.output):
         can_ask = context.settings.approval_policy != "never" and context.settings.interactive
-        notes.append(
+        hints.append(
             "The sandbox may have blocked this."
             + (" You can write only in /tmp." if not _writes(context) else "")
-            + (" Large ignored folders are read-only." if backend.name != "overlay" else "")
+            + (" Large ignored folders are always read-only." if backend.name != "overlay" else "")
             + (" If the task needs more, call again with escalate and a justification." if can_ask else "")
         )
     if backend.name == "overlay" and "Value too large for defined data type" in result.output:
-        notes.append("A command cannot rewrite a file of another owner or group. Use the file tools for it.")
-    return notes
+        hints.append("A command cannot rewrite a file of another owner or group. Use the file tools for it.")
+    if backend.name == "overlay" and "cross-device link" in result.output:
+        hints.append("To rename a folder here, use mv.")
+    return hints
 
 
 def _some(paths: Sequence[str]) -> str:

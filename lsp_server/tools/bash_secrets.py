@@ -3,6 +3,7 @@
 A program can still read one, as tests often must. This is a courtesy and not a boundary.
 """
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -27,19 +28,22 @@ _MOST_WORDS, _MOST_FOLDERS, _MOST_LINES = 500, 5, 1000
 _SHORTEST_LINE = 12  # shorter ones, such as DEBUG=1, turn up in any output
 
 
-def secrets_named(draft: Draft, command: str, environ: Mapping[str, str]) -> list[str]:
-    """The secret files that the command's words lead to. Not the credential stores, which the sandbox hides."""
+def secrets_named(draft: Draft, command: str, environ: Mapping[str, str], stores_hidden: bool) -> list[str]:
+    """The secret files that the command's words lead to, and the credential stores unless the sandbox hides them."""
     tree = cache(lambda: Tree(draft))
+    stores = tuple(f"{place}/" for store in credential_stores(environ) for place in (store, os.path.realpath(store)))
     found = set()
     for given in _possible_paths(command, environ):
         with suppress(OSError, ValueError):
             for path in _expanded(tree(), given) if re.search(r"[*?\[]", given) else [given]:
                 real = resolve(draft, path)
-                if not (is_secret(path) or is_secret(real.name)):
+                if f"{real}/".startswith(stores):
+                    found |= {str(real)} if not stores_hidden and real.exists() else set()
+                elif not (is_secret(path) or is_secret(real.name)):
                     continue
-                if (inside := relative(draft, real)) is not None:
+                elif (inside := relative(draft, real)) is not None:
                     found |= {inside} if tree().kind(inside) == "file" else set()
-                elif kind_on_disk(real) == "file" and not any(map(real.is_relative_to, credential_stores(environ))):
+                elif kind_on_disk(real) == "file":
                     found.add(str(real))
     return sorted(found)
 

@@ -37,6 +37,13 @@ class Pipes:
                 self._tail += f"\n(a message is past the limit of {limits.MESSAGE_BYTES // limits.MIB} MiB)".encode()
         return None
 
+    async def hang_up(self, seconds: float) -> None:
+        """Gives the program this long to end by itself. Nobody else may be receiving."""
+        with anyio.move_on_after(seconds), suppress(*_GONE):
+            await self._stdin.aclose()
+            while True:
+                await self._stdout.receive()
+
     async def drain_stderr(self) -> None:
         """Run this for as long as the program does, or it blocks once the pipe is full."""
         with suppress(*_GONE):

@@ -49,7 +49,8 @@ async def test_modes_deletions_renames_and_links_join_the_draft(agent):
         agent.write(name, name)
     result = await agent.run(
         r"chmod 755 run.sh; rm old; mv folder moved; ln -s ./moved//a link; touch touched; mkfifo pipe;"
-        r"printf '\377\r\n' > $'odd \377\nname'; echo shut > shut; chmod 0 shut; mkdir box; echo in > box/in; chmod 0 box"
+        r"printf '\377\r\n' > $'odd \377\nname';"
+        "echo shut > shut; chmod 0 shut; mkdir box; echo in > box/in; chmod 0 box"
     )
     assert agent.changed() == {
         "run.sh": b"run.sh",
@@ -164,6 +165,28 @@ async def test_quick_edits_of_one_size_do_not_run_stale_bytecode(agent):
     for number in (1, 2, 3):
         assert await agent.says(f"{PYTHON} -c 'import sys; sys.path[:0] = \".\"; import m'") == f"{number - 1}\n"
         await call(agent, "write_file", file_path="m.py", content=f"print({number})\n")
+
+
+async def test_a_build_is_stale_exactly_when_its_source_has_changed(agent):
+    agent.write(".gitignore", "built\n")
+    os.utime(agent.write("source", "old\n"), (1000, 1000))
+    state = "if [ source -nt built ]; then echo stale; else echo fresh; fi"
+    await agent.says("echo new > source; touch -t 200101010000 source; touch -t 200201010000 built")
+    assert await agent.says(state) == "fresh\n"
+    await call(agent, "write_file", file_path="source", content="old\n")
+    assert agent.changed() == {} and await agent.says(state) == "stale\n"
+    agent.write("source", "saved\n")
+    assert await agent.says("cat source") == "saved\n"
+
+
+@pytest.mark.parametrize("name", ["d", "d" * 100], ids=["many", "long"])
+async def test_runaway_folders_are_discarded_and_the_shell_lives_on(agent, name):
+    nest = f"import os; [(os.mkdir('{name}'), os.chdir('{name}')) for _ in range(200)]; open('lost', 'w')"
+    result = await agent.run(f'touch a; {PYTHON} -c "{nest}"')
+    assert (result.exit_code, result.changed, len(result.too_deep)) == (0, ("a",), 1)
+    assert await agent.says(f"rm -r {name}; ls") == "a\n"
+    agent.sandbox.discard("agent")
+    assert not agent.draft.artifacts.kept.parent.exists()
 
 
 async def test_what_is_past_a_limit_is_kept_but_not_proposed(agent, monkeypatch):

@@ -121,7 +121,8 @@ class Anthropic:
     def events(self, reply):
         cached = reply.usage[0] // 2
         usage = {"input_tokens": reply.usage[0] - cached, "cache_read_input_tokens": cached, "output_tokens": 1}
-        yield {"type": "message_start", "message": {"role": "assistant", "content": [], "usage": usage}}
+        message = {"id": f"msg_{next(_ids)}", "role": "assistant", "content": [], "usage": usage}
+        yield {"type": "message_start", "message": message}
         blocks = []
         if reply.reasoning:
             thought = {"type": "thinking_delta", "thinking": reply.reasoning}

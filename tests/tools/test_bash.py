@@ -86,6 +86,15 @@ async def test_a_command_that_names_a_secret_asks_first(agent):
     assert "hunter2" in await bash(agent, "cat .env")
 
 
+async def test_a_credential_store_is_asked_about_only_where_a_command_could_read_it(agent):
+    (agent.home / ".aws").mkdir()
+    (agent.home / ".aws/credentials").write_text("made up")
+    assert "made up" not in await bash(agent, "cat ~/.aws/credentials") and not agent.questions
+    agent.set(sandbox_mode=FULL)
+    assert "made up" in await bash(agent, "cat ~/.aws/credentials")
+    assert ".aws/credentials, which may hold keys" in agent.questions[0].detail
+
+
 async def test_a_secret_that_turns_up_by_accident_is_hidden_from_the_model(agent):
     agent.write(".env", "DEBUG=1\r\nPASSWORD=hunter2-hunter2\r\n")
     answer = await bash(agent, "grep -r = .")
@@ -109,6 +118,12 @@ async def test_long_output_is_cut_in_the_middle(agent):
 async def test_a_timeout_and_a_blocked_write_say_what_to_do(agent):
     assert "Timed out after 0.1 s" in await bash(agent, "sleep 60", timeout=0.1)
     assert "escalate" in await bash(agent, "touch ~/outside", timeout=30)
+
+
+async def test_a_folder_that_an_overlay_cannot_rename_points_to_mv(agent):
+    agent.write("a/file", "")
+    assert "use mv" in await bash(agent, f"{PYTHON} -c \"import os; os.rename('a', 'b')\"")
+    assert (await bash(agent, "mv a b")).endswith("Changed: a/file, b/file")
 
 
 @pytest.mark.parametrize(

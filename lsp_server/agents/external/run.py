@@ -16,6 +16,8 @@ from lsp_server.sandbox.service import Shell
 from lsp_server.tools.pipes import Pipes, innermost
 from lsp_server.tools.tool import Question, ToolContext, ToolError
 
+_PARTING_SECONDS = 2  # Claude Code saves the session that a follow-up resumes only after its answer
+
 
 async def run_external(
     agent: ExternalAgent,
@@ -47,6 +49,7 @@ async def run_external(
             pipes = Pipes(hosted.process)
             tasks.start_soon(pipes.drain_stderr)
             result = await Session(agent, context, hosted.cwd, emit, spent).run(pipes, prompt, earlier, next_message)
+            await pipes.hang_up(_PARTING_SECONDS)
             tasks.cancel_scope.cancel()
     except ExceptionGroup as group:
         raise innermost(group) from None

@@ -66,8 +66,9 @@ class Thread:
                 if update.message_id != self._message_id:
                     self.end_message()
                 self._message_id = update.message_id
-                self._chunks.append(text := text_of(update.content))
-                self._emit("delta", text)
+                if text := text_of(update.content):
+                    self._chunks.append(text)
+                    self._emit("delta", text)
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 self._progress(update)
             case schema.AgentPlanUpdate(entries=entries) if entries:
@@ -96,6 +97,8 @@ class Thread:
         if isinstance(update, schema.ToolCallProgress) and update.tool_call_id not in self._calls and not update.title:
             return  # late news of a call that has ended
         call = self.call(update)
+        if update.status == "pending" and call.input == {} and not call.paths:
+            return  # Claude Code announces a call before its model has written the arguments
         if not call.is_shown:
             call.is_shown = True
             arguments = {"command": call.command} if call.command else {"paths": list(map(readable, call.paths))}

@@ -3,13 +3,13 @@ import { call, edit } from "./stage";
 import { textOf, useWorkbench } from "./workbench";
 
 const PAGING = "tickets/paging.py";
-const HTML = `<img src="http://127.0.0.1:9/a.png" onerror="document.body.remove()"><b>bold</b>`;
+const HTML = `<img src="/planted-a.png" onerror="document.body.remove()"><b>bold</b>`;
 const NEVER = { text: "Too late.", wait_for: "never" };
 
 const code = useWorkbench({
   scripts: {
     Markup: [
-      { text: `[run](command:workbench.action.reloadWindow) ${HTML} ![b](http://127.0.0.1:9/b.png) ${PAGING}:9` },
+      { text: `[run](command:workbench.action.reloadWindow) ${HTML} ![b](/planted-b.png) ${PAGING}:9` },
     ],
     Slow: [edit(PAGING, "Splits", "Cuts"), NEVER],
     Steered: [{ text: "Thinking at length. ".repeat(500), chunks: 500, delay: 0.2 }],
@@ -39,7 +39,7 @@ test("markup in a model's reply stays text, and a file's name opens it", async (
   await code.thread.getByRole("link", { name: `${PAGING}:9` }).click();
   await code.editor(PAGING).waitFor();
   await textOf(code.page.locator(".part.statusbar")).toContain("Ln 9,");
-  expect(requests.filter((url) => url.includes("127.0.0.1:9/"))).toEqual([]);
+  expect(requests.filter((url) => url.includes("planted"))).toEqual([]);
   await closeAgent(/done/);
 });
 

@@ -6,7 +6,7 @@ import { markdown } from "../../src/webview/markdown";
 import { type Saved, ThreadView } from "../../src/webview/view";
 import { agent, approval, events } from "./samples";
 
-const MARKUP = '<img src="http://127.0.0.1/x" onerror="alert(1)"><script>alert(1)</script>';
+const MARKUP = '<img src="data:,x" onerror="alert(1)"><script>alert(1)</script>';
 
 let view: ThreadView;
 let posted: FromPage[];
