@@ -1,0 +1,12 @@
+import pytest
+
+from tests.support.desk import Desk
+
+
+@pytest.fixture
+async def desk(tmp_path):
+    desk = Desk(tmp_path)
+    yield desk
+    await desk.clear()
+    for editor in desk.editors:
+        assert "Traceback" not in editor.log, editor.log

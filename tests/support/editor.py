@@ -1,0 +1,222 @@
+"""An editor with buffers and no screen. Its habits are those seen in real editors, faults included."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pygls.uris import to_fs_path
+
+from tests.support.client import Client, RpcError, until
+
+_UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+_LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+@dataclass(frozen=True)
+class Habits:
+    encoding: str = "utf-16"
+    stale: str = "refuses"  # an edit for an old version; or "skips" it and says it was applied; or "fails"
+    first_version: int = 1  # version 0 is never checked by an editor that skips
+    transactional: bool = False
+    file_operations: bool = True
+    truncates: bool = False  # on creating a file that exists
+    line_ends: str = "normalised"  # what becomes of inserted ones; or "kept"; or "hidden": the server sees LF only
+    lag: float = 0  # seconds by which a change trails the answer to the edit
+
+
+HABITS = {
+    "vscode": Habits(transactional=True),
+    "neovim": Habits("utf-8", "skips", first_version=0, truncates=True),
+    "helix": Habits("utf-8", first_version=0, truncates=True, line_ends="kept"),
+    "eglot": Habits("utf-32", "fails", first_version=0, file_operations=False, line_ends="hidden", lag=0.6),
+}
+
+
+@dataclass
+class Buffer:
+    text: str
+    version: int
+    line_end: str
+    bom: str
+    is_told: bool = True  # whether the server has heard of this version
+
+
+class Editor(Client):
+    def __init__(self, root, habits):
+        super().__init__()
+        self.root, self.habits, self.buffers = root, habits, {}
+        self.before_edit = lambda: None  # runs when an edit has arrived, before it is applied
+        self.handlers["approval/request"] = lambda _: {"decision": "approve"}
+        self.handlers["workspace/applyEdit"] = self._apply_edit
+
+    async def initialize(self, settings, folders, capabilities):
+        edits = {"documentChanges": True, "resourceOperations": ["create", "delete"] * self.habits.file_operations}
+        if self.habits.transactional:
+            edits["failureHandling"] = "textOnlyTransactional"
+        usual = {
+            "general": {"positionEncodings": [self.habits.encoding]},
+            "workspace": {"applyEdit": True, "workspaceEdit": edits},
+        }
+        self.server_capabilities = (
+            await self.request(
+                "initialize",
+                processId=None,
+                capabilities=usual | capabilities,
+                workspaceFolders=[{"uri": folder.as_uri(), "name": folder.name} for folder in folders],
+                initializationOptions=settings,
+            )
+        )["capabilities"]
+        self.notify("initialized")
+
+    # The user's hands
+
+    def uri(self, path):
+        return (self.root / path).as_uri()
+
+    def open(self, path):
+        text = (self.root / path).read_bytes().decode()
+        bom, line_end = "\ufeff" * text.startswith("\ufeff"), "\r\n" if "\r\n" in text else "\n"
+        text = text.removeprefix(bom)
+        if self.habits.line_ends == "hidden":
+            text = text.replace("\r\n", "\n")
+        self.buffers[self.root / path] = Buffer(text, self.habits.first_version, line_end, bom)
+        document = {"uri": self.uri(path), "languageId": "", "version": self.habits.first_version, "text": text}
+        self.notify("textDocument/didOpen", textDocument=document)
+
+    def text(self, path):
+        """What the user sees: the buffer, else the file, else None."""
+        if buffer := self.buffers.get(self.root / path):
+            return buffer.text
+        return (self.root / path).read_bytes().decode() if (self.root / path).exists() else None
+
+    def type(self, path, old, new, *, held_back=False):
+        """Replaces the first `old`. Editors hold changes back for a moment: `flush` sends those."""
+        buffer = self.buffers[self.root / path]
+        start = buffer.text.index(old)
+        span = {"start": self.position(buffer.text, start), "end": self.position(buffer.text, start + len(old))}
+        change = {"range": span, "text": new} if buffer.is_told else None
+        buffer.text, buffer.version, buffer.is_told = buffer.text.replace(old, new, 1), buffer.version + 1, False
+        if not held_back:
+            self._tell(self.root / path, change)
+
+    def flush(self):
+        for path, buffer in self.buffers.items():
+            if not buffer.is_told:
+                self._tell(path)
+
+    def save(self, path):
+        buffer = self.buffers[self.root / path]
+        text = buffer.text.replace("\n", buffer.line_end) if self.habits.line_ends == "hidden" else buffer.text
+        (self.root / path).write_bytes((buffer.bom + text).encode())
+        self.flush()
+        self.notify("textDocument/didSave", textDocument={"uri": self.uri(path)})
+
+    def close(self, path):
+        del self.buffers[self.root / path]
+        self.notify("textDocument/didClose", textDocument={"uri": self.uri(path)})
+
+    # Agents
+
+    @property
+    def approvals(self):
+        return self.heard["approval/request"]
+
+    async def spawn(self, prompt, **task):
+        return await self.request("agent/spawn", prompt=prompt, **task)
+
+    async def ended(self, agent):
+        return (await self.request("agent/wait", ids=[agent["id"]]))["agents"][0]
+
+    async def run(self, prompt, **task):
+        return await self.ended(await self.spawn(prompt, **task))
+
+    async def work(self, prompt, **task):
+        return await self.run(prompt, **{"role": "worker", "scope": ["**"]} | task)
+
+    async def agents(self, **params):
+        return (await self.request("agent/list", **params))["agents"]
+
+    async def agent(self, **fields):
+        """Waits for an agent with these fields."""
+
+        async def found():
+            return next((agent for agent in await self.agents() if fields.items() <= agent.items()), None)
+
+        return await until(found)
+
+    async def events(self, agent, *kinds):
+        events = (await self.request("agent/transcript", id=agent["id"]))["events"]
+        return [event for event in events if not kinds or event["kind"] in kinds]
+
+    async def proposal(self, agent, action="get", **params):
+        return await self.request(f"proposal/{action}", id=agent["id"], **params)
+
+    # Edits
+
+    def position(self, text, offset):
+        codec, width = _UNITS[self.habits.encoding]
+        *above, line = _LINE_END.split(text[:offset])
+        return {"line": len(above), "character": len(line.encode(codec)) // width}
+
+    def offset(self, text, position):
+        codec, width = _UNITS[self.habits.encoding]
+        starts = [0, *(found.end() for found in _LINE_END.finditer(text)), len(text)]
+        start = starts[min(position["line"], len(starts) - 1)]
+        line = _LINE_END.split(text[start:], maxsplit=1)[0]
+        return start + len(line.encode(codec)[: position["character"] * width].decode(codec))
+
+    def _apply_edit(self, params):
+        self.before_edit()
+        changes = params["edit"]["documentChanges"]
+        try:
+            if self.habits.transactional and any(map(self._is_stale, changes)):
+                return {"applied": False}
+            for change in changes:
+                if not self._is_stale(change):
+                    self._change(change)
+                elif self.habits.stale == "fails":
+                    raise RpcError(-32603, "Edits require another version")
+                elif self.habits.stale == "refuses":
+                    return {"applied": False, "failureReason": "The document has changed"}
+                elif change is not changes[0] or change["textDocument"]["version"] == 0:
+                    self._change(change)
+            return {"applied": True}
+        finally:
+            asyncio.get_running_loop().call_later(self.habits.lag, self.flush)
+
+    def _is_stale(self, change):
+        document = change.get("textDocument", {})
+        buffer = document.get("version") is not None and self.buffers.get(Path(to_fs_path(document["uri"])))
+        return bool(buffer) and buffer.version != document["version"]
+
+    def _change(self, change):
+        path = Path(to_fs_path(change.get("uri") or change["textDocument"]["uri"]))
+        if change.get("kind") == "delete":
+            path.unlink(missing_ok=True)
+            if path in self.buffers:
+                self.close(path)
+        elif change.get("kind") == "create":
+            if not path.exists() or (self.habits.truncates and not change.get("options", {}).get("ignoreIfExists")):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(b"")
+        else:
+            if path not in self.buffers:
+                self.open(path)
+            self._edit(self.buffers[path], change["edits"])
+
+    def _edit(self, buffer, edits):
+        text = buffer.text
+        spans = [[self.offset(text, edit["range"][end]) for end in ("start", "end")] for edit in edits]
+        for (start, end), edit in sorted(zip(spans, edits, strict=True), key=lambda pair: pair[0])[::-1]:
+            new = edit["newText"]
+            if self.habits.line_ends == "normalised":
+                new = _LINE_END.sub(buffer.line_end, new)
+            text = text[:start] + new + text[end:]
+        buffer.text, buffer.version, buffer.is_told = text, buffer.version + 1, False
+
+    def _tell(self, path, change=None):
+        buffer = self.buffers[path]
+        buffer.is_told = True
+        document = {"uri": path.as_uri(), "version": buffer.version}
+        self.notify("textDocument/didChange", textDocument=document, contentChanges=[change or {"text": buffer.text}])
