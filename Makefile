@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-.PHONY: demo test lint test-real test-editors test-install test-extension test-e2e vsix lock
+.PHONY: demo test lint test-real test-editors test-install test-extension test-e2e bench vsix lock
 
 demo: .venv/.local
 	$(BIN)/python fixtures/demo.py
@@ -31,6 +31,10 @@ test-extension: vscode-extension/node_modules
 
 test-e2e: vsix
 	npm --prefix vscode-extension run e2e
+
+# Needs npm, git, ripgrep and bubblewrap 0.11 or newer. Single rows: `make bench ROWS="fan-out grep"`.
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks $(ROWS)
 
 vsix: .venv/.dev vscode-extension/node_modules
 	npm --prefix vscode-extension run package

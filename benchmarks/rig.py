@@ -1,0 +1,39 @@
+"""A new project, home folder and scripted model for each run."""
+
+import subprocess
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from benchmarks.table import require
+from tests.support.desk import Desk
+from tests.support.editor import Editor
+
+TOOLS = Path(__file__).resolve().parents[1] / ".tools"
+
+
+@asynccontextmanager
+async def new_desk() -> AsyncIterator[Desk]:
+    TOOLS.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=TOOLS) as folder:  # Codex wants its home outside /tmp
+        desk = Desk(Path(folder))
+        desk.use_wire("responses")  # the only one that Codex speaks
+        # A repository of its own, or both sides would take this checkout for the project.
+        subprocess.run(["git", "init", "--quiet"], cwd=desk.root, env=desk.environ, check=True, capture_output=True)
+        try:
+            yield desk
+        finally:
+            await desk.clear()
+
+
+def room_for(agents: int) -> dict[str, Any]:
+    """Settings that let so many work at once, unasked. The sandbox and the store keep their defaults."""
+    return {"approval_policy": "never", "agents": {"max_concurrent_threads_per_session": agents, "max_spawns": agents}}
+
+
+async def complete(editor: Editor, **task: Any) -> None:
+    spawned = await editor.request("agent/spawn", **task)
+    [agent] = (await editor.request("agent/wait", ids=[spawned["id"]]))["agents"]
+    require(agent["stopReason"] == "done", f"The agent ended with {agent['stopReason']}: {agent['error']}")

@@ -1,0 +1,46 @@
+"""Ten times the work, against the time that a tenth of it takes."""
+
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+
+from benchmarks import fan_out
+from benchmarks.table import Row, medians, require
+from lsp_server.drafts.merge import merge
+
+
+async def _tenfold(what: str, size: int, timed: Callable[[int], Awaitable[float]], runs: int) -> Row:
+    large, small = await medians(runs, partial(timed, 10 * size), partial(timed, size))
+    return Row(f"Ten times the {what}: {10 * size:,}", large, f"{size:,}", small, 15)
+
+
+async def agents(runs: int) -> AsyncIterator[Row]:
+    async def timed(children: int) -> float:
+        return (await fan_out.ours(fan_out.Job(children=children))).fan_out
+
+    yield await _tenfold("agents", 25, timed, runs)
+
+
+async def rounds(runs: int) -> AsyncIterator[Row]:
+    async def timed(rounds: int) -> float:
+        return (await fan_out.ours(fan_out.Job(children=1, rounds=rounds))).fan_out
+
+    yield await _tenfold("rounds", 30, timed, runs)
+
+
+async def merged_lines(runs: int) -> AsyncIterator[Row]:
+    yield await _tenfold("lines in a merge", 10_000, _time_merge, runs)
+
+
+async def _time_merge(lines: int) -> float:
+    """The agent and the user each change one line in 50. A third of the lines are blank, and so anchor nothing."""
+
+    def text(*changed: int) -> str:
+        return "".join(f"value_{n} = {n % 50 in changed}\n" if n % 3 else "\n" for n in range(lines))
+
+    base, agent, user, both = text(), text(10), text(35), text(10, 35)
+    began = time.perf_counter()
+    merged = merge(base, agent, user)
+    elapsed = time.perf_counter() - began
+    require(merged == both, "The merge lost a change.")
+    return elapsed
