@@ -17,10 +17,13 @@ _EXTRA = ("xllamacpp", "huggingface_hub", "gguf", "ml_dtypes", "numpy", "safeten
 _LARGEST_WINDOW = 16_384  # its memory is taken up front: 2.4 GB for the default model
 _PROMPT_CACHE_MIB = 1024
 _ERRORS_ONLY = 1
+_SPINS = "1000"  # OpenMP's usual 300,000 keep a core busy waiting for a thread that another program has displaced
 
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", _SPINS)  # read once, when llama.cpp is imported
     parent = Parent()
     order = parent.receive()
     try:
