@@ -18,6 +18,8 @@ from lsp_server.roles.catalog import Catalog, Roles
 from lsp_server.roles.role import Role
 from lsp_server.store.records import KeptRole
 
+_FILES_TOLD = 5  # each is a message of its own in the editor
+
 
 def kept(role: Role) -> KeptRole:
     tools = None if role.tools is None else tuple(sorted(role.tools))
@@ -36,11 +38,12 @@ class Policy:
     async def load(self, folder: Path) -> Catalog:
         catalog = self.catalogs[folder] = await to_thread.run_sync(self.roles.load, folder)
         problems = [*catalog.loaded.problems, *catalog.problems]
-        if new := [each for each in problems if each not in self._told]:
-            self._told.update(new)
-            more = sum(len(each.messages) for each in new) - 1
-            rest = f" (and {more} more: run `subagent-lsp roles`)" if more else ""
-            self._editor.tell(f"{one_line(new[0].path, 300)}: {one_line(new[0].messages[0], 400)}{rest}")
+        new = [each for each in problems if each not in self._told]
+        self._told.update(new)
+        for each in new[:_FILES_TOLD]:
+            self._editor.tell(f"{one_line(each.path, 300)}: {one_line('; '.join(each.messages), 2000)}")
+        if more := new[_FILES_TOLD:]:
+            self._editor.tell(f"{len(more)} more role or config files have faults. `subagent-lsp roles` lists them.")
         return catalog
 
     def permit(self, change: PermissionsParams) -> None:

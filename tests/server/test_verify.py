@@ -1,0 +1,69 @@
+"""The shell inside a draft, and the check on what would land."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.programs import require_program
+from tests.support.scripted_model import call, say
+
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "ticket-service"
+
+
+@pytest.fixture(autouse=True)
+def sandbox():
+    require_program("bwrap")
+
+
+def write(path, content):
+    return call("write_file", file_path=path, content=content)
+
+
+async def test_a_worker_fixes_the_fixture_in_its_draft_and_the_tree_is_untouched_until_the_apply(desk):
+    shutil.copytree(FIXTURE, desk.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
+    before, tests = desk.files(), f"{shlex.quote(sys.executable)} -m unittest"
+    fix = call("edit_file", file_path="tickets/paging.py", old_string="OLD", new_string="NEW")
+    desk.model.script("FIX", call("bash", command=tests), fix, call("bash", command=tests), say("Fixed."))
+    editor = await desk.editor(trusted=False)
+    agent = await editor.work("FIX", scope=["tickets/**"], verify=tests)
+
+    failing, _, passing = desk.model.requests[-1].results
+    assert "FAILED" in failing and "OK" in passing
+    assert (agent["proposal"]["fileCount"], agent["proposal"]["verification"]["exitCode"]) == (1, 0)
+    assert desk.files() == before
+    await editor.proposal(agent, "apply")
+    assert "NEW" in editor.text("tickets/paging.py")
+
+
+async def test_a_failure_goes_back_twice_at_most_and_blocks_auto_apply(desk):
+    desk.model.script("NEVER", write("a", "bad"), say("Done."))
+    desk.model.script("LATER", write("b", "bad"), say("Done."), write("b", "good"), say("Mended."))
+    editor = await desk.editor(auto_apply=True)
+    failed = await editor.work("NEVER", verify="echo why; ! grep -s bad a")
+    mended = await editor.work("LATER", verify="grep good b")
+
+    assert (failed["state"], failed["proposal"]["state"]) == ("completed", "pending")
+    assert desk.model.asked("NEVER")[-1].text.count("failed with exit code 1.\n\nwhy") == 2
+    assert "already failed" not in desk.model.asked("NEVER")[-1].text
+    assert "already failed" in desk.model.asked("LATER")[-1].text
+    assert (mended["proposal"]["state"], editor.text("b"), editor.text("a")) == ("applied", "good", None)
+
+
+async def test_the_check_sees_only_what_would_land_and_goes_stale_with_typing(desk):
+    desk.write({"open.txt": "saved\n"})
+    desk.model.script("GO", call("bash", command="echo in > inside; echo out > outside"), say("Done."))
+    editor = await desk.editor()
+    editor.open("open.txt")
+    editor.type("open.txt", "saved", "unsaved")
+    agent = await editor.work("GO", scope=["inside", "litter"], verify="ls; cat open.txt; touch litter")
+    proposal = await editor.proposal(agent)
+
+    assert proposal["verification"]["output"].split() == ["inside", "open.txt", "unsaved"]
+    assert ([file["path"] for file in proposal["files"]], proposal["withheld"]) == (["inside"], ["outside"])
+    assert "outside" in desk.model.requests[-1].results[0]
+    assert not proposal["verification"]["stale"]
+    editor.type("open.txt", "unsaved", "newer")
+    assert (await editor.proposal(agent))["verification"]["stale"]
