@@ -11,7 +11,7 @@ from tests.support.scripted_model import call, say
 
 async def test_a_role_file_takes_effect_without_a_restart(desk):
     desk.model.script("GO", say("Done."))
-    editor = await desk.editor()
+    editor = await desk.editor(models={"other": {"provider": "test", "model": "other"}})
     for path, text in {
         ".claude/agents/helper.md": claude_role("tools: Read, Grep", "As Claude has it."),
         ".atomcode/agents/helper.md": atomcode_role("effort: max", instructions="As AtomCode has it."),

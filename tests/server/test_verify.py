@@ -25,7 +25,9 @@ def write(path, content):
 async def test_a_worker_fixes_the_fixture_in_its_draft_and_the_tree_is_untouched_until_the_apply(desk):
     shutil.copytree(FIXTURE, desk.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
     before, tests = desk.files(), f"{shlex.quote(sys.executable)} -m unittest"
-    fix = call("edit_file", file_path="tickets/paging.py", old_string="OLD", new_string="NEW")
+    fix = call(
+        "edit_file", file_path="tickets/paging.py", old_string="total // per_page", new_string="-(-total // per_page)"
+    )
     desk.model.script("FIX", call("bash", command=tests), fix, call("bash", command=tests), say("Fixed."))
     editor = await desk.editor(trusted=False)
     agent = await editor.work("FIX", scope=["tickets/**"], verify=tests)
@@ -35,7 +37,7 @@ async def test_a_worker_fixes_the_fixture_in_its_draft_and_the_tree_is_untouched
     assert (agent["proposal"]["fileCount"], agent["proposal"]["verification"]["exitCode"]) == (1, 0)
     assert desk.files() == before
     await editor.proposal(agent, "apply")
-    assert "NEW" in editor.text("tickets/paging.py")
+    assert "-(-total // per_page)" in editor.text("tickets/paging.py")
 
 
 async def test_a_failure_goes_back_twice_at_most_and_blocks_auto_apply(desk):

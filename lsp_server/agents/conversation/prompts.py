@@ -1,6 +1,6 @@
 """What a model is told beyond its role's instructions."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from lsp_server.agents.context import Context
 from lsp_server.protocol.visible import one_line
@@ -13,6 +13,8 @@ INTERRUPTED = "The user interrupted your last turn on purpose. A tool call that 
 UNANSWERED = "Interrupted before there was a result. It may be partly done: check before you repeat it."
 
 _ROLE_LIST_CHARACTERS = 8000
+_ROLE_LINE_CHARACTERS = 450
+_PERMISSIONS = {"explore": "reads", "worker": "writes, needs a scope", "inherit": "writes if given a scope"}
 
 
 def guidance(context: Context) -> str:
@@ -43,19 +45,21 @@ def _situation(context: Context) -> str:
     )
 
 
-def _role_list(roles: Iterable[Role]) -> str:
+def _role_list(roles: Collection[Role]) -> str:
     """Descriptions shrink as roles multiply, and then names go; the error for an unknown role offers near ones."""
-    ordered = sorted(roles, key=lambda role: not role.built_in)
-    width = min(400, _ROLE_LIST_CHARACTERS // len(ordered))
-    lines: list[str] = []
-    room = _ROLE_LIST_CHARACTERS
-    for role in ordered:
-        kind = {"explore": "reads", "worker": "writes, needs a scope", "inherit": "writes if given a scope"}
-        head = f"- {one_line(role.name, 64)}" + (f" ({kind[role.permission]})" if width > 80 or role.built_in else "")
-        spare = 400 if role.built_in else width - len(head) - 6
-        line = f"{head}: {one_line(role.description, spare)}" if spare > 10 else head
+    lines = [_role_line(role, _ROLE_LINE_CHARACTERS) for role in roles if role.built_in]
+    room = _ROLE_LIST_CHARACTERS - len("\n".join(lines))
+    from_files = [role for role in roles if not role.built_in]
+    for role in from_files:
+        line = _role_line(role, min(_ROLE_LINE_CHARACTERS, room // (len(roles) - len(lines)) - 1))
         if (room := room - len(line) - 1) < 0:
-            lines.append(f"… and {len(ordered) - len(lines)} more")
+            lines.append(f"… and {len(roles) - len(lines)} more")
             break
         lines.append(line)
     return "\n".join(["Roles that you can delegate to:", *lines])
+
+
+def _role_line(role: Role, width: int) -> str:
+    head = f"- {one_line(role.name, 64)}" + (f" ({_PERMISSIONS[role.permission]})" if width > 80 else "")
+    spare = width - len(head) - len(": ")
+    return f"{head}: {one_line(role.description, spare)}" if spare > 10 else head
