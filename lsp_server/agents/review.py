@@ -57,7 +57,7 @@ class Review:
             raise BadParams("unknownPath", f"The proposal of {member.agent.name} has no file {params.path!r:.200}.")
         entries, view = by_path(ledger.open).get(params.path, []), view_for(member)
         return await to_thread.run_sync(
-            lambda: preview_of(standing(view, params.path, [entry.patch for entry in entries]), entries)
+            lambda: preview_of(standing(view, params.path, [entry.forward for entry in entries]), entries)
         )
 
     async def apply(self, params: ApplyParams) -> Proposal:

@@ -8,7 +8,7 @@ from attrs import Factory, evolve, frozen
 from lsp_server.drafts.draft import Change
 from lsp_server.drafts.files import File
 from lsp_server.drafts.patches import LinePatch, Patch, identity, patches_of
-from lsp_server.drafts.placing import own_sides, plan
+from lsp_server.drafts.placing import Plan, carried, own_sides, plan
 from lsp_server.drafts.scope import Scope
 from lsp_server.drafts.view import View
 
@@ -24,6 +24,11 @@ class Entry:
     sent: bool = False  # an edit that applies or undoes it is with the editor, and has not shown yet
     drafted: bool = True  # False if it conflicted when the draft was rebuilt, and so stayed out
     past: bool = False  # decided before the agent's latest work
+    restated: Patch | None = None  # the patch, against the file as another of its hunks left it
+
+    @property
+    def forward(self) -> Patch:
+        return self.restated or self.patch
 
 
 def by_path(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
@@ -96,12 +101,22 @@ class Ledger:
             except OSError:
                 entries += (evolve(entry, drafted=False) for entry in group)
                 continue
-            planned = plan(current, [entry.patch for entry in group])
+            planned = plan(current, [entry.forward for entry in group])
             entries += (evolve(e, drafted=p.fit == "clean") for e, p in zip(group, planned.placed, strict=True))
             if planned.target != current:
                 changes[path] = Change(current, planned.target)
         withheld = {path: change for path, change in self.withheld.items() if _still_is(view, path, change.base)}
         return evolve(self.with_entries(entries), withheld=withheld), changes | withheld
+
+
+def carried_past(current: File | None, landing: Plan, others: Sequence[Entry]) -> list[Entry]:
+    """Undecided and undoable hunks of a file, once other hunks of it have landed or been undone."""
+    ways = [entry.undo if entry.decision and entry.undo else entry.forward for entry in others]
+    return [
+        evolve(entry, undo=patch) if entry.decision else evolve(entry, restated=patch)
+        for entry, patch in zip(others, carried(current, landing, ways), strict=True)
+        if patch
+    ]
 
 
 def forgetting(seen: Mapping[str, File | None], rejected: Iterable[Entry]) -> dict[str, File | None]:
@@ -117,7 +132,7 @@ def forgetting(seen: Mapping[str, File | None], rejected: Iterable[Entry]) -> di
 
 def _superseded(conflicted: Entry, base: File | None, patches: Sequence[Patch]) -> bool:
     """Whether the agent has since rewritten the place where this hunk conflicts."""
-    place = plan(base, [conflicted.patch]).placed[0].edit
+    place = plan(base, [conflicted.forward]).placed[0].edit
     return any(
         not (place and isinstance(patch, LinePatch))
         or (patch.edit.start <= place.end and place.start <= patch.edit.end)

@@ -10,7 +10,7 @@ from typing import Literal
 from attrs import frozen
 
 from lsp_server.drafts.diff import Span, diff
-from lsp_server.drafts.text import bare, bare_lines, split_lines, usual_line_end, with_line_ends
+from lsp_server.drafts.text import bare, bare_lines, line_ends, split_lines, usual_line_end, with_line_ends
 
 Fit = Literal["clean", "conflict", "present"]
 
@@ -68,10 +68,20 @@ class Drift:
     def __init__(self, base: str, current: str) -> None:
         self._base, self._current = split_lines(base), split_lines(current)
         self._bare_base, self._bare_current = bare_lines(self._base), bare_lines(self._current)
+        old_ends, new_ends = list(line_ends(base)), list(line_ends(current))
         self._spans = [] if base == current else diff(self._bare_base, self._bare_current)
+        if self._spans and max(len(old_ends), len(new_ends)) > 1:
+            self._spans = min(self._spans_by_exact_lines(), self._spans, key=_size)
         self._ends = [span.end for span in self._spans]
-        old_end, new_end = usual_line_end(base), usual_line_end(current)
-        self._new_line_end = new_end if new_end != old_end else None
+        self._new_line_end = new_ends[0] if len(new_ends) == 1 and new_ends != old_ends else None
+
+    def _spans_by_exact_lines(self) -> list[Span]:
+        """Where line ends are mixed, they tell repeated lines apart."""
+        return [
+            Span(start + inner.start, start + inner.end, new_start + inner.new_start, new_start + inner.new_end)
+            for start, end, new_start, new_end in diff(self._base, self._current)
+            for inner in diff(self._bare_base[start:end], self._bare_current[new_start:new_end])
+        ]
 
     def place(self, edit: Edit) -> Placement:
         first = last = bisect_left(self._ends, edit.start)
@@ -122,7 +132,7 @@ class Drift:
 
 def merge(base: str, changed: str, current: str) -> str | None:
     """`current` with what turned `base` into `changed`, or None on a conflict."""
-    if base == current:
+    if current in (base, changed):
         return changed
     drift = Drift(base, current)
     placements = [drift.place(edit) for edit in edits_between(base, changed)]

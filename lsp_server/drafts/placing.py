@@ -1,6 +1,8 @@
 """Places patches on a file as it is now, and works out the result and the way back."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import accumulate
 
 from attrs import evolve, frozen
 
@@ -38,6 +40,28 @@ def plan(current: File | None, patches: Sequence[Patch]) -> Plan:
         for n, later in zip(left, again, strict=True):
             placed[n] = evolve(later, edit=placed[n].edit)
     return Plan(tuple(placed), target)
+
+
+def carried(current: File | None, landing: Plan, others: Sequence[Patch]) -> list[LinePatch | None]:
+    """Other patches of the file, restated against what a landing makes of it. None where one is not clear of it.
+
+    Among repeated lines a diff could only guess where they have moved to.
+    """
+    edits = [each.edit for each in landing.placed if each.fit == "clean" and each.edit]
+    edits.sort(key=lambda edit: (edit.start, edit.end))
+    restated: list[LinePatch | None] = [None] * len(others)
+    target = landing.target
+    if not (others and current and target and current.is_text) or apply_edits(current.text, edits)[0] != target.text:
+        return restated
+    ends, lines = [edit.end for edit in edits], split_lines(target.text)
+    shifts = [0, *accumulate(len(edit.lines) - (edit.end - edit.start) for edit in edits)]
+    for n, each in enumerate(_place(current, others)[0]):
+        if each.fit == "clean" and (edit := each.edit):
+            above = bisect_right(ends, edit.start)
+            if not any(edit.collides(near.start, near.end) for near in edits[max(above - 1, 0) : above + 1]):
+                start, end = edit.start + shifts[above], edit.end + shifts[above]
+                restated[n] = LinePatch(target, Edit(start, end, edit.lines), tuple(lines[start:end]))
+    return restated
 
 
 def blocked(patches: Sequence[Patch]) -> Plan:

@@ -1,31 +1,45 @@
 """A change as unified text, in the form that `git apply` reads."""
 
+import os
+import re
 from collections.abc import Iterator
 
 from lsp_server.drafts.diff import Span, diff
 from lsp_server.drafts.files import File
-from lsp_server.drafts.text import bare, decode, readable, split_lines
+from lsp_server.drafts.text import decode, readable
 from lsp_server.protocol.visible import visible
 
 _CONTEXT = 3
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")  # for git, a lone CR ends no line
 
 
 def unified(path: str, before: File | None, after: File | None) -> str:
     if before == after:
         return ""
-    name = visible(path, keep="")
-    old, new = f"a/{name}" if before else "/dev/null", f"b/{name}" if after else "/dev/null"
-    parts = [f"diff --git a/{name} b/{name}\n", _modes(before, after)]
+    a, b = _quoted(f"a/{path}"), _quoted(f"b/{path}")
+    old, new = a if before else "/dev/null", b if after else "/dev/null"
+    parts = [f"diff --git {a} {b}\n", _modes(before, after)]
     old_data, new_data = before.data if before else b"", after.data if after else b""
     if b"\0" in old_data or b"\0" in new_data:
         parts.append(f"Binary files {old} and {new} differ\n" * (old_data != new_data))
     elif old_data != new_data:
-        gap = "\t" * (" " in name)  # marks the end of a name with spaces
+        gap = "\t" * (" " in path)  # marks the end of a name with spaces
         parts += [
             f"--- {old}{gap}\n+++ {new}{gap}\n",
-            *_hunks(split_lines(decode(old_data)), split_lines(decode(new_data))),
+            *_hunks(_LINE.findall(decode(old_data)), _LINE.findall(decode(new_data))),
         ]
     return readable("".join(parts))
+
+
+def _quoted(name: str) -> str:
+    """As git writes a name with quotes, backslashes or characters that do not show."""
+    escaped = "".join(
+        "".join(f"\\{byte:03o}" for byte in os.fsencode(char))
+        if char in '"\\' or visible(char, keep="") != char
+        else char
+        for char in name
+    )
+    return name if escaped == name else f'"{escaped}"'
 
 
 def _modes(before: File | None, after: File | None) -> str:
@@ -61,5 +75,4 @@ def _range(start: int, end: int) -> str:
 
 def _marked(mark: str, lines: list[str]) -> Iterator[str]:
     for line in lines:
-        ending = "\n\\ No newline at end of file\n" if bare(line) == line else "" if line.endswith("\n") else "\n"
-        yield mark + line + ending
+        yield mark + line + ("" if line.endswith("\n") else "\n\\ No newline at end of file\n")

@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from lsp_server.drafts.buffers import Buffer
 from lsp_server.drafts.files import File
 from lsp_server.drafts.ledger import Entry, Ledger, by_path
-from lsp_server.drafts.patches import Patch, line_counts
+from lsp_server.drafts.patches import Patch, identity, line_counts
 from lsp_server.drafts.placing import Plan, blocked, plan
 from lsp_server.drafts.view import UserView, View, resolve
 from lsp_server.protocol.types import HunkState, ProposalSummary, Verification
@@ -54,7 +54,7 @@ def standings(view: View, patches: Mapping[str, Sequence[Patch]]) -> dict[str, S
 
 
 def forward(entries: Iterable[Entry]) -> dict[str, list[Patch]]:
-    return {path: [entry.patch for entry in group] for path, group in by_path(entries).items()}
+    return {path: [entry.forward for entry in group] for path, group in by_path(entries).items()}
 
 
 def settled(ledger: Ledger, view: View) -> Ledger:
@@ -63,13 +63,15 @@ def settled(ledger: Ledger, view: View) -> Ledger:
     for entry in ledger.entries:
         if entry.sent and entry.undo:
             undoing = entry.decision == "applied"
-            if standing(view, entry.path, [entry.undo if undoing else entry.patch]).plan.placed[0].fit == "present":
+            if standing(view, entry.path, [entry.undo if undoing else entry.forward]).plan.placed[0].fit == "present":
                 changed.append(undone(entry) if undoing else evolve(entry, decision="applied", sent=False))
     return ledger.with_entries(changed)
 
 
-def undone(entry: Entry) -> Entry:
-    return evolve(entry, decision=None, undo=None, batch=0, sent=False, past=False)
+def undone(entry: Entry, again: Patch | None = None) -> Entry:
+    """`again` takes the undo back. If a conflict was resolved by hand, that is not the agent's hunk."""
+    restated = again if again and identity(again) == identity(entry.forward) else entry.restated
+    return evolve(entry, decision=None, undo=None, batch=0, sent=False, past=False, restated=restated)
 
 
 def hunk_states(ledger: Ledger, found: Mapping[str, Standing]) -> dict[str, HunkState]:

@@ -15,7 +15,7 @@ from lsp_server.agents.proposals.service import Proposals
 from lsp_server.agents.workspace import Workspace
 from lsp_server.drafts.draft import Change
 from lsp_server.drafts.files import File
-from lsp_server.drafts.ledger import Entry, by_path, forgetting
+from lsp_server.drafts.ledger import Entry, Ledger, by_path, carried_past, forgetting
 from lsp_server.drafts.merge import Edit
 from lsp_server.drafts.patches import FilePatch, LinePatch, Patch, shown
 from lsp_server.drafts.text import readable, split_lines
@@ -38,7 +38,7 @@ class Decisions:
     async def resolve(self, member: Member, hunk: str, seen: str, text: str) -> None:
         for entry in _chosen(member, [hunk], member.work.ledger.open, "is already decided"):
             group = by_path(member.work.ledger.open)[entry.path]
-            now = await to_thread.run_sync(standing, member.tree.view, entry.path, [each.patch for each in group])
+            now = await to_thread.run_sync(standing, member.tree.view, entry.path, [each.forward for each in group])
             placed, lines = now.plan.placed[group.index(entry)], split_lines(shown(now.current))
             if placed.fit != "conflict" or current_text(lines, placed) != seen:
                 raise StaleRevision("staleConflict", f"{entry.path} has changed there since you saw the conflict.")
@@ -60,7 +60,7 @@ class Decisions:
         chosen = sorted(_chosen(member, hunks, pool, "was not applied here"), key=lambda entry: -entry.batch)
         patches = {path: [e.undo for e in group if e.undo] for path, group in by_path(chosen).items()}
         label = f"Undo {one_line(member.agent.name)}"
-        found = await self._land(member, label, chosen, patches, lambda e, _: e, lambda e, _: undone(e))
+        found = await self._land(member, label, chosen, patches, lambda e, _: e, undone)
         if conflicts := [path for path, each in found.items() if each.plan.conflicts]:
             member.note(landing_error=f"Nothing was undone: later changes to {', '.join(conflicts)} conflict with it.")
 
@@ -136,9 +136,16 @@ class Decisions:
         uri_of = partial(self._workspace.uri_of, view.root)
         outcome = await Delivery(self._editor, view, uri_of, label, patches).land(list(found.values()))
         awaited = [entry for entry in in_flight if entry.path in outcome.unconfirmed]
-        ledger = before.with_entries([*awaited, *marked(landed, outcome.landed)])
+        others = await to_thread.run_sync(_others, before, chosen, outcome.landed)
+        ledger = before.with_entries([*awaited, *others, *marked(landed, outcome.landed)])
         member.note(ledger=ledger, landing_error=outcome.error)
         return found
+
+
+def _others(ledger: Ledger, chosen: Sequence[Entry], landed: Mapping[str, Standing]) -> list[Entry]:
+    ids = {entry.id for entry in chosen}
+    rest = by_path(e for e in (*ledger.open, *ledger.undoable) if e.id not in ids and not e.sent and e.path in landed)
+    return [e for path, group in rest.items() for e in carried_past(landed[path].current, landed[path].plan, group)]
 
 
 def _chosen(

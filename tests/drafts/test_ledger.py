@@ -1,0 +1,110 @@
+"""A draft, and the ledger that follows it."""
+
+import pytest
+
+from lsp_server.drafts.buffers import Buffer, Buffers
+from lsp_server.drafts.draft import Draft, StaleWrite
+from lsp_server.drafts.files import File
+from lsp_server.drafts.ledger import Ledger, forgetting
+from lsp_server.drafts.patches import sides
+from lsp_server.drafts.scope import Scope
+from lsp_server.drafts.view import UserView
+
+
+def file(words):
+    return File("".join(f"{word}\n" for word in words.split()).encode())
+
+
+class Work:
+    def __init__(self, root):
+        self.view = UserView(root, Buffers())
+        self.draft, self.ledger = Draft(self.view, Scope.parse(["a"])), Ledger()
+
+    def type(self, words):
+        self.view.buffers.put(self.view.root / "a", Buffer("file:///a", file(words).text, 1))
+
+    def write(self, words, path="a"):
+        before = self.draft.changes
+        self.draft.overwrite(path, file(words))
+        self.ledger = self.ledger.following(before, self.draft.changes, self.draft.scope)
+
+    def read(self):
+        self.draft.saw("a", self.draft.read("a"))
+        return self.draft.read("a")
+
+    def follow_up(self):
+        self.ledger, self.draft.changes = self.ledger.redrafted(self.view)
+
+    @property
+    def hunks(self):
+        return {entry.id: sides(entry.patch)[1].strip() for entry in self.ledger.open}
+
+
+@pytest.fixture
+def work(tmp_path):
+    work = Work(tmp_path)
+    work.type("a b c d e")
+    work.read()
+    return work
+
+
+def test_an_id_stays_while_its_text_does_and_is_never_reused(work):
+    work.write("a b c D e")
+    work.write("top a b c D e")
+    assert (work.hunks, work.ledger.revision) == ({"h1": "D", "h2": "top"}, 2)
+    work.write("a b c d e")
+    assert work.hunks == {}
+    work.write("a b c D e")
+    assert (work.hunks, work.ledger.revision) == ({"h3": "D"}, 4)
+
+
+def test_a_change_outside_the_scope_is_withheld(work):
+    work.write("x", "other")
+    work.follow_up()
+    assert (work.hunks, list(work.ledger.withheld), work.draft.read("other")) == ({}, ["other"], file("x"))
+
+
+def test_a_whole_file_write_keeps_what_was_typed_since_the_read(work):
+    work.type("a b c d e typed")
+    work.write("A b c d e")
+    work.write("A b C d e")
+    assert work.draft.read("a") == file("A b C d e typed")
+
+
+def test_a_follow_up_sees_typing_under_its_undecided_hunks(work):
+    work.write("A b c d e")
+    work.type("a b c d e typed")
+    work.follow_up()
+    assert work.read() == file("A b c d e typed")
+    work.write("A b C d e typed")
+    assert work.hunks == {"h1": "A", "h2": "C"}
+
+
+def test_a_conflicted_hunk_stays_until_the_agent_rewrites_its_place(work):
+    work.write("A b c d e")
+    work.type("typed b c d e")
+    work.follow_up()
+    assert work.read() == file("typed b c d e")
+    work.write("typed b c d E")
+    assert work.hunks == {"h1": "A", "h2": "E"}
+    work.write("both b c d E")
+    assert work.hunks == {"h3": "both", "h2": "E"}
+
+
+def test_a_blind_rewrite_of_typed_lines_is_refused(work):
+    work.write("A b c d e")
+    work.type("a b c d typed")
+    work.follow_up()
+    with pytest.raises(StaleWrite):
+        work.write("A b c d E")
+
+
+def test_a_rejected_hunk_leaves_the_draft_and_can_be_written_anew(work):
+    work.write("A b c d E")
+    first, _ = work.ledger.open
+    work.draft.seen = forgetting(work.draft.seen, [first])
+    work.ledger = work.ledger.marked([first], decision="rejected")
+    work.follow_up()
+    assert work.draft.read("a") == file("a b c d E")
+    work.write("A b c d E")
+    assert work.hunks == {"h3": "A", "h2": "E"}
