@@ -8,9 +8,7 @@ const NEVER = { text: "Too late.", wait_for: "never" };
 
 const code = useWorkbench({
   scripts: {
-    Markup: [
-      { text: `[run](command:workbench.action.reloadWindow) ${HTML} ![b](/planted-b.png) ${PAGING}:9` },
-    ],
+    Markup: [{ text: `[run](command:workbench.action.reloadWindow) ${HTML} ![b](/planted-b.png) ${PAGING}:9` }],
     Slow: [edit(PAGING, "Splits", "Cuts"), NEVER],
     Steered: [{ text: "Thinking at length. ".repeat(500), chunks: 500, delay: 0.2 }],
     Refused: [{ text: "Incorrect API key provided", status: 401 }],

@@ -74,6 +74,7 @@ export class Stage {
       "editor.minimap.enabled": false,
       "editor.quickSuggestions": { other: "off" },
       "json.schemaDownload.enable": false,
+      "remote.autoForwardPorts": false,
       "subagents.server.path": CHECKOUT_SERVER,
       "subagents.model": "scripted",
       "subagents.modelProvider": "scripted",
