@@ -58,3 +58,14 @@ async def test_a_child_inherits_instructions_skills_and_mcp_servers_unless_its_r
     heir, bare = desk.model.asked("HEIR")[-1], desk.model.asked("BARE")[-1]
     assert "+09:00" in heir.results[0] and not any("clock" in tool for tool in bare.tools)
     assert "Mind the tabs." in heir.system and "Ships it." in heir.system and "long story" not in heir.system
+
+
+async def test_difficulty_picks_the_model_by_rank_for_a_task_and_for_a_child(desk):
+    ranked = {name: {"provider": "test", "capable_model": rank} for name, rank in (("fast", 1), ("strong", 9))}
+    desk.model.script("LEAD", call("task", tasks=[{"name": "a", "prompt": "LOOK", "role": "explorer"}]), say("Led."))
+    desk.model.script("LOOK", say("Seen."))
+    editor = await desk.editor(models=ranked)
+    await editor.run("LEAD", difficulty="hard")
+
+    assert [request.body["model"] for request in desk.model.requests] == ["strong", "fast", "strong"]
+    assert [agent["model"] for agent in await editor.agents()] == ["strong", "fast"]

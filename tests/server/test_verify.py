@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -69,3 +70,24 @@ async def test_the_check_sees_only_what_would_land_and_goes_stale_with_typing(de
     assert not proposal["verification"]["stale"]
     editor.type("open.txt", "unsaved", "newer")
     assert (await editor.proposal(agent))["verification"]["stale"]
+
+
+async def test_changes_that_all_lie_outside_the_scope_leave_a_rejected_proposal_without_files(desk):
+    desk.model.script("GO", call("bash", command="echo x > other.txt"), say("Done."))
+    editor = await desk.editor(auto_apply=True)
+    proposal = await editor.proposal(await editor.work("GO", scope=["mine.txt"]))
+
+    assert (proposal["state"], proposal["files"], proposal["withheld"]) == ("rejected", [], ["other.txt"])
+    assert desk.files() == {}
+
+
+async def test_a_reviewer_sees_the_leads_change_in_git_diff(desk):
+    desk.write({"a.txt": "old\n"})
+    for command in ("init -qb main", "add .", "-c user.name=n -c user.email=n@example.com commit -qm first"):
+        subprocess.run([require_program("git"), *command.split()], cwd=desk.root, env=desk.environ, check=True)
+    check = call("task", tasks=[{"name": "check", "prompt": "CHECK", "role": "reviewer"}])
+    desk.model.script("LEAD", write("a.txt", "new\n"), check, say("Led."))
+    desk.model.script("CHECK", call("bash", command="git diff main"), say("Fine."))
+    await (await desk.editor()).run("LEAD", role="lead")
+
+    assert "-old\n+new" in desk.model.asked("CHECK")[-1].results[0]
