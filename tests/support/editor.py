@@ -92,11 +92,15 @@ class Editor(Client):
 
     def type(self, path, old, new, *, held_back=False):
         """Replaces the first `old`. Editors hold changes back for a moment: `flush` sends those."""
+        start = self.text(path).index(old)
+        self.type_at(path, start, start + len(old), new, held_back=held_back)
+
+    def type_at(self, path, start, end, new, *, held_back=False):
         buffer = self.buffers[self.root / path]
-        start = buffer.text.index(old)
-        span = {"start": self.position(buffer.text, start), "end": self.position(buffer.text, start + len(old))}
+        span = {"start": self.position(buffer.text, start), "end": self.position(buffer.text, end)}
         change = {"range": span, "text": new} if buffer.is_told else None
-        buffer.text, buffer.version, buffer.is_told = buffer.text.replace(old, new, 1), buffer.version + 1, False
+        buffer.text = buffer.text[:start] + new + buffer.text[end:]
+        buffer.version, buffer.is_told = buffer.version + 1, False
         if not held_back:
             self._tell(self.root / path, change)
 
