@@ -27,11 +27,8 @@ def main() -> None:
     parent = Parent()
     order = parent.receive()
     try:
-        if missing := [name for name in _EXTRA if not find_spec(name)]:
-            raise Unavailable(
-                f"The embedded model needs the extra `local` ({missing[0]} is missing). "
-                f"Install 'subagent-lsp[local]' into the environment at {sys.prefix}."
-            )
+        if advice := missing_extra():
+            raise Unavailable(advice)
         from lsp_server.models.embedded.sources import model_file
 
         file = model_file(order["model"], parent)
@@ -43,6 +40,16 @@ def main() -> None:
     except OSError as error:
         parent.send(error=f"The local model could not be set up: {error}")
     threading.Event().wait()
+
+
+def missing_extra() -> str | None:
+    """What to install, unless it is all there."""
+    if missing := [name for name in _EXTRA if not find_spec(name)]:
+        return (
+            f"The embedded model needs the extra `local` ({missing[0]} is missing). "
+            f"Install 'subagent-lsp[local]' into the environment at {sys.prefix}."
+        )
+    return None
 
 
 def _load(file: Path, key: str) -> Any:

@@ -1,0 +1,1 @@
+"""The subcommands. A docstring here is the text of `--help`."""

@@ -1,0 +1,109 @@
+"""The commands that look at agents, and put them away."""
+
+from typing import Annotated, get_args
+
+from cyclopts import Parameter
+
+from lsp_server.cli.options import HERE, AgentId, AsJson, Folder
+from lsp_server.cli.outcome import check_lines, next_steps
+from lsp_server.cli.screen import Line, columns, counted
+from lsp_server.cli.session import opened
+from lsp_server.cli.status import SUCCESS
+from lsp_server.cli.transcript import transcript_lines
+from lsp_server.cli.tree import age_of, branches, proposal_in_brief, state_of, table, usage_in_words
+from lsp_server.protocol.errors import WrongMoment
+from lsp_server.protocol.methods import CloseParams, ListParams, TranscriptParams
+from lsp_server.protocol.types import Agent, AgentState
+
+
+async def list_(
+    *,
+    directory: Folder = HERE,
+    closed: bool = False,
+    limit: Annotated[int | None, Parameter(metavar="N")] = None,
+    as_json: AsJson = False,
+) -> int:
+    """List this folder's agents, those of editors too.
+
+    Parameters
+    ----------
+    closed
+        Include closed agents.
+    limit
+        Only the newest N.
+    """
+    async with opened(directory) as session:
+        screen = session.screen
+        listed = await session.core.agents(ListParams(get_args(AgentState) if closed else None, limit))
+        if as_json:
+            screen.out.json(listed)
+        elif listed.agents:
+            screen.out.lines(table(branches(listed.agents), with_age=True))
+        else:
+            screen.err.line(f"No agents in {session.folder}. Start one with `subagent-lsp run`.")
+    return SUCCESS
+
+
+async def show(agent_id: AgentId, /, *, directory: Folder = HERE, full: bool = False, as_json: AsJson = False) -> int:
+    """Show an agent and its transcript.
+
+    Parameters
+    ----------
+    full
+        Show every tool's arguments and its whole result.
+    """
+    async with opened(directory) as session:
+        screen, agent = session.screen, await session.find(agent_id)
+        events = (await session.core.transcript(TranscriptParams(agent.id))).events
+        if as_json:
+            for each in (*events, agent):
+                screen.out.json(each)
+            return SUCCESS
+        family = [member.agent for member in (await session.core.services.registry.find(agent.id)).subtree()]
+        sections = [
+            columns(_facts(agent)),
+            list(transcript_lines(events, full=full)),
+            check_lines(agent.proposal.verification if agent.proposal else None),
+            table(branches(family)) if len(family) > 1 else [],
+        ]
+        screen.out.sections(sections)
+        screen.err.advise(next_steps(agent))
+    return SUCCESS
+
+
+async def close(agent_id: AgentId, /, *, directory: Folder = HERE, discard: bool = False) -> int:
+    """Put an agent away for good. Nothing of it can be undone afterwards.
+
+    Parameters
+    ----------
+    discard
+        Throw away an open proposal too.
+    """
+    async with opened(directory) as session:
+        agent = await session.find(agent_id)
+        try:
+            await session.core.close(CloseParams(agent.id, discard))
+        except WrongMoment as refusal:
+            if refusal.reason != "openProposal":
+                raise
+            raise WrongMoment(refusal.reason, str(refusal).replace("discard: true", "--discard")) from None
+        session.screen.out.line(f"Closed {agent.id}.")
+    return SUCCESS
+
+
+def _facts(agent: Agent) -> list[Line]:
+    with_children = agent.tree_usage != agent.usage
+    facts = {
+        "Agent": f"{agent.id}  {agent.name}",
+        "Parent": agent.parent_id,
+        "Role": ", ".join(filter(None, [agent.role, agent.model and f"on {agent.model}", agent.effort])),
+        "Scope": ", ".join(agent.scope) if agent.scope else "reads only",
+        "State": state_of(agent),
+        "Doing": agent.activity,
+        "Error": agent.error and (" ".join(agent.error.split()), "red"),
+        "Started": age_of(agent.created_at),
+        "Usage": f"{counted(agent.rounds, 'round')}, {usage_in_words(agent.usage)}",
+        "With children": usage_in_words(agent.tree_usage) if with_children else None,
+        "Proposal": proposal_in_brief(agent.proposal),
+    }
+    return [[(name, "dim"), value] for name, value in facts.items() if value]

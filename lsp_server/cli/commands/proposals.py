@@ -1,0 +1,156 @@
+"""The commands that review a proposal. They work on the files as saved."""
+
+from collections.abc import Collection
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from lsp_server.cli.commands.work import Words, resume
+from lsp_server.cli.diffs import hunk_lines, print_diff
+from lsp_server.cli.options import HERE, NO_WORK_FLAGS, AgentId, AsJson, Folder, WorkFlags
+from lsp_server.cli.outcome import check_lines, next_steps, withheld_lines
+from lsp_server.cli.screen import counted
+from lsp_server.cli.session import Session, opened
+from lsp_server.cli.status import FAILURE, SUCCESS
+from lsp_server.protocol.errors import BadParams
+from lsp_server.protocol.methods import ApplyParams, IdParams, RejectParams, UndoParams
+from lsp_server.protocol.types import HunkState, Proposal
+
+Hunks = Annotated[
+    tuple[str, ...],
+    Parameter(name="--hunk", metavar="HUNK", help="Only this hunk, by its id in `diff --hunks`. Repeat it for more."),
+]
+Revision = Annotated[int | None, Parameter(metavar="N", help="Refuse unless the proposal is still at this revision.")]
+
+_UNDECIDED: tuple[HunkState, ...] = ("pending", "conflicted")
+
+
+async def diff(
+    agent_id: AgentId, /, *, directory: Folder = HERE, hunks: bool = False, raw: bool = False, as_json: AsJson = False
+) -> int:
+    """Print an agent's proposal, against the files as they are now.
+
+    Parameters
+    ----------
+    hunks
+        List the hunks, with their ids and states.
+    raw
+        In a pipe or a file, leave control characters as they are.
+    """
+    async with opened(directory) as session:
+        screen, agent = session.screen, await session.find(agent_id)
+        proposal = await session.core.review.get(IdParams(agent.id))
+        if as_json:
+            screen.out.json(proposal)
+            return SUCCESS
+        if hunks:
+            screen.out.lines([[(f"Revision {proposal.revision}", "dim")], *hunk_lines(proposal)])
+        else:
+            print_diff(screen, proposal, raw=raw)
+        screen.err.advise([*withheld_lines(proposal), *check_lines(proposal.verification)])
+        if proposal.state == "conflicted" and not hunks:
+            screen.warn(f"It conflicts with changes made meanwhile. See `subagent-lsp diff {agent.id} --hunks`.")
+        elif proposal.state not in _UNDECIDED and not hunks:
+            screen.err.line((f"This proposal is already {proposal.state}.", "dim"))
+    return SUCCESS
+
+
+async def apply(
+    agent_id: AgentId,
+    /,
+    *,
+    directory: Folder = HERE,
+    hunks: Hunks = (),
+    revision: Revision = None,
+    as_json: AsJson = False,
+) -> int:
+    """Write a proposal to disk, merged with what has changed meanwhile."""
+    async with opened(directory) as session:
+        screen, before = session.screen, await _proposal(session, agent_id)
+        after = await session.core.review.apply(ApplyParams(before.id, hunks or None, revision))
+        conflicts = [hunk for hunk in _in_state(after, ["conflicted"]) if not hunks or hunk in hunks]
+        applied = _moved(before, after, _UNDECIDED, ["applied"])
+        if conflicts and not after.error:
+            screen.error("Nothing was applied: the proposal conflicts with changes made meanwhile.")
+            screen.err.lines(hunk_lines(after, "conflicted"))
+        elif applied and (check := after.verification) and check.exit_code:
+            screen.warn(f"Its check had failed. `subagent-lsp show {after.id}` has the output.")
+        was_rejected = not applied and after.state == "rejected"
+        idle = None if conflicts else f"Nothing to apply: it is already {'rejected' if was_rejected else 'applied'}."
+        await _report(session, after, "Applied", applied, idle, as_json=as_json)
+    return FAILURE if conflicts or after.error or was_rejected else SUCCESS
+
+
+async def reject(
+    agent_id: AgentId,
+    /,
+    *,
+    directory: Folder = HERE,
+    hunks: Hunks = (),
+    revision: Revision = None,
+    reason: Annotated[Words, Parameter(metavar="TEXT")] = "",
+    flags: WorkFlags = NO_WORK_FLAGS,
+) -> int:
+    """Reject a proposal. With a reason, the agent tries again.
+
+    Parameters
+    ----------
+    reason
+        What is wrong with it. The flags below are for the new try.
+    """
+    if not reason.strip() and flags not in (NO_WORK_FLAGS, WorkFlags(json=True)):
+        raise BadParams("invalidParams", "These flags are for a new try, which needs a --reason.")
+    async with opened(directory) as session:
+        before, review = await _proposal(session, agent_id), session.core.review
+        params = RejectParams(before.id, hunks or None, revision, reason)
+        if reason.strip():
+            return await resume(session, await session.agent(before.id), flags, lambda: review.reject(params))
+        after = await review.reject(params)
+        rejected = _moved(before, after, _UNDECIDED, ["rejected"])
+        was_applied = not rejected and not hunks and after.state == "applied"
+        idle = f"Nothing to reject: it is already {'applied' if was_applied else 'rejected'}."
+        await _report(session, after, "Rejected", rejected, idle, as_json=flags.json)
+    return FAILURE if was_applied else SUCCESS
+
+
+async def undo(agent_id: AgentId, /, *, directory: Folder = HERE, hunks: Hunks = (), as_json: AsJson = False) -> int:
+    """Take back the latest apply, and keep what was typed since."""
+    async with opened(directory) as session:
+        before = await _proposal(session, agent_id)
+        after = await session.core.review.undo(UndoParams(before.id, hunks or None))
+        await _report(session, after, "Undid", _moved(before, after, ["applied"], _UNDECIDED), None, as_json=as_json)
+    return FAILURE if after.error else SUCCESS
+
+
+async def _proposal(session: Session, given: str) -> Proposal:
+    agent = await session.find(given)
+    session.move_to(agent)
+    return await session.core.review.get(IdParams(agent.id))
+
+
+def _in_state(proposal: Proposal, states: Collection[HunkState]) -> dict[str, str]:
+    """Hunk ids, each with its path."""
+    files = (*proposal.earlier, *proposal.files)
+    return {hunk.id: file.path for file in files for hunk in file.hunks if hunk.state in states}
+
+
+def _moved(before: Proposal, after: Proposal, was: Collection[HunkState], now: Collection[HunkState]) -> list[str]:
+    """The path of each hunk that went from one state to the other."""
+    earlier = _in_state(before, was)
+    return [path for hunk, path in _in_state(after, now).items() if hunk in earlier]
+
+
+async def _report(
+    session: Session, proposal: Proposal, verb: str, paths: list[str], idle: str | None, *, as_json: bool
+) -> None:
+    screen = session.screen
+    if proposal.error:
+        screen.error(proposal.error)
+    if as_json:
+        screen.out.json(proposal)
+        return
+    if paths:
+        screen.out.line(f"{verb} {counted(len(paths), 'hunk')} in {', '.join(dict.fromkeys(paths))}.")
+    elif idle and not proposal.error:
+        screen.err.line(idle)
+    screen.err.advise(next_steps(await session.agent(proposal.id)))

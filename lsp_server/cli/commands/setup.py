@@ -1,0 +1,130 @@
+"""The commands that tell how a machine and a project are set up."""
+
+from typing import Annotated
+
+from anyio import to_thread
+from cyclopts import Parameter
+
+from lsp_server.cli import main, questions
+from lsp_server.cli.examination import Examination, Finding
+from lsp_server.cli.options import HERE, NO_SETTING_FLAGS, AsJson, Folder, SettingFlags
+from lsp_server.cli.screen import Line, columns, counted, quoted
+from lsp_server.cli.session import opened
+from lsp_server.cli.status import FAILURE, SUCCESS
+from lsp_server.protocol.methods import RolesParams
+from lsp_server.protocol.visible import one_line
+
+_STATUS_STYLES = {"ok": "green", "note": "yellow", "fault": "bold red"}
+_DESCRIPTION_WIDTH = 200
+
+
+async def doctor(
+    *,
+    directory: Folder = HERE,
+    offline: bool = False,
+    download: bool = False,
+    flags: SettingFlags = NO_SETTING_FLAGS,
+    as_json: AsJson = False,
+) -> int:
+    """Say what works on this machine, and how to fix what doesn't.
+
+    Parameters
+    ----------
+    offline
+        Send the model no request, and start no MCP server.
+    download
+        Fetch the embedded model, if it is in use and not here yet.
+    """
+    async with opened(directory) as session:
+        screen, findings = session.screen, list[Finding]()
+        session.configure(flags.overrides)
+        async for finding in Examination(session, offline=offline, download=download).findings():
+            findings.append(finding)
+            if not as_json:
+                screen.out.lines(_finding_lines(finding))
+        faults = sum(finding.status == "fault" for finding in findings)
+        if as_json:
+            screen.out.json({"findings": findings})
+        else:
+            screen.out.lines([[], [(f"{counted(faults, 'fault')} to fix." if faults else "No faults.", "bold")]])
+    return FAILURE if faults else SUCCESS
+
+
+async def roles(*, directory: Folder = HERE, flags: SettingFlags = NO_SETTING_FLAGS, as_json: AsJson = False) -> int:
+    """List the roles, and what is wrong in their files."""
+    async with opened(directory) as session:
+        screen = session.screen
+        session.configure(flags.overrides)
+        session.terminal.tells = False  # every fault is listed below
+        listed = await session.core.roles(RolesParams())
+        if as_json:
+            screen.out.json(listed)
+            return SUCCESS
+        rows: list[Line] = [
+            [
+                (one_line(role.name), "bold"),
+                role.permission,
+                ("built in" if role.built_in else session.short(role.source), "dim"),
+                one_line(role.description, _DESCRIPTION_WIDTH),
+            ]
+            for role in listed.roles
+        ]
+        screen.out.table(columns(rows))
+        for problems in listed.problems:
+            screen.warn("\n".join([session.short(problems.path), *problems.messages]))
+    return SUCCESS
+
+
+async def trust(
+    *, directory: Folder = HERE, revoke: bool = False, yes: Annotated[bool, Parameter(alias="-y")] = False
+) -> int:
+    """Let this project's own files start programs and widen permissions.
+
+    Parameters
+    ----------
+    revoke
+        Take the trust back.
+    yes
+        Do not ask first.
+    """
+    async with opened(directory) as session:
+        screen, folder = session.screen, session.folder
+        if not revoke:
+            session.core.configure({"trusted": False})  # so that all that rests on trust is named
+            wishes = "\n".join(session.gated(await session.catalog()))
+            if wishes and screen.has_user and not yes:
+                title = f"Trust the project in {folder}? Its own files ask for this:"
+                if (await questions.ask(screen.err, title, wishes)).decision == "deny":
+                    screen.err.line("Nothing was changed.")
+                    return FAILURE
+            elif wishes:
+                screen.out.lines([["The project's own files ask for this:"], *quoted(wishes)])
+        await to_thread.run_sync(session.core.services.policy.configuration.record_trust, folder, not revoke)
+        if revoke:
+            screen.out.line(f"{folder} is not trusted now, and you will not be asked about it.")
+        else:
+            screen.out.line(f"{folder} is trusted, later changes to its files included.")
+            screen.err.advise([[("Take it back:  ", "dim"), "subagent-lsp trust --revoke"]])
+    return SUCCESS
+
+
+def serve(
+    *, stdio: bool = False, editor: Annotated[int | None, Parameter(name="--clientProcessId", metavar="PID")] = None
+) -> None:
+    """Speak LSP on stdio, for an editor. This is the default command.
+
+    Parameters
+    ----------
+    stdio
+        Accepted because editors pass it. There is no other transport.
+    editor
+        Accepted likewise. The server ends with the process that `initialize` names.
+    """
+    main.serve()
+
+
+def _finding_lines(finding: Finding) -> list[Line]:
+    first, _, rest = finding.text.partition("\n")
+    head: Line = [(f"{finding.status:7}", _STATUS_STYLES[finding.status]), (f"{finding.topic:10}", "bold"), first]
+    more = [*filter(None, rest.split("\n")), *filter(None, [finding.fix])]
+    return [head, *([" " * 17, line] for line in more)]

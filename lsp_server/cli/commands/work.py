@@ -1,0 +1,116 @@
+"""The commands that set an agent to work."""
+
+import sys
+from collections.abc import Awaitable, Callable
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from lsp_server.cli.following import follow, prepare
+from lsp_server.cli.options import HERE, NO_WORK_FLAGS, AgentId, Folder, WorkFlags
+from lsp_server.cli.session import Session, opened
+from lsp_server.drafts.text import readable
+from lsp_server.models.providers import LOCAL, is_embedded
+from lsp_server.protocol import limits
+from lsp_server.protocol.errors import BadParams
+from lsp_server.protocol.methods import DispatchParams, SteerParams
+from lsp_server.protocol.types import Agent, Task
+
+Words = Annotated[str, Parameter(converter=lambda _, tokens: readable(tokens[0].value))]
+
+
+async def run(
+    prompt: Words,
+    /,
+    *,
+    directory: Folder = HERE,
+    role: Annotated[str, Parameter(metavar="ROLE")] = "default",
+    scope: Annotated[tuple[str, ...], Parameter(metavar="GLOB")] = (),
+    model: Annotated[str | None, Parameter(metavar="MODEL")] = None,
+    effort: Annotated[str | None, Parameter(metavar="LEVEL")] = None,
+    verify: Annotated[str | None, Parameter(metavar="CMD")] = None,
+    name: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    max_rounds: Annotated[int | None, Parameter(metavar="N")] = None,
+    flags: WorkFlags = NO_WORK_FLAGS,
+) -> int:
+    """Run an agent in a private draft, and print its result and its diff.
+
+    Parameters
+    ----------
+    prompt
+        The task. A single - reads it from stdin.
+    role
+        One of `subagent-lsp roles`.
+    scope
+        What it may change, such as 'src/**'. Repeat it for more. Without one, it only reads.
+    model
+        A model's id in the settings, or its name on the provider.
+    effort
+        The reasoning effort, such as low or high.
+    verify
+        A command that must pass on what would land.
+    name
+        What to call the agent.
+    max_rounds
+        The most rounds that it may take. 0 is unbounded.
+    """
+    prompt = text_of(prompt)
+    async with opened(directory) as session:
+        await prepare(session, flags)
+        if model is None and flags.local and is_embedded(LOCAL, (await session.catalog()).loaded.settings):
+            model = LOCAL  # so that a follow-up from an editor stays on this machine too
+        task = Task(prompt, role, name, scope or None, model=model, effort=effort, max_rounds=max_rounds, verify=verify)
+
+        async def start(approved: bool) -> str:
+            try:
+                return (await session.core.dispatch(DispatchParams((task,), approved))).agents[0].id
+            except BadParams as refusal:
+                if refusal.reason != "scopeRequired":
+                    raise
+                advice = "Pass --scope GLOB for what it may change, or --scope '**' for everything."
+                raise BadParams(
+                    refusal.reason, f"The role {role} changes files, so it needs a scope. {advice}"
+                ) from None
+
+        return await follow(session, flags, start)
+
+
+async def steer(
+    agent_id: AgentId, message: Words, /, *, directory: Folder = HERE, flags: WorkFlags = NO_WORK_FLAGS
+) -> int:
+    """Send a follow-up to an agent that has ended. It goes on with its context.
+
+    Parameters
+    ----------
+    message
+        What it should do next. A single - reads it from stdin.
+    """
+    message = text_of(message)
+    async with opened(directory) as session:
+        agent = await session.find(agent_id)
+        return await resume(session, agent, flags, lambda: session.core.steer(SteerParams(agent.id, message)))
+
+
+async def resume(session: Session, agent: Agent, flags: WorkFlags, wake: Callable[[], Awaitable[object]]) -> int:
+    session.move_to(agent)
+    await prepare(session, flags, agent)
+
+    async def start(approved: bool) -> str:
+        async with session.core.services.registry.holding(agent.id) as member:
+            was_approved = member.work.approved
+            member.note(approved=was_approved or approved)
+            try:
+                await wake()
+            except BaseException:
+                member.note(approved=was_approved)
+                raise
+        return agent.id
+
+    return await follow(session, flags, start)
+
+
+def text_of(argument: str) -> str:
+    """Past the limit it stops reading, and the core refuses."""
+    if argument != "-" or not sys.stdin:
+        return argument
+    return sys.stdin.buffer.read(4 * limits.PROMPT_CHARACTERS + 4).decode(errors="replace")

@@ -1,0 +1,206 @@
+"""What `doctor` checks. Each part is tried in the way that an agent would use it."""
+
+import platform
+import sys
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+import anyio
+from attrs import evolve, frozen
+
+from lsp_server import __version__
+from lsp_server.agents.conversation.opening import route
+from lsp_server.agents.external import ExternalFailure
+from lsp_server.agents.external.policy import command_of
+from lsp_server.agents.policy import kept
+from lsp_server.cli.progress import News
+from lsp_server.cli.screen import counted
+from lsp_server.cli.session import Session, broken_settings
+from lsp_server.config.loader import CONFIG_NAME
+from lsp_server.config.settings import Settings
+from lsp_server.models.embedded.child import missing_extra
+from lsp_server.models.messages import Message, ModelError, Request
+from lsp_server.models.providers import is_embedded
+from lsp_server.models.routing import ModelChoice
+from lsp_server.protocol.errors import Refusal
+from lsp_server.protocol.methods import ListParams
+from lsp_server.protocol.types import FileProblems
+from lsp_server.roles.catalog import Catalog
+from lsp_server.sandbox.backends import find_program
+from lsp_server.sandbox.service import SandboxError
+from lsp_server.store.database import FILE_NAME
+from lsp_server.store.records import Setup
+from lsp_server.store.store import Batch
+from lsp_server.tools.tool import ToolError
+
+_REPLY_SECONDS = 60
+_PING = Request("You test a connection.", [Message("user", "Reply with the one word OK.")], retry=False)
+_SANDBOXES = {
+    "overlay": "Commands run in a bubblewrap overlay.",
+    "copy": "Commands run under bubblewrap, in a copy, which is slower in a large project.",
+    "seatbelt": "Commands run under sandbox-exec, in a copy.",
+    "none": "There is none, so every command needs your approval.",
+}
+
+
+@frozen
+class Finding:
+    status: Literal["ok", "note", "fault"]  # with a note it works, but less well
+    topic: str
+    text: str
+    fix: str | None = None
+
+
+class Examination:
+    def __init__(self, session: Session, *, offline: bool, download: bool) -> None:
+        self._session, self._services = session, session.core.services
+        self._homes = self._services.policy.configuration.homes
+        self._offline = offline
+        self._attendant = _Attendant(session, downloads=download)
+
+    async def findings(self) -> AsyncIterator[Finding]:
+        yield Finding("ok", "version", f"subagent-lsp {__version__}, on Python {platform.python_version()}.")
+        catalog = await self._session.catalog()
+        settings = catalog.loaded.settings
+        for finding in (*self._settings(catalog), *self._roles(catalog), *self._trust(catalog)):
+            yield finding
+        yield await self._store()
+        yield await self._sandbox(settings)
+        yield self._search()
+        for finding in self._external_agents(settings):
+            yield finding
+        for name, server in settings.mcp_servers.items():
+            if server.enabled:
+                yield await self._mcp_server(name, settings)
+        yield await self._model(catalog)
+
+    def _settings(self, catalog: Catalog) -> list[Finding]:
+        loaded, short = catalog.loaded, self._session.short
+        files = ", ".join(short(layer.source) for layer in loaded.layers if Path(layer.source).is_file())
+        broken = broken_settings(loaded)
+        ours = short(str(self._homes.config / CONFIG_NAME))
+        read = Finding("ok", "settings", f"Read {files}." if files else f"No file yet. Yours would be {ours}.")
+        faults = [self._problem("fault" if each in broken else "note", "settings", each) for each in loaded.problems]
+        return faults if broken else [read, *faults]
+
+    def _roles(self, catalog: Catalog) -> list[Finding]:
+        built_in = sum(role.built_in for role in catalog.roles.values())
+        found = Finding("ok", "roles", f"{built_in} built in, {len(catalog.roles) - built_in} from files.")
+        return [found, *(self._problem("note", "roles", problems) for problems in catalog.problems)]
+
+    def _problem(self, status: Literal["note", "fault"], topic: str, problems: FileProblems) -> Finding:
+        return Finding(status, topic, "\n".join([f"{self._session.short(problems.path)}:", *problems.messages]))
+
+    def _trust(self, catalog: Catalog) -> list[Finding]:
+        if catalog.loaded.trusted:
+            return [Finding("ok", "trust", "This project is trusted.")]
+        if not (wishes := self._session.gated(catalog)):
+            return []
+        text = "\n".join(["This project is not trusted, so this is ignored:", *wishes])
+        return [Finding("note", "trust", text, "To allow it: subagent-lsp trust")]
+
+    async def _store(self) -> Finding:
+        journal = self._services.journal
+        try:
+            await self._session.core.agents(ListParams(limit=1))
+            await journal.call(journal.store.write, Batch())
+        except Refusal as refusal:
+            return Finding("fault", "store", str(refusal))
+        return Finding("ok", "store", f"Work is kept in {self._session.short(str(self._homes.state / FILE_NAME))}.")
+
+    async def _sandbox(self, settings: Settings) -> Finding:
+        try:
+            backend = await self._services.sandbox.backend(settings, self._session.folder)
+        except (SandboxError, OSError) as error:
+            return Finding("fault", "sandbox", f"It cannot be set up: {error}")
+        if settings.sandbox_mode == "danger-full-access":
+            text = "sandbox_mode is danger-full-access, so commands get the network and the whole disk."
+            return Finding("note", "sandbox", text, backend.why or None)
+        return Finding("note" if backend.why else "ok", "sandbox", _SANDBOXES[backend.name], backend.why or None)
+
+    def _search(self) -> Finding:
+        if program := find_program("rg", self._services.environ):
+            return Finding("ok", "search", f"With {program}.")
+        install = "brew install ripgrep" if sys.platform == "darwin" else "apt install ripgrep"
+        fix = f"Install ripgrep (`{install}`, or from conda-forge)."
+        return Finding("note", "search", "rg is not on PATH, so searching a large project is slow.", fix)
+
+    def _external_agents(self, settings: Settings) -> Sequence[Finding]:
+        findings = []
+        for agent in (agent for agent in settings.subagent.external if agent.enabled):
+            try:
+                program = command_of(agent, self._session.folder, self._services.environ)[0]
+                findings.append(Finding("ok", "external", f"{agent.name}: found {program}."))
+            except ExternalFailure as failure:
+                findings.append(Finding("fault", "external", str(failure)))
+        return findings
+
+    async def _mcp_server(self, name: str, settings: Settings) -> Finding:
+        if self._offline:
+            return Finding("note", "mcp", f"{name} was not started (--offline).")
+        alone = evolve(settings, mcp_servers={name: evolve(settings.mcp_servers[name], required=True)})
+        notices: list[str] = []
+        try:
+            async with self._services.mcp.lease(alone, self._session.folder, notices.append) as tools:
+                text = "\n".join([f"{name} offers {counted(len(tools), 'tool')}.", *notices])
+                return Finding("note" if notices else "ok", "mcp", text)
+        except ToolError as error:
+            fix = f"Correct mcp_servers.{name}, or give it `enabled = false`."
+            return Finding("fault", "mcp", str(error).replace("required ", "", 1), fix)
+
+    async def _model(self, catalog: Catalog) -> Finding:
+        role = catalog.find("default") or next(iter(catalog.roles.values()))
+        try:
+            choice, settings, _ = await route(self._services, self._session.folder, role, Setup(kept(role)), None)
+        except Refusal as refusal:
+            return Finding("fault", "model", str(refusal), missing_extra() if refusal.reason == "noModel" else None)
+        is_ours = is_embedded(choice.provider, settings)
+        name = "The embedded model" if is_ours else f"{choice.id} on {choice.provider}"
+        if self._offline:
+            return Finding("note", "model", f"{name} was not tried (--offline).")
+        try:
+            return Finding("ok", "model", f"{name} {await self._try(choice, settings)}")
+        except TimeoutError:
+            return Finding("fault", "model", f"{name} gave no reply in {_REPLY_SECONDS} s.", "Check its server's log.")
+        except ModelError as error:
+            if self._attendant.declined:
+                fix = "To fetch it now: subagent-lsp doctor --local --download"
+                return Finding("note", "model", f"{name} is not here yet.\n{self._attendant.declined}", fix)
+            return Finding("fault", "model", f"{name} does not work.\n{error}")
+
+    async def _try(self, choice: ModelChoice, settings: Settings) -> str:
+        model = await self._services.models.open(choice, settings, self._attendant)
+        with anyio.fail_after(_REPLY_SECONDS):
+            await model.complete(evolve(_PING, effort=choice.effort), self._attendant)
+        as_text = " It cannot call tools, so it only rewrites the files that it is shown." * (
+            model.tool_calls == "text"
+        )
+        return f"answers. Its window is taken to be {counted(model.context_window, 'token')}.{as_text}"
+
+
+class _Attendant:
+    """Stands where an agent would, while the model is opened and asked."""
+
+    def __init__(self, session: Session, *, downloads: bool) -> None:
+        self.declined: str | None = None
+        self._stream = session.screen.err
+        self._downloads = downloads
+        self._news = News()
+
+    async def confirm(self, title: str, detail: str) -> bool:
+        self.declined = None if self._downloads else detail
+        return self._downloads
+
+    def progress(self, text: str | None) -> None:
+        if text and self._news.is_new(text):
+            self._stream.line((text, "dim"))
+
+    def text(self, delta: str) -> None:
+        """That there is a reply is all that matters."""
+
+    def waiting(self, why: str | None) -> None:
+        self.progress(why)
+
+    def restarted(self, why: str) -> None:
+        """The error that follows says it."""

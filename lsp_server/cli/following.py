@@ -1,0 +1,133 @@
+"""Sets an agent to work, stays with it until it ends, and reports."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, nullcontext
+
+from lsp_server.cli.diffs import print_diff
+from lsp_server.cli.options import WorkFlags
+from lsp_server.cli.outcome import check_lines, has_failed_check, next_steps, withheld_lines
+from lsp_server.cli.progress import Progress
+from lsp_server.cli.screen import Screen, paragraph
+from lsp_server.cli.session import Session, broken_settings
+from lsp_server.cli.status import FAILURE, SUCCESS
+from lsp_server.models.providers import LOCAL
+from lsp_server.protocol.errors import BadParams
+from lsp_server.protocol.methods import ApplyParams, IdParams, WaitParams
+from lsp_server.protocol.types import Agent, Proposal
+
+_READER_POLL_SECONDS = 0.2
+
+
+async def prepare(session: Session, flags: WorkFlags, resumed: Agent | None = None) -> None:
+    """Raises BadParams for settings with an error: what is ignored in them may have been a restriction."""
+    stays_local = resumed and resumed.model == LOCAL
+    session.configure(({"model_provider": LOCAL} if stays_local else {}) | flags.overrides)
+    session.core.services.policy.permit(flags.permissions)
+    if broken := broken_settings((await session.catalog()).loaded):
+        faults = "\n".join(f"{each.path}: {message}" for each in broken for message in each.messages)
+        raise BadParams("invalidSettings", f"Nothing was started, because of these settings.\n{faults}")
+
+
+async def follow(session: Session, flags: WorkFlags, start: Callable[[bool], Awaitable[str]]) -> int:
+    """`start` hears whether the scope is approved, and gives the agent's id. Returns the exit status."""
+    core, terminal, screen = session.core, session.terminal, session.screen
+    only_plans = flags.permission_mode == "plan" and not flags.yes
+    approved = core.services.approvals.approves_descendants = flags.yes or only_plans
+    core.services.journal.follows_all, terminal.prints_events = True, flags.json
+    progress = terminal.progress = None if flags.json else Progress(screen.err)
+    with _stop_requests() as stop:
+        async with progress.showing() if progress else nullcontext():
+            agent_id = await start(approved)
+            if progress:
+                for member in (await core.services.registry.find(agent_id)).subtree():
+                    progress.agent_changed(member.agent)
+            agent = await _until_it_ends(session, agent_id, stop)
+        if only_plans:
+            await _withdraw_approval(session, agent_id)
+        if flags.apply and _may_be_applied(agent) and not stop.is_set():
+            await core.review.apply(ApplyParams(agent_id))
+    proposal = await core.review.get(IdParams(agent_id)) if agent.proposal else None
+    agent = await session.agent(agent_id)
+    if progress:
+        _report(screen, progress, agent, proposal)
+    else:
+        screen.out.json(agent)
+    return _conclude(screen, agent, proposal, to_apply=flags.apply)
+
+
+@contextmanager
+def _stop_requests() -> Iterator[asyncio.Event]:
+    """The first signal stops the agents in good order. A second Ctrl+C leaves at once, as a kill would."""
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+
+    def heard(number: int) -> None:
+        if stop.is_set() and number == signal.SIGINT:
+            os._exit(FAILURE)
+        stop.set()
+
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if os.name == "posix" else ()
+    numbers_heard = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
+    for number in numbers_heard:
+        loop.add_signal_handler(number, heard, number)
+    try:
+        yield stop
+    finally:
+        for number in numbers_heard:
+            loop.remove_signal_handler(number)
+
+
+async def _until_it_ends(session: Session, agent_id: str, stop: asyncio.Event) -> Agent:
+    ended = asyncio.create_task(session.core.wait(WaitParams((agent_id,))))
+    stopped = asyncio.create_task(stop.wait())
+    while not (ended.done() or stopped.done() or session.screen.out.outlet.fault):
+        await asyncio.wait([ended, stopped], timeout=_READER_POLL_SECONDS, return_when="FIRST_COMPLETED")
+    stopped.cancel()
+    if not ended.done():
+        await session.core.stop(IdParams(agent_id))
+    return (await ended).agents[0]
+
+
+async def _withdraw_approval(session: Session, agent_id: str) -> None:
+    """Nobody was asked because nothing could be written. A follow-up in another mode has to ask."""
+    async with session.core.services.registry.holding(agent_id) as root:
+        for member in root.subtree():
+            member.note(approved=False)
+
+
+def _may_be_applied(agent: Agent) -> bool:
+    is_pending = agent.proposal is not None and agent.proposal.state == "pending"
+    return is_pending and agent.state == "completed" and not has_failed_check(agent)
+
+
+def _report(screen: Screen, progress: Progress, agent: Agent, proposal: Proposal | None) -> None:
+    if agent.result:
+        screen.err.line()
+        screen.out.lines(paragraph(agent.result))
+    if proposal:
+        if proposal.diff:
+            screen.out.line()
+            print_diff(screen, proposal)
+        if notes := [*withheld_lines(proposal), *check_lines(proposal.verification)]:
+            screen.out.lines([[], *notes])
+    screen.err.lines([[], *progress.summary(agent)])
+
+
+def _conclude(screen: Screen, agent: Agent, proposal: Proposal | None, *, to_apply: bool) -> int:
+    state = proposal.state if proposal else None
+    if agent.error:
+        advice = " Pass --yes to approve the scope." * (agent.stop_reason == "denied" and not screen.has_user)
+        screen.error(agent.error + advice)
+    elif agent.state == "interrupted":
+        screen.warn(f"Stopped. {'The work so far is kept as a proposal.' if proposal else 'It had changed nothing.'}")
+    if proposal and proposal.error:
+        screen.error(proposal.error)
+    elif state == "conflicted":
+        screen.error("The proposal conflicts with changes made meanwhile, so it cannot be applied as it is.")
+    elif to_apply and state == "pending":
+        screen.warn(f"Not applied: {'the check failed' if has_failed_check(agent) else 'it was not completed'}.")
+    screen.err.advise(next_steps(agent))
+    did_not_land = state == "conflicted" or (to_apply and state == "pending") or bool(proposal and proposal.error)
+    return FAILURE if agent.state != "completed" or has_failed_check(agent) or did_not_land else SUCCESS

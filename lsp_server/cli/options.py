@@ -1,0 +1,86 @@
+"""The flags that several commands share, and the settings that they stand for."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tomli
+from attrs import frozen
+from cyclopts import Parameter
+
+from lsp_server.models.providers import LOCAL
+from lsp_server.protocol.errors import BadParams
+from lsp_server.protocol.methods import PermissionsParams
+
+Folder = Annotated[
+    Path,
+    Parameter(name=["--directory", "-C"], metavar="DIR", help="The workspace folder.", show_default="this folder"),
+]
+AgentId = Annotated[str, Parameter(name="ID", help="An agent's id, or the start of one in this folder.")]
+AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON, in the protocol's types.")]
+HERE = Path()
+
+_MODES = {
+    None: PermissionsParams(),
+    "plan": PermissionsParams(sandbox_mode="read-only"),
+    "accept_edits": PermissionsParams(auto_apply=True),
+    "auto": PermissionsParams(approval_policy="never", auto_apply=True),
+}
+_YOLO = PermissionsParams("danger-full-access", "never", True)
+
+
+@Parameter(name="*")
+@frozen(kw_only=True)
+class SettingFlags:
+    local: Annotated[bool, Parameter(help="Use the embedded model, which needs no key.")] = False
+    trust: Annotated[bool, Parameter(help="Trust the project's own settings, this once.")] = False
+    config: Annotated[
+        tuple[str, ...], Parameter(alias="-c", metavar="KEY=VALUE", help="Override a setting. Repeat it for more.")
+    ] = ()
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        overrides: dict[str, Any] = {}
+        for assignment in self.config:
+            _merge(overrides, _parsed(assignment))
+        return overrides | ({"model_provider": LOCAL} if self.local else {}) | ({"trusted": True} if self.trust else {})
+
+
+@Parameter(name="*")
+@frozen(kw_only=True)
+class WorkFlags(SettingFlags):
+    permission_mode: Annotated[
+        Literal["plan", "accept_edits", "auto"] | None,
+        Parameter(metavar="MODE", help="Only read; apply what passes its check; or do that and ask nothing."),
+    ] = None
+    yolo: Annotated[bool, Parameter(help="As the mode auto, and commands get the network and the whole disk.")] = False
+    yes: Annotated[bool, Parameter(alias="-y", help="Approve this scope, for the agent and its children.")] = False
+    apply: Annotated[bool, Parameter(help="Write the proposal to disk if it completes and passes its check.")] = False
+    json: Annotated[bool, Parameter(help="Print one event a line, and the final agent last.")] = False
+
+    @property
+    def permissions(self) -> PermissionsParams:
+        if self.yolo and self.permission_mode not in (None, "auto"):
+            raise BadParams("invalidParams", f"--yolo contradicts --permission-mode {self.permission_mode}.")
+        return _YOLO if self.yolo else _MODES[self.permission_mode]
+
+
+NO_SETTING_FLAGS, NO_WORK_FLAGS = SettingFlags(), WorkFlags()
+
+
+def _parsed(assignment: str) -> dict[str, Any]:
+    """As in Codex, a value that is not TOML is a string."""
+    key, equals, value = assignment.partition("=")
+    for spelling in (value, f"'''{value}'''") if equals else ():
+        try:
+            return tomli.loads(f"{key} = {spelling}")
+        except (ValueError, RecursionError):
+            continue
+    raise BadParams("invalidParams", f"--config takes KEY=VALUE, such as agents.max_depth=2, not {assignment!r:.100}.")
+
+
+def _merge(into: dict[str, Any], table: dict[str, Any]) -> None:
+    for key, value in table.items():
+        if isinstance(value, dict) and isinstance(into.get(key), dict):
+            _merge(into[key], value)
+        else:
+            into[key] = value

@@ -1,0 +1,43 @@
+"""Says how an agent's work stands, and what the user can do next."""
+
+from lsp_server.agents.verify import verdict
+from lsp_server.cli.screen import Line, columns, quoted
+from lsp_server.protocol.types import Agent, Proposal, Verification
+
+_CHECK_OUTPUT_LINES = 30
+
+
+def check_lines(check: Verification | None) -> list[Line]:
+    if check is None:
+        return []
+    stale = " The proposal or the files have changed since." * check.stale
+    heading: Line = [(verdict(check), "red" if check.exit_code else "green"), (stale, "yellow")]
+    tail = "\n".join(check.output.rstrip().split("\n")[-_CHECK_OUTPUT_LINES:])
+    return [heading, *(quoted(tail) if check.exit_code and tail else ())]
+
+
+def withheld_lines(proposal: Proposal) -> list[Line]:
+    paths = ", ".join(proposal.withheld)
+    return [[("Withheld, being outside the scope: ", "yellow"), paths]] if paths else []
+
+
+def has_failed_check(agent: Agent) -> bool:
+    """Of work that is still on offer, or has landed."""
+    proposal = agent.proposal
+    return bool(proposal and proposal.state != "rejected" and proposal.verification and proposal.verification.exit_code)
+
+
+def next_steps(agent: Agent) -> list[Line]:
+    steps: dict[str, str] = {}
+    match agent.proposal.state if agent.proposal else None:
+        case "pending":
+            steps["Apply it anyway:" if has_failed_check(agent) else "Apply it:"] = f"apply {agent.id}"
+            steps["Reject it:"] = f"reject {agent.id}"
+        case "conflicted":
+            steps["See the conflicts:"] = f"diff {agent.id} --hunks"
+            steps["Have it try again:"] = f"reject {agent.id} --reason 'The files have changed.'"
+        case "applied" if agent.proposal and agent.proposal.applied_hunks:
+            steps["Undo it:"] = f"undo {agent.id}"
+    if agent.state in ("interrupted", "failed") and agent.stop_reason != "denied":
+        steps["Go on:"] = f"steer {agent.id} 'Go on.'"
+    return columns([[(what, "dim"), f"subagent-lsp {command}"] for what, command in steps.items()])
