@@ -141,7 +141,7 @@ def _dispatch_title(members: Sequence[Member]) -> str:
     writers = sum(bool(member.agent.scope) for member in members)
     what = f"Start {len(members)} agents, {writers} of them to change files?"
     if len(members) == 1:
-        what = f"Let {one_line(first.agent.name, 40)} change {one_line(_globs(first), 120)}?"
+        what = f'Let "{one_line(first.agent.name, 40)}" change {one_line(_globs(first), 120)}?'
     return f"{_source(first.parent)}: {what}" if first.parent else what
 
 

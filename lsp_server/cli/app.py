@@ -10,6 +10,7 @@ from lsp_server import __version__
 from lsp_server.cli.commands import agents, proposals, setup, work
 from lsp_server.cli.screen import Screen
 from lsp_server.cli.status import BAD_USAGE, FAILURE, SUCCESS, status_of
+from lsp_server.cli.usage import complaint
 from lsp_server.protocol.errors import Refusal
 
 _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
@@ -46,14 +47,15 @@ def _app() -> App:
 
 def execute(arguments: Sequence[str]) -> int:
     logging.basicConfig(level=logging.WARNING, handlers=[_Log()], format="%(name)s: %(message)s")
+    if arguments[0] == "help":
+        arguments = [*arguments[1:], "--help"]
     try:
         command, bound, _ = _app().parse_args(arguments, print_error=False, exit_on_error=False)
         result = command(*bound.args, **bound.kwargs)
         # The runner is never closed: that would wait for a tool's thread, which may be stuck.
         return asyncio.Runner().run(result) if asyncio.iscoroutine(result) else SUCCESS
     except CycloptsError as error:
-        command_line = " ".join(["subagent-lsp", *(error.command_chain or ())])
-        Screen().error(f"{error} See `{command_line} --help`.")
+        Screen().error(complaint(error))
         return BAD_USAGE
     except Refusal as refusal:
         Screen().error(str(refusal))

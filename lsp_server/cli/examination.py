@@ -79,8 +79,7 @@ class Examination:
         loaded, short = catalog.loaded, self._session.short
         files = ", ".join(short(layer.source) for layer in loaded.layers if Path(layer.source).is_file())
         broken = broken_settings(loaded)
-        ours = short(str(self._homes.config / CONFIG_NAME))
-        read = Finding("ok", "settings", f"Read {files}." if files else f"No file yet. Yours would be {ours}.")
+        read = Finding("ok", "settings", f"Read {files}." if files else "No files, so the defaults hold.")
         faults = [self._problem("fault" if each in broken else "note", "settings", each) for each in loaded.problems]
         return faults if broken else [read, *faults]
 
@@ -154,7 +153,9 @@ class Examination:
         try:
             choice, settings, _ = await route(self._services, self._session.folder, role, Setup(kept(role)), None)
         except Refusal as refusal:
-            return Finding("fault", "model", str(refusal), missing_extra() if refusal.reason == "noModel" else None)
+            where = f"Your settings go in {self._session.short(str(self._homes.config / CONFIG_NAME))}."
+            extra = missing_extra() if refusal.reason == "noModel" else None
+            return Finding("fault", "model", "\n".join(filter(None, [str(refusal), extra])), where)
         is_ours = is_embedded(choice.provider, settings)
         name = "The embedded model" if is_ours else f"{choice.id} on {choice.provider}"
         if self._offline:

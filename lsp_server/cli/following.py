@@ -27,7 +27,9 @@ async def prepare(session: Session, flags: WorkFlags, resumed: Agent | None = No
     session.configure(({"model_provider": LOCAL} if stays_local else {}) | flags.overrides)
     session.core.services.policy.permit(flags.permissions)
     if broken := broken_settings((await session.catalog()).loaded):
-        faults = "\n".join(f"{each.path}: {message}" for each in broken for message in each.messages)
+        faults = "\n".join(
+            f"{each.path}: {message.partition('; using ')[0]}" for each in broken for message in each.messages
+        )
         raise BadParams("invalidSettings", f"Nothing was started, because of these settings.\n{faults}")
 
 
@@ -112,14 +114,15 @@ def _report(screen: Screen, progress: Progress, agent: Agent, proposal: Proposal
             print_diff(screen, proposal)
         if notes := [*withheld_lines(proposal), *check_lines(proposal.verification)]:
             screen.out.lines([[], *notes])
-    screen.err.lines([[], *progress.summary(agent)])
+    screen.err.table([[], *progress.summary(agent)])
 
 
 def _conclude(screen: Screen, agent: Agent, proposal: Proposal | None, *, to_apply: bool) -> int:
     state = proposal.state if proposal else None
-    if agent.error:
-        advice = " Pass --yes to approve the scope." * (agent.stop_reason == "denied" and not screen.has_user)
-        screen.error(agent.error + advice)
+    if agent.stop_reason == "denied" and not screen.has_user:
+        screen.error("Its scope needs your approval, and there is no terminal to ask at. Pass --yes to approve it.")
+    elif agent.error:
+        screen.error(agent.error)
     elif agent.state == "interrupted":
         screen.warn(f"Stopped. {'The work so far is kept as a proposal.' if proposal else 'It had changed nothing.'}")
     if proposal and proposal.error:
@@ -128,6 +131,9 @@ def _conclude(screen: Screen, agent: Agent, proposal: Proposal | None, *, to_app
         screen.error("The proposal conflicts with changes made meanwhile, so it cannot be applied as it is.")
     elif to_apply and state == "pending":
         screen.warn(f"Not applied: {'the check failed' if has_failed_check(agent) else 'it was not completed'}.")
+    elif agent.state == "completed" and not proposal and (agent.scope or agent.role == "default"):
+        why = "" if agent.scope else " To let it change files, pass --scope GLOB to `run`."
+        screen.err.line((f"It changed nothing.{why}", "dim"))
     screen.err.advise(next_steps(agent))
     did_not_land = state == "conflicted" or (to_apply and state == "pending") or bool(proposal and proposal.error)
     return FAILURE if agent.state != "completed" or has_failed_check(agent) or did_not_land else SUCCESS

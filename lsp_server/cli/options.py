@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 
 import tomli
 from attrs import frozen
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
+from lsp_server.config.layer import Layer, read_layer
 from lsp_server.models.providers import LOCAL
 from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.methods import PermissionsParams
@@ -17,6 +18,7 @@ Folder = Annotated[
 ]
 AgentId = Annotated[str, Parameter(name="ID", help="An agent's id, or the start of one in this folder.")]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON, in the protocol's types.")]
+Count = Annotated[int | None, Parameter(metavar="N", validator=validators.Number(gte=0))]
 HERE = Path()
 
 _MODES = {
@@ -41,7 +43,7 @@ class SettingFlags:
     def overrides(self) -> dict[str, Any]:
         overrides: dict[str, Any] = {}
         for assignment in self.config:
-            _merge(overrides, _parsed(assignment))
+            _merge(overrides, _checked(assignment))
         return overrides | ({"model_provider": LOCAL} if self.local else {}) | ({"trusted": True} if self.trust else {})
 
 
@@ -50,7 +52,11 @@ class SettingFlags:
 class WorkFlags(SettingFlags):
     permission_mode: Annotated[
         Literal["plan", "accept_edits", "auto"] | None,
-        Parameter(metavar="MODE", help="Only read; apply what passes its check; or do that and ask nothing."),
+        Parameter(
+            metavar="MODE",
+            help="plan only reads; accept_edits applies what passes its check; auto does that and asks nothing.",
+            show_choices=False,
+        ),
     ] = None
     yolo: Annotated[bool, Parameter(help="As the mode auto, and commands get the network and the whole disk.")] = False
     yes: Annotated[bool, Parameter(alias="-y", help="Approve this scope, for the agent and its children.")] = False
@@ -65,6 +71,16 @@ class WorkFlags(SettingFlags):
 
 
 NO_SETTING_FLAGS, NO_WORK_FLAGS = SettingFlags(), WorkFlags()
+
+
+def _checked(assignment: str) -> dict[str, Any]:
+    """A file may hold keys that are meant for other tools. On the command line, an unknown key is a slip."""
+    table = _parsed(assignment)
+    layer = read_layer(Layer("--config"), table, Path.home(), Path.cwd())
+    faults = [str(fault).partition("; using ")[0] for fault in layer.faults if fault.severity != "warning"]
+    if faults or not (layer.values or layer.faults):
+        raise BadParams("invalidSettings", f"--config {faults[0] if faults else f'{next(iter(table))}: unknown key'}")
+    return table
 
 
 def _parsed(assignment: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from rich.console import Group
 from rich.live import Live
 from rich.spinner import Spinner
 
-from lsp_server.cli.screen import Line, Part, Stream, columns, counted, cropped
+from lsp_server.cli.screen import Line, Prose, Stream, columns, counted, cropped
 from lsp_server.cli.tree import branches, proposal_in_brief, state_of, table, usage_in_words
 from lsp_server.protocol.types import Agent, Event
 from lsp_server.protocol.visible import one_line
@@ -72,17 +72,19 @@ class Progress:
             self._held = None
             self._stream.lines(held)
 
-    def log(self, *parts: Part) -> None:
+    def log(self, *lines: Line) -> None:
         if self._held is None:
-            self._stream.line(*parts)
+            self._stream.lines(lines)
         else:
-            self._held.append(parts)
+            self._held.extend(lines)
 
     def agent_changed(self, agent: Agent) -> None:
         was, self._agents[agent.id] = self._agents.get(agent.id), agent
         if agent.active and not (was and was.active):
-            reach = f"may change {', '.join(agent.scope)}" if agent.scope else "reads only"
-            self._step(agent, ", ".join(filter(None, [agent.role, agent.model and f"on {agent.model}", reach])), "dim")
+            reach = f"may change {', '.join(agent.scope)}" if agent.scope else "only reads"
+            self._step(
+                agent, f"Starts as {agent.role}{f' on {agent.model}' if agent.model else ''}, and {reach}", "dim"
+            )
         elif was and was.active and not agent.active and agent.parent_id:
             self._step(agent, f"{agent.state}: {agent.error or agent.result or 'no result'}", "red" * bool(agent.error))
         elif not self._is_animated and agent.state == "running" and agent.activity != (was and was.activity):
@@ -115,7 +117,9 @@ class Progress:
         return [*table(branches(self._agents.values())), self._total(root)]
 
     def _step(self, agent: Agent, text: str, style: str = "", width: int = _STEP_WIDTH) -> None:
-        self.log((f"[{one_line(agent.name, 24)}] ", "cyan"), (one_line(text, width), style))
+        # Unless it was given a name, the first agent's is the start of its prompt, which makes a poor label.
+        label = agent.role if one_line(agent.prompt.lstrip(), 40) == agent.name and not agent.parent_id else agent.name
+        self.log(Prose([(f"[{one_line(label, 24)}] ", "cyan")], (one_line(text, width), style), "  "))
 
     def _log_activity(self, agent: Agent) -> None:
         """A wait, a download or a check, which a terminal shows in the tree."""
@@ -157,7 +161,7 @@ class Progress:
         frames = self._spinner.frames
         mark = frames[int(time.monotonic() / _FRAME_SECONDS) % len(frames)] if agent.state == "running" else "•"
         streaming = self._tails.get(agent.id, "").strip().rpartition("\n")[2][-60:]
-        doing = ": ".join(filter(None, [agent.activity, streaming])) or proposal_in_brief(agent.proposal)
+        doing = ": ".join(filter(None, [agent.activity, streaming])) or proposal_in_brief(agent)
         return [
             (f"{branch}{mark} {one_line(agent.name, 24)}", "bold"),
             state_of(agent),

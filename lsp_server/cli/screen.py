@@ -18,6 +18,16 @@ from lsp_server.protocol.visible import visible
 Part = str | tuple[str, str]  # text, or text with its style
 Line = Sequence[Part]
 
+_BAR = "  │ "
+
+
+class Prose(list[Part]):
+    """A line that is broken between words at a terminal. Its continuations stand behind `margin`."""
+
+    def __init__(self, head: Line, text: Part, margin: str) -> None:
+        super().__init__([*head, text])
+        self.margin = margin
+
 
 class _Outlet:
     """A reader that has gone must not break the code that saves the work."""
@@ -54,7 +64,16 @@ class Stream:
         self.lines([parts])
 
     def lines(self, lines: Iterable[Line]) -> None:
-        self.send(segment for line in lines for segment in (*segments(line), Segment.line()))
+        self.send(segment for line in lines for row in self._rows(line) for segment in (*row, Segment.line()))
+
+    def _rows(self, line: Line) -> list[list[Segment]]:
+        parts = segments(line)
+        if not (self.is_terminal and isinstance(line, Prose)):
+            return [parts]
+        *head, (text, style, _) = parts
+        room = max(self.console.width - max(sum(part.cell_length for part in head), len(line.margin)), 20)
+        first, *rest = (Segment(row.plain, style) for row in Text(text).wrap(self.console, room, tab_size=4))
+        return [[*head, first], *([*segments([(line.margin, "dim")]), row] for row in rest)]
 
     def table(self, lines: Iterable[Line]) -> None:
         """At a terminal a row is cut short, since a wrapped one would hide the columns."""
@@ -107,14 +126,14 @@ def paragraph(text: str, margin: str = "", style: str = "") -> list[Line]:
     return [[(margin, "dim"), (line.removesuffix("\r"), style)] for line in text.rstrip("\r\n").split("\n")]
 
 
-def quoted(text: str) -> list[Line]:
+def quoted(text: str, style: str = "") -> list[Line]:
     """Behind a bar, so that no line of it passes for one of ours."""
-    return paragraph(text, "  │ ")
+    return [Prose(line[:1], line[1], _BAR) for line in paragraph(text, _BAR, style)]
 
 
 def labelled(label: str, style: str, text: str) -> list[Line]:
     first, _, rest = text.partition("\n")
-    return [[(f"{label}: ", style), first], *(quoted(rest) if rest.strip() else ())]
+    return [Prose([(f"{label}: ", style)], first, "  "), *(quoted(rest) if rest.strip() else ())]
 
 
 def columns(rows: Sequence[Line]) -> list[Line]:

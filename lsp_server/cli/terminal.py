@@ -8,7 +8,7 @@ from typing import Any
 from lsp_server.agents.editor import Abilities
 from lsp_server.cli import questions
 from lsp_server.cli.progress import Progress
-from lsp_server.cli.screen import Screen
+from lsp_server.cli.screen import Screen, labelled
 from lsp_server.protocol.types import Agent, Approval, ApprovalAnswer, Diagnostic, Event
 
 
@@ -43,7 +43,7 @@ class Terminal:
 
     def tell(self, text: str) -> None:
         if self.progress:
-            self.progress.log(("warning: ", "yellow"), text)
+            self.progress.log(*labelled("warning", "yellow", text))
         elif self.tells:
             self._screen.warn(text)
 

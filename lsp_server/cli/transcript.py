@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from lsp_server.cli.screen import Line, counted, labelled, paragraph, quoted
+from lsp_server.cli.screen import Line, counted, labelled, quoted
 from lsp_server.protocol.types import Event
 from lsp_server.protocol.visible import one_line
 
@@ -18,7 +18,7 @@ def transcript_lines(events: Sequence[Event], *, full: bool) -> Iterator[Line]:
     for event in events:
         match event.kind:
             case "message" if event.text.strip():
-                yield [("Task" if event.role == "user" else "Reply", "bold")]
+                yield [("To the agent" if event.role == "user" else "From the agent", "bold")]
                 yield from quoted(event.text)
             case "toolCall":
                 yield [("→ ", "cyan"), one_line(event.text, _RESULT_WIDTH)]
@@ -35,6 +35,6 @@ def transcript_lines(events: Sequence[Event], *, full: bool) -> Iterator[Line]:
 def _result(result: Event, *, full: bool) -> Iterator[Line]:
     lines = result.text.rstrip().split("\n")
     shown = lines if full else [one_line(line, _RESULT_WIDTH) for line in lines[:_RESULT_LINES]]
-    yield from paragraph("\n".join(shown), "  │ ", "red" if result.is_error else "dim")
+    yield from quoted("\n".join(shown), "red" if result.is_error else "dim")
     if more := len(lines) - len(shown):
         yield [(f"  … {counted(more, 'more line')}", "dim")]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from lsp_server.cli.screen import Line, Part, columns, counted
-from lsp_server.protocol.types import Agent, AgentState, ProposalSummary, Usage
+from lsp_server.protocol.types import Agent, AgentState, Usage
 from lsp_server.protocol.visible import one_line
 
 _STYLES: dict[AgentState, str] = {
@@ -46,12 +46,12 @@ def table(rows: Sequence[tuple[str, Agent]], *, with_age: bool = False) -> list[
         [
             [
                 (agent.id, "dim"),
-                (branch + one_line(agent.name, 40), "bold"),
+                (branch + one_line(agent.name, 28), "bold"),
                 one_line(agent.role, 20),
                 state_of(agent),
+                proposal_in_brief(agent),
                 (age_of(agent.updated_at) if with_age else "", "dim"),
                 (counted(agent.usage.total, "token"), "dim"),
-                proposal_in_brief(agent.proposal),
             ]
             for branch, agent in rows
         ]
@@ -69,13 +69,14 @@ def age_of(time: str) -> str:
     return next((f"{seconds // size:.0f} {unit} ago" for unit, size in _UNITS.items() if seconds >= size), "just now")
 
 
-def proposal_in_brief(proposal: ProposalSummary | None) -> str:
-    if proposal is None:
+def proposal_in_brief(agent: Agent) -> str:
+    if (proposal := agent.proposal) is None:
         return ""
     size = f"{counted(proposal.file_count, 'file')} +{proposal.added_lines} -{proposal.removed_lines}"
     check = proposal.verification
     checked = "" if check is None else ", check failed" if check.exit_code else ", check passed"
-    return f"{proposal.state}: {size}{checked}"
+    is_parents = proposal.state == "applied" and agent.parent_id and not proposal.applied_hunks
+    return f"{'accepted' if is_parents else proposal.state}: {size}{checked}"
 
 
 def usage_in_words(usage: Usage) -> str:

@@ -1,10 +1,8 @@
 """The commands that look at agents, and put them away."""
 
-from typing import Annotated, get_args
+from typing import get_args
 
-from cyclopts import Parameter
-
-from lsp_server.cli.options import HERE, AgentId, AsJson, Folder
+from lsp_server.cli.options import HERE, AgentId, AsJson, Count, Folder
 from lsp_server.cli.outcome import check_lines, next_steps
 from lsp_server.cli.screen import Line, columns, counted
 from lsp_server.cli.session import opened
@@ -20,7 +18,7 @@ async def list_(
     *,
     directory: Folder = HERE,
     closed: bool = False,
-    limit: Annotated[int | None, Parameter(metavar="N")] = None,
+    limit: Count = None,
     as_json: AsJson = False,
 ) -> int:
     """List this folder's agents, those of editors too.
@@ -38,7 +36,7 @@ async def list_(
         if as_json:
             screen.out.json(listed)
         elif listed.agents:
-            screen.out.lines(table(branches(listed.agents), with_age=True))
+            screen.out.table(table(branches(listed.agents), with_age=True))
         else:
             screen.err.line(f"No agents in {session.folder}. Start one with `subagent-lsp run`.")
     return SUCCESS
@@ -104,6 +102,6 @@ def _facts(agent: Agent) -> list[Line]:
         "Started": age_of(agent.created_at),
         "Usage": f"{counted(agent.rounds, 'round')}, {usage_in_words(agent.usage)}",
         "With children": usage_in_words(agent.tree_usage) if with_children else None,
-        "Proposal": proposal_in_brief(agent.proposal),
+        "Proposal": proposal_in_brief(agent),
     }
     return [[(name, "dim"), value] for name, value in facts.items() if value]

@@ -73,6 +73,8 @@ async def apply(
         if conflicts and not after.error:
             screen.error("Nothing was applied: the proposal conflicts with changes made meanwhile.")
             screen.err.lines(hunk_lines(after, "conflicted"))
+            if clean := " ".join(f"--hunk {hunk}" for hunk in _in_state(after, ["pending"])):
+                screen.err.line(("Apply the rest: ", "dim"), f"subagent-lsp apply {after.id} {clean}")
         elif applied and (check := after.verification) and check.exit_code:
             screen.warn(f"Its check had failed. `subagent-lsp show {after.id}` has the output.")
         was_rejected = not applied and after.state == "rejected"

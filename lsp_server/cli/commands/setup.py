@@ -1,5 +1,7 @@
 """The commands that tell how a machine and a project are set up."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 from anyio import to_thread
@@ -8,14 +10,14 @@ from cyclopts import Parameter
 from lsp_server.cli import main, questions
 from lsp_server.cli.examination import Examination, Finding
 from lsp_server.cli.options import HERE, NO_SETTING_FLAGS, AsJson, Folder, SettingFlags
-from lsp_server.cli.screen import Line, columns, counted, quoted
-from lsp_server.cli.session import opened
+from lsp_server.cli.screen import Line, Prose, columns, counted, quoted
+from lsp_server.cli.session import Session, opened
 from lsp_server.cli.status import FAILURE, SUCCESS
 from lsp_server.protocol.methods import RolesParams
+from lsp_server.protocol.types import RoleSummary
 from lsp_server.protocol.visible import one_line
 
 _STATUS_STYLES = {"ok": "green", "note": "yellow", "fault": "bold red"}
-_DESCRIPTION_WIDTH = 200
 
 
 async def doctor(
@@ -60,16 +62,7 @@ async def roles(*, directory: Folder = HERE, flags: SettingFlags = NO_SETTING_FL
         if as_json:
             screen.out.json(listed)
             return SUCCESS
-        rows: list[Line] = [
-            [
-                (one_line(role.name), "bold"),
-                role.permission,
-                ("built in" if role.built_in else session.short(role.source), "dim"),
-                one_line(role.description, _DESCRIPTION_WIDTH),
-            ]
-            for role in listed.roles
-        ]
-        screen.out.table(columns(rows))
+        screen.out.table(_role_lines(session, listed.roles))
         for problems in listed.problems:
             screen.warn("\n".join([session.short(problems.path), *problems.messages]))
     return SUCCESS
@@ -123,8 +116,18 @@ def serve(
     main.serve()
 
 
+def _role_lines(session: Session, listed: Sequence[RoleSummary]) -> list[Line]:
+    """Under the folders that they come from, the built-in ones first."""
+    rows = columns([[(f"  {one_line(r.name)}", "bold"), r.permission, one_line(r.description, 200)] for r in listed])
+    places: dict[str, list[Line]] = {"Built in": []}
+    for role, row in zip(listed, rows, strict=True):
+        places.setdefault("Built in" if role.built_in else session.short(str(Path(role.source).parent)), []).append(row)
+    return [line for place, lines in places.items() for line in ([(place, "cyan")], *lines)]
+
+
 def _finding_lines(finding: Finding) -> list[Line]:
     first, _, rest = finding.text.partition("\n")
-    head: Line = [(f"{finding.status:7}", _STATUS_STYLES[finding.status]), (f"{finding.topic:10}", "bold"), first]
+    head = [(f"{finding.status:7}", _STATUS_STYLES[finding.status]), (f"{finding.topic:10}", "bold")]
+    margin = " " * 17
     more = [*filter(None, rest.split("\n")), *filter(None, [finding.fix])]
-    return [head, *([" " * 17, line] for line in more)]
+    return [Prose(head, first, margin), *(Prose([margin], line, margin) for line in more)]

@@ -1,20 +1,25 @@
 """The commands that set an agent to work."""
 
+import os
+import re
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from lsp_server.cli.following import follow, prepare
-from lsp_server.cli.options import HERE, NO_WORK_FLAGS, AgentId, Folder, WorkFlags
+from lsp_server.cli.options import HERE, NO_WORK_FLAGS, AgentId, Count, Folder, WorkFlags
 from lsp_server.cli.session import Session, opened
+from lsp_server.drafts.scope import Scope
 from lsp_server.drafts.text import readable
 from lsp_server.models.providers import LOCAL, is_embedded
 from lsp_server.protocol import limits
 from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.methods import DispatchParams, SteerParams
 from lsp_server.protocol.types import Agent, Task
+from lsp_server.roles.role import Role
 
 Words = Annotated[str, Parameter(converter=lambda _, tokens: readable(tokens[0].value))]
 
@@ -30,7 +35,7 @@ async def run(
     effort: Annotated[str | None, Parameter(metavar="LEVEL")] = None,
     verify: Annotated[str | None, Parameter(metavar="CMD")] = None,
     name: Annotated[str | None, Parameter(metavar="NAME")] = None,
-    max_rounds: Annotated[int | None, Parameter(metavar="N")] = None,
+    max_rounds: Count = None,
     flags: WorkFlags = NO_WORK_FLAGS,
 ) -> int:
     """Run an agent in a private draft, and print its result and its diff.
@@ -40,7 +45,7 @@ async def run(
     prompt
         The task. A single - reads it from stdin.
     role
-        One of `subagent-lsp roles`.
+        One of `subagent-lsp roles`, such as worker, reviewer or lead.
     scope
         What it may change, such as 'src/**'. Repeat it for more. Without one, it only reads.
     model
@@ -72,7 +77,25 @@ async def run(
                     refusal.reason, f"The role {role} changes files, so it needs a scope. {advice}"
                 ) from None
 
+        chosen = (await session.catalog()).find(role)
+        for doubt in _doubts(session.folder, task, chosen, flags) if chosen else ():
+            session.screen.warn(doubt)
         return await follow(session, flags, start)
+
+
+def _doubts(folder: Path, task: Task, role: Role, flags: WorkFlags) -> Iterator[str]:
+    """What is allowed, and yet is probably not what was meant."""
+    expects_changes = flags.apply or flags.yolo or flags.permission_mode in ("accept_edits", "auto") or task.verify
+    if role.permission == "explore":
+        if task.scope or expects_changes:
+            yield f"The role {role.name} only reads, so it will change nothing. The role worker can."
+    elif role.permission == "inherit" and not (task.scope or role.default_scope) and expects_changes:
+        yield "Without --scope GLOB it only reads, so it will change nothing."
+    else:
+        Scope.parse(task.scope or ())
+        for glob in task.scope or ():
+            if not os.path.lexists(folder / re.sub(r"[^/]*[*?\[{].*", "", glob)):
+                yield f"Nothing in {folder} matches the scope {glob} yet."
 
 
 async def steer(

@@ -70,7 +70,8 @@ def _from_hub(name: str, parent: Parent, note: str = "") -> Path:
     if not parent.confirm(f"Download the local model ({amount})?", detail):
         raise Unavailable(
             f"The download of {repo} ({amount}) was not approved. "
-            "Try again and approve it, or set `local_model` to a GGUF file that you have."
+            "Try again and approve it, run `subagent-lsp doctor --local --download`, "
+            "or set `local_model` to a GGUF file that you have."
         )
 
     def report(done: int) -> None:
