@@ -64,6 +64,12 @@ def test_the_focus_comes_first_then_named_files_then_the_scope_then_related_file
     assert paths == ["open.py", "docs/bug.md", "src/a.py", "lib/tax.py"]
 
 
+def test_a_file_that_only_repeats_the_words_of_the_one_in_scope_is_left_out(tmp_path):
+    files = {"src/sums.py": "def invoiceTotal(): pass\n", "report.py": "invoiceTotal()\n"}
+    assert shown(workspace(tmp_path / "writer", files), "Fix invoiceTotal.") == ["src/sums.py"]
+    assert set(shown(workspace(tmp_path / "reader", files, ()), "Who calls invoiceTotal?")) == set(files)
+
+
 def test_unsaved_text_is_shown_and_the_task_comes_last(tmp_path):
     context = workspace(tmp_path, {"src/a.py": "saved\n"})
     context.type("src/a.py", "typed\n")

@@ -57,12 +57,19 @@ def relevant_files(draft: Draft, prompt: str, focus: Sequence[str]) -> list[str]
     ]
     named = mentioned(prompt.replace(f"{draft.root.as_posix()}/", ""), paths)
     writable = {path for path in paths if draft.scope.allows(path)}
-    scores = _scores(draft, _words(prompt), paths, writable)
+    matches = _matches(draft, _words(prompt), paths, writable)
+    scores = {path: sum(words.values()) for path, words in matches.items()}
     ranked = sorted(paths, key=lambda path: -scores.get(path, 0))
     in_scope = [path for path in ranked if path in writable and (len(writable) <= _MOST_IN_SCOPE or scores.get(path))]
+    chosen = [*focus, *named, *in_scope[:_MOST_IN_SCOPE]]
+    # A file that matches only what the chosen ones match too costs a small model time, and distracts it.
+    covered = {word for path in chosen for word in matches.get(path, ())}
     good = max(scores.values(), default=0) / 2
-    related = [path for path in ranked[:_MOST_RELATED] if scores.get(path, 0) > good]
-    chosen = [*focus, *named, *in_scope[:_MOST_IN_SCOPE], *related]
+    chosen += [
+        path
+        for path in ranked[:_MOST_RELATED]
+        if sum(weight for word, weight in matches.get(path, {}).items() if word not in covered) > good
+    ]
     return list(dict.fromkeys(chosen or [path for path in ranked if not _is_hidden(path)][:_MOST_RELATED]))
 
 
@@ -81,7 +88,8 @@ def excerpt(text: str, prompt: str, room: int) -> tuple[int, str]:
     return start + 1, "".join(lines[start:end])
 
 
-def _scores(draft: Draft, wanted: set[str], paths: list[str], writable: set[str]) -> dict[str, float]:
+def _matches(draft: Draft, wanted: set[str], paths: list[str], writable: set[str]) -> dict[str, dict[str, float]]:
+    """Each file's wanted words, with weights: more for a rare word, and double for one in the file's name."""
     in_name = {path: wanted & _words(path) for path in paths if not _is_hidden(path)}
     likely = sorted(in_name, key=lambda path: (-len(in_name[path]), path not in writable))[:_MOST_SEARCHED]
     shared = {}
@@ -90,7 +98,9 @@ def _scores(draft: Draft, wanted: set[str], paths: list[str], writable: set[str]
             shared[path] = in_name[path] | (wanted & _words(found[1].text[:_SEARCHED_BYTES]))
     counts = Counter(word for words in shared.values() for word in words)
     weight = {word: math.log(1 + len(shared) / count) for word, count in counts.items()}
-    return {path: sum(weight[word] for word in (*words, *in_name[path])) for path, words in shared.items()}
+    return {
+        path: {word: weight[word] * (1 + (word in in_name[path])) for word in words} for path, words in shared.items()
+    }
 
 
 def _words(text: str) -> set[str]:
