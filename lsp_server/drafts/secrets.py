@@ -51,12 +51,18 @@ def credential_stores(environ: Mapping[str, str]) -> list[Path]:
 
 def is_guarded(path: str, environ: Mapping[str, str]) -> bool:
     """Whether reading this absolute path needs the user's consent. May block on the disk."""
+    shows_environments = f"{path}/".lower().startswith("/proc/")
+    return is_secret(path) or shows_environments or is_in_store(path, environ)
+
+
+def is_in_store(path: str, environ: Mapping[str, str]) -> bool:
+    """Whether this absolute path is a credential store, or lies in one. May block on the disk."""
     variables = tuple((name, environ.get(name, "")) for name in _VARIABLES)
-    return is_secret(path) or f"{path}/".lower().startswith(_guarded_prefixes(variables, time.monotonic() // 10))
+    return f"{path}/".lower().startswith(_store_prefixes(variables, time.monotonic() // 10))
 
 
 @lru_cache(maxsize=4)
-def _guarded_prefixes(variables: tuple[tuple[str, str], ...], _period: float) -> tuple[str, ...]:
-    """Links are followed anew in each period, not for each read. /proc shows every process's environment."""
+def _store_prefixes(variables: tuple[tuple[str, str], ...], _period: float) -> tuple[str, ...]:
+    """Links are followed anew in each period, not for each read or command."""
     stores = credential_stores(dict(variables))
-    return ("/proc/", *{f"{path}/".lower() for store in stores for path in (store, os.path.realpath(store))})
+    return tuple({f"{path}/".lower() for store in stores for path in (store, os.path.realpath(store))})

@@ -38,7 +38,7 @@ class Bubblewrap:
         steps += [(path, ["--ro-bind-try", path, path]) for path in mount.lent if path not in reach.hidden]
         for place, step in sorted(steps, key=lambda step: len(step[0].parts)):
             options += step
-            if reach.temporary and TMP in place.parents:  # an earlier command may have left a link on the way
+            if reach.temporary and _below(place, TMP):  # an earlier command may have left a link on the way
                 disk.make_folder(reach.temporary, place.relative_to(TMP).as_posix())
         options += [word for _, step in steps if step[0] == "--tmpfs" for word in ("--remount-ro", step[1])]
         command = [self.program, *map(str, options), "--chdir", str(mount.root), "--", *argv]
@@ -49,10 +49,11 @@ def _surroundings(reach: Reach, root: Path) -> list[_Step]:
     steps: list[_Step] = []
     if reach.temporary:
         steps.append((TMP, ["--bind", reach.temporary, TMP]))
-        shut_out = (path for path in reach.readable if TMP in path.parents)
+        shut_out = (path for path in reach.readable if _below(path, TMP))
         steps += [(path, ["--ro-bind", path, path]) for path in shut_out if not _within(path, reach.writable)]
     # A mount point cannot be renamed, so a command cannot move what is guarded out from under its mount.
-    pinned = [above for path in (root, *reach.hidden) for above in path.parents if _within(above, reach.writable)]
+    exposed = [path for path in (root, *reach.hidden) if _within(path, reach.writable)]
+    pinned = [above for path in exposed for above in path.parents if _within(above, reach.writable)]
     writable = [path for path in dict.fromkeys([*reach.writable, *pinned]) if path != path.parent]
     return steps + [(path, ["--bind", path, path]) for path in writable if not _within(path, [root, *reach.hidden])]
 
@@ -73,10 +74,15 @@ def _masks(reach: Reach, mount: Mount, empty: Path) -> list[_Step]:
         (path, ["--tmpfs", path] if path.is_dir() else ["--ro-bind", empty, path])
         for path in reach.hidden
         if path != mount.root
-        and not any(other in path.parents and other != mount.root for other in reach.hidden)
-        and not (reach.temporary and TMP in path.parents and not _within(path, in_view))
+        and not any(_below(path, other) and other != mount.root for other in reach.hidden)
+        and not (reach.temporary and _below(path, TMP) and not _within(path, in_view))
     ]
 
 
 def _within(path: Path, folders: Sequence[Path]) -> bool:
-    return any(map(path.is_relative_to, folders))
+    return any(path == folder or _below(path, folder) for folder in folders)
+
+
+def _below(path: Path, folder: Path) -> bool:
+    """`folder in path.parents`, without making a path of each parent."""
+    return len(path.parts) > len(folder.parts) and path.parts[: len(folder.parts)] == folder.parts

@@ -3,7 +3,6 @@
 A program can still read one, as tests often must. This is a courtesy and not a boundary.
 """
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,7 +13,7 @@ from itertools import pairwise
 from lsp_server.config.folders import Homes
 from lsp_server.drafts.draft import Draft
 from lsp_server.drafts.files import read_file
-from lsp_server.drafts.secrets import credential_stores, is_secret
+from lsp_server.drafts.secrets import is_in_store, is_secret
 from lsp_server.drafts.text import readable
 from lsp_server.drafts.view import relative, resolve
 from lsp_server.tools.walk import Tree, join, kind_on_disk, scan
@@ -31,13 +30,12 @@ _SHORTEST_LINE = 12  # shorter ones, such as DEBUG=1, turn up in any output
 def secrets_named(draft: Draft, command: str, environ: Mapping[str, str], stores_hidden: bool) -> list[str]:
     """The secret files that the command's words lead to, and the credential stores unless the sandbox hides them."""
     tree = cache(lambda: Tree(draft))
-    stores = tuple(f"{place}/" for store in credential_stores(environ) for place in (store, os.path.realpath(store)))
     found = set()
     for given in _possible_paths(command, environ):
         with suppress(OSError, ValueError):
             for path in _expanded(tree(), given) if re.search(r"[*?\[]", given) else [given]:
                 real = resolve(draft, path)
-                if f"{real}/".startswith(stores):
+                if is_in_store(str(real), environ):
                     found |= {str(real)} if not stores_hidden and real.exists() else set()
                 elif not (is_secret(path) or is_secret(real.name)):
                     continue
