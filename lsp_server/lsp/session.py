@@ -1,6 +1,7 @@
 """One editor's session: its folders, its settings, and the core behind its requests."""
 
 import asyncio
+import gc
 import os
 from collections.abc import Mapping
 from functools import partial
@@ -46,6 +47,7 @@ class Session:
     async def serve(self, ended: asyncio.Event) -> None:
         """The core is imported only now, so that the editor does not wait for it to start."""
         module = await asyncio.to_thread(import_module, "lsp_server.agents.core")
+        gc.freeze()  # modules stay for good, and a collection that walks them holds up every request
         core: Core = module.Core(os.environ, self.workspace, self.client)
         core.configure(self._settings)
         async with core.running():

@@ -1,5 +1,6 @@
 """Owns the connections and the embedded model, and opens the models that agents use."""
 
+import gc
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -150,6 +151,7 @@ class ModelPool:
     async def _load_sdk(self, connection: "Connection") -> None:
         async def load() -> bool:
             await to_thread.run_sync(connection.load_sdk, abandon_on_cancel=True)
+            gc.freeze()  # or each full collection stalls the event loop to walk the SDK's thousands of classes
             return True
 
         await self._sdks.get(connection, load)
