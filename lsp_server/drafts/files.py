@@ -1,8 +1,7 @@
-"""A file's content as plain data, and reading and writing it on disk."""
+"""A file's content as plain data, and reading it from disk."""
 
 import errno
 import os
-import secrets
 import stat
 from pathlib import Path
 
@@ -67,31 +66,3 @@ def read_file(path: Path) -> File | None:
         return File(path.read_bytes(), status.st_mode)
     except (FileNotFoundError, NotADirectoryError):
         return None
-
-
-def write_file(path: Path, file: File) -> None:
-    """Atomic: a kill leaves the old content or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    staged = path.with_name(f".subagent-lsp-{secrets.token_hex(6)}.tmp")
-    try:
-        if file.is_link:
-            staged.symlink_to(os.fsdecode(file.data))
-        else:
-            with staged.open("xb") as stream:
-                staged.chmod(stat.S_IMODE(file.mode))
-                stream.write(file.data)
-                stream.flush()
-                os.fsync(stream.fileno())
-            _keep_owner(path, staged)
-        staged.replace(path)
-    finally:
-        staged.unlink(missing_ok=True)
-
-
-def _keep_owner(path: Path, staged: Path) -> None:
-    try:
-        old, new = path.lstat(), staged.lstat()
-        if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
-            os.chown(staged, old.st_uid, old.st_gid)
-    except (FileNotFoundError, PermissionError):
-        pass  # a new file, or only root may give one away

@@ -105,7 +105,7 @@ class Rpc(LanguageServerProtocol):
                 self.handle_message(
                     self.structure_message({"jsonrpc": "2.0", "method": method, "params": params or {}})
                 )
-        except (Refusal, JsonRpcException, LookupError, TypeError) as error:
+        except (Refusal, JsonRpcException, LookupError, TypeError, AttributeError) as error:
             log.warning("Ignored a malformed %s: %r", method, error)
 
     def _take_request(self, message_id: MessageId, method: str, params: Any) -> None:

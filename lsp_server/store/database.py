@@ -94,14 +94,20 @@ def transaction(connection: sqlite3.Connection, kind: str = "IMMEDIATE") -> Iter
         yield
 
 
-def _prepare(connection: sqlite3.Connection, path: Path) -> None:
-    [version] = connection.execute("PRAGMA user_version").fetchone()
+def readable_format(connection: sqlite3.Connection, path: Path) -> int:
+    """Asked at every use, since a newer release in another window may migrate the file at any time."""
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
     if version > len(MIGRATIONS):
         raise StoreError(
             "storeNewer",
             f"The store {path} has format {version}, from a newer subagent-lsp; this one reads up to format "
             f"{len(MIGRATIONS)}. Upgrade subagent-lsp. The store was left as it is.",
         )
+    return version
+
+
+def _prepare(connection: sqlite3.Connection, path: Path) -> None:
+    version = readable_format(connection, path)
     # A commit survives a kill at once, and a power cut from the next checkpoint on.
     for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
         connection.execute(f"PRAGMA {pragma}")

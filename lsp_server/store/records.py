@@ -60,6 +60,11 @@ class _Blobs(dict[str, bytes]):
         self[digest := _digest(file)] = file.data
         return [digest, file.mode]
 
+    def file(self, digest: str, mode: int) -> File:
+        if _digest(file := File(self[digest], mode)) != digest:  # SQLite does not notice damage within a value
+            raise ValueError("a stored file does not match its checksum")
+        return file
+
 
 @lru_cache(maxsize=256)
 def _digest(file: File) -> str:
@@ -73,7 +78,7 @@ class Codec:
         self._blobs = _Blobs()
         self._converter = converter = cattrs.Converter(omit_if_default=True, detailed_validation=False)
         converter.register_unstructure_hook(File, lambda file: self._blobs.put(file))
-        converter.register_structure_hook(File, lambda value, _: File(self._blobs[value[0]], value[1]))
+        converter.register_structure_hook(File, lambda value, _: self._blobs.file(*value))
         configure_tagged_union(Patch, converter)
         converter.register_unstructure_hook(Patch | None, lambda patch: patch and converter.unstructure(patch, Patch))
         converter.register_structure_hook(Patch | None, lambda value, _: value and converter.structure(value, Patch))  # type: ignore[arg-type]

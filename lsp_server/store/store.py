@@ -20,11 +20,13 @@ from lsp_server.models.messages import Message
 from lsp_server.protocol.codec import from_json, to_json
 from lsp_server.protocol.errors import BadParams, WrongMoment
 from lsp_server.protocol.types import Agent, Event
-from lsp_server.store.database import FILE_NAME, connect, damaged, explained, transaction
+from lsp_server.store.database import FILE_NAME, connect, damaged, explained, readable_format, transaction
 from lsp_server.store.owners import Owners
 from lsp_server.store.records import Codec, Setup, Work
 
 Json = dict[str, Any]
+
+_PRUNED_AT_ONCE = 100  # trees; other commits wait for each transaction
 
 
 @frozen
@@ -58,10 +60,10 @@ class Batch:
 
 
 class _Channel:
-    """A connection for one thread at a time, opened on first use and again after a failure to open."""
+    """A connection for one thread and one transaction at a time, opened on first use and after a failure to open."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, threading.Lock()
+    def __init__(self, path: Path, kind: str) -> None:
+        self._path, self._kind, self._lock = path, kind, threading.Lock()
         self._connection: sqlite3.Connection | None = None
 
     @cached_property
@@ -73,8 +75,10 @@ class _Channel:
         with self._lock, explained(self._path):
             self._connection = self._connection or connect(self._path)
             try:
-                yield self._connection
-            except (ValueError, LookupError, BadParams) as error:
+                with transaction(self._connection, self._kind):
+                    readable_format(self._connection, self._path)
+                    yield self._connection
+            except (ValueError, LookupError, TypeError, AttributeError, BadParams) as error:
                 raise damaged(self._path, f"a record cannot be read: {error!r:.100}") from error
 
     def close(self) -> None:
@@ -88,7 +92,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
         self._owners = Owners(folder / "owners")
-        self._writer, self._reader = _Channel(self.path), _Channel(self.path)
+        self._writer, self._reader = _Channel(self.path, "IMMEDIATE"), _Channel(self.path, "DEFERRED")
 
     def close(self) -> None:
         self._reader.close()
@@ -102,30 +106,29 @@ class Store:
             self._owners.enrol()
             codec = self._writer.codec
             works = {agent: codec.dump_work(work) for agent, work in batch.works.items()}
-            with transaction(db):
-                db.execute("UPDATE clock SET now = now + 1")
-                now: int = db.execute("SELECT now FROM clock").fetchone()[0]
-                for tree, folder in batch.trees.items():
-                    db.execute(
-                        "INSERT INTO trees VALUES (?1, ?2, ?3, ?4) ON CONFLICT (id) DO UPDATE SET changed = ?4",
-                        (tree, os.fsencode(folder), me, now),
-                    )
-                agents = [(a.id, tree, a.state, is_open, a.updated_at, to_json(a)) for tree, a, is_open in batch.agents]
-                _bulk(db, _PUT_AGENTS, agents, now, me)
-                records = [(agent, "setup", json.dumps(codec.plain(setup))) for agent, setup in batch.setups.items()]
-                records += [(agent, "work", text) for agent, (text, _) in works.items()]
-                _bulk(db, f"INSERT OR REPLACE INTO records {_rows(3)}", records)
-                for agent, (_, blobs) in works.items():
-                    _put_blobs(db, agent, blobs)
-                _put_messages(db, codec, batch)
-                _bulk(db, f"INSERT INTO events {_rows(3)}", [(e.agent_id, e.seq, to_json(e)) for e in batch.events])
-                _bulk(db, f"UPDATE trees SET owner = NULL WHERE id IN ({_rows(1)})", [(t,) for t in batch.released])
+            db.execute("UPDATE clock SET now = now + 1")
+            now: int = db.execute("SELECT now FROM clock").fetchone()[0]
+            for tree, folder in batch.trees.items():
+                db.execute(
+                    "INSERT INTO trees VALUES (?1, ?2, ?3, ?4) ON CONFLICT (id) DO UPDATE SET changed = ?4",
+                    (tree, os.fsencode(folder), me, now),
+                )
+            agents = [(a.id, tree, a.state, is_open, a.updated_at, to_json(a)) for tree, a, is_open in batch.agents]
+            _bulk(db, _PUT_AGENTS, agents, now, me)
+            records = [(agent, "setup", json.dumps(codec.plain(setup))) for agent, setup in batch.setups.items()]
+            records += [(agent, "work", text) for agent, (text, _) in works.items()]
+            _bulk(db, f"INSERT OR REPLACE INTO records {_rows(3)}", records)
+            for agent, (_, blobs) in works.items():
+                _put_blobs(db, agent, blobs)
+            _put_messages(db, codec, batch)
+            _bulk(db, f"INSERT INTO events {_rows(3)}", [(e.agent_id, e.seq, to_json(e)) for e in batch.events])
+            _bulk(db, f"UPDATE trees SET owner = NULL WHERE id IN ({_rows(1)})", [(t,) for t in batch.released])
             return now
 
     def tree_of(self, agent: str, known: dict[str, int], *, claim: bool = False) -> StoredTree | None:
         """`known` has the clock of each tree that the caller holds. A claim lasts until a batch releases it."""
         channel = self._writer if claim else self._reader
-        with channel.use() as db, transaction(db, "IMMEDIATE" if claim else "DEFERRED"):
+        with channel.use() as db:
             self._owners.enrol()
             query = (
                 "SELECT t.id, t.folder, t.owner, t.changed FROM agents a JOIN trees t ON t.id = a.tree WHERE a.id = ?"
@@ -185,10 +188,12 @@ class Store:
     def prune(self, closed_before: str) -> None:
         """Removes each tree whose agents were all closed before then."""
         old = "state = 'closed' AND updated_at < ?1"
-        kept = f"SELECT 1 FROM agents WHERE tree = trees.id AND (undecided OR NOT ({old}))"
-        with self._writer.use() as db:
-            some = f"SELECT tree FROM agents WHERE {old} LIMIT 1000"
-            db.execute(f"DELETE FROM trees WHERE id IN ({some}) AND NOT EXISTS ({kept})", (closed_before,))
+        kept = f"SELECT 1 FROM agents WHERE tree = root.id AND (undecided OR NOT ({old}))"
+        some = f"SELECT id FROM agents root WHERE {old} AND id = tree AND NOT EXISTS ({kept}) LIMIT {_PRUNED_AT_ONCE}"
+        removed = _PRUNED_AT_ONCE
+        while removed == _PRUNED_AT_ONCE:
+            with self._writer.use() as db:
+                removed = db.execute(f"DELETE FROM trees WHERE id IN ({some})", (closed_before,)).rowcount
 
     def _values(self, cls: Any, query: str, *arguments: object) -> list[Any]:
         with self._reader.use() as db:
@@ -236,7 +241,7 @@ def _put_messages(db: sqlite3.Connection, codec: Codec, batch: Batch) -> None:
         db, f"DELETE FROM messages WHERE agent IN ({_rows(1)})", [(a,) for a, (n, _) in batch.messages.items() if not n]
     )
     rows = [
-        (agent, place, codec.plain(message))
+        (agent, place, json.dumps(codec.plain(message)))  # as text: SQLite would refuse a NaN from a provider
         for agent, (first, messages) in batch.messages.items()
         for place, message in enumerate(messages, first)
     ]

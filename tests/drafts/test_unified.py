@@ -5,8 +5,9 @@ import subprocess
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lsp_server.drafts.files import PLAIN_MODE, File, read_file, write_file
+from lsp_server.drafts.files import PLAIN_MODE, File, read_file
 from lsp_server.drafts.unified import unified
+from lsp_server.drafts.writing import write_file
 from tests.drafts.texts import seeded, texts
 from tests.support.programs import require_program
 
@@ -24,7 +25,7 @@ files = st.none() | st.builds(
 def test_git_applies_it(tmp_path_factory, name, before, after):
     folder = tmp_path_factory.mktemp("diff")
     if before:
-        write_file(folder / name, before)
+        write_file(folder / name, before, replacing=None)
     command = [require_program("git"), "apply", "--allow-empty", "--whitespace=nowarn"]
     environment = {"HOME": str(folder), "GIT_CONFIG_NOSYSTEM": "1", "GIT_CEILING_DIRECTORIES": str(folder.parent)}
     subprocess.run(

@@ -1,7 +1,11 @@
 """Applies, rejects, resolves and undoes hunks. The caller holds the tree, and nobody else is deciding."""
 
-from collections.abc import Callable, Mapping, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from pathlib import Path
+from weakref import WeakValueDictionary
 
 from anyio import to_thread
 from attrs import evolve
@@ -30,6 +34,7 @@ class Decisions:
         self._proposals = proposals
         self._workspace = workspace
         self._editor = editor
+        self._turns: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 
     async def apply(self, member: Member, hunks: Sequence[str] | None) -> None:
         chosen = _chosen(member, hunks, member.work.ledger.open, "is already decided", done="applied")
@@ -60,7 +65,8 @@ class Decisions:
         chosen = sorted(_chosen(member, hunks, pool, "was not applied here"), key=lambda entry: -entry.batch)
         patches = {path: [e.undo for e in group if e.undo] for path, group in by_path(chosen).items()}
         label = f"Undo {one_line(member.agent.name)}"
-        found = await self._land(member, label, chosen, patches, lambda e, _: e, undone)
+        async with self._turn(member, patches):
+            found = await self._land(member, label, chosen, patches, lambda e, _: e, undone)
         if conflicts := [path for path, each in found.items() if each.plan.conflicts]:
             member.note(landing_error=f"Nothing was undone: later changes to {', '.join(conflicts)} conflict with it.")
 
@@ -99,7 +105,16 @@ class Decisions:
         def landed(entry: Entry, back: Patch | None) -> Entry:
             return evolve(entry, decision="applied", undo=back, batch=batch, sent=False)
 
-        await self._land(member, one_line(member.agent.name), chosen, patches, sent, landed)
+        async with self._turn(member, patches):
+            await self._land(member, one_line(member.agent.name), chosen, patches, sent, landed)
+
+    @asynccontextmanager
+    async def _turn(self, member: Member, paths: Iterable[str]) -> AsyncIterator[None]:
+        """One landing at a time in a file. A closed one has no version, so an editor would take a stale edit."""
+        async with AsyncExitStack() as stack:
+            for path in sorted(member.tree.folder / path for path in paths):
+                await stack.enter_async_context(self._turns.setdefault(path, asyncio.Lock()))
+            yield
 
     async def _land(
         self,

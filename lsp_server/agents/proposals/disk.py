@@ -8,14 +8,17 @@ from pathlib import Path
 
 from lsp_server.agents.editor import Abilities
 from lsp_server.agents.proposals.assessment import Standing
-from lsp_server.drafts.files import File, read_file, write_file
+from lsp_server.drafts.files import File, read_file
 from lsp_server.drafts.text import line_ends
+from lsp_server.drafts.writing import write_file
 
 
 def is_for_the_editor(step: Standing, abilities: Abilities) -> bool:
     current, target = step.current, step.plan.target
     if not abilities.applies_edits:
         return False
+    if abilities.hides_buffers and (step.buffer is None or target is None):
+        return False  # no version guards such an edit, and we might never see what became of it
     if target is None:
         return "delete" in abilities.file_operations and not (current and current.is_link)
     if current is None:
@@ -26,7 +29,11 @@ def is_for_the_editor(step: Standing, abilities: Abilities) -> bool:
     before, after = set(line_ends(current.text)), set(line_ends(target.text))
     if before and after and not before & after:
         return False
-    return step.buffer is not None or (current.survives_an_editor and target.survives_an_editor)
+    if step.buffer is not None:
+        return True
+    # Only an open file tells whether the editor wants CR in an edit, or adds its own on saving.
+    is_guess = "\r\n" in before | after and not abilities.adapts_line_ends
+    return current.survives_an_editor and target.survives_an_editor and not is_guess
 
 
 def write(root: Path, step: Standing) -> None:
@@ -46,7 +53,7 @@ def write(root: Path, step: Standing) -> None:
     if real.is_dir() and not real.is_symlink():
         for folder, _, _ in os.walk(real, topdown=False):
             Path(folder).rmdir()
-    write_file(real, target)
+    write_file(real, target, replacing=on_disk)
 
 
 def set_mode(root: Path, step: Standing) -> None:
