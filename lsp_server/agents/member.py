@@ -92,7 +92,12 @@ class Member:
 
     def update(self, **fields: Any) -> None:
         if any(getattr(self.agent, name) != value for name, value in fields.items()):
-            self.agent = evolve(self.agent, updated_at=timestamp(), **fields)
+            now, was_active = timestamp(), self.agent.active
+            self.agent = evolve(self.agent, updated_at=now, **fields)
+            if was_active and not self.agent.active:
+                self.agent = evolve(self.agent, ended_at=now)
+            elif self.agent.active and not was_active:
+                self.agent = evolve(self.agent, resumed_at=now, ended_at=None)
             self.tree.journal.agent_changed(self)
 
     def enter(self, state: AgentState, **fields: Any) -> None:

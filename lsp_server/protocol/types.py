@@ -145,6 +145,10 @@ class Agent:
     proposal: ProposalSummary | None
     workspace_folder: str
     """The folder's URI."""
+    resumed_at: str | None = None
+    """When a follow-up last made it active again."""
+    ended_at: str | None = None
+    """When it stopped being active. Unlike `updatedAt`, decisions on its proposal do not move this."""
 
     @property
     def active(self) -> bool:

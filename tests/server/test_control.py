@@ -90,3 +90,16 @@ async def test_a_stopped_agent_proposes_its_work_and_closing_does_not_lose_it(de
     with pytest.raises(RpcError, match="closed"):
         await editor.request("agent/steer", id=agent["id"], message="More")
     assert (await editor.agents(), len(await editor.agents(states=["closed"])), desk.files()) == ([], 1, {})
+
+
+async def test_an_agent_says_when_its_work_ended_and_when_it_was_resumed(desk):
+    desk.model.script("GO", WRITE, say("Done."))
+    editor = await desk.editor()
+    first = await editor.work("GO")
+    await editor.proposal(first, "reject")
+    [rejected] = await editor.agents()
+    resumed = await editor.request("agent/steer", id=first["id"], message="Again")
+
+    assert "resumedAt" not in first
+    assert first["endedAt"] == rejected["endedAt"] <= resumed["resumedAt"]
+    assert "endedAt" not in resumed

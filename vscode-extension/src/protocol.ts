@@ -41,6 +41,10 @@ export interface Agent {
   proposal: ProposalSummary | null;
   /** The folder's URI. */
   workspaceFolder: string;
+  /** When a follow-up last made it active again. */
+  resumedAt?: string;
+  /** When it stopped being active. Unlike `updatedAt`, decisions on its proposal do not move this. */
+  endedAt?: string;
 }
 
 export interface AgentChanged {
