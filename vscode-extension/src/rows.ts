@@ -19,7 +19,7 @@ export interface Row {
   file?: string;
   /** What the `when` clauses of package.json look for. */
   actions?: string[];
-  /** What a screen reader says after the label, where the icon carries meaning. */
+  /** What a screen reader says in place of the label, where that is cut short or the icon carries meaning. */
   spoken?: string;
   command?: Omit<Command, "title">;
   children?: string[];
@@ -35,14 +35,17 @@ export interface RowSource {
 export class RowProvider implements TreeDataProvider<string> {
   private readonly changed = new EventEmitter<string[] | undefined>();
   private readonly shown = new Map<string, string | undefined>();
+  private readonly leaves = new Set<string>();
   private shownRoots = "";
   readonly onDidChangeTreeData = this.changed.event;
 
   constructor(private readonly source: RowSource) {}
 
   redraw(): void {
-    if (JSON.stringify(this.source.roots()) !== this.shownRoots) {
+    const leafHasGrown = [...this.leaves].some((key) => this.source.row(key)?.children?.length);
+    if (leafHasGrown || JSON.stringify(this.source.roots()) !== this.shownRoots) {
       this.shown.clear();
+      this.leaves.clear();
       this.changed.fire(undefined);
       return;
     }
@@ -65,12 +68,15 @@ export class RowProvider implements TreeDataProvider<string> {
     this.shown.set(key, JSON.stringify(row));
     if (!row) return { id: key, label: "" };
     const { Expanded, None } = TreeItemCollapsibleState;
-    const item = new TreeItem(row.label, row.children?.length ? Expanded : None);
-    item.id = key;
+    const isLeaf = !row.children?.length;
+    if (isLeaf) this.leaves.add(key);
+    const item = new TreeItem(row.label, isLeaf ? None : Expanded);
+    // A row that gains its first child would stay collapsed, unless it counts as a new one.
+    item.id = `${isLeaf ? "leaf" : "branch"}:${key}`;
     item.description = row.description;
     item.contextValue = row.actions?.join(" ");
     item.command = row.command && { ...row.command, title: "Open" };
-    item.accessibilityInformation = { label: [row.label, row.spoken, row.description].filter(Boolean).join(", ") };
+    item.accessibilityInformation = { label: [row.spoken ?? row.label, row.description].filter(Boolean).join(", ") };
     if (row.icon) item.iconPath = new ThemeIcon(row.icon, row.color ? new ThemeColor(row.color) : undefined);
     if (row.file) {
       item.resourceUri = Uri.from({ scheme: "subagent-row", path: `/${row.file}` });

@@ -10,6 +10,11 @@ export function oneLine(text: string, width = 80): string {
   return line.length <= width ? line : line.slice(0, width - 1).replace(/\p{Surrogate}$/u, "") + "…";
 }
 
+/** For a name within a sentence: it may be a sentence itself. */
+export function quoted(name: string): string {
+  return `“${name}”`;
+}
+
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 }

@@ -4,9 +4,8 @@ import { notify, registerCommands } from "../notify";
 import type { Approval, Decision } from "../protocol";
 import type { Server } from "../server/connection";
 import { setting } from "../server/settings";
-import { oneLine } from "../text";
 import type { Board } from "./board";
-import { fitsOnALine, request } from "./describe";
+import { announcement, fitsOnALine } from "./describe";
 import { onAgent } from "./pick";
 
 /** A question waits on the board until it is answered or withdrawn. A notification only points at it. */
@@ -18,13 +17,10 @@ export function registerApprovals(server: Server, board: Board, isOnScreen: (id:
   }
 
   function announce(approval: Approval): void {
-    const agent = board.get(approval.agentId);
-    const fits = fitsOnALine(approval);
-    const asked = fits ? request(approval) : `${oneLine(request(approval), 120)} (the thread shows all of it)`;
-    notify("info", `${agent ? board.path(agent) : "An agent"} needs approval. ${approval.title} ${asked}`, {
+    notify("info", announcement(approval), {
       // Ctrl+Shift+A presses a notification's first button even from the editor, so that one must not answer.
       "Open Thread": () => openThread(approval),
-      ...(fits && { Approve: () => decide(approval, "approve") }),
+      ...(fitsOnALine(approval) && { Approve: () => decide(approval, "approve") }),
       Deny: () => decide(approval, "deny"),
     });
   }

@@ -77,10 +77,14 @@ export class Board {
     return groups;
   }
 
-  counts(): { running: number; waiting: number } {
-    const all = [...this.agents.values()];
-    const waiting = all.filter((agent) => this.needsUser(agent)).length;
-    return { running: all.filter((agent) => isActive(agent) && !this.needsUser(agent)).length, waiting };
+  /** Children that wait on their parent's question count with it, as one. */
+  counts(): { running: number; queued: number; waiting: number } {
+    const counts = { running: 0, queued: 0, waiting: 0 };
+    for (const agent of this.agents.values()) {
+      if (this.needsUser(agent)) counts.waiting++;
+      else if (agent.state === "running" || agent.state === "queued") counts[agent.state]++;
+    }
+    return counts;
   }
 
   needsUser(agent: Agent): boolean {

@@ -2,7 +2,7 @@ import { type Disposable, window } from "vscode";
 import { confirm, registerCommands } from "../notify";
 import type { Agent } from "../protocol";
 import type { Server } from "../server/connection";
-import { count } from "../text";
+import { count, quoted } from "../text";
 import { type Board, hasOpenProposal, isActive } from "./board";
 import { onAgent } from "./pick";
 
@@ -12,7 +12,7 @@ const UNDO_ENDS = "Undo Last Apply is no longer possible once an agent is closed
 export function registerControl(server: Server, board: Board): Disposable[] {
   async function steer(agent: Agent): Promise<void> {
     const message = await window.showInputBox({
-      title: `Message to ${agent.name}`,
+      title: `Message to ${quoted(agent.name)}`,
       prompt: isActive(agent) ? "It reads this before its next round." : "It takes up its task again with this.",
       ignoreFocusOut: true,
     });
@@ -21,9 +21,10 @@ export function registerControl(server: Server, board: Board): Disposable[] {
 
   async function close(agent: Agent): Promise<void> {
     const open = board.subtree(agent).filter(hasOpenProposal);
-    const names = open.map((each) => each.name).join(", ");
+    const names = open.map((each) => quoted(each.name)).join(", ");
     const detail = `The changes of ${names} that you have not applied will be lost.`;
-    if (open.length && !(await confirm(`Close ${agent.name} and discard its proposal?`, detail, "Discard"))) return;
+    if (open.length && !(await confirm(`Close ${quoted(agent.name)} and discard its proposal?`, detail, "Discard")))
+      return;
     await server.request("agent/close", { id: agent.id, discard: open.length > 0 });
   }
 

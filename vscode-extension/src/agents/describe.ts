@@ -25,9 +25,14 @@ const STOP_REASONS: Record<StopReason, string> = {
   error: "failed",
 };
 
-export function stateLook(agent: Agent): Look {
+/** An agent is often named by its task, which would leave a row or a tab no room for anything else. */
+export function shortName({ name }: Agent): string {
+  return oneLine(name, 22);
+}
+
+export function stateLook(agent: Agent, approval?: Approval): Look {
   const { state, proposal, activity } = agent;
-  if (state === "awaitingApproval") return { text: "needs approval", icon: "shield", color: WARNING };
+  if (approval || state === "awaitingApproval") return { text: "needs approval", icon: "shield", color: WARNING };
   if (state === "queued") return { text: "queued", icon: "clock" };
   if (state === "running") return { text: activity ? oneLine(activity, 60) : "running", icon: "loading~spin" };
 
@@ -60,8 +65,10 @@ export function linesChanged({ proposal }: Agent): string {
     : "";
 }
 
+/** Of its task, or of its latest follow-up. */
 export function elapsed(agent: Agent, now: number): string {
-  return duration((isActive(agent) ? now : Date.parse(agent.updatedAt)) - Date.parse(agent.createdAt));
+  const end = isActive(agent) ? now : Date.parse(agent.endedAt ?? agent.updatedAt);
+  return duration(end - Date.parse(agent.resumedAt ?? agent.createdAt));
 }
 
 function total(usage: Usage): number {
@@ -95,7 +102,7 @@ export function tooltip(agent: Agent, approval: Approval | undefined, now: numbe
   const { proposal, usage } = agent;
   const check = proposal?.verification;
   const facts = [
-    dotted(agent.name, agent.role, stateLook(agent).text),
+    dotted(agent.name, agent.role, stateLook(agent, approval).text),
     dotted(agent.model, agent.effort, scopeText(agent.scope)),
     dotted(elapsed(agent, now), count(agent.rounds, "round"), tokens(agent)),
     `Its own tokens: ${usage.inputTokens} in, ${usage.outputTokens} out`,
@@ -110,10 +117,30 @@ export function tooltip(agent: Agent, approval: Approval | undefined, now: numbe
 
 /** What is asked for, on one line. */
 export function request({ kind, tasks, detail }: Approval): string {
-  if (kind !== "dispatch" || !tasks) return detail.trim().replace(/\n+/g, " — ");
+  if (kind !== "dispatch" || !tasks) return joinLines(detail);
   return tasks
     .map(({ name, role, scope }) => `${name === role ? name : `${name} (${role})`} ${scopeText(scope)}`)
     .join("; ");
+}
+
+/** The command, where `detail` opens with exactly that, and the paragraphs that neither it nor the tasks show. */
+export function approvalParts({ command, tasks, detail }: Approval): { exact?: string; remarks: string[] } {
+  if (tasks?.length) return { remarks: detail.split("\n\n").slice(tasks.length) };
+  if (!command || !`${detail}\n\n`.startsWith(`${command}\n\n`)) return { exact: detail, remarks: [] };
+  return { exact: command, remarks: detail.slice(command.length).split("\n\n").filter(Boolean) };
+}
+
+/** A notification's text. The title names the agent that asks, and often a short command too. */
+export function announcement(approval: Approval): string {
+  const { title, tasks } = approval;
+  if (!fitsOnALine(approval)) return `Approval needed. ${title} — The thread shows all of it.`;
+  const { exact = "", remarks } = approvalParts(approval);
+  const asked = tasks?.length ? request(approval) : !title.endsWith(`: ${exact}`) && joinLines(exact);
+  return `Approval needed. ${[title, asked, ...remarks].filter(Boolean).join(" — ")}`;
+}
+
+function joinLines(text: string): string {
+  return text.trim().replace(/\n+/g, " — ");
 }
 
 /** A notification joins lines and cuts long text. What it would distort can only be approved where it shows whole. */

@@ -4,7 +4,7 @@ import { type Row, RowProvider } from "../rows";
 import { dotted } from "../text";
 import { Throttle } from "../throttle";
 import { type Board, type Group, GROUPS, isActive } from "./board";
-import { modeText, stateLook, summary, tooltip } from "./describe";
+import { modeText, shortName, stateLook, summary, tooltip } from "./describe";
 
 const GROUP = "group:";
 
@@ -45,10 +45,14 @@ export class AgentsPanel {
   private redraw(): void {
     this.groups = this.board.groups();
     this.rows.redraw();
-    const { running, waiting } = this.board.counts();
-    const counts = dotted(running > 0 && `${running} running`, waiting > 0 && `${waiting} waiting for you`);
+    const { running, queued, waiting } = this.board.counts();
+    const counts = dotted(
+      running > 0 && `${running} running`,
+      queued > 0 && `${queued} queued`,
+      waiting > 0 && `${waiting} waiting for you`,
+    );
     const mode = this.permissions && modeText(this.permissions);
-    this.view.badge = { value: running + waiting, tooltip: counts };
+    this.view.badge = { value: running + queued + waiting, tooltip: counts };
     // A lone view has no header of its own, and its description would not show.
     this.view.message = this.roots().length ? mode : undefined;
 
@@ -76,11 +80,12 @@ export class AgentsPanel {
     const agent = this.board.get(id);
     if (!agent) return undefined;
     const [approval] = this.board.approvals(id);
-    const { icon, color, text } = stateLook(approval ? { ...agent, state: "awaitingApproval" } : agent);
+    const { icon, color, text } = stateLook(agent, approval);
+    const unsaid = approval ? text : agent.activity && agent.state === "running" && agent.state;
     return {
-      label: agent.name,
+      label: shortName(agent),
       description: summary(agent, approval, Date.now()),
-      spoken: approval ? text : agent.activity && isActive(agent) ? agent.state : undefined,
+      spoken: unsaid ? `${agent.name}, ${unsaid}` : agent.name,
       icon,
       color,
       actions: this.board.actions(agent),

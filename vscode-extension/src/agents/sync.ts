@@ -3,7 +3,7 @@ import { notify, registerCommands } from "../notify";
 import type { Agent } from "../protocol";
 import type { Server } from "../server/connection";
 import { setting } from "../server/settings";
-import { count, dotted, oneLine } from "../text";
+import { count, dotted, oneLine, quoted } from "../text";
 import { type Board, hasOpenProposal, isActive } from "./board";
 import { linesChanged, stateLook, verificationLook } from "./describe";
 
@@ -42,7 +42,8 @@ export function syncBoard(server: Server, board: Board, isOnScreen: (id: string)
 function announce(agent: Agent): void {
   if (agent.stopReason === "stopped" || agent.stopReason === "denied" || agent.state === "closed") return;
   const run = (action: string) => () => commands.executeCommand(`subagents.${action}`, agent.id);
-  const { name, proposal } = agent;
+  const { proposal } = agent;
+  const name = quoted(agent.name);
   const thread = { "Open Thread": run("openThread") };
   if (agent.state === "failed") {
     notify("warning", `${name} failed. ${oneLine(agent.error ?? stateLook(agent).text, 400)}`, thread);

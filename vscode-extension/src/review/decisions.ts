@@ -4,7 +4,7 @@ import { onAgent } from "../agents/pick";
 import { confirm, notify, registerCommands } from "../notify";
 import type { Agent, ApplyParams, Proposal } from "../protocol";
 import { isStale, type Server } from "../server/connection";
-import { count } from "../text";
+import { count, quoted } from "../text";
 import { Conflicts, type Resolution } from "./conflicts";
 import { ProposalDiff } from "./diff";
 import { findPart, idsFor, openFiles, type Part, type PartAction } from "./hunks";
@@ -120,7 +120,7 @@ export class Decisions {
     const agent = this.board.get(params.id);
     if (!params.hunks && agent?.proposal) {
       const detail = `Its undecided changes to ${count(agent.proposal.fileCount, "file")} are dropped for good.`;
-      if (!(await confirm(`Reject the proposal of ${agent.name}?`, detail, "Reject"))) return;
+      if (!(await confirm(`Reject the proposal of ${quoted(agent.name)}?`, detail, "Reject"))) return;
     }
     await this.decide(params.id, this.server.request("proposal/reject", params));
   }

@@ -5,7 +5,7 @@ import { actionsFor, isOpen, openFiles, partKey, proposedLines } from "./hunks";
 import type { Review } from "./review";
 
 const SCHEME = "subagent-proposal";
-const TITLE = "Proposal of ";
+const TITLE = "Proposal: ";
 
 function sideUri(id: string, path: string, side: "current" | "proposed"): vscode.Uri {
   return vscode.Uri.from({ scheme: SCHEME, path: `/${path}`, query: `${side}:${id}` });

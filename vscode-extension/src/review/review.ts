@@ -1,5 +1,6 @@
 import { type Disposable, EventEmitter, workspace } from "vscode";
 import { type Board, isActive } from "../agents/board";
+import { shortName } from "../agents/describe";
 import type { Agent, Preview, Proposal } from "../protocol";
 import type { Server } from "../server/connection";
 import { Throttle } from "../throttle";
@@ -43,9 +44,9 @@ export class Review {
     ];
   }
 
-  async open({ id, name }: Agent): Promise<Proposal> {
-    const proposal = await this.server.request("proposal/get", { id });
-    this.set({ name, proposal, outdated: false });
+  async open(agent: Agent): Promise<Proposal> {
+    const proposal = await this.server.request("proposal/get", { id: agent.id });
+    this.set({ name: shortName(agent), proposal, outdated: false });
     return proposal;
   }
 

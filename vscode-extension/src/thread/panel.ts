@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { isAbsolute } from "node:path";
 import * as vscode from "vscode";
 import type { Board } from "../agents/board";
+import { shortName } from "../agents/describe";
 import { onAgent } from "../agents/pick";
 import { notify, registerCommands, reporting } from "../notify";
 import type { Agent, Event } from "../protocol";
@@ -113,7 +114,7 @@ export class ThreadPanel {
       return;
     }
     if (this.feed?.id !== agent.id) void this.load(agent.id);
-    this.panel.title = `${agent.name} (Thread)`;
+    this.panel.title = `Thread: ${shortName(agent)}`;
     const state = {
       agent,
       actions: board.actions(agent),

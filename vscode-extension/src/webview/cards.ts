@@ -1,6 +1,6 @@
 /** The parts of the page that show the agent as it is now. */
 import { type Action, hasOpenProposal, isActive } from "../agents/board";
-import { linesChanged, scopeText, stateLook, tokens, verificationLook } from "../agents/describe";
+import { approvalParts, linesChanged, scopeText, stateLook, tokens, verificationLook } from "../agents/describe";
 import type { Agent, Approval, Decision, Verification } from "../protocol";
 import { count, dotted } from "../text";
 import type { FromPage, ThreadState } from "../thread/messages";
@@ -20,7 +20,7 @@ export function relative(agent: Agent, isParent: boolean, post: Post): HTMLEleme
   return chip;
 }
 
-export function approvalCard(approval: Approval, agent: Agent, reason: () => string, post: Post): HTMLElement {
+export function approvalCard(approval: Approval, reason: () => string, post: Post): HTMLElement {
   const answer = (decision: Decision, label: string, kind = "secondary") =>
     button(
       kind,
@@ -39,6 +39,7 @@ export function approvalCard(approval: Approval, agent: Agent, reason: () => str
       element("div", "prompt", prompt),
     ),
   );
+  const { exact, remarks } = approvalParts(approval);
   const always = answer("approveAlways", "Always Approve");
   always.title = `This same ${approval.kind}, for this agent and the others in its tree`;
   const deny = answer("deny", "Deny");
@@ -46,9 +47,10 @@ export function approvalCard(approval: Approval, agent: Agent, reason: () => str
   const card = element(
     "section",
     "card approval",
-    element("h2", "", icon("shield"), `${agent.name} needs approval`),
+    element("h2", "", icon("shield"), "Approval needed"),
     element("p", "", approval.title),
-    tasks?.length ? element("ul", "", ...tasks) : element("pre", "", approval.detail),
+    tasks?.length ? element("ul", "", ...tasks) : element("pre", "", exact),
+    ...remarks.map((remark) => element("p", "remark", remark)),
     element(
       "div",
       "buttons",

@@ -44,7 +44,7 @@ export class Composer {
     this.stop.hidden = this.interrupt.hidden = !isActive(agent);
     this.submit.hidden = !agent;
     if (!agent) return;
-    this.box.placeholder = isActive(agent) ? `Steer ${agent.name}` : `Follow up with ${agent.name}`;
+    this.box.placeholder = isActive(agent) ? "Steer this agent" : "Follow up with this agent";
     if (agent.id === this.agentId) return;
     this.agentId = agent.id;
     this.setText(this.drafts[agent.id] ?? "");

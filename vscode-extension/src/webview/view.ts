@@ -83,7 +83,7 @@ export class ThreadView {
 
   private showState(state: ThreadState): void {
     const { agent, parent, children, approvals, actions } = state;
-    const look = stateLook(agent);
+    const look = stateLook(agent, approvals[0]);
     this.title.show([agent.name, look], () => [
       icon(look.icon, look.color),
       agent.name,
@@ -100,7 +100,7 @@ export class ThreadView {
       return [errorCard(agent), proposalCard(state, this.post)];
     });
     this.approvals.show(approvals, () =>
-      approvals.map((approval) => approvalCard(approval, agent, () => this.composer.take(), this.post)),
+      approvals.map((approval) => approvalCard(approval, () => this.composer.take(), this.post)),
     );
     this.composer.show(agent);
   }

@@ -7,6 +7,7 @@ const HTML = `<img src="/planted-a.png" onerror="document.body.remove()"><b>bold
 const NEVER = { text: "Too late.", wait_for: "never" };
 
 const code = useWorkbench({
+  files: { "broken.json": '{"a": }\n' },
   scripts: {
     Markup: [{ text: `[run](command:workbench.action.reloadWindow) ${HTML} ![b](/planted-b.png) ${PAGING}:9` }],
     Slow: [edit(PAGING, "Splits", "Cuts"), NEVER],
@@ -72,7 +73,7 @@ test("a provider's refusal shows in the thread", async () => {
 test("a command of several lines is approved only where it shows whole, and stopping withdraws it", async () => {
   await code.command("View: Close All Editors");
   await code.startAgent("worker", "Escalate", "tickets");
-  await textOf(code.toast("needs approval").locator(".monaco-button")).toBe("Open Thread\nDeny");
+  await textOf(code.toast("Approval needed").locator(".monaco-button")).toBe("Open Thread\nDeny");
   await code.act(/needs approval/, "Approve");
   await textOf(code.thread.locator(".approval pre")).toMatch(/echo one.?\necho two/);
   await code.act(/needs approval/, "Stop");
@@ -89,12 +90,12 @@ test("a selection reaches the agent", async () => {
   await code.menu("Start Agent on Selection…");
   await code.choose("explorer");
   await code.answer("also gets the selected text", "Explain");
+  await code.row(/^Explain, done/).click();
   await textOf(code.thread.locator(".assistant")).toBe("That is the selection.");
   await closeAgent(/done/);
 });
 
 test("a quick fix starts a worker, which sees the editor's diagnostics", async () => {
-  code.stage.write("broken.json", '{"a": }\n');
   await code.open("broken.json");
   await code.page.locator(".squiggly-error").waitFor();
   await code.page.keyboard.press("F8");
@@ -104,6 +105,7 @@ test("a quick fix starts a worker, which sees the editor's diagnostics", async (
   await code.choose("worker");
   expect(await code.answer("The task")).toBe("Fix broken.json:1: Value expected");
   expect(await code.answer("Approve the files")).toBe("broken.json");
+  await code.row(/done/).click();
   await textOf(code.thread.locator(".call.done .output")).toMatch(/broken\.json:1.*Value expected/);
   await closeAgent(/done/);
 });
@@ -122,6 +124,7 @@ test("a folder in the Explorer suggests its scope, and a bad scope is refused in
 
 test("a crashed server comes back with the permissions that were chosen, and a follow-up resumes", async () => {
   await code.startAgent("worker", "Crash", "tickets");
+  await code.row(/^Crash/).click();
   await textOf(code.thread.locator(".call.done")).toContain("edit_file");
   await code.sidebar.getByText("Sandboxed · asks when needed").waitFor();
   await code.command("Subagents: Change Permissions…");

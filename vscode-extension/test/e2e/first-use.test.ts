@@ -65,7 +65,7 @@ test("a worker starts with a suggested scope", async () => {
 test("an approval arrives while the user types, takes no key, and outlasts its notification", async () => {
   await code.typeAt(PAGING, "start = ", TYPED.slice(0, 9));
   code.stage.release("typing");
-  await textOf(code.toast("needs approval")).toContain("python3 -m unittest");
+  await textOf(code.toast("Approval needed")).toContain("python3 -m unittest");
   await code.page.keyboard.type(TYPED.slice(9));
   await code.page.keyboard.press("Enter");
   await expect.poll(() => code.buffer(PAGING)).toContain(`${TYPED}\n`);

@@ -58,7 +58,7 @@ test("a lead's dispatch is approved with every scope in view", async () => {
   await code.open(PAGING);
   await code.showAgents();
   await code.startAgent("lead", "Fix the bug in ISSUE.md", "**");
-  const toast = code.toast("needs approval");
+  const toast = code.toast("Approval needed");
   await textOf(toast).toContain("rounding (worker) may change tickets/**; new-test (worker) may change tests/**");
   await toast.getByRole("button", { name: "Open Thread" }).click();
   await textOf(code.thread.locator(".approval")).toContain("Make page_count round up");
@@ -71,6 +71,7 @@ test("a lead's dispatch is approved with every scope in view", async () => {
 
 test("it rejects one worker, accepts the retry, and delivers one verified proposal, shown as a tree", async () => {
   const lead = code.row(/to review · verified · \+4 −1 .*tokens in all/);
+  await lead.waitFor();
   expect(await lead.getAttribute("aria-level")).toBe("2");
   for (const child of [/^callers, done/, /^rounding, accepted/, /^new-test, accepted/]) {
     expect(await code.row(child).getAttribute("aria-level")).toBe("3");
@@ -104,7 +105,7 @@ test(`the editor takes typing while the view follows ${CROWD} agents`, async () 
   await code.command("View: Close All Editors");
   await code.open(PAGING);
   await code.startAgent("lead", "Crowd", "**");
-  await textOf(code.status).toContain(`${CROWD + 1} running`);
+  await textOf(code.status).toContain(`17 running · ${CROWD - 16} queued`);
   await code.screenshot("crowd");
   code.stage.release("crowd");
   const typed = "  # typed while two hundred agents report";

@@ -28,6 +28,8 @@ export interface StageOptions {
   settings?: Record<string, unknown>;
   /** For `subagents.settings`. */
   serverSettings?: Record<string, unknown>;
+  /** Added to the fixture before the editor starts. */
+  files?: Record<string, string>;
   env?: NodeJS.ProcessEnv;
   restricted?: boolean;
 }
@@ -57,9 +59,10 @@ export class Stage {
   url = "";
   private readonly groups: ChildProcess[] = [];
 
-  async start({ scripts, settings, serverSettings, env, restricted }: StageOptions): Promise<void> {
+  async start({ scripts, settings, serverSettings, files = {}, env, restricted }: StageOptions): Promise<void> {
     if (!existsSync(VSIX)) throw new Error("Run `npm run package` first.");
     cpSync(join(REPOSITORY, "fixtures/ticket-service"), this.project, { recursive: true });
+    for (const [path, text] of Object.entries(files)) this.write(path, text);
     mkdirSync(this.home);
     this.modelUrl = await this.startModel(scripts);
 
@@ -73,6 +76,7 @@ export class Stage {
       "security.workspace.trust.startupPrompt": "never",
       "editor.minimap.enabled": false,
       "editor.quickSuggestions": { other: "off" },
+      "explorer.autoReveal": false,
       "json.schemaDownload.enable": false,
       "remote.autoForwardPorts": false,
       "subagents.server.path": CHECKOUT_SERVER,

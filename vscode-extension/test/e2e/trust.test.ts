@@ -4,11 +4,11 @@ import { textOf, useWorkbench } from "./workbench";
 
 const code = useWorkbench({
   restricted: true,
+  files: { ".subagent-lsp/config.toml": 'verify = "true"\n' },
   scripts: { Tidy: [edit("tickets/paging.py", "Splits", "Cuts"), { text: "Done." }] },
 });
 
 test("a project's own check runs only once the workspace is trusted", async () => {
-  code.stage.write(".subagent-lsp/config.toml", 'verify = "true"\n');
   await code.showAgents();
   await code.startAgent("worker", "Tidy", "tickets");
   await code.row(/to review · \+1 −1/).waitFor();

@@ -2,15 +2,18 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { type Browser, chromium, type FrameLocator, type Locator, type Page } from "playwright-core";
-import { afterAll, afterEach, beforeAll, expect } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, expect } from "vitest";
 import { onPath, Stage, type StageOptions } from "./stage";
 
 /** One window for a file's tests, which follow on from each other. */
 export function useWorkbench(options: StageOptions): Workbench {
   const workbench = new Workbench();
+  let hasFailed = false;
   beforeAll(() => workbench.start(options));
+  beforeEach(({ skip }) => skip(hasFailed, "an earlier step failed"));
   afterEach(async ({ task }) => {
     if (task.result?.state !== "fail") return;
+    hasFailed = true;
     await workbench.screenshot(`failed-${task.name.replace(/\W+/g, "-").slice(0, 40)}`);
     cpSync(join(workbench.stage.root, "data/logs"), "dist/logs", { recursive: true });
   });

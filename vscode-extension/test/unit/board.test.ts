@@ -21,7 +21,13 @@ test("roots are grouped by what they need, newest first", () => {
     agent("new", { state: "queued" }),
   );
   expect(grouped(board)).toEqual([["wrote"], ["new", "old"], ["read"]]);
-  expect(board.counts()).toEqual({ running: 2, waiting: 1 });
+  expect(board.counts()).toEqual({ running: 1, queued: 1, waiting: 1 });
+});
+
+test("children that wait on their parent's question are not counted as running", () => {
+  const board = boardOf(agent("lead"), agent("child", { parentId: "lead", state: "awaitingApproval" }));
+  board.ask(approval("lead"), vi.fn());
+  expect(board.counts()).toEqual({ running: 0, queued: 0, waiting: 1 });
 });
 
 test("a grandchild's question moves its whole tree, until it is answered", () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { fitsOnALine, request, stateLook, summary, verificationLook } from "../../src/agents/describe";
-import type { Agent, Verification } from "../../src/protocol";
+import { announcement, fitsOnALine, request, stateLook, summary, verificationLook } from "../../src/agents/describe";
+import type { Agent, Approval, Verification } from "../../src/protocol";
 import { duration, inert, oneLine } from "../../src/text";
 import { agent, approval, COMPLETED, proposal, START, verification } from "./samples";
 
@@ -29,7 +29,9 @@ test("a row gives the state, the size, the role, the time taken and the tree's t
   const lead = agent("paging", {
     ...COMPLETED,
     role: "lead",
-    updatedAt: new Date(START + 65_000).toISOString(),
+    resumedAt: new Date(START + 500_000).toISOString(),
+    endedAt: new Date(START + 565_000).toISOString(),
+    updatedAt: new Date(START + 900_000).toISOString(),
     proposal: proposal({ verification: verification() }),
     treeUsage: { inputTokens: 12_000, outputTokens: 340 },
   });
@@ -53,6 +55,24 @@ test("a command that one line would distort is not approved from one", () => {
   expect(fitsOnALine(command("make test"))).toBe(true);
   expect(fitsOnALine(command("echo # note\nrm -r src"))).toBe(false);
   expect(fitsOnALine(command(`echo ${"x".repeat(2000)}; rm -r src`))).toBe(false);
+});
+
+test.each<[string, Partial<Approval>]>([
+  ["a: Run: make — Why.", { title: "a: Run: make", command: "make", detail: "make\n\nWhy." }],
+  ["a: Run: x y — x  y", { title: "a: Run: x y", command: "x  y", detail: "x  y" }],
+  ["a: Run? — x␛ — Why.", { title: "a: Run?", command: "x\u001b", detail: "x␛\n\nWhy." }],
+  ["a: Run: x y — The thread shows all of it.", { title: "a: Run: x y", command: "x\ny", detail: "x\ny" }],
+  [
+    "Start? — b (worker) may change ** — It overlaps.",
+    {
+      kind: "dispatch",
+      title: "Start?",
+      tasks: [{ name: "b", role: "worker", prompt: "Fix", scope: ["**"] }],
+      detail: "b (worker): Fix\nMay change: **\n\nIt overlaps.",
+    },
+  ],
+])("a notification gives the exact request once, with its warnings: %s", (text, fields) => {
+  expect(announcement(approval("a", fields))).toBe(`Approval needed. ${text}`);
 });
 
 test("text makes no link or icon in a notification or picker", () => {
