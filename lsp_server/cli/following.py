@@ -44,8 +44,8 @@ async def follow(session: Session, flags: WorkFlags, start: Callable[[bool], Awa
         async with progress.showing() if progress else nullcontext():
             agent_id = await start(approved)
             if progress:
-                for member in (await core.services.registry.find(agent_id)).subtree():
-                    progress.agent_changed(member.agent)
+                for each in await session.family(agent_id):
+                    progress.agent_changed(each)
             agent = await _until_it_ends(session, agent_id, stop)
         if only_plans:
             await _withdraw_approval(session, agent_id)
@@ -57,7 +57,10 @@ async def follow(session: Session, flags: WorkFlags, start: Callable[[bool], Awa
         _report(screen, progress, agent, proposal)
     else:
         screen.out.json(agent)
-    return _conclude(screen, agent, proposal, to_apply=flags.apply)
+    family = await session.family(agent_id)
+    status = _conclude(screen, agent, proposal, to_apply=flags.apply, changed=any(each.proposal for each in family))
+    screen.err.advise(next_steps(agent, family))
+    return status
 
 
 @contextmanager
@@ -117,23 +120,22 @@ def _report(screen: Screen, progress: Progress, agent: Agent, proposal: Proposal
     screen.err.table([[], *progress.summary(agent)])
 
 
-def _conclude(screen: Screen, agent: Agent, proposal: Proposal | None, *, to_apply: bool) -> int:
+def _conclude(screen: Screen, agent: Agent, proposal: Proposal | None, *, to_apply: bool, changed: bool) -> int:
     state = proposal.state if proposal else None
     if agent.stop_reason == "denied" and not screen.has_user:
         screen.error("Its scope needs your approval, and there is no terminal to ask at. Pass --yes to approve it.")
     elif agent.error:
         screen.error(agent.error)
     elif agent.state == "interrupted":
-        screen.warn(f"Stopped. {'The work so far is kept as a proposal.' if proposal else 'It had changed nothing.'}")
+        screen.warn(f"Stopped. {'The work so far is kept as a proposal.' if changed else 'It had changed nothing.'}")
     if proposal and proposal.error:
         screen.error(proposal.error)
     elif state == "conflicted":
         screen.error("The proposal conflicts with changes made meanwhile, so it cannot be applied as it is.")
     elif to_apply and state == "pending":
         screen.warn(f"Not applied: {'the check failed' if has_failed_check(agent) else 'it was not completed'}.")
-    elif agent.state == "completed" and not proposal and (agent.scope or agent.role == "default"):
+    elif agent.state == "completed" and not changed and (agent.scope or agent.role == "default"):
         why = "" if agent.scope else " To let it change files, pass --scope GLOB to `run`."
         screen.err.line((f"It changed nothing.{why}", "dim"))
-    screen.err.advise(next_steps(agent))
     did_not_land = state == "conflicted" or (to_apply and state == "pending") or bool(proposal and proposal.error)
     return FAILURE if agent.state != "completed" or has_failed_check(agent) or did_not_land else SUCCESS

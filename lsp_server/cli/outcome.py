@@ -1,9 +1,13 @@
 """Says how an agent's work stands, and what the user can do next."""
 
+from collections.abc import Iterable
+
 from lsp_server.agents.verify import verdict
 from lsp_server.cli.screen import Line, columns, quoted
-from lsp_server.protocol.types import Agent, Proposal, Verification
+from lsp_server.protocol.types import Agent, HunkState, Proposal, Verification
+from lsp_server.protocol.visible import one_line
 
+UNDECIDED: tuple[HunkState, ...] = ("pending", "conflicted")
 _CHECK_OUTPUT_LINES = 30
 
 
@@ -27,7 +31,8 @@ def has_failed_check(agent: Agent) -> bool:
     return bool(proposal and proposal.state != "rejected" and proposal.verification and proposal.verification.exit_code)
 
 
-def next_steps(agent: Agent) -> list[Line]:
+def next_steps(agent: Agent, family: Iterable[Agent] = ()) -> list[Line]:
+    """Work that a parent never reviewed is left to the user, so `family` is searched for it."""
     steps: dict[str, str] = {}
     match agent.proposal.state if agent.proposal else None:
         case "pending":
@@ -40,4 +45,7 @@ def next_steps(agent: Agent) -> list[Line]:
             steps["Undo it:"] = f"undo {agent.id}"
     if agent.state in ("interrupted", "failed") and agent.stop_reason != "denied":
         steps["Go on:"] = f"steer {agent.id} 'Go on.'"
+    for child in family:
+        if child.id != agent.id and not agent.active and child.proposal and child.proposal.state in UNDECIDED:
+            steps[f"Unreviewed work of {one_line(child.name, 24)}:"] = f"diff {child.id}"
     return columns([[(what, "dim"), f"subagent-lsp {command}"] for what, command in steps.items()])

@@ -58,6 +58,10 @@ class Session:
         [agent] = (await self.core.wait(WaitParams((agent_id,), timeout_ms=0))).agents
         return agent
 
+    async def family(self, agent_id: str) -> list[Agent]:
+        """The agent and its descendants."""
+        return [member.agent for member in (await self.core.services.registry.find(agent_id)).subtree()]
+
     async def find(self, given: str) -> Agent:
         """By its id, in any folder; or by the start of its id, in this one."""
         try:

@@ -57,7 +57,7 @@ async def show(agent_id: AgentId, /, *, directory: Folder = HERE, full: bool = F
             for each in (*events, agent):
                 screen.out.json(each)
             return SUCCESS
-        family = [member.agent for member in (await session.core.services.registry.find(agent.id)).subtree()]
+        family = await session.family(agent.id)
         sections = [
             columns(_facts(agent)),
             list(transcript_lines(events, full=full)),
@@ -65,7 +65,7 @@ async def show(agent_id: AgentId, /, *, directory: Folder = HERE, full: bool = F
             table(branches(family)) if len(family) > 1 else [],
         ]
         screen.out.sections(sections)
-        screen.err.advise(next_steps(agent))
+        screen.err.advise(next_steps(agent, family))
     return SUCCESS
 
 

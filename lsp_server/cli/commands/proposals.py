@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from lsp_server.cli.commands.work import Words, resume
 from lsp_server.cli.diffs import hunk_lines, print_diff
 from lsp_server.cli.options import HERE, NO_WORK_FLAGS, AgentId, AsJson, Folder, WorkFlags
-from lsp_server.cli.outcome import check_lines, next_steps, withheld_lines
+from lsp_server.cli.outcome import UNDECIDED, check_lines, next_steps, withheld_lines
 from lsp_server.cli.screen import counted
 from lsp_server.cli.session import Session, opened
 from lsp_server.cli.status import FAILURE, SUCCESS
@@ -21,8 +21,6 @@ Hunks = Annotated[
     Parameter(name="--hunk", metavar="HUNK", help="Only this hunk, by its id in `diff --hunks`. Repeat it for more."),
 ]
 Revision = Annotated[int | None, Parameter(metavar="N", help="Refuse unless the proposal is still at this revision.")]
-
-_UNDECIDED: tuple[HunkState, ...] = ("pending", "conflicted")
 
 
 async def diff(
@@ -50,7 +48,7 @@ async def diff(
         screen.err.advise([*withheld_lines(proposal), *check_lines(proposal.verification)])
         if proposal.state == "conflicted" and not hunks:
             screen.warn(f"It conflicts with changes made meanwhile. See `subagent-lsp diff {agent.id} --hunks`.")
-        elif proposal.state not in _UNDECIDED and not hunks:
+        elif proposal.state not in UNDECIDED and not hunks:
             screen.err.line((f"This proposal is already {proposal.state}.", "dim"))
     return SUCCESS
 
@@ -69,7 +67,7 @@ async def apply(
         screen, before = session.screen, await _proposal(session, agent_id)
         after = await session.core.review.apply(ApplyParams(before.id, hunks or None, revision))
         conflicts = [hunk for hunk in _in_state(after, ["conflicted"]) if not hunks or hunk in hunks]
-        applied = _moved(before, after, _UNDECIDED, ["applied"])
+        applied = _moved(before, after, UNDECIDED, ["applied"])
         if conflicts and not after.error:
             screen.error("Nothing was applied: the proposal conflicts with changes made meanwhile.")
             screen.err.lines(hunk_lines(after, "conflicted"))
@@ -108,7 +106,7 @@ async def reject(
         if reason.strip():
             return await resume(session, await session.agent(before.id), flags, lambda: review.reject(params))
         after = await review.reject(params)
-        rejected = _moved(before, after, _UNDECIDED, ["rejected"])
+        rejected = _moved(before, after, UNDECIDED, ["rejected"])
         was_applied = not rejected and not hunks and after.state == "applied"
         idle = f"Nothing to reject: it is already {'applied' if was_applied else 'rejected'}."
         await _report(session, after, "Rejected", rejected, idle, as_json=flags.json)
@@ -120,7 +118,7 @@ async def undo(agent_id: AgentId, /, *, directory: Folder = HERE, hunks: Hunks =
     async with opened(directory) as session:
         before = await _proposal(session, agent_id)
         after = await session.core.review.undo(UndoParams(before.id, hunks or None))
-        await _report(session, after, "Undid", _moved(before, after, ["applied"], _UNDECIDED), None, as_json=as_json)
+        await _report(session, after, "Undid", _moved(before, after, ["applied"], UNDECIDED), None, as_json=as_json)
     return FAILURE if after.error else SUCCESS
 
 
