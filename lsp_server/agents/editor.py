@@ -17,7 +17,9 @@ class Abilities:
     versions_edits: bool = False
     file_operations: frozenset[str] = frozenset()
     transactional: bool = False  # an edit of several files lands whole or not at all
-    trusts_version_zero: bool = False  # it applies an edit for version 0 whatever was typed since
+    reports_failures: bool = False  # if not, it may skip a stale edit and answer yes, or take version 0 as any version
+    adapts_line_ends: bool = False  # to those of the file, in what it inserts
+    hides_buffers: bool = False  # it may hold a file open, and edit it for us, without ever showing it to us
     diagnostics: bool = False
 
 

@@ -28,13 +28,18 @@ def abilities_of(params: types.InitializeParams, encoding: Encoding) -> Abilitie
     workspace = params.capabilities.workspace or types.WorkspaceClientCapabilities()
     edit = workspace.workspace_edit or types.WorkspaceEditClientCapabilities()
     operations = edit.resource_operations if edit.document_changes else None
+    transactional = edit.failure_handling in ("transactional", "textOnlyTransactional", "undo")
+    # An editor attaches a server by language. Our extension attaches it to every file, and a script has no languages.
+    by_language = params.capabilities.text_document is not None and not announces(params, "panel")
     return Abilities(
         encoding=encoding,
         applies_edits=bool(workspace.apply_edit or workspace.workspace_edit),
         versions_edits=bool(edit.document_changes),
         file_operations=frozenset(each.value for each in operations or ()),
-        transactional=edit.failure_handling in ("transactional", "textOnlyTransactional", "undo"),
-        trusts_version_zero=params.client_info is not None and params.client_info.name == "Neovim",
+        transactional=transactional,
+        reports_failures=edit.failure_handling is not None,
+        adapts_line_ends=bool(edit.normalizes_line_endings),
+        hides_buffers=by_language and not transactional,
         diagnostics=announces(params, "diagnostics"),
     )
 

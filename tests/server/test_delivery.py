@@ -97,6 +97,18 @@ async def test_creating_and_deleting_spare_the_users_text(desk, like):
     assert editor.heard["workspace/applyEdit"] == []
 
 
+@pytest.mark.parametrize("like", ["neovim", "helix"])
+async def test_a_deletion_spares_typing_that_the_server_has_not_heard_of(desk, like):
+    desk.write({"doomed": TEXT})
+    editor = await desk.editor(like)
+    editor.open("doomed")
+    agent = await propose(desk, editor, call("delete_file", file_path="doomed"))
+    editor.type("doomed", "top", "unsaved", held_back=True)
+
+    assert (await editor.proposal(agent, "apply"))["state"] == "conflicted"
+    assert editor.text("doomed") == TEXT.replace("top", "unsaved")
+
+
 async def test_a_file_that_appears_while_the_edit_is_on_its_way_is_not_emptied(desk):
     editor = await desk.editor("neovim")
     agent = await propose(desk, editor, call("write_file", file_path="new", content="agent\n"))

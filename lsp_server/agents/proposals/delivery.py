@@ -1,6 +1,7 @@
 """Lands files through the editor, and believes only what a buffer or the disk then shows."""
 
 import asyncio
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,20 +12,18 @@ from attrs import Factory, define
 from lsp_server.agents.editor import Editor
 from lsp_server.agents.proposals import disk
 from lsp_server.agents.proposals.assessment import Standing, standing
-from lsp_server.agents.proposals.edits import Operation, document_edit, operations, workspace_edit
+from lsp_server.agents.proposals.edits import Operation, empty_edit, operations, workspace_edit
 from lsp_server.drafts.buffers import Buffer
 from lsp_server.drafts.files import read_file
 from lsp_server.drafts.patches import ModePatch, Patch
 from lsp_server.drafts.placing import plan, same_content
-from lsp_server.drafts.positions import TextEdit
 from lsp_server.drafts.view import UserView, as_saved
-from lsp_server.protocol.types import Position, Range
 
 CONFIRM_SECONDS = 5
 _ATTEMPTS = 8  # an editor refuses an edit for a version that a keystroke has overtaken
 _LATE_KEYSTROKE_SECONDS = 1  # editors send changes in batches, so the keystroke may arrive after the refusal
+_TRAILING_EDIT_SECONDS = 0.7  # and an edit that was made may follow the keystroke by a batch
 _DISK_POLL_SECONDS = 0.1
-_NOTHING = TextEdit(Range(Position(0, 0), Position(0, 0)), "")
 
 
 @define
@@ -95,8 +94,7 @@ class Delivery:
             self._outcome.faults[step.path] = error.strerror or str(error)
 
     async def _through_editor(self, steps: Sequence[Standing]) -> None:
-        if self._abilities.trusts_version_zero:
-            await self._draw_out_typing(steps)
+        await self._draw_out_typing([step for step in map(self._as_of_now, steps) if self._is_unguarded(step)])
         refusal: str | None = None
         for _ in range(_ATTEMPTS):
             # Nothing pauses from here to the sending, so the edit is for the latest version that we know.
@@ -122,7 +120,8 @@ class Delivery:
         encoding = self._abilities.encoding
         request = self._request([op for step in steps for op in operations(step, self._uri_of(step.path), encoding)])
         request.add_done_callback(lambda _: watch.stirred.set())
-        waiting, refusal = list(steps), None
+        waiting, refusal, clock = list(steps), None, asyncio.get_running_loop().time
+        skipped_by = math.inf
         with suppress(TimeoutError):
             async with asyncio.timeout(CONFIRM_SECONDS):
                 while waiting and refusal is None:
@@ -131,7 +130,16 @@ class Delivery:
                     shown = await to_thread.run_sync(self._shown, waiting, watch.versions())
                     self._outcome.landed.update((step.path, step) for step in shown)
                     waiting = [step for step in waiting if step.path not in self._outcome.landed]
+                    if waiting and request.done() and not refusal and all(map(self._may_be_skipped, waiting)):
+                        skipped_by = min(skipped_by, clock() + _TRAILING_EDIT_SECONDS)
+                        refusal = "your typing overtook the edit" if clock() > skipped_by else None
         return waiting, refusal and f"the editor refused: {refusal}"
+
+    def _may_be_skipped(self, step: Standing) -> bool:
+        """Neovim answers yes to a stale edit. All that shows is a later version without it."""
+        now = self._view.buffers.open.get(self._view.root / step.path)
+        is_silent = self._abilities.versions_edits and not self._abilities.reports_failures
+        return is_silent and now is not None and step.buffer is not None and now.version > step.buffer.version
 
     def _request(self, parts: Sequence[Operation]) -> asyncio.Future[str | None]:
         edit = workspace_edit(parts, versioned=self._abilities.versions_edits)
@@ -155,12 +163,20 @@ class Delivery:
             if file != step.current
         )
 
+    def _is_unguarded(self, step: Standing) -> bool:
+        """Whether the editor might make this change over typing that it has not sent yet."""
+        if step.buffer is None or self._abilities.transactional:
+            return False
+        if step.plan.target is None or not self._abilities.versions_edits:
+            return True  # no version goes with it
+        return step.buffer.version == 0 and not self._abilities.reports_failures
+
     async def _draw_out_typing(self, steps: Sequence[Standing]) -> None:
-        """An empty edit makes the editor send what it holds back, under a version that it does check."""
-        if untouched := [step for step in steps if step.buffer and step.buffer.version == 0]:
-            with self._watching(untouched) as watch:
-                self._request([document_edit(self._uri_of(step.path), 0, [_NOTHING]) for step in untouched])
-                await watch.moves(untouched)
+        if buffers := [step.buffer for step in steps if step.buffer]:
+            with self._watching(steps) as watch:
+                answer = self._request([empty_edit(buffer.uri, buffer.version) for buffer in buffers])
+                await asyncio.wait([answer], timeout=CONFIRM_SECONDS)
+                await watch.moves(steps)
 
     @contextmanager
     def _watching(self, steps: Sequence[Standing]) -> Iterator["_Watch"]:

@@ -7,6 +7,7 @@ from lsp_server.agents.proposals.assessment import Standing
 from lsp_server.drafts.positions import Encoding, TextEdit, text_edits
 from lsp_server.drafts.text import BOM, line_ends, readable, usual_line_end, with_line_ends
 from lsp_server.protocol.codec import to_json
+from lsp_server.protocol.types import Position, Range
 
 Operation = dict[str, Any]
 
@@ -31,6 +32,11 @@ def operations(step: Standing, uri: str, encoding: Encoding) -> list[Operation]:
 
 def document_edit(uri: str, version: int | None, edits: Sequence[TextEdit]) -> Operation:
     return {"textDocument": {"uri": uri, "version": version}, "edits": [to_json(edit) for edit in edits]}
+
+
+def empty_edit(uri: str, version: int) -> Operation:
+    """Changes nothing, but makes an editor send the typing that it holds back, under a version that it does check."""
+    return document_edit(uri, version, [TextEdit(Range(Position(0, 0), Position(0, 0)), "")])
 
 
 def workspace_edit(parts: Sequence[Operation], *, versioned: bool = True) -> dict[str, Any]:
