@@ -1,5 +1,6 @@
 """One provider's HTTP client. Requests go through the official SDK as raw JSON, and come back as raw events."""
 
+import asyncio
 import json
 import ssl
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ from lsp_server.models.faults import StreamError, Transient, classify
 from lsp_server.models.gate import Gate
 from lsp_server.models.messages import ModelError
 from lsp_server.models.providers import host_of, is_loopback
+from lsp_server.models.transport import LIMITS, transport_for, trusted_certificates
 from lsp_server.models.wires.wire import Exchange, Json
 from lsp_server.protocol.limits import MESSAGE_BYTES, MIB
 from lsp_server.protocol.visible import one_line
@@ -56,13 +58,15 @@ class Connection:
         self._sdk: Any = None
 
     def _client(self) -> httpx2.AsyncClient:
-        is_secure = self.url.scheme == "https"
+        # Loading the system's certificates is slow. A context without them trusts nobody.
+        certificates = trusted_certificates() if self.url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        is_remote = not is_loopback(self.provider)
         return httpx2.AsyncClient(
-            # Loading the system's certificates is slow. A context without them trusts nobody.
-            verify=httpx2.create_ssl_context() if is_secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-            trust_env=not is_loopback(self.provider),
+            transport=transport_for(certificates, heeds_proxies=is_remote),
+            verify=certificates,
+            trust_env=is_remote,
             timeout=httpx2.Timeout(self._idle_seconds, connect=_CONNECT_SECONDS),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=30),
+            limits=LIMITS,
             follow_redirects=False,
             event_hooks={"request": [self._replace_headers]},
         )
@@ -168,7 +172,7 @@ class Connection:
         if "text/event-stream" not in response.headers.get("content-type", "").lower():
             exchange.read(json.loads(await response.aread()))  # a whole reply, or an error under status 200
             return
-        size = 0
+        size, clock = 0, asyncio.get_running_loop().time
         # The client's own timeout is put off by any byte, and some gateways send comments for ever.
         with anyio.move_on_after(self._idle_seconds) as silence:
             async for event in httpx2.EventSource(response, MESSAGE_BYTES):
@@ -181,9 +185,9 @@ class Connection:
                 elif event.data:
                     exchange.read(json.loads(event.data))
                 if exchange.ending and not was_over:
-                    silence.deadline = anyio.current_time() + _TAIL_SECONDS
+                    silence.deadline = clock() + _TAIL_SECONDS
                 elif self._idle_seconds and not exchange.ending:
-                    due = anyio.current_time() + self._idle_seconds
+                    due = clock() + self._idle_seconds
                     if due > silence.deadline:  # moving a timer for each event is costly, so it runs a little ahead
                         silence.deadline = due + self._idle_seconds / 100
         if silence.cancelled_caught:

@@ -1,6 +1,8 @@
 """One conversation type for every wire format, and what the loop expects of a model."""
 
+import json
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from attrs import frozen
@@ -22,6 +24,11 @@ class ToolCall:
     name: str
     arguments: dict[str, Any]
     fault: str | None = None  # why the arguments did not parse; they are then empty, and so never replayed
+
+    @cached_property
+    def arguments_text(self) -> str:
+        """As JSON, written once, since every later round sends it again."""
+        return json.dumps(self.arguments, ensure_ascii=False)
 
 
 @frozen

@@ -13,7 +13,7 @@ _DIGITS = b"0123456789"  # many tokenizers spend a token on each
 def estimate_tokens(system: str, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> int:
     """Errs high for prose and code. Dense text, such as base64, can count for more."""
     texts = [system, *(message.text for message in messages)]
-    texts += (call.name + json.dumps(call.arguments, ensure_ascii=False) for each in messages for call in each.calls)
+    texts += (call.name + call.arguments_text for each in messages for call in each.calls)
     if tools:
         texts.append(json.dumps([[tool.name, tool.description, tool.parameters] for tool in tools]))
     data = b"".join(text.encode(errors="replace") for text in texts)

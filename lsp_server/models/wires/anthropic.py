@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from lsp_server.models.faults import StreamError
 from lsp_server.models.messages import Message, Request, ToolCall
-from lsp_server.models.wires.wire import Ending, Exchange, Json, RawCall, Target, arguments_text, as_text, without_none
+from lsp_server.models.wires.wire import Ending, Exchange, Json, RawCall, Target, as_text, without_none
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}
 _ENDINGS: dict[str, Ending] = {
@@ -131,7 +131,7 @@ class AnthropicExchange(Exchange):
 def _as_prose(message: Message) -> Iterator[Json]:
     """The API refuses tool blocks in a request that defines no tools."""
     lines = ["[Tool result]"] if message.role == "tool" else []
-    lines += [message.text, *(f"[Called {call.name} with {arguments_text(call)}]" for call in message.calls)]
+    lines += [message.text, *(f"[Called {call.name} with {call.arguments_text}]" for call in message.calls)]
     if text := "\n".join(lines).strip():
         yield {"type": "text", "text": text}
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from lsp_server.models.faults import StreamError
 from lsp_server.models.messages import Message, Request
-from lsp_server.models.wires.wire import Ending, Exchange, Json, RawCall, Target, arguments_text, as_text, without_none
+from lsp_server.models.wires.wire import Ending, Exchange, Json, RawCall, Target, as_text, without_none
 
 _ENDINGS: dict[str, Ending] = {"length": "length", "content_filter": "refused", "model_length": "overflow"}
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")  # within a finish_reason
@@ -49,7 +49,7 @@ class ChatExchange(Exchange):
         if message.calls:
             written["content"] = message.text or None
             written["tool_calls"] = [
-                {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments_text(call)}}
+                {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments_text}}
                 for call in message.calls
             ]
         for item in self.target.reasoning_in(message):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lsp_server.models.faults import StreamError
 from lsp_server.models.messages import Message, Request, ToolCall
-from lsp_server.models.wires.wire import Exchange, Json, RawCall, arguments_text, as_text, without_none
+from lsp_server.models.wires.wire import Exchange, Json, RawCall, as_text, without_none
 
 
 class ResponsesExchange(Exchange):
@@ -54,7 +54,7 @@ class ResponsesExchange(Exchange):
                 case str():
                     yield opening | {"role": "assistant", "content": part}
                 case ToolCall():
-                    arguments = arguments_text(part)
+                    arguments = part.arguments_text
                     yield {"type": "function_call", "call_id": part.id, "name": part.name, "arguments": arguments}
                 case {"type": "message"}:
                     opening = part  # it holds the phase of the text that follows

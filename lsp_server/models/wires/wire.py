@@ -82,10 +82,6 @@ class Exchange(ABC):
         self.reasoning.append({"characters": characters, "calls": len(self.calls), "item": item})
 
 
-def arguments_text(call: ToolCall) -> str:
-    return json.dumps(call.arguments, ensure_ascii=False)
-
-
 def as_text(arguments: Any) -> str:
     """Some servers send a call's arguments as an object."""
     return arguments if isinstance(arguments, str) else "" if arguments is None else json.dumps(arguments)
