@@ -89,9 +89,15 @@ class Core:
 
     def attend(self) -> None:
         """For a process that stays: it follows typing and other processes, and tidies up."""
-        for work in (self._registry.watch_other_processes(), self.review.follow_typing(), self._tidy()):
+        for work in (self._registry.watch_other_processes(), self.review.follow_typing(), self.tidy()):
             self._in_background(work)
         self.reload()
+
+    async def tidy(self) -> None:
+        store = self._journal.store
+        with suppress(StoreError, OSError):
+            await self._journal.call(store.prune, timestamp(datetime.now(UTC) - _KEEP_CLOSED))
+            await to_thread.run_sync(self.services.sandbox.prune, await self._journal.call(store.undecided))
 
     def configure(self, overrides: Mapping[str, Any]) -> None:
         self._policy.configuration.set_overrides(overrides)
@@ -192,12 +198,6 @@ class Core:
             if not place:
                 self.services.slots.resize(settings.agents.max_concurrent_threads_per_session)
                 await self.services.models.warm(settings)
-
-    async def _tidy(self) -> None:
-        store = self._journal.store
-        with suppress(StoreError, OSError):
-            await self._journal.call(store.prune, timestamp(datetime.now(UTC) - _KEEP_CLOSED))
-            await to_thread.run_sync(self.services.sandbox.prune, await self._journal.call(store.undecided))
 
     def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)

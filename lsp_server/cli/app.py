@@ -40,7 +40,7 @@ def _app() -> App:
     for place, (title, commands) in enumerate(_GROUPS.items()):
         group = Group(title, sort_key=place)
         for order, (name, command) in enumerate(commands.items()):
-            app.command(command, name=name, group=group, sort_key=order)
+            app.command(command, name=name, group=group, sort_key=order, help_epilogue="")
     app["--help"].group = app["--version"].group = Group("Options", sort_key=len(_GROUPS))
     return app
 
@@ -62,4 +62,7 @@ def execute(arguments: Sequence[str]) -> int:
         return status_of(refusal)
     except OSError as error:
         Screen().error(str(error))
+        return FAILURE
+    except Exception:
+        logging.getLogger(__name__).exception("An internal error")
         return FAILURE

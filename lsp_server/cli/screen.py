@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from io import TextIOWrapper
 from typing import IO, cast
 
@@ -34,7 +35,8 @@ class _Outlet:
 
     def __init__(self, file: IO[str] | None) -> None:
         if isinstance(file, TextIOWrapper):
-            file.reconfigure(errors="backslashreplace", newline="" if not file.isatty() else None)
+            with suppress(OSError):  # it flushes what an earlier write could not
+                file.reconfigure(errors="backslashreplace", newline="" if not file.isatty() else None)
         self.encoding = getattr(file, "encoding", "utf-8")
         self.fault: OSError | None = None
         self._file = file

@@ -88,6 +88,9 @@ async def opened(folder: Path) -> AsyncIterator[Session]:
     session = Session(folder)
     async with session.core.running():
         yield session
+    fault = session.screen.out.outlet.fault
+    if fault and not isinstance(fault, BrokenPipeError):  # a reader such as `head` has had enough
+        raise OSError(f"The output could not be written: {fault.strerror}.")
 
 
 def broken_settings(loaded: Loaded) -> list[FileProblems]:

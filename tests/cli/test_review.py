@@ -1,5 +1,9 @@
 """`list`, `show`, `diff`, `apply`, `reject`, `undo` and `close`, each in a process of its own."""
 
+from pathlib import Path
+
+import pytest
+
 from tests.support.scripted_model import call, say
 
 
@@ -58,6 +62,12 @@ def test_a_piped_diff_keeps_line_ends_and_raw_keeps_every_character(cli, desk):
 
     assert "+ONE\r\n \tkept\\x1b\r\n" in plain.out and "--raw" in plain.err
     assert "+ONE\r\n \tkept\x1b\r\n" in raw.out
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+def test_a_patch_that_does_not_fit_on_the_disk_is_a_failure(cli):
+    ran = cli.start("diff", cli.work("FIX"), stdout="/dev/full")[1]()
+    assert ran.status == 1 and "No space left" in ran.err
 
 
 def test_list_show_and_close(cli, desk):

@@ -104,11 +104,12 @@ class CommandLine:
     def __call__(self, *arguments, stdin=""):
         return self.start(*arguments, stdin=stdin)[1]()
 
-    def start(self, *arguments, stdin=""):
+    def start(self, *arguments, stdin="", stdout=None):
         """The process, and a function that waits for its result."""
         streams = [self._desk.home.parent / f"stream-{next(self._numbers)}" for _ in range(3)]
         streams[0].write_text(stdin)
-        process = self._fork(arguments, streams)
+        streams[1].touch()
+        process = self._fork(arguments, [streams[0], stdout or streams[1], streams[2]])
 
         def result():
             process.join(PATIENCE)

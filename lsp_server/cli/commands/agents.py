@@ -86,6 +86,7 @@ async def close(agent_id: AgentId, /, *, directory: Folder = HERE, discard: bool
                 raise
             raise WrongMoment(refusal.reason, str(refusal).replace("discard: true", "--discard")) from None
         session.screen.out.line(f"Closed {agent.id}.")
+        await session.core.tidy()  # for those who never start the server
     return SUCCESS
 
 
