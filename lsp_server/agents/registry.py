@@ -26,6 +26,7 @@ class Registry:
         self._workspace = workspace
         self._editor = editor
         self._members: WeakValueDictionary[str, Member] = WeakValueDictionary()
+        self._recovering = asyncio.Lock()  # between a claim and its commit, the store shows an orphan as running
 
     def add(self, member: Member) -> None:
         self._members[member.id] = member
@@ -37,9 +38,8 @@ class Registry:
             return member
         member, orphaned = await self._load(agent_id, claim=False)
         if orphaned:
-            with suppress(WrongMoment):  # another process got there first
-                async with self.holding(agent_id):
-                    pass
+            async with self._recovering:
+                await self._take_up([agent_id])
         return member
 
     @asynccontextmanager
@@ -82,11 +82,15 @@ class Registry:
         return events
 
     async def recover(self) -> None:
-        if orphans := await self._journal.call(self._store.orphans, list(self._workspace.folders)):
-            for tree_id in orphans:
-                with suppress(WrongMoment):
-                    async with self.holding(tree_id):
-                        pass
+        async with self._recovering:
+            await self._take_up(await self._journal.call(self._store.orphans, list(self._workspace.folders)))
+
+    async def _take_up(self, orphans: Sequence[str]) -> None:
+        for agent_id in orphans:
+            with suppress(WrongMoment):  # another process got there first
+                async with self.holding(agent_id):
+                    pass
+        if orphans:
             await self._journal.settle()
 
     async def watch_other_processes(self) -> None:
