@@ -78,7 +78,7 @@ def connect(path: Path) -> sqlite3.Connection:
     with FileLock(path.with_suffix(".lock"), mode=0o600):
         if not path.exists():  # closing any descriptor of the file would drop this process's locks on it
             os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))  # SQLite gives its other files the same mode
-        connection = sqlite3.connect(path, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             _prepare(connection, path)
         except BaseException:

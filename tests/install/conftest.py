@@ -1,0 +1,64 @@
+"""Installs the working tree as a user would: with pip, unpinned, into a new environment outside the checkout.
+
+The running Python is tried, and every one that INSTALL_PYTHONS names (separated as in PATH).
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.programs import require_program
+
+CHECKOUT = Path(__file__).parents[2]
+PYTHONS = [sys.executable, *filter(None, os.environ.get("INSTALL_PYTHONS", "").split(os.pathsep))]
+
+
+def run(*command, cwd):
+    """pip needs the user's index and certificates, but nothing may lead back to the checkout."""
+    environ = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "VIRTUAL_ENV"))}
+    done = subprocess.run(command, cwd=cwd, env=environ, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="session")
+def repository(tmp_path_factory):
+    """What a commit of the working tree would hold."""
+    git, folder = require_program("git"), tmp_path_factory.mktemp("repository")
+    for name in run(git, "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=CHECKOUT).split("\0"):
+        if (CHECKOUT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / name, folder / name)
+    alone = {"HOME": str(folder), "GIT_CONFIG_NOSYSTEM": "1"}
+    for step in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=", "commit", "-m", "Snapshot"]):
+        subprocess.run([git, *step], cwd=folder, env=alone, check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def wheel(repository, tmp_path_factory):
+    """Built from the source archive, so that is tested too."""
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--outdir", folder, repository, cwd=folder)
+    [built] = folder.glob("*.whl")
+    return built
+
+
+@pytest.fixture(scope="session", params=PYTHONS, ids=lambda python: Path(python).name)
+def python(request):
+    return os.path.abspath(require_program(request.param))  # noqa: PTH100 (a link into an environment must stay one)
+
+
+@pytest.fixture(scope="session", params=["wheel", "git"])
+def installed(request, python, repository, tmp_path_factory):
+    """The new environment's folder of programs."""
+    folder = tmp_path_factory.mktemp("environment")
+    source = request.getfixturevalue("wheel") if request.param == "wheel" else f"git+{repository.as_uri()}"
+    run(python, "-m", "venv", folder, cwd=folder)
+    run(folder / "bin" / "python", "-m", "pip", "install", "--no-compile", source, cwd=folder)
+    yield folder / "bin"
+    shutil.rmtree(folder)
