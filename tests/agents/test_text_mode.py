@@ -34,7 +34,7 @@ def workspace(folder, files, scope=("src",)):
 
 
 def shown(context, prompt, budget=10_000, focus=()):
-    """The paths, the most wanted first."""
+    """The paths, the nearest to the task first."""
     return [listing.path for listing in reversed(parse(present(context.draft, prompt, budget, focus)))]
 
 
@@ -57,11 +57,11 @@ async def answer(context, reply):
     return errors
 
 
-def test_the_focus_comes_first_then_named_files_then_the_scope_then_related_files(tmp_path):
+def test_the_scope_is_next_to_the_task_then_the_focus_then_named_files_then_related_files(tmp_path):
     files = {"open.py": "x\n", "docs/bug.md": "x\n", "src/a.py": "x\n", "lib/tax.py": "invoiceTotal\n", "b.py": "x\n"}
     context = workspace(tmp_path, files)
     paths = shown(context, "Fix invoiceTotal, as bug.md says.", focus=["open.py"])
-    assert paths == ["open.py", "docs/bug.md", "src/a.py", "lib/tax.py"]
+    assert paths == ["src/a.py", "open.py", "docs/bug.md", "lib/tax.py"]
 
 
 def test_a_file_that_only_repeats_the_words_of_the_one_in_scope_is_left_out(tmp_path):
@@ -102,6 +102,8 @@ def test_a_long_file_is_shown_around_the_best_match_within_the_budget(tmp_path, 
         block(FIXED, "Here is the corrected code:"),
         block(FIXED, "sums.py"),
         block(FIXED_ADD),
+        block(HEAD + FIXED_ADD),
+        block(HEAD + FIXED_ADD, "Here it is:"),
         block(FIXED_ADD, "Change the function:"),
         block(ADD, "This is wrong:") + block(FIXED_ADD, "It should be:"),
         block(ADD) + block(FIXED_ADD),
@@ -121,7 +123,8 @@ async def test_ways_to_say_the_same_fix(tmp_path, reply):
 @pytest.mark.parametrize(
     ("reply", "why"),
     [
-        (block(HEAD + FIXED_ADD), "it lacks `root`"),
+        (block(HEAD.replace("math", "cmath") + FIXED_ADD), "it lacks `root`"),
+        (block(HEAD + ADD), "only repeats a part"),
         (block(HEAD + FIXED_ADD + "\n\n# ... rest of the file\n"), "leaves lines out"),
         (block(FIXED_ADD + ROOT), "lacks the first lines"),
         (block("    total = a + b\n    return total\n"), "starts in the middle"),

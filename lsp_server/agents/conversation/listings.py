@@ -66,6 +66,14 @@ def redefined(old: str, new: str) -> str | None:
     return None if why_partial(definition, new) else definition
 
 
+def without_copied_start(old: str, new: str) -> str:
+    """A small model often copies a file up to the definition that it changes, and stops after that."""
+    lines = split_lines(new)
+    last = max((n for n, line in enumerate(lines) if not _indent(line) and _DEFINITION.match(line)), default=0)
+    start = "".join(lines[:last])
+    return new.removeprefix(start) if old.startswith(start) else new
+
+
 def _is_dropped(old_lines: int, new_lines: int) -> bool:
     """Whether one end of a file was left out, rather than rewritten."""
     return old_lines - new_lines >= (_MOST_SAVED_LINES if new_lines else 2)

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 
-from lsp_server.agents.conversation.listings import redefined, resembles, why_partial
+from lsp_server.agents.conversation.listings import redefined, resembles, why_partial, without_copied_start
 from lsp_server.agents.conversation.relevance import excerpt, mentioned, relevant_files, text_file
 from lsp_server.drafts.draft import Draft
 from lsp_server.drafts.files import File
@@ -40,7 +40,7 @@ def present(draft: Draft, prompt: str, budget: int, focus: Sequence[str] = ()) -
         task += f"\n\nYou may change only: {', '.join(draft.scope.globs)}"
     room = budget - len(task)
     files = dict(found for given in relevant_files(draft, prompt, focus) if (found := text_file(draft, given)))
-    shown: list[str] = []
+    shown: dict[str, str] = {}
     for path, file in files.items():
         text = _as_shown(file)
         section = fenced(path, text)
@@ -54,10 +54,11 @@ def present(draft: Draft, prompt: str, budget: int, focus: Sequence[str] = ()) -
             if not part or len(section) + 2 > room:
                 continue
         draft.saw(path, file, whole=whole)
-        shown.append(section)
+        shown[path] = section
         room -= len(section) + 2
-    # A small model attends best to what is next to the task.
-    return "\n\n".join([*reversed(shown), task])
+    # A small model attends best to what is next to the task, and tends to write that file back.
+    order = sorted(shown, key=lambda path: not draft.scope.allows(path))
+    return "\n\n".join([*(shown[path] for path in reversed(order)), task])
 
 
 def calls_in(draft: Draft, reply: str) -> list[ToolCall]:
@@ -93,9 +94,11 @@ def _call_for(draft: Draft, given: str, block: Block) -> ToolCall:
     new = block.text
     if block.language in ("diff", "patch") and not path.endswith((".diff", ".patch")):
         return _fault(f"{path}: a diff cannot be used. Send the whole file, or a SEARCH/REPLACE block.")
-    if definition := redefined(old, new):
-        return _edit(path, old, definition, new.strip("\n") + "\n")
-    if why := why_partial(old, new):
+    why = why_partial(old, new)
+    part = without_copied_start(old, new) if why else new
+    if definition := redefined(old, part):
+        return _edit(path, old, definition, part.strip("\n") + "\n")
+    if why:
         return _fault(f"This is not the whole of {path}: {why}. Send every line, or a SEARCH/REPLACE block.")
     if file and readable(file.text) != file.text:
         return _fault(f"{path} is not UTF-8, so it cannot be rewritten whole. Send a SEARCH/REPLACE block.")
@@ -145,11 +148,14 @@ def _only_fitting_file(draft: Draft, block: Block) -> str | None:
     if isinstance(block, Replacement) and block.search.strip():
         fitting = [path for path, text in texts.items() if block.search.strip() in text]
     elif isinstance(block, Listing):
-        new = block.text
-        fitting = [path for path, old in texts.items() if redefined(old, new) or resembles(old, new)]
+        fitting = [path for path, old in texts.items() if _could_change(old, block.text)]
         fitting = mentioned(block.lead_in, fitting) or fitting
     fitting = [path for path in fitting if draft.scope.allows(path)] or fitting
     return fitting[0] if len(fitting) == 1 else None
+
+
+def _could_change(old: str, new: str) -> bool:
+    return bool(redefined(old, without_copied_start(old, new))) or resembles(old, new)
 
 
 def _as_believed(draft: Draft, given: str) -> tuple[str, File | None]:
