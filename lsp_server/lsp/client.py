@@ -45,14 +45,16 @@ def abilities_of(params: types.InitializeParams, encoding: Encoding) -> Abilitie
 
 
 class Client:
+    ask_in_stock_lsp: Callable[[Approval], Awaitable[ApprovalAnswer]]  # set before any agent can start
+
     def __init__(self, rpc: Rpc, abilities: Abilities) -> None:
         self.abilities = abilities
-        self.ask_in_stock_lsp: Callable[[Approval], Awaitable[ApprovalAnswer]] = self._ask_by_message
         self.listeners: list[Callable[[Agent], None]] = []
         self._rpc = rpc
 
     def apply_edit(self, label: str, edit: dict[str, Any]) -> asyncio.Future[str | None]:
-        request = self._rpc.request(types.WORKSPACE_APPLY_EDIT, {"label": label, "edit": edit})
+        labelled = {"label": label} if label else {}  # Neovim prints a label
+        request = self._rpc.request(types.WORKSPACE_APPLY_EDIT, {**labelled, "edit": edit})
 
         async def refusal() -> str | None:
             try:
@@ -94,12 +96,3 @@ class Client:
 
     def event(self, event: Event) -> None:
         self._rpc.send("agent/event", {"id": event.agent_id, "event": to_json(event)})
-
-    async def _ask_by_message(self, approval: Approval) -> ApprovalAnswer:
-        actions = [{"title": "Approve"}, {"title": "Deny"}]
-        question = {"type": 3, "message": f"{approval.title}\n\n{approval.detail}", "actions": actions}
-        try:
-            chosen = await self._rpc.request(types.WINDOW_SHOW_MESSAGE_REQUEST, question)
-        except ClientError as error:
-            return ApprovalAnswer("deny", f"The editor failed to ask: {error!s:.300}")
-        return ApprovalAnswer("approve" if chosen == actions[0] else "deny")

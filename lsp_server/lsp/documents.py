@@ -1,6 +1,7 @@
 """Keeps the workspace in step with the editor. pygls's own copy splits lines where LSP does not."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from attrs import frozen
@@ -33,6 +34,7 @@ class _Params:
 
 class Documents:
     def __init__(self, workspace: Workspace, encoding: Encoding) -> None:
+        self.on_save: list[Callable[[Path], None]] = []
         self._workspace = workspace
         self._encoding: Encoding = encoding
 
@@ -65,6 +67,8 @@ class Documents:
     def _on_disk(self, uri: str) -> None:
         if path := path_of(uri):
             self._workspace.changed_on_disk(path)
+            for listener in self.on_save:
+                listener(path)
 
 
 def _document(params: Any) -> _Document:

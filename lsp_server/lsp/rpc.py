@@ -12,6 +12,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
+from lsp_server.lsp.capabilities import announce
 from lsp_server.protocol.errors import Refusal
 
 log = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ class Rpc(LanguageServerProtocol):
     @lsp_method(types.INITIALIZE)
     def lsp_initialize(self, params: types.InitializeParams) -> Generator[Any, Any, types.InitializeResult]:
         result: types.InitializeResult = yield from super().lsp_initialize(params)
-        result.capabilities.experimental = {"subagents": {"version": 1}}
+        announce(result.capabilities)
         self._is_initialized = True
         return result
 
@@ -83,7 +84,8 @@ class Rpc(LanguageServerProtocol):
                 self.send(types.CANCEL_REQUEST, {"id": message_id})
 
         answer.add_done_callback(withdraw)
-        self._send_data({"jsonrpc": "2.0", "id": message_id, "method": method, "params": params})
+        given = {} if params is None else {"params": params}
+        self._send_data({"jsonrpc": "2.0", "id": message_id, "method": method, **given})
         return answer
 
     def _take_answer(self, message: dict[str, Any]) -> None:
@@ -120,7 +122,7 @@ class Rpc(LanguageServerProtocol):
             task = asyncio.create_task(self._answer(message_id, handler, params))
             self._answering[task] = message_id, method
             task.add_done_callback(self._answered)
-        elif method not in self.fm.features and method not in (types.INITIALIZE, types.WORKSPACE_EXECUTE_COMMAND):
+        elif method not in self.fm.features and method != types.INITIALIZE:
             self._fail(message_id, METHOD_NOT_FOUND, "unknownMethod", f"There is no method {method!r:.200}.")
         else:
             try:

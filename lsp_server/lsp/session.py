@@ -14,6 +14,7 @@ from pygls.capabilities import ServerCapabilitiesBuilder
 
 from lsp_server.agents.workspace import Workspace
 from lsp_server.drafts.positions import Encoding
+from lsp_server.lsp.capabilities import STOCK_REQUESTS
 from lsp_server.lsp.client import Client, abilities_of, announces
 from lsp_server.lsp.documents import Documents
 from lsp_server.lsp.rpc import Rpc
@@ -22,6 +23,7 @@ from lsp_server.protocol.methods import CLIENT_TO_SERVER, Method
 
 if TYPE_CHECKING:
     from lsp_server.agents.core import Core
+    from lsp_server.lsp.stock.interface import Interface
 
 
 class Session:
@@ -34,26 +36,40 @@ class Session:
         self.workspace = Workspace()
         self.client = Client(rpc, abilities_of(params, encoding))
         self.core: asyncio.Future[Core] = asyncio.get_running_loop().create_future()
+        self._interface: asyncio.Future[Interface] = asyncio.get_running_loop().create_future()
+        self._documents = Documents(self.workspace, encoding)
         self._options = self._settings = _table(params.initialization_options)
         root = params.root_uri or (params.root_path and Path(params.root_path).absolute().as_uri())
         for uri in [folder.uri for folder in params.workspace_folders or ()] or filter(None, [root]):
             self.workspace.add_folder(uri)
         rpc.requests |= {method.name: partial(self._call, method) for method in CLIENT_TO_SERVER}
+        rpc.requests |= {name: partial(self._call_stock, name) for name in STOCK_REQUESTS}
         rpc.requests[types.SHUTDOWN] = self._shut_down
-        rpc.notifications |= Documents(self.workspace, encoding).notifications
+        rpc.notifications |= self._documents.notifications
+        rpc.notifications[types.INITIALIZED] = self._initialized
         rpc.notifications[types.WORKSPACE_DID_CHANGE_CONFIGURATION] = self._configured
         rpc.notifications[types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS] = self._folders_changed
 
     async def serve(self, ended: asyncio.Event) -> None:
         """The core is imported only now, so that the editor does not wait for it to start."""
-        module = await asyncio.to_thread(import_module, "lsp_server.agents.core")
+        stock = await asyncio.to_thread(import_module, "lsp_server.lsp.stock.interface")
         gc.freeze()  # modules stay for good, and a collection that walks them holds up every request
-        core: Core = module.Core(os.environ, self.workspace, self.client)
+        core: Core = import_module("lsp_server.agents.core").Core(os.environ, self.workspace, self.client)
         core.configure(self._settings)
+        interface: Interface = stock.Interface(core, self.client, self.rpc, self.params, has_panel=self.has_panel)
+        self._documents.on_save.append(interface.saved)
         async with core.running():
             core.attend()
-            self.core.set_result(core)
-            await ended.wait()
+            with interface.running():
+                self.core.set_result(core)
+                self._interface.set_result(interface)
+                await ended.wait()
+
+    def _initialized(self, _: Any) -> None:
+        self._interface.add_done_callback(lambda interface: interface.result().initialized())
+
+    async def _call_stock(self, name: str, given: Any) -> Any:
+        return await (await asyncio.shield(self._interface)).requests[name](given)
 
     async def _call(self, method: Method, given: Any) -> Any:
         params: Any = parse_params(given, method.params)

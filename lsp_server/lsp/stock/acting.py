@@ -1,0 +1,58 @@
+"""Runs the request behind an action, and tells the user what came of it or of an agent."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lsp_server.lsp.capabilities import ACT
+from lsp_server.lsp.stock.board import Board
+from lsp_server.lsp.stock.feature import Feature, Handler
+from lsp_server.lsp.stock.offers import ActParams
+from lsp_server.lsp.stock.screen import Screen
+from lsp_server.lsp.stock.wording import count, outcome_of
+from lsp_server.protocol.codec import from_json, parse_params
+from lsp_server.protocol.errors import BadParams
+from lsp_server.protocol.types import Agent, Proposal
+from lsp_server.protocol.visible import one_line
+
+_GLANCE_CHARACTERS = 56  # Neovim stops the user's typing for a message that is wider than its window
+_DONE = {
+    "proposal/apply": "Applied",
+    "proposal/resolve": "Applied",
+    "proposal/reject": "Rejected",
+    "proposal/undo": "Undone",
+}
+
+
+class Acting(Feature):
+    def __init__(self, screen: Screen, board: Board, requests: Mapping[str, Handler]) -> None:
+        self._screen = screen
+        self._requests = requests
+        board.on_end.append(self._ended)
+
+    @property
+    def commands(self) -> Mapping[str, Handler]:
+        return {ACT: self._act}
+
+    async def _act(self, given: Any) -> None:
+        params = parse_params(given, ActParams)
+        if params.method not in self._requests:
+            raise BadParams("unknownMethod", f"There is no method {params.method!r:.200}.")
+        await self._screen.briefly(self._run(params))
+
+    async def _run(self, params: ActParams) -> None:
+        result = await self._requests[params.method](params.params)
+        if (done := _DONE.get(params.method)) is None:
+            return
+        proposal, chosen = from_json(result, Proposal), params.params.get("hunks")
+        undecided = [hunk for file in proposal.files for hunk in file.hunks if hunk.state in ("pending", "conflicted")]
+        conflicts = any(hunk.state == "conflicted" and (chosen is None or hunk.id in chosen) for hunk in undecided)
+        if proposal.error and params.method != "proposal/reject":
+            self._screen.warn(proposal.error)
+        elif params.method == "proposal/apply" and conflicts:
+            self._screen.warn("Nothing was applied: it conflicts with your text.")
+        else:
+            self._screen.say(f"{done}. {count(len(undecided), 'hunk')} left to review." if undecided else f"{done}.")
+
+    def _ended(self, agent: Agent) -> None:
+        tell = self._screen.warn if agent.state == "failed" and agent.stop_reason != "denied" else self._screen.say
+        tell(one_line(f"{agent.role}: {outcome_of(agent)}", _GLANCE_CHARACTERS))

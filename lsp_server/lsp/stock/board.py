@@ -1,0 +1,134 @@
+"""The agents as the editor was last told of them, and their proposals against the buffers as they are now."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from attrs import frozen
+
+from lsp_server.agents.core import Core
+from lsp_server.protocol.errors import Refusal
+from lsp_server.protocol.methods import ListParams
+from lsp_server.protocol.types import Agent, Proposal, ProposalFile
+
+_EARLIER_AGENTS = 200  # of those that were in the store at the start
+
+
+@frozen
+class Origin:
+    """Where the user was on starting an agent."""
+
+    uri: str
+    line: int
+
+
+@frozen
+class Review:
+    agent: Agent
+    proposal: Proposal
+    folder: Path
+    undoable: frozenset[str]  # not those hunks that the user had typed already, or that went to a parent
+
+    @property
+    def files(self) -> tuple[ProposalFile, ...]:
+        return (*self.proposal.files, *self.proposal.earlier)
+
+
+class Board:
+    def __init__(self, core: Core) -> None:
+        self.agents: dict[str, Agent] = {}  # oldest first, and none that is closed
+        self.origins: dict[str, Origin] = {}
+        self.unread: dict[str, None] = {}  # agents that ended with nothing to review, and were not looked at since
+        self.on_end: list[Callable[[Agent], None]] = []
+        self._core = core
+        self._folders: set[Path] = set()
+        self._loading = asyncio.Lock()
+        self._heard_of: set[str] = set()
+        self._reviews: dict[str, Review] = {}
+        self._paths: dict[str, set[Path]] = {}
+        self._changes = 0
+        self._outdated: dict[str, int] = {}  # with the count of changes at that moment
+
+    async def load(self) -> None:
+        """Reads the store, once for each set of folders. If it is damaged, whatever needs it says so."""
+        async with self._loading:
+            if self._folders != (folders := set(self._core.services.workspace.folders)):
+                with suppress(Refusal):
+                    stored = (await self._core.agents(ListParams(limit=_EARLIER_AGENTS))).agents
+                    self.agents = {agent.id: agent for agent in stored} | self.agents
+                self._folders = folders
+
+    @property
+    def has_news(self) -> bool:
+        """Whether there is an agent to look at, beyond those that an earlier session has finished with."""
+        return any(id_ in self._heard_of or agent.active or needs_review(agent) for id_, agent in self.agents.items())
+
+    def agent_changed(self, agent: Agent) -> None:
+        before, self.agents[agent.id] = self.agents.get(agent.id), agent
+        self._heard_of.add(agent.id)
+        if agent.state == "closed":
+            for known in (self.agents, self.origins, self.unread, self._reviews, self._paths, self._outdated):
+                known.pop(agent.id, None)
+        elif agent.active:
+            self.unread.pop(agent.id, None)
+        else:
+            self.outdate(agent.id)
+            if before and before.active and agent.parent_id is None:
+                if agent.proposal is None and agent.stop_reason not in ("stopped", "denied"):
+                    self.unread[agent.id] = None
+                for listener in self.on_end:
+                    listener(agent)
+
+    def file_changed(self, path: Path) -> None:
+        for agent_id, paths in self._paths.items():
+            if not paths or path in paths:
+                self.outdate(agent_id)
+
+    def outdate(self, agent_id: str) -> None:
+        self._changes += 1
+        self._outdated[agent_id] = self._changes
+
+    def root_of(self, agent_id: str) -> str:
+        agent = self.agents.get(agent_id)
+        return self.root_of(agent.parent_id) if agent and agent.parent_id else agent_id
+
+    def is_for_the_user(self, agent: Agent) -> bool:
+        """Whether its proposal has hunks that the user can decide on, or undo, at this moment."""
+        parent = self.agents.get(agent.parent_id or "")
+        if agent.proposal is None or agent.active or (parent and parent.active):
+            return False
+        return needs_review(agent) or agent.proposal.applied_hunks > 0
+
+    async def reviews(self, path: Path | None = None, *, undecided: bool = False) -> list[Review]:
+        """Newest first. With a path, only those that change that file."""
+        found = []
+        for agent in [agent for agent in reversed(self.agents.values()) if self.is_for_the_user(agent)]:
+            known = self._reviews.get(agent.id)
+            is_elsewhere = path and known and known.agent == agent and path not in self._paths[agent.id]
+            if is_elsewhere or (undecided and not needs_review(agent)):
+                continue
+            if (review := await self.review(agent)) and (path is None or path in self._paths.get(agent.id, ())):
+                found.append(review)
+        return found
+
+    async def review(self, agent: Agent) -> Review | None:
+        if (known := self._reviews.get(agent.id)) and agent.id not in self._outdated:
+            return known
+        asked_at, services = self._outdated.get(agent.id), self._core.services
+        self._paths.setdefault(agent.id, set())
+        try:
+            member = await services.registry.find(agent.id)
+            proposal = await services.proposals.get(member)
+        except Refusal:
+            return None
+        review = Review(agent, proposal, member.tree.folder, frozenset(each.id for each in member.work.ledger.undoable))
+        if self._outdated.get(agent.id) == asked_at:
+            self._outdated.pop(agent.id, None)
+        self._reviews[agent.id] = review
+        self._paths[agent.id] = {review.folder / file.path for file in review.files}
+        return review
+
+
+def needs_review(agent: Agent) -> bool:
+    return agent.proposal is not None and agent.proposal.state in ("pending", "conflicted")
