@@ -1,8 +1,10 @@
 """A file's content as plain data, and reading it from disk."""
 
 import errno
+import hashlib
 import os
 import stat
+from functools import cached_property
 from pathlib import Path
 
 from attrs import field, frozen
@@ -24,6 +26,10 @@ class FileTooLarge(OSError):
 class File:
     data: bytes = field(repr=lambda data: repr(data[:200]))  # of a link: its target
     mode: int = PLAIN_MODE
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.blake2b(self.data, digest_size=16).hexdigest()
 
     @property
     def is_link(self) -> bool:

@@ -1,9 +1,7 @@
 """What is stored of an agent beside its public face, and its form as JSON."""
 
-import hashlib
 import json
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
 import cattrs
@@ -57,18 +55,13 @@ class _Blobs(dict[str, bytes]):
     """File contents by digest. A record names them, so that one base is stored once however many hunks share it."""
 
     def put(self, file: File) -> list[Any]:
-        self[digest := _digest(file)] = file.data
-        return [digest, file.mode]
+        self[file.digest] = file.data
+        return [file.digest, file.mode]
 
     def file(self, digest: str, mode: int) -> File:
-        if _digest(file := File(self[digest], mode)) != digest:  # SQLite does not notice damage within a value
+        if (file := File(self[digest], mode)).digest != digest:  # SQLite does not notice damage within a value
             raise ValueError("a stored file does not match its checksum")
         return file
-
-
-@lru_cache(maxsize=256)
-def _digest(file: File) -> str:
-    return hashlib.blake2b(file.data, digest_size=16).hexdigest()
 
 
 class Codec:
