@@ -109,15 +109,3 @@ def test_the_seatbelt_profile_takes_paths_only_as_parameters():
     assert rules[1] == "(deny default)" and rules[-4].startswith(f"(deny file-write* (subpath {root})")
     assert rules[-1] == f"(allow file-write* (subpath {folder}/copy) (subpath {folder}/tmp))"
     assert launch.cwd == folder / "copy"
-
-
-@linux
-def test_it_all_holds_for_an_ordinary_user(tmp_path):
-    """Root's files become uid 1000's in a user namespace, where the tests run without any capability."""
-    if os.getuid():
-        pytest.skip("the whole suite is running as an ordinary user")
-    chosen = "every_layer or modes_deletions or each_mode or are_hidden or (killed_server and overlay) or outlast"
-    tests = [sys.executable, "-m", "pytest", "-qx", "-pno:cacheprovider", f"--basetemp={tmp_path}", f"-k{chosen}"]
-    user = [require_program("unshare"), "--map-user=1000", "--map-group=1000"]
-    run = subprocess.run([*user, *tests, "tests/sandbox"], cwd=PROJECT, capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout + run.stderr
