@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rapidfuzz.distance import LCSseq
-
 # The exact search keeps a bit for each pair of lines. Past this many, the stretch counts as one change.
 _MOST_PAIRS = 400_000_000
 _FEW_PAIRS = 250_000
@@ -27,6 +25,8 @@ class Span(NamedTuple):
 
 def diff(old: Sequence[str], new: Sequence[str]) -> list[Span]:
     """In order, with at least one equal line between two spans."""
+    from rapidfuzz.distance import LCSseq  # not before the answer to `initialize`
+
     numbers: dict[str, int] = {}
     a, b = ([numbers.setdefault(line, len(numbers)) for line in side] for side in (old, new))
     spans: list[Span] = []
