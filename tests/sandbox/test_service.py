@@ -1,6 +1,5 @@
 """Choosing a back end, and the life of agents' folders."""
 
-import os
 import re
 import shutil
 import subprocess
