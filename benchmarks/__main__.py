@@ -16,7 +16,7 @@ from tests.support.client import RpcError
 # Each with its usual number of runs.
 ROWS = {
     "fan-out": (fan_out.with_tools, 5),
-    "commands": (fan_out.with_commands, 5),
+    "commands": (fan_out.with_commands, 3),
     "memory": (fan_out.memory, 3),
     "request": (fan_out.first_request, 1),
     "initialize": (start_up.initialize, 11),

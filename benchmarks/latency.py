@@ -8,7 +8,6 @@ import sys
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
 
 from benchmarks.rig import TOOLS, complete, new_desk, room_for
 from benchmarks.table import Row, require
@@ -17,7 +16,7 @@ from tests.support.desk import Desk
 
 _AGENTS, _TOKENS_A_SECOND = 64, 50
 _SAMPLES_A_RUN, _PAUSE_SECONDS, _LIMIT_SECONDS = 100, 0.01, 0.05
-_STREAM_TOKENS = 30_000  # more than a measurement lasts
+_STREAM_TOKENS = 15_000  # more than a measurement lasts
 
 
 @asynccontextmanager
@@ -48,13 +47,15 @@ async def while_streaming(runs: int) -> AsyncIterator[Row]:
         await until(all_stream)
         line = {"start": {"line": 0, "character": 0}, "end": {"line": 0, "character": 5}}
         actions = {"textDocument": {"uri": editor.uri("code.py")}, "range": line, "context": {"diagnostics": []}}
-        requests: dict[str, dict[str, Any]] = {"agent/list": {}, "textDocument/codeAction": actions}
+        requests = {"agent/list": ({}, agents[-1]["id"]), "textDocument/codeAction": (actions, "this hunk")}
         times: dict[str, list[float]] = {method: [] for method in requests}
         for _ in range(runs * _SAMPLES_A_RUN):
-            for method, params in requests.items():
+            editor.type("code.py", "value_500", "value_500x")  # so that no answer about the proposal can be reused
+            for method, (params, expected) in requests.items():
                 began = time.perf_counter()
-                require(await editor.request(method, **params), f"{method} offered nothing.")
+                answer = await editor.request(method, **params)
                 times[method].append(time.perf_counter() - began)
+                require(expected in json.dumps(answer), f"The answer to {method} lacks {expected!r}.")
                 await asyncio.sleep(_PAUSE_SECONDS)
         require(await all_stream(), "An agent stopped streaming before the end.")
     for label, each in zip(("`agent/list`", "Code actions"), times.values(), strict=True):
