@@ -79,6 +79,7 @@ export class ProposalDiff implements vscode.TextDocumentContentProvider, vscode.
       await vscode.commands.executeCommand("workbench.action.focusFirstEditorGroup");
     }
     await vscode.commands.executeCommand("vscode.changes", TITLE + shown.name, resources);
+    await vscode.commands.executeCommand("workbench.action.keepEditor"); // or the next file opened would replace it
   }
 
   /** After a decision: a file that is decided leaves the editor, and one that is undone comes back. */

@@ -99,7 +99,7 @@ export class ModelSetup {
   private async useOllama(): Promise<void> {
     const model = await window.showInputBox({
       title: "Use Ollama",
-      prompt: "The model, as `ollama list` names it. Leave it empty to have one chosen.",
+      prompt: "The model, as “ollama list” names it. Leave it empty to have one chosen.",
       ignoreFocusOut: true,
     });
     if (model !== undefined) await this.adopt({ modelProvider: "ollama", model: model.trim() }, false);

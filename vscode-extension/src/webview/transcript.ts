@@ -31,6 +31,8 @@ interface Call {
 /** Draws events as they come. Only the reply that is streaming is ever drawn twice. */
 export class Transcript {
   readonly node = element("div", "transcript");
+  /** Of the agent shown. Its own questions open with it, which need not be repeated here. */
+  name = "";
   private reply?: { node: HTMLElement; text: string; drawn: number };
   private readonly calls = new Map<string | undefined, Call>();
   private readonly questions = new Map<string | undefined, HTMLElement>();
@@ -82,7 +84,8 @@ export class Transcript {
         break;
       case "approval": {
         const verdict = event.decision ? DECISIONS[event.decision] : "Asked";
-        const line = note(event.decision === "deny" ? "circle-slash" : "shield", `${verdict}: ${event.text}`);
+        const title = event.text.startsWith(`${this.name}: `) ? event.text.slice(this.name.length + 2) : event.text;
+        const line = note(event.decision === "deny" ? "circle-slash" : "shield", `${verdict}: ${title}`);
         const asked = this.questions.get(event.approvalId);
         if (asked) asked.replaceWith(line);
         else this.node.append(line);
@@ -94,7 +97,7 @@ export class Transcript {
           this.reply?.node.remove();
           this.reply = undefined;
         }
-        if (event.text) this.node.append(note(event.isError ? "error" : "info", event.text));
+        if (event.text) this.node.append(note(event.isError ? "error" : "info", ...withCode(event.text)));
         break;
       case "state":
         if (event.state === "completed" || event.state === "failed" || event.state === "interrupted") {
@@ -142,8 +145,13 @@ export class Transcript {
   }
 }
 
-function note(iconName: string, text: string): HTMLElement {
-  return element("div", `note ${iconName}`, icon(iconName), element("span", "", text));
+function note(iconName: string, ...text: (string | HTMLElement)[]): HTMLElement {
+  return element("div", `note ${iconName}`, icon(iconName), element("span", "", ...text));
+}
+
+/** The server's notices put commands in backticks. */
+function withCode(text: string): (string | HTMLElement)[] {
+  return text.split(/`([^`\n]+)`/).map((piece, n) => (n % 2 ? element("code", "", piece) : piece));
 }
 
 function asText(value: unknown): string {

@@ -7,15 +7,17 @@ const HTML = `<img src="/planted-a.png" onerror="document.body.remove()"><b>bold
 const NEVER = { text: "Too late.", wait_for: "never" };
 
 const code = useWorkbench({
-  files: { "broken.json": '{"a": }\n' },
+  files: { "broken.json": '{"a": }\n', "todo.py": "# @explorer List what is left to do\n" },
   scripts: {
     Markup: [{ text: `[run](command:workbench.action.reloadWindow) ${HTML} ![b](/planted-b.png) ${PAGING}:9` }],
     Slow: [edit(PAGING, "Splits", "Cuts"), NEVER],
     Steered: [{ text: "Thinking at length. ".repeat(500), chunks: 500, delay: 0.2 }],
     Refused: [{ text: "Incorrect API key provided", status: 401 }],
     Escalate: [call("bash", { command: "echo one\necho two", escalate: true, justification: "A test" }), NEVER],
+    Denied: [call("bash", { command: "touch made", escalate: true, justification: "A test" }), { text: "Left it." }],
     "broken.json": [call("diagnostics", {}), { text: "A value is missing." }],
     "def page_items": [{ text: "That is the selection." }],
+    "List what is left to do": [{ text: "Nothing." }],
     Crash: [edit(PAGING, "Splits", "Cuts"), { text: "Resumed.", wait_for: "restarted" }],
   },
 });
@@ -82,6 +84,19 @@ test("a command of several lines is approved only where it shows whole, and stop
   await code.command("Notifications: Clear All Notifications");
 });
 
+test("a row denies a command, and the quick pick switches to that thread", async () => {
+  await code.startAgent("worker", "Denied", "**");
+  await code.act(/needs approval.*touch made/, "Deny");
+  await code.row(/^Denied, done/).waitFor();
+  await code.command("View: Close All Editors");
+  await code.command("Subagents: Switch Thread…");
+  await code.choose("Denied");
+  await textOf(code.thread.locator(".note")).toContain("Denied: Run outside the sandbox: touch made");
+  await textOf(code.thread.locator(".call.failed .output")).toContain("denied");
+  await closeAgent(/done/);
+  await code.command("Notifications: Clear All Notifications");
+});
+
 test("a selection reaches the agent", async () => {
   await code.open(PAGING);
   await code.typeAt(PAGING, "def page_items", "");
@@ -108,6 +123,12 @@ test("a quick fix starts a worker, which sees the editor's diagnostics", async (
   await code.row(/done/).click();
   await textOf(code.thread.locator(".call.done .output")).toMatch(/broken\.json:1.*Value expected/);
   await closeAgent(/done/);
+});
+
+test("a task in a comment starts from its code lens", async () => {
+  await code.open("todo.py");
+  await code.editor("todo.py").getByRole("button", { name: "Start explorer" }).click();
+  await closeAgent(/^List what is left to do, done/);
 });
 
 test("a folder in the Explorer suggests its scope, and a bad scope is refused in place", async () => {
@@ -146,4 +167,15 @@ test("agents and the open thread outlast a reload of the window", async () => {
   await code.page.reload();
   await code.row(/to review/).waitFor();
   await textOf(code.thread.locator(".assistant")).toBe("Resumed.");
+});
+
+test("an apply can be undone after the server has restarted", async () => {
+  await code.thread.getByRole("button", { name: "Apply", exact: true }).click();
+  await expect.poll(() => code.buffer(PAGING)).toContain("Cuts a long list");
+  await code.row(/applied/).waitFor();
+  const before = code.stage.serverPid();
+  await code.command("Subagents: Restart Server");
+  await expect.poll(() => code.stage.serverPid()).not.toBe(before);
+  await code.act(/applied/, "Undo Last Apply");
+  await expect.poll(() => code.buffer(PAGING)).toContain("Splits a long list");
 });

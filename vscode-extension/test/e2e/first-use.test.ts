@@ -5,6 +5,7 @@ import { call, edit } from "./stage";
 import { textOf, useWorkbench } from "./workbench";
 
 const PAGING = "tickets/paging.py";
+const INSTALL_TIMEOUT = 480_000;
 const KEY = "key-for-the-scripted-model";
 const FIXED = "return -(-total // per_page)";
 const TYPED = "  # typed meanwhile";
@@ -34,18 +35,22 @@ const code = useWorkbench({
   },
 });
 
+function serverCommand(): string {
+  return execFileSync("ps", ["-o", "args=", String(code.stage.serverPid())], { encoding: "utf8" });
+}
+
 test("it installs its own server, and leads to a model", async () => {
   await code.showAgents();
   await code.toast("Installing the agent server").waitFor();
-  await code.sidebar.getByRole("button", { name: "Enter an API Key" }).waitFor({ timeout: 480_000 });
-  await code.screenshot("welcome");
+  await code.sidebar.getByRole("button", { name: "Enter an API Key" }).waitFor({ timeout: INSTALL_TIMEOUT });
+  await code.screenshotInBothThemes("welcome");
   await code.sidebar.getByRole("button", { name: "Enter an API Key" }).click();
   await code.choose("Another service");
   await code.answer("address", code.stage.modelUrl);
   await code.answer("model's name", "scripted");
   await code.answer("The API key", KEY);
   await code.toast("Agents now use scripted").waitFor();
-  expect(execFileSync("ps", ["-o", "args=", String(code.stage.serverPid())]).toString()).toContain("globalStorage");
+  expect(serverCommand()).toContain("globalStorage");
   expect(spawnSync("grep", ["-rlI", KEY, code.stage.root], { encoding: "utf8" })).toMatchObject({ stdout: "" });
 });
 
@@ -63,31 +68,32 @@ test("a worker starts with a suggested scope", async () => {
 });
 
 test("an approval arrives while the user types, takes no key, and outlasts its notification", async () => {
-  await code.typeAt(PAGING, "start = ", TYPED.slice(0, 9));
+  await code.typeAt(PAGING, "def page_items", TYPED.slice(0, 9));
   code.stage.release("typing");
   await textOf(code.toast("Approval needed")).toContain("python3 -m unittest");
   await code.page.keyboard.type(TYPED.slice(9));
   await code.page.keyboard.press("Enter");
   await expect.poll(() => code.buffer(PAGING)).toContain(`${TYPED}\n`);
-  await code.screenshot("approval-notification");
+  await code.screenshotInBothThemes("approval-notification");
   await code.command("Notifications: Clear All Notifications");
   await code.row(/^Needs you/).waitFor();
   await textOf(code.status).toContain("1 waiting for you");
 
   await code.row(/needs approval/).click();
   await textOf(code.thread.locator(".approval")).toContain("python3 -m unittest");
-  await code.screenshot("approval");
+  await code.screenshotInBothThemes("approval");
   await code.thread.getByRole("button", { name: "Approve", exact: true }).click();
   await code.row(/to review · verified · \+1 −1/).waitFor();
   await textOf(code.thread.locator(".call.done .output")).toContain("Ran 8 tests");
-  await code.screenshot("thread");
+  await code.screenshotInBothThemes("thread");
 });
 
 test("the review shows the change against what was typed", async () => {
   await code.act(/to review/, "Review Proposal");
   await textOf(code.diff).toContain(FIXED);
   await textOf(code.diff).toContain(TYPED);
-  await code.screenshot("review");
+  await code.diff.getByRole("button", { name: "Reject" }).waitFor();
+  await code.screenshotInBothThemes("review");
   expect(code.stage.read(PAGING)).not.toContain(FIXED);
 });
 
@@ -111,4 +117,15 @@ test("undo from the panel keeps later typing", async () => {
   await code.row(/to review/).waitFor();
   const text = await code.buffer(PAGING);
   for (const part of ["return total // per_page", TYPED, "# typed later"]) expect(text).toContain(part);
+});
+
+test("Ollama and the embedded model can be chosen later", async () => {
+  await code.command("Subagents: Choose Model…");
+  await code.choose("Use Ollama");
+  await code.answer("Leave it empty", "some-model");
+  await code.toast("Agents now use some-model").waitFor();
+  await code.command("Subagents: Use the Embedded Model");
+  await code.toast("Agents now use the embedded model").waitFor({ timeout: INSTALL_TIMEOUT });
+  const [python = ""] = serverCommand().split(" ");
+  expect(spawnSync(python, ["-c", "import xllamacpp"], { env: {} }).status).toBe(0);
 });

@@ -57,6 +57,7 @@ const code = useWorkbench({
 test("a lead's dispatch is approved with every scope in view", async () => {
   await code.open(PAGING);
   await code.showAgents();
+  await code.resizeSidebar(380);
   await code.startAgent("lead", "Fix the bug in ISSUE.md", "**");
   const toast = code.toast("Approval needed");
   await textOf(toast).toContain("rounding (worker) may change tickets/**; new-test (worker) may change tests/**");
@@ -76,7 +77,7 @@ test("it rejects one worker, accepts the retry, and delivers one verified propos
   for (const child of [/^callers, done/, /^rounding, accepted/, /^new-test, accepted/]) {
     expect(await code.row(child).getAttribute("aria-level")).toBe("3");
   }
-  await textOf(code.status).toBe(" 1 waiting for you");
+  await textOf(code.status).toBe("1 waiting for you");
   await code.thread.getByRole("button", { name: "rounding" }).click();
   await textOf(code.thread.locator(".user")).toContain("This adds an empty page");
   await code.screenshot("lead-child");
@@ -85,20 +86,14 @@ test("it rejects one worker, accepts the retry, and delivers one verified propos
   await textOf(code.diff).toContain("-(-total // per_page)");
   await textOf(code.diff).toContain("test_one_ticket_makes_a_page");
   await code.row(/^Verified, python3 -m unittest/).waitFor();
-  await code.screenshot("lead-review");
+  await code.screenshotInBothThemes("lead-review");
 });
 
-test("a change on disk makes the check stale, here in a light theme and a narrow sidebar", async () => {
-  await code.command("Preferences: Toggle between Light/Dark Themes");
-  await code.page.locator(".monaco-workbench.vs").waitFor();
-  const { x, width } = (await code.sidebar.boundingBox()) ?? { x: 0, width: 0 };
-  await code.page.mouse.move(x + width, 400);
-  await code.page.mouse.down();
-  await code.page.mouse.move(x + 190, 400);
-  await code.page.mouse.up();
+test("a change on disk makes the check stale, here in a narrow sidebar", async () => {
+  await code.resizeSidebar(190);
   code.stage.write("tickets/other.py", "");
   await code.row(/^Verified \(stale\)/).waitFor();
-  await code.screenshot("light-narrow");
+  await code.screenshotInBothThemes("narrow");
 });
 
 test(`the editor takes typing while the view follows ${CROWD} agents`, async () => {

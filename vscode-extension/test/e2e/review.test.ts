@@ -34,10 +34,11 @@ test("a hunk and a file are decided one by one", async () => {
   await code.startAgent("worker", "Tidy", "tickets");
   await code.act(/to review/, "Review Proposal");
   await textOf(code.diff).toContain("Tickets, with the order");
-  await code.diff.locator(".codelens-decoration").first().waitFor();
+  await code.diff.getByRole("button", { name: "Apply File" }).waitFor();
+  await expect.poll(() => code.diff.getByRole("button", { name: "Reject", exact: true }).count()).toBe(4);
   await code.screenshot("review-files");
 
-  await code.diff.getByRole("button", { name: "Reject", exact: true }).first().click();
+  await code.diff.locator(".multiDiffEntry", { hasText: "desk.py" }).getByRole("button", { name: "Reject" }).click();
   await code.row(/rejected · .*Tickets, with/).waitFor();
   await code.act(/^Line 1, .*Cuts/, "Apply");
   await code.row(/applied · .*Cuts/).waitFor();
@@ -49,7 +50,7 @@ test("a hunk and a file are decided one by one", async () => {
 
 test("after a follow-up, a hunk that was applied before it can still be undone", async () => {
   await code.command("Subagents: Send Message…");
-  await code.page.keyboard.press("Enter");
+  await code.choose("Tidy");
   await code.answer("takes up its task", "Add a priority");
   await code.sidebar.getByText("The agent has worked on this since").waitFor();
   await code.act(/to review/, "Review Proposal");
@@ -71,7 +72,7 @@ test("a conflict shows both sides, and the agent can redo it", async () => {
   await textOf(code.diff).toContain("return -(-total // per_page)");
   await textOf(code.diff).toContain("# mine");
   await code.diff.getByRole("button", { name: "Ask to Redo…" }).waitFor();
-  await code.screenshot("conflict");
+  await code.screenshotInBothThemes("conflict");
   await code.diff.getByRole("button", { name: "Ask to Redo…" }).click();
   await code.answer("What should be different");
   await code.act(/to review/, "Review Proposal");

@@ -70,7 +70,9 @@ export class Stage {
       "files.autoSave": "off",
       "chat.disableAIFeatures": true,
       "workbench.startupEditor": "none",
-      "workbench.colorTheme": "Dark Modern",
+      "window.autoDetectColorScheme": true,
+      "workbench.preferredDarkColorTheme": "Dark Modern",
+      "workbench.preferredLightColorTheme": "Light Modern",
       "workbench.secondarySideBar.defaultVisibility": "hidden",
       "workbench.tips.enabled": false,
       "security.workspace.trust.startupPrompt": "never",
@@ -145,6 +147,7 @@ export class Stage {
       OLLAMA_HOST: this.modelUrl,
       OPENAI_BASE_URL: this.modelUrl,
       ANTHROPIC_BASE_URL: this.modelUrl,
+      HF_HUB_OFFLINE: "1",
       ...extra,
     };
     const folders = ["--user-data-dir", join(this.root, "data"), "--extensions-dir", join(this.root, "extensions")];

@@ -1,11 +1,15 @@
 import { test } from "vitest";
-import { edit } from "./stage";
+import { call, edit } from "./stage";
 import { textOf, useWorkbench } from "./workbench";
 
 const code = useWorkbench({
   restricted: true,
-  files: { ".subagent-lsp/config.toml": 'verify = "true"\n' },
-  scripts: { Tidy: [edit("tickets/paging.py", "Splits", "Cuts"), { text: "Done." }] },
+  settings: { "subagents.notifications": "none" },
+  files: { ".subagent-lsp/config.toml": 'verify = "test ! -e tickets/broken"\n' },
+  scripts: {
+    Tidy: [edit("tickets/paging.py", "Splits", "Cuts"), { text: "Done." }],
+    Break: [call("bash", { command: "echo 1 > tickets/broken; echo 1 > notes.txt" }), { text: "Done." }],
+  },
 });
 
 test("a project's own check runs only once the workspace is trusted", async () => {
@@ -22,4 +26,15 @@ test("a project's own check runs only once the workspace is trusted", async () =
   await textOf(code.page.locator(".part.statusbar")).not.toContain("Restricted Mode");
   await code.startAgent("worker", "Tidy", "tickets");
   await code.row(/to review · verified/).waitFor();
+});
+
+test("a failed check and a withheld file show in the review, and nothing is auto-applied", async () => {
+  await code.command("Subagents: Change Permissions…");
+  await code.choose("Auto-apply");
+  await code.sidebar.getByText("· auto-apply").waitFor();
+  await code.startAgent("worker", "Break", "tickets");
+  await code.act(/to review · check failed/, "Review Proposal");
+  await code.row(/^Check failed/).waitFor();
+  await code.row(/^notes\.txt, withheld/).waitFor();
+  await code.screenshot("check-failed");
 });

@@ -22,7 +22,7 @@ export function useWorkbench(options: StageOptions): Workbench {
 }
 
 export function textOf(locator: Locator): ReturnType<typeof expect.poll<string>> {
-  return expect.poll(async () => (await locator.allTextContents()).join("\n").replaceAll("\u00a0", " "));
+  return expect.poll(async () => (await locator.allTextContents()).join("\n").replaceAll("\u00a0", " ").trim());
 }
 
 export class Workbench {
@@ -38,7 +38,7 @@ export class Workbench {
       args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
       env: { HOME: this.stage.home, PATH: process.env.PATH ?? "" },
     });
-    this.page = await this.browser.newPage({ viewport: { width: 1400, height: 820 } });
+    this.page = await this.browser.newPage({ viewport: { width: 1400, height: 820 }, colorScheme: "dark" });
     this.page.setDefaultTimeout(60_000);
     await this.page.goto(`${this.stage.url}?folder=${this.stage.project}`);
     await this.page.getByRole("treeitem", { name: "ISSUE.md" }).waitFor();
@@ -156,7 +156,31 @@ export class Workbench {
   }
 
   async screenshot(name: string): Promise<void> {
+    await this.page.mouse.move(700, 810); // off whatever would show a hover
     await this.page.screenshot({ path: `dist/screenshots/${name}.png`, animations: "disabled" });
+  }
+
+  /** Switches as the system would, so the focus stays where it is. */
+  async screenshotInBothThemes(name: string): Promise<void> {
+    for (const [colorScheme, workbench] of [
+      ["light", "vs"],
+      ["dark", "vs-dark"],
+    ] as const) {
+      await this.page.emulateMedia({ colorScheme });
+      await this.page.locator(`.monaco-workbench.${workbench}`).waitFor();
+      if (await this.page.locator("iframe.webview").isVisible()) {
+        await this.thread.locator(`body.vscode-${colorScheme}`).waitFor();
+      }
+      await this.screenshot(`${name}-${colorScheme}`);
+    }
+  }
+
+  async resizeSidebar(wanted: number): Promise<void> {
+    const { x, width } = (await this.sidebar.boundingBox()) ?? { x: 0, width: 0 };
+    await this.page.mouse.move(x + width, 400);
+    await this.page.mouse.down();
+    await this.page.mouse.move(x + wanted, 400);
+    await this.page.mouse.up();
   }
 
   private async quickAccess(text: string, label: string): Promise<void> {
