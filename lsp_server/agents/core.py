@@ -128,7 +128,8 @@ class Core:
         loop, is_any = asyncio.get_running_loop(), params.mode == "any"
         deadline = loop.time() + min(2**40 if params.timeout_ms is None else params.timeout_ms, 2**40) / 1000
         while True:
-            members = [await self._registry.find(agent_id) for agent_id in params.ids]
+            found = {agent_id: await self._registry.find(agent_id) for agent_id in dict.fromkeys(params.ids)}
+            members = [found[agent_id] for agent_id in params.ids]
             active = [member for member in members if member.agent.active]
             is_over = not active or (is_any and len(active) < len(members))
             if is_over or (left := deadline - loop.time()) <= 0:

@@ -7,8 +7,9 @@ from attrs import Factory, evolve, frozen
 
 from lsp_server.drafts.draft import Change
 from lsp_server.drafts.files import File
+from lsp_server.drafts.merge import Edit
 from lsp_server.drafts.patches import LinePatch, Patch, identity, patches_of
-from lsp_server.drafts.placing import Plan, carried, own_sides, plan
+from lsp_server.drafts.placing import Plan, as_they_fall, carried, own_sides, plan
 from lsp_server.drafts.scope import Scope
 from lsp_server.drafts.view import View
 
@@ -29,6 +30,11 @@ class Entry:
     @property
     def forward(self) -> Patch:
         return self.restated or self.patch
+
+    @property
+    def next_step(self) -> Patch:
+        """Back if it is applied, and else forward."""
+        return self.undo if self.decision and self.undo else self.forward
 
 
 def by_path(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
@@ -81,7 +87,8 @@ class Ledger:
                 withheld[path] = change
                 continue
             patches = patches_of(change) if change else []
-            entries += (e for e in earlier if not e.drafted and not (change and _superseded(e, change.base, patches)))
+            left_out = [entry for entry in earlier if not entry.drafted]
+            entries += _not_superseded(left_out, change.base, patches) if change else left_out
             ids: dict[object, list[str]] = {}
             for entry in reversed(earlier):
                 ids.setdefault(identity(entry.patch), []).extend([entry.id] * entry.drafted)
@@ -111,7 +118,7 @@ class Ledger:
 
 def carried_past(current: File | None, landing: Plan, others: Sequence[Entry]) -> list[Entry]:
     """Undecided and undoable hunks of a file, once other hunks of it have landed or been undone."""
-    ways = [entry.undo if entry.decision and entry.undo else entry.forward for entry in others]
+    ways = [entry.next_step for entry in others]
     return [
         evolve(entry, undo=patch) if entry.decision else evolve(entry, restated=patch)
         for entry, patch in zip(others, carried(current, landing, ways), strict=True)
@@ -130,14 +137,18 @@ def forgetting(seen: Mapping[str, File | None], rejected: Iterable[Entry]) -> di
     return believed
 
 
-def _superseded(conflicted: Entry, base: File | None, patches: Sequence[Patch]) -> bool:
-    """Whether the agent has since rewritten the place where this hunk conflicts."""
-    place = plan(base, [conflicted.forward]).placed[0].edit
-    return any(
-        not (place and isinstance(patch, LinePatch))
-        or (patch.edit.start <= place.end and place.start <= patch.edit.end)
-        for patch in patches
-    )
+def _not_superseded(conflicted: Sequence[Entry], base: File | None, patches: Sequence[Patch]) -> list[Entry]:
+    """Without those whose place the agent has since rewritten."""
+
+    def is_rewritten(place: Edit | None) -> bool:
+        return any(
+            not (place and isinstance(patch, LinePatch))
+            or (patch.edit.start <= place.end and place.start <= patch.edit.end)
+            for patch in patches
+        )
+
+    places = as_they_fall(base, [entry.forward for entry in conflicted])
+    return [entry for entry, placed in zip(conflicted, places, strict=True) if not is_rewritten(placed.edit)]
 
 
 def _still_is(view: View, path: str, file: File | None) -> bool:

@@ -5,6 +5,7 @@ Lines are matched without their ends, since an editor may show other line ends t
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Literal
 
 from attrs import frozen
@@ -72,8 +73,13 @@ class Drift:
         self._spans = [] if base == current else diff(self._bare_base, self._bare_current)
         if self._spans and max(len(old_ends), len(new_ends)) > 1:
             self._spans = min(self._spans_by_exact_lines(), self._spans, key=_size)
+        self._parts: dict[Span, list[Span]] = {}
         self._ends = [span.end for span in self._spans]
         self._new_line_end = new_ends[0] if len(new_ends) == 1 and new_ends != old_ends else None
+
+    @cached_property
+    def _known_lines(self) -> set[str]:
+        return set(self._bare_current)
 
     def _spans_by_exact_lines(self) -> list[Span]:
         """Where line ends are mixed, they tell repeated lines apart."""
@@ -99,10 +105,28 @@ class Drift:
             if span not in colliding and span.end <= edit.start:
                 shift = span.new_end - span.end
         if colliding:
-            start = min(edit.start + shift, colliding[0].new_start)
-            end = colliding[-1].new_end + max(edit.end - colliding[-1].end, 0)
-            return Placement("conflict", Edit(start, end, lines))
+            return Placement("conflict", Edit(*self._disputed(edit, colliding[0], colliding[-1], shift), lines))
         return self._clean(edit, Edit(edit.start + shift, edit.end + shift, lines))
+
+    def _disputed(self, edit: Edit, first: Span, last: Span, shift: int) -> tuple[int, int]:
+        """As few lines as can be told, since resolving the conflict replaces them."""
+        start = self._within(first, edit.start, is_start=True) if first.start < edit.start else edit.start + shift
+        end = (
+            self._within(last, edit.end, is_start=False) if edit.end < last.end else last.new_end + edit.end - last.end
+        )
+        return start, max(start, end)
+
+    def _within(self, span: Span, line: int, *, is_start: bool) -> int:
+        """Where a line of a changed stretch is now, going by the lines that differ only in their spacing."""
+        if span not in self._parts:
+            sides = self._bare_base[span.start : span.end], self._bare_current[span.new_start : span.new_end]
+            self._parts[span] = diff(*(["".join(each.split()) for each in side] for side in sides))
+        parts, line = self._parts[span], line - span.start
+        above = bisect_left(parts, (line, line + is_start))
+        start, end, new_start, new_end = parts[above - 1] if above else Span(0, 0, 0, 0)
+        if line < end and end - start != new_end - new_start:
+            return span.new_start + (new_start if is_start else new_end)
+        return span.new_start + new_end + line - end
 
     def _clean(self, original: Edit, edit: Edit) -> Placement:
         old, now = self._base[original.start : original.end], self._current[edit.start : edit.end]
@@ -116,6 +140,8 @@ class Drift:
 
     def _shown(self, edit: Edit, near: list[Span], shift: int, *, surely_changed: bool) -> tuple[int, int] | None:
         """Where the current text already has the edit's lines, if it does."""
+        if not self._known_lines.issuperset(bare_lines(edit.lines)):
+            return None  # spares a diff for each hunk of a file that was reformatted
         start, end = min(edit.start, near[0].start), max(edit.end, near[-1].end)
         now = self._bare_current[start + shift : near[-1].new_end + end - near[-1].end]
         before, new = self._bare_base[start : edit.start], bare_lines(edit.lines)

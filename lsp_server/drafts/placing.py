@@ -42,6 +42,11 @@ def plan(current: File | None, patches: Sequence[Patch]) -> Plan:
     return Plan(tuple(placed), target)
 
 
+def as_they_fall(current: File | None, patches: Sequence[Patch]) -> list[Placed]:
+    """On the file as it is, and not on what some of them would make of it."""
+    return _place(current, patches)[0]
+
+
 def carried(current: File | None, landing: Plan, others: Sequence[Patch]) -> list[LinePatch | None]:
     """Other patches of the file, restated against what a landing makes of it. None where one is not clear of it.
 
@@ -55,7 +60,7 @@ def carried(current: File | None, landing: Plan, others: Sequence[Patch]) -> lis
         return restated
     ends, lines = [edit.end for edit in edits], split_lines(target.text)
     shifts = [0, *accumulate(len(edit.lines) - (edit.end - edit.start) for edit in edits)]
-    for n, each in enumerate(_place(current, others)[0]):
+    for n, each in enumerate(as_they_fall(current, others)):
         if each.fit == "clean" and (edit := each.edit):
             above = bisect_right(ends, edit.start)
             if not any(edit.collides(near.start, near.end) for near in edits[max(above - 1, 0) : above + 1]):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lsp_server.drafts.diff import diff
-from lsp_server.drafts.merge import apply_edits, edits_between, merge
+from lsp_server.drafts.merge import Drift, apply_edits, edits_between, merge
 from lsp_server.drafts.text import bare_lines, split_lines
 from tests.drafts.texts import ENDS, raw_texts, seeded
 
@@ -43,6 +43,32 @@ CASES = {
 def test_merge(case):
     base, user, agent, expected = (text and text.replace(" ", "\n") for text in CASES[case])
     assert merge(base, agent, user) == expected
+
+
+@pytest.mark.parametrize(
+    ("user", "disputed"),
+    [
+        ("A B C D ", "C "),
+        ("a B C more d ", "B C more "),
+        ("\ta \tb added \tc \td ", "\tc "),
+        ("\ta \tb c1 c2 \td ", "c1 c2 "),
+        ("\ta \tb \td ", ""),
+    ],
+)
+def test_a_conflict_covers_no_more_of_the_users_lines_than_it_must(user, disputed):
+    base, agent, user, disputed = (text.replace(" ", "\n") for text in ("a b c d ", "a b agent d ", user, disputed))
+    placement = Drift(base, user).place(*edits_between(base, agent))
+    assert (placement.fit, "".join(split_lines(user)[placement.edit.start : placement.edit.end])) == (
+        "conflict",
+        disputed,
+    )
+
+
+@seeded
+@given(raw_texts, raw_texts, raw_texts)
+def test_every_placement_lies_within_the_current_text(base, agent, user):
+    for placement in map(Drift(base, user).place, edits_between(base, agent)):
+        assert 0 <= placement.edit.start <= placement.edit.end <= len(split_lines(user))
 
 
 @seeded

@@ -1,9 +1,11 @@
 """Deciding by hunk, and changing one's mind."""
 
 import asyncio
+import json
 
 import pytest
 
+from lsp_server.protocol import limits
 from tests.reliability.work import ON_DISK, edits, hunks, lines, propose
 from tests.support.client import RpcError
 from tests.support.scripted_model import call, say
@@ -78,3 +80,23 @@ async def test_proposals_on_one_file_apply_in_either_order_or_at_once(desk, capa
     agents = [await propose(desk, editor, "at once", number) for number in (3, 9, 15)]
     landed = await asyncio.gather(*(editor.proposal(agent, "apply") for agent in agents))
     assert (editor.text("at once"), {each["state"] for each in landed}) == (lines(3, 9, 15), {"applied"})
+
+
+async def test_many_conflicts_with_a_rewritten_file_fit_a_message_and_one_is_resolved_alone(desk):
+    text = "".join(f"old {n}\nkept {n}\n" for n in range(1000))
+    desk.write({"a": text})
+    rename = call("edit_file", file_path="a", old_string="old", new_string="new", replace_all=True)
+    desk.model.script("MANY", rename, say("Done."))
+    editor = await desk.editor()
+    editor.open("a")
+    agent = await editor.work("MANY")
+    editor.type("a", text, rewritten := "something else\n" * 5000)
+    assert len(json.dumps(await editor.proposal(agent))) < limits.MESSAGE_BYTES
+    assert (await editor.proposal(agent, "preview", path="a"))["proposed"].count("something else") == 5000
+
+    editor.type("a", rewritten, reformatted := text.replace(" ", "  "))
+    hunk = (await editor.proposal(agent))["files"][0]["hunks"][7]
+    await editor.proposal(agent, "resolve", hunk=hunk["id"], currentText=hunk["currentText"], text=hunk["newText"])
+    assert editor.text("a") == reformatted.replace("old  7\n", "new 7\n")
+    await editor.proposal(agent, "undo")
+    assert editor.text("a") == reformatted

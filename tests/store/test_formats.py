@@ -10,19 +10,25 @@ import pytest
 from lsp_server.store.database import MIGRATIONS
 from tests.reliability.work import ON_DISK, hunks, lines, store_of
 from tests.store.make_fixture import FILES
+from tests.support.client import until
 from tests.support.scripted_model import say
 
 
 @pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
-async def test_stored_work_can_be_read_decided_and_resumed(desk, version):
+async def test_old_work_is_pruned_if_closed_and_else_can_be_read_decided_and_resumed(desk, version):
     desk.write(FILES | {"reviewed": lines(3)})
     store_of(desk).parent.mkdir(parents=True)
     with closing(sqlite3.connect(store_of(desk))) as db, db:
         db.executescript(Path(__file__).with_name(f"format-{version}.sql").read_text(encoding="utf-8"))
         for table in ("trees", "agents"):
             db.execute(f"UPDATE {table} SET folder = ?", (os.fsencode(desk.root),))
+        db.execute("UPDATE agents SET updated_at = '2000-01-01T00:00:00.000Z'")
     editor = await desk.editor(capabilities=ON_DISK)
 
+    async def is_pruned():
+        return not await editor.agents(states=["closed"])
+
+    await until(is_pruned)
     reviewed, files, lead, cut = agents = await editor.agents()
     assert [agent["stopReason"] for agent in agents] == ["done", "done", "restart", "restart"]
     assert cut["parentId"] == lead["id"]

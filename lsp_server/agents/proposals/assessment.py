@@ -9,7 +9,7 @@ from lsp_server.drafts.buffers import Buffer
 from lsp_server.drafts.files import File
 from lsp_server.drafts.ledger import Entry, Ledger, by_path
 from lsp_server.drafts.patches import Patch, identity, line_counts
-from lsp_server.drafts.placing import Plan, blocked, plan
+from lsp_server.drafts.placing import Plan, as_they_fall, blocked, plan
 from lsp_server.drafts.view import UserView, View, resolve
 from lsp_server.protocol.types import HunkState, ProposalSummary, Verification
 
@@ -60,11 +60,11 @@ def forward(entries: Iterable[Entry]) -> dict[str, list[Patch]]:
 def settled(ledger: Ledger, view: View) -> Ledger:
     """Takes note of each edit that the editor was sent and has come to show only since."""
     changed: list[Entry] = []
-    for entry in ledger.entries:
-        if entry.sent and entry.undo:
-            undoing = entry.decision == "applied"
-            if standing(view, entry.path, [entry.undo if undoing else entry.forward]).plan.placed[0].fit == "present":
-                changed.append(undone(entry) if undoing else evolve(entry, decision="applied", sent=False))
+    for path, group in by_path(entry for entry in ledger.entries if entry.sent and entry.undo).items():
+        if not (now := standing(view, path, [])).obstacle:
+            for entry, placed in zip(group, as_they_fall(now.current, [e.next_step for e in group]), strict=True):
+                if placed.fit == "present":
+                    changed.append(undone(entry) if entry.decision else evolve(entry, decision="applied", sent=False))
     return ledger.with_entries(changed)
 
 

@@ -12,6 +12,7 @@ from lsp_server.drafts.positions import Encoding, line_range
 from lsp_server.drafts.text import bare, readable, split_lines, usual_line_end
 from lsp_server.drafts.unified import unified
 from lsp_server.drafts.view import View
+from lsp_server.protocol import limits
 from lsp_server.protocol.methods import Preview
 from lsp_server.protocol.types import FileKind, Hunk, HunkState, Proposal, ProposalFile, ProposalSummary
 
@@ -54,7 +55,10 @@ def proposal_of(
                 places.update((entry.id, placed) for entry, placed in zip(decided, now.plan.placed, strict=True))
             assert now
             lines = split_lines(shown(now.current))
-            hunks = [_hunk(entry, states[entry.id], places[entry.id], lines, encoding) for entry in group]
+            hunks, room = [], limits.FILE_BYTES  # in a rewritten file, each conflict could quote all of it
+            for entry in group:
+                hunks.append(_hunk(entry, states[entry.id], places[entry.id], lines, encoding, quotes=room > 0))
+                room -= len(hunks[-1].current_text or "")
             hunks.sort(key=lambda hunk: hunk.range.start.line)
             listed.append(ProposalFile(path, uri_of(path), _kind(group), tuple(hunks)))
         return tuple(listed)
@@ -88,10 +92,12 @@ def preview_of(now: Standing, entries: Sequence[Entry]) -> Preview:
     text = current or ""
     lines, end = split_lines(text), usual_line_end(text) or "\n"
     edits: list[Edit] = []
+    quoted = 0  # several conflicts may share the user's lines
     for entry, placed in sorted(pairs, key=lambda pair: pair[1].edit.start if pair[1].edit else 0):
         place = placed.edit or Edit(0, len(lines), ())
         if placed.fit == "conflict":
-            yours, theirs = (_ended(side, end) for side in (current_text(lines, placed), sides(entry.patch)[1]))
+            unquoted, quoted = "".join(lines[max(place.start, quoted) : place.end]), max(place.end, quoted)
+            yours, theirs = (_ended(side, end) for side in (unquoted, sides(entry.patch)[1]))
             marked = f"<<<<<<< yours{end}{yours}======={end}{theirs}>>>>>>> proposed{end}"
             place = Edit(place.start, place.end, tuple(split_lines(marked)))
         elif placed.fit == "present" or placed.edit is None:
@@ -120,7 +126,9 @@ def _kind(entries: Sequence[Entry]) -> FileKind:
     return "modify" if whole is None else "delete" if whole.after is None else "modify" if whole.before else "create"
 
 
-def _hunk(entry: Entry, state: HunkState, placed: Placed, lines: list[str], encoding: Encoding) -> Hunk:
+def _hunk(
+    entry: Entry, state: HunkState, placed: Placed, lines: list[str], encoding: Encoding, *, quotes: bool
+) -> Hunk:
     start, end = (placed.edit.start, placed.edit.end) if placed.edit else (0, len(lines))
-    theirs = current_text(lines, placed) if state == "conflicted" else None
+    theirs = current_text(lines, placed) if quotes and state == "conflicted" else None
     return Hunk(entry.id, state, line_range(lines, start, end, encoding), *sides(entry.patch), theirs)
