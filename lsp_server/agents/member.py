@@ -112,10 +112,10 @@ class Member:
             self.work = work
             self.tree.journal.work_changed(self)
 
-    def post(self, text: str, *, shown: str | None = None) -> None:
+    def post(self, text: str, *, shown: str | None = None, is_error: bool | None = None) -> None:
         """A message for the model's next round."""
         self.note(inbox=(*self.work.inbox, text))
-        self.emit("message", shown or text, role="user")
+        self.emit("message", shown or text, role="user", is_error=is_error)
 
     def spend(self, usage: Usage) -> None:
         self.update(usage=self.agent.usage + usage)
@@ -141,7 +141,9 @@ class Member:
             self._emit_delta()
         if self._delta is None:
             self._delta = call_id, []
-            asyncio.get_running_loop().call_later(_DELTA_SECONDS, self._emit_delta)
+            loop = asyncio.get_running_loop()
+            # All agents keep one beat, so that their deltas share a commit.
+            loop.call_at((loop.time() // _DELTA_SECONDS + 1) * _DELTA_SECONDS, self._emit_delta)
         self._delta[1].append(text)
 
     def _emit_delta(self) -> None:

@@ -51,7 +51,7 @@ class Verifier:
         member.emit("notice", verdict(verification), is_error=bool(code))
         if code and may_retry and self._feedbacks < _FEEDBACKS:
             self._feedbacks += 1
-            member.post(self._feedback(verification))
+            member.post(self._feedback(verification), is_error=True)
 
     async def _run(self, command: str, *, with_changes: bool) -> tuple[int, str]:
         member, sandbox = self._member, self._context.services.sandbox

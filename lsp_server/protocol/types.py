@@ -171,7 +171,7 @@ class Event:
     tool: str | None = None
     arguments: dict[str, Any] | None = None
     is_error: bool | None = None
-    """Of a `toolResult` or a `notice`."""
+    """Of a `toolResult` or a `notice`; or of a `message` in which the server reports a failed check to the agent."""
     state: AgentState | None = None
     approval_id: str | None = None
     decision: Decision | None = None

@@ -138,7 +138,7 @@ export interface Event {
   callId?: string;
   tool?: string;
   arguments?: Record<string, unknown>;
-  /** Of a `toolResult` or a `notice`. */
+  /** Of a `toolResult` or a `notice`; or of a `message` in which the server reports a failed check to the agent. */
   isError?: boolean;
   state?: AgentState;
   approvalId?: string;

@@ -27,7 +27,7 @@ const STOP_REASONS: Record<StopReason, string> = {
 
 /** An agent is often named by its task, which would leave a row or a tab no room for anything else. */
 export function shortName({ name }: Agent): string {
-  return oneLine(name, 22);
+  return oneLine(name, 24);
 }
 
 export function stateLook(agent: Agent, approval?: Approval): Look {

@@ -40,6 +40,7 @@ export function approvalCard(approval: Approval, reason: () => string, post: Pos
     ),
   );
   const { exact, remarks } = approvalParts(approval);
+  const repeated = exact && approval.title.endsWith(`: ${exact}`);
   const always = answer("approveAlways", "Always Approve");
   always.title = `This same ${approval.kind}, for this agent and the others in its tree`;
   const deny = answer("deny", "Deny");
@@ -48,7 +49,7 @@ export function approvalCard(approval: Approval, reason: () => string, post: Pos
     "section",
     "card approval",
     element("h2", "", icon("shield"), "Approval needed"),
-    element("p", "", approval.title),
+    element("p", "", repeated ? approval.title.slice(0, -exact.length) : approval.title),
     tasks?.length ? element("ul", "", ...tasks) : element("pre", "", exact),
     ...remarks.map((remark) => element("p", "remark", remark)),
     element(

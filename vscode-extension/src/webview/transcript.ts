@@ -68,7 +68,10 @@ export class Transcript {
         }
         break;
       case "message":
-        if (event.role === "user") {
+        if (event.isError) {
+          const heading = element("summary", "", icon("reply"), "The failure went back to the agent");
+          this.node.append(element("details", "call", heading, element("pre", "output", event.text)));
+        } else if (event.role === "user") {
           this.node.append(element("div", "message user", event.text));
         } else {
           Object.assign(this.startReply(), { text: event.text, drawn: -1 });

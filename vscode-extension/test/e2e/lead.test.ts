@@ -26,19 +26,19 @@ const code = useWorkbench({
         }),
       },
       review("new-test", "accept"),
-      review("rounding", "reject", "This adds an empty page when the last one is full."),
+      review("rounding", "reject", "Floats lose precision. Stay with whole numbers."),
       call("team", { action: "wait", name: "rounding" }),
       review("rounding", "accept"),
       {
-        text: "`page_count` now rounds up (tickets/paging.py:6), so the last tickets can be reached.\n\n- The first attempt added an empty page; I had it redone.\n- tests/test_paging.py has a new test for a single ticket.",
+        text: "`page_count` now rounds up (tickets/paging.py:6), so the last tickets can be reached.\n\n- The first attempt used floats; I had it redone.\n- tests/test_paging.py has a new test for a single ticket.",
       },
     ],
     "Find who calls page_count": [call("grep", { pattern: "page_count" }), { text: "Only tickets/__main__.py." }],
     "Make page_count round up": [
-      { wait_for: "children", ...edit(PAGING, "total // per_page", "total // per_page + 1") },
-      { text: "Added a page." },
-      edit(PAGING, "total // per_page + 1", "-(-total // per_page)"),
-      { text: "It now rounds up." },
+      { wait_for: "children", ...edit(PAGING, "total // per_page", "int(total / per_page + 0.999)") },
+      { text: "It rounds up." },
+      edit(PAGING, "total // per_page", "-(-total // per_page)"),
+      { text: "It now uses whole numbers." },
     ],
     "Test a single ticket": [
       { wait_for: "children", ...edit(TESTS, LAST_TEST, NEW_TEST + LAST_TEST) },
@@ -79,7 +79,7 @@ test("it rejects one worker, accepts the retry, and delivers one verified propos
   }
   await textOf(code.status).toBe("1 waiting for you");
   await code.thread.getByRole("button", { name: "rounding" }).click();
-  await textOf(code.thread.locator(".user")).toContain("This adds an empty page");
+  await textOf(code.thread.locator(".user")).toContain("Floats lose precision");
   await code.screenshot("lead-child");
   await lead.click();
   await code.thread.getByRole("button", { name: "Review" }).click();

@@ -36,5 +36,8 @@ test("a failed check and a withheld file show in the review, and nothing is auto
   await code.act(/to review · check failed/, "Review Proposal");
   await code.row(/^Check failed/).waitFor();
   await code.row(/^notes\.txt, withheld/).waitFor();
+  await code.row(/^Check failed/).click();
+  await textOf(code.thread.locator("summary")).toContain("The failure went back to the agent");
+  await textOf(code.thread.locator(".user")).toBe("Break");
   await code.screenshot("check-failed");
 });
