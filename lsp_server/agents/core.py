@@ -12,6 +12,7 @@ from anyio import to_thread
 
 from lsp_server.agents.conversation.opening import route
 from lsp_server.agents.editor import Editor
+from lsp_server.agents.ending import Ending
 from lsp_server.agents.member import Member, timestamp
 from lsp_server.agents.planning import check_message
 from lsp_server.agents.policy import kept
@@ -112,7 +113,11 @@ class Core:
     async def dispatch(self, params: m.DispatchParams) -> m.AgentList:
         members = await self._supervisor.dispatch(params.tasks, approved=bool(params.approved))
         agents = tuple(member.agent for member in members)
-        await self._journal.flush()
+        try:
+            await self._journal.flush()
+        except StoreError as failure:  # the client hears of a refusal, so they must not go on if the store recovers
+            await stop_all(members, Ending("error", error=str(failure)))
+            raise
         return m.AgentList(agents)
 
     async def agents(self, params: m.ListParams) -> m.AgentList:

@@ -71,3 +71,4 @@ async def test_a_damaged_store_starts_no_agent_until_it_is_moved_away(desk):
     store_of(desk).rename(desk.path("~/moved"))
     assert (await editor.run("LOOK"))["result"] == "Seen."
     assert len(desk.model.requests) == 1
+    assert [agent["state"] for agent in await editor.agents()] == ["failed", "completed"]
