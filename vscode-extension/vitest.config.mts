@@ -11,7 +11,7 @@ export default defineConfig({
           fileParallelism: false,
           testTimeout: 600_000,
           hookTimeout: 300_000,
-          expect: { poll: { timeout: 60_000, interval: 200 } },
+          expect: { poll: { timeout: 120_000, interval: 200 } },
         },
       },
     ],

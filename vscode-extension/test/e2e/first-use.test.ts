@@ -104,6 +104,7 @@ test("applying keeps the typing, and one Ctrl+Z takes it back", async () => {
   await code.row(/applied · \+1 −1/).waitFor();
   await code.screenshot("applied");
 
+  await code.editor(PAGING).and(code.page.locator(".focused")).waitFor();
   await code.page.keyboard.press("Control+Z");
   await expect.poll(() => code.buffer(PAGING)).toContain("return total // per_page");
   expect(await code.buffer(PAGING)).toContain(TYPED);

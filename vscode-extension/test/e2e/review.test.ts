@@ -101,10 +101,12 @@ test("one Ctrl+Z undoes an apply to several files", async () => {
   await code.startAgent("worker", "Several", "tickets");
   await code.act(/to review/, "Review Proposal");
   await code.page.locator(".part.editor").getByRole("button", { name: "Apply All" }).click();
-  await expect.poll(() => code.buffer(DESK)).toContain("# to save");
+  await code.row(/^Several, applied/).waitFor();
+  await code.editor(PAGING).or(code.editor(DESK)).and(code.page.locator(".focused")).waitFor();
   await code.page.keyboard.press("Control+Z");
   await code.confirm("Undo in 2 Files");
-  await expect.poll(() => code.buffer(DESK)).not.toContain("# to save");
+  await code.open(DESK);
+  await expect.poll(() => code.buffer(DESK)).toContain("import json\n");
   await code.open(PAGING);
   await expect.poll(() => code.buffer(PAGING)).toContain("on one page");
 });

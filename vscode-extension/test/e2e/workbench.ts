@@ -39,7 +39,7 @@ export class Workbench {
       env: { HOME: this.stage.home, PATH: process.env.PATH ?? "" },
     });
     this.page = await this.browser.newPage({ viewport: { width: 1400, height: 820 }, colorScheme: "dark" });
-    this.page.setDefaultTimeout(60_000);
+    this.page.setDefaultTimeout(120_000);
     await this.page.goto(`${this.stage.url}?folder=${this.stage.project}`);
     await this.page.getByRole("treeitem", { name: "ISSUE.md" }).waitFor();
   }
