@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import compileall
+import gc
 import os
 import platform
 import sys
@@ -11,6 +12,7 @@ import time
 from benchmarks import codex, fan_out, first_command, grep, latency, scaling, start_up
 from benchmarks.rig import TOOLS
 from benchmarks.table import HEADER, Broken
+from lsp_server.lsp.server import YOUNG_OBJECTS
 from tests.support.client import RpcError
 
 # Each with its usual number of runs.
@@ -57,6 +59,8 @@ def main() -> None:
     if options.runs is not None and options.runs < 1:
         parser.error("--runs is at least 1")
     compileall.compile_dir(TOOLS.parent / "lsp_server", quiet=1)  # as installing it does
+    gc.freeze()
+    gc.set_threshold(YOUNG_OBJECTS)  # both as in the server, for the rows that call its code in this process
     sys.exit(asyncio.run(measure(options.rows or list(ROWS), options.runs)))
 
 

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _EXIT_SECONDS = 1.6  # whatever is stuck, the process is gone within two seconds
 _EDITOR_POLL_SECONDS = 0.25
 _SWITCH_SECONDS = 0.001  # a busy tool's thread hands the interpreter back this soon, so requests stay quick
-_YOUNG_OBJECTS = 10_000  # at the usual 700, the requests in flight survive a collection and soon force a full one
+YOUNG_OBJECTS = 10_000  # at the usual 700, the requests in flight survive a collection and soon force a full one
 
 
 class Server(LanguageServer):
@@ -83,7 +83,7 @@ def _is_alive(pid: int) -> bool:
 def serve() -> NoReturn:
     logging.basicConfig(stream=sys.stderr, level=logging.WARNING, format="%(levelname)s %(name)s: %(message)s")
     sys.setswitchinterval(_SWITCH_SECONDS)
-    gc.set_threshold(_YOUNG_OBJECTS)
+    gc.set_threshold(YOUNG_OBJECTS)
     stdio, server = Stdio(), Server()
     asyncio.new_event_loop().run_until_complete(server.run(stdio))
     stdio.close()
