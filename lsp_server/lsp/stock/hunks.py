@@ -45,9 +45,9 @@ class Hunks(Feature):
 
     async def hover(self, place: Place) -> Sequence[str]:
         return [
-            _explained(review, hunk)
+            _explained(review, file, hunk)
             for review in await self._board.reviews(place.path, undecided=True)
-            for _, hunks in _under(review, place)
+            for file, hunks in _under(review, place)
             for hunk in hunks[:_MOST_HOVERS]
             if hunk.state != "applied"
         ]
@@ -95,7 +95,7 @@ def _summary(file: ProposalFile, hunk: Hunk) -> str:
     return f"proposes +{len(new)} -{len(old)}" + f": {one_line(first, 60)}" * bool(first)
 
 
-def _explained(review: Review, hunk: Hunk) -> str:
-    verb = "proposes" if hunk.state == "pending" else "conflicts with your text (-), and proposes (+)"
+def _explained(review: Review, file: ProposalFile, hunk: Hunk) -> str:
+    """Emacs shows the first line alone, until it is asked for more."""
     check = f" ({check_of(review.proposal.verification)})" if review.proposal.verification else ""
-    return f"{code(name_of(review.agent))} {verb}{check}:\n\n{block(diff_of(hunk), 'diff')}"
+    return f"{code(f'{name_of(review.agent)} {_summary(file, hunk)}')}{check}\n\n{block(diff_of(hunk), 'diff')}"

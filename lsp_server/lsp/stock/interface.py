@@ -77,6 +77,8 @@ class Interface:
         self._screen = screen = Screen(rpc, params.capabilities, workspace)
         self._board = board = Board(core)
         self._has_panel = has_panel
+        formats = screen.announced("text_document.hover.content_format") or ["markdown"]
+        self._hover_kind = "markdown" if "markdown" in formats else "plaintext"
         self._starting = Starting(core, screen, board, has_panel=has_panel)
         self._role_files = RoleFiles(core, screen, board)
         self._page: Page | None = None
@@ -91,7 +93,7 @@ class Interface:
         if not has_panel:
             self._page = Page(core, screen, board, questions)
             self._features += [Hunks(board, workspace, encoding), self._page, Acting(screen, board, custom)]
-        if not has_panel and screen.supports("window.work_done_progress"):
+        if not has_panel and screen.announced("window.work_done_progress"):
             self._features.append(progress := Progress(core, screen, board))
             client.listeners.append(progress.agent_changed)
         self._commands = custom | {name: run for feature in self._features for name, run in feature.commands.items()}
@@ -121,7 +123,7 @@ class Interface:
 
     def initialized(self) -> None:
         """Our extension watches every file by itself."""
-        if not self._has_panel and self._screen.supports("workspace.did_change_watched_files.dynamic_registration"):
+        if not self._has_panel and self._screen.announced("workspace.did_change_watched_files.dynamic_registration"):
             self._screen.in_background(self._role_files.register_watchers())
 
     def saved(self, path: Path) -> None:
@@ -189,7 +191,7 @@ class Interface:
     async def _hover(self, given: Any) -> dict[str, Any] | None:
         place = self._place(from_json(given, _Asked))
         parts = [part for feature in self._features for part in await feature.hover(place)] if place else []
-        return {"contents": {"kind": "markdown", "value": "\n\n".join(parts)}} if parts else None
+        return {"contents": {"kind": self._hover_kind, "value": "\n\n".join(parts)}} if parts else None
 
     async def _completion(self, given: Any) -> list[dict[str, Any]]:
         if (place := self._place(from_json(given, _Asked))) is None:

@@ -76,7 +76,7 @@ def subjects(lines: Sequence[str]) -> list[Subject]:
 
 def _for_emacs(folder: Path | None) -> str:
     """Eglot serves a buffer by its mode and its project, and the page lies outside the project."""
-    escaped = re.sub(r"[^\w/.]", lambda char: f"\\U{ord(char[0]):08x}", f"{folder.as_posix()}/" if folder else "")
+    escaped = re.sub(r"[^\w/. -]", lambda char: f"\\U{ord(char[0]):08x}", f"{folder.as_posix()}/" if folder else "")
     return f'<!-- -*- mode: text; default-directory: "{escaped}" -*- -->' if folder else ""
 
 

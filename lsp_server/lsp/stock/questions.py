@@ -21,7 +21,7 @@ from lsp_server.protocol.codec import parse_params
 from lsp_server.protocol.types import Approval, ApprovalAnswer, Decision
 from lsp_server.protocol.visible import one_line
 
-_LATER = "Decide later"
+_LATER = "Later"
 
 
 @frozen
@@ -104,7 +104,7 @@ class Questions(Feature):
         return buffer, origin.line if origin and is_there else 0
 
     async def _prompt(self, question: _Question) -> None:
-        can_wait = self._screen.supports("text_document.code_action")
+        can_wait = self._screen.announced("text_document.code_action") is not None
         choices = dict(_choices(question.approval))
         # The first is the default, and a prompt may open under the fingers of someone who is about to press Enter.
         titles = [_LATER] * can_wait + list(choices)

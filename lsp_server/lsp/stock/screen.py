@@ -30,8 +30,8 @@ class Screen:
         self._published: dict[str, tuple[int | None, list[Mark]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def supports(self, capability: str) -> bool:
-        return bool(reduce(lambda table, name: getattr(table, name, None), capability.split("."), self._capabilities))
+    def announced(self, capability: str) -> Any:
+        return reduce(lambda table, name: getattr(table, name, None), capability.split("."), self._capabilities)
 
     def say(self, text: str, level: types.MessageType = types.MessageType.Info) -> None:
         self.rpc.send(types.WINDOW_SHOW_MESSAGE, {"type": level.value, "message": one_line(text, 500)})
@@ -92,7 +92,7 @@ class Screen:
         async def ask() -> None:
             await self.rpc.request(types.WORKSPACE_CODE_LENS_REFRESH, None)
 
-        if self.supports("workspace.code_lens.refresh_support"):
+        if self.announced("workspace.code_lens.refresh_support"):
             self.in_background(ask())
 
     def close(self) -> None:

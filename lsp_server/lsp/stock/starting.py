@@ -123,8 +123,8 @@ class Starting(Feature):
         subjects: list[tuple[str, str, str, SpawnParams]] = []
         for problem in place.problems[:_MOST_PROBLEMS]:
             lines = Range(Position(problem.range.start.line, 0), Position(problem.range.end.line + 1, 0))
-            task = SpawnParams("", name=one_line(problem.message, 40) or None, context=(Location(place.uri, lines),))
-            what = f'"{one_line(problem.message, 40)}"'
+            gist = one_line(problem.message.strip().partition("\n")[0], 40)
+            task, what = SpawnParams("", name=gist or None, context=(Location(place.uri, lines),)), f'"{gist}"'
             subjects.append((what, "Fix this problem.", "Explain this problem.", evolve(task, diagnostics=(problem,))))
         if _is_selection(text_in(place.buffer.text, place.span, place.encoding)):
             task = SpawnParams("", context=(Location(place.uri, place.span),))
