@@ -18,13 +18,13 @@ from tests.support.programs import require_program
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]
 
-WINDOW = 1024
+WINDOW = 512
 QUESTION = "What is the capital of France? Answer in one word."
-# The model's own template has no tools, and the server would drop them.
+# The model's own template has no tools, and the server would drop them. llama.cpp probes a template with a null tool.
 TEMPLATE = """\
 {%- if tools %}<|im_start|>system
 You have these tools:
-{% for tool in tools %}{{ tool.function | tojson }}
+{% for tool in tools if tool %}{{ tool.function | tojson }}
 {% endfor %}To use one, reply only with:
 <tool_call>
 {"name": "tool name", "arguments": {"argument name": "value"}}
@@ -70,9 +70,11 @@ def serving(command, environ, ready_url):
 def llama(request, tmp_path_factory):
     program, port, home = require_program("llama-server"), free_port(), tmp_path_factory.mktemp("llama")
     (home / "tools.jinja").write_text(TEMPLATE)
-    options = f"--port {port} --ctx-size {WINDOW} --parallel 1 --temp 0 --api-key {KEY} --jinja".split()
+    # From 32 tokens a batch, a build with BLAS unpacks every weight, which short prompts do not repay.
+    options = f"--port {port} --ctx-size {WINDOW} --ubatch-size 16 --parallel 1 --temp 0 --api-key {KEY} --jinja"
+    environ = {"HOME": str(home), "OMP_WAIT_POLICY": "passive"}  # spinning threads crawl on a busy machine
     command = [program, "--model", request.getfixturevalue("weights"), "--chat-template-file", home / "tools.jinja"]
-    with serving([*command, *options], {"HOME": str(home)}, f"http://127.0.0.1:{port}/health"):
+    with serving([*command, *options.split()], environ, f"http://127.0.0.1:{port}/health"):
         yield f"http://127.0.0.1:{port}/v1"
 
 
@@ -122,7 +124,8 @@ async def test_a_reply_that_is_cut_off_is_an_error(pool, llama, wire):
 def ollama(request, tmp_path):
     program, host = require_program("ollama"), f"127.0.0.1:{free_port()}"
     environ = {"HOME": str(tmp_path), "OLLAMA_HOST": host, "OLLAMA_CONTEXT_LENGTH": str(WINDOW), "OLLAMA_NO_CLOUD": "1"}
-    (tmp_path / "Modelfile").write_text(f"FROM {request.getfixturevalue('weights')}\nPARAMETER temperature 0\n")
+    parameters = "PARAMETER temperature 0\nPARAMETER num_thread 1\n"  # its threads spin, and cannot be told not to
+    (tmp_path / "Modelfile").write_text(f"FROM {request.getfixturevalue('weights')}\n{parameters}")
     with serving([program, "serve"], environ, f"http://{host}/api/version"):
         subprocess.run([program, "create", "small"], cwd=tmp_path, env=environ, check=True, capture_output=True)
         yield {"OLLAMA_HOST": host}

@@ -105,5 +105,7 @@ class ResponsesExchange(Exchange):
         self.output_tokens = int(usage.get("output_tokens") or 0)
         if (response.get("incomplete_details") or {}).get("reason") == "content_filter":
             self.ending = "refused"
+        elif self.output_tokens == self.target.max_tokens:  # llama.cpp calls such a reply completed
+            self.ending = "length"
         else:
             self.ending = "length" if "incomplete" in (response.get("status"), kind.partition(".")[2]) else "complete"
