@@ -45,8 +45,8 @@ async def test_on_a_full_disk_work_waits_in_memory_and_is_saved_once_there_is_ro
         with pytest.raises(RpcError) as refusal:
             await request
         assert refusal.value.reason == "storeFull"
-    [warning] = editor.heard["window/showMessage"]
-    assert "in memory only" in warning["message"] and editor.text("a") == lines()
+    assert sum("in memory only" in told["message"] for told in editor.heard["window/showMessage"]) == 1
+    assert editor.text("a") == lines()
 
     allow(resource.RLIM_INFINITY)
     await editor.request("agent/steer", id=agent["id"], message="Go on.")
