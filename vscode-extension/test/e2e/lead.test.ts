@@ -101,6 +101,7 @@ test(`the editor takes typing while the view follows ${CROWD} agents`, async () 
   await code.open(PAGING);
   await code.startAgent("lead", "Crowd", "**");
   await textOf(code.status).toContain(`17 running · ${CROWD - 16} queued`);
+  await code.row(/^reader-0,/).waitFor();
   await code.screenshot("crowd");
   code.stage.release("crowd");
   const typed = "  # typed while two hundred agents report";

@@ -74,6 +74,8 @@ export class Stage {
       "workbench.preferredDarkColorTheme": "Dark Modern",
       "workbench.preferredLightColorTheme": "Light Modern",
       "workbench.secondarySideBar.defaultVisibility": "hidden",
+      // A webview takes the focus late on a busy machine, and would close the palette.
+      "workbench.quickOpen.closeOnFocusLost": false,
       "workbench.tips.enabled": false,
       "security.workspace.trust.startupPrompt": "never",
       "editor.minimap.enabled": false,

@@ -24,6 +24,7 @@ test("a project's own check runs only once the workspace is trusted", async () =
     .first()
     .click();
   await textOf(code.page.locator(".part.statusbar")).not.toContain("Restricted Mode");
+  await code.page.locator(".monaco-modal-editor-block").getByRole("button", { name: "Close" }).first().click();
   await code.startAgent("worker", "Tidy", "tickets");
   await code.row(/to review · verified/).waitFor();
 });
