@@ -96,7 +96,7 @@ test("the user can write the resolution of a conflict", async () => {
   await expect.poll(() => code.buffer(PAGING)).toMatch(/"""\n {4}return ours\n\n\ndef page_items/);
 });
 
-test("one Ctrl+Z undoes an apply to several files", async () => {
+test("one Ctrl+Z undoes an apply to several files, and the panel can then reopen the proposal", async () => {
   await code.command("File: Save All Files");
   await code.startAgent("worker", "Several", "tickets");
   await code.act(/to review/, "Review Proposal");
@@ -104,9 +104,11 @@ test("one Ctrl+Z undoes an apply to several files", async () => {
   await code.row(/^Several, applied/).waitFor();
   await code.editor(PAGING).or(code.editor(DESK)).and(code.page.locator(".focused")).waitFor();
   await code.page.keyboard.press("Control+Z");
-  await code.confirm("Undo in 2 Files");
   await code.open(DESK);
   await expect.poll(() => code.buffer(DESK)).toContain("import json\n");
   await code.open(PAGING);
   await expect.poll(() => code.buffer(PAGING)).toContain("on one page");
+
+  await code.act(/^Several, applied/, "Undo Last Apply");
+  await code.row(/^Several, to review/).waitFor();
 });
