@@ -20,6 +20,7 @@ from lsp_server.models.wires.wire import Exchange, Json
 from lsp_server.protocol.limits import MESSAGE_BYTES, MIB
 from lsp_server.protocol.visible import one_line
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 _CONNECT_SECONDS = 15
 _TAIL_SECONDS = 2  # for the usage and the end of the body, once the reply is over
 _SHORTEST_SECRET = 6  # a shorter key is a placeholder, and hiding it would garble the error
@@ -145,7 +146,7 @@ class Connection:
 
     async def stream(self, exchange: Exchange, body: Json) -> None:
         """Sends one request, and feeds its events to the exchange."""
-        content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+        content = _ENCODER.encode(body).encode(errors="replace")
         try:
             response = await self._sdk.post(exchange.path, cast_to=httpx2.Response, content=content, stream=True)
         except self._sdk_error as error:

@@ -30,13 +30,15 @@ class Target:
     def in_order(self, message: Message) -> Iterator[Json | str | ToolCall]:
         """A reply's reasoning, text and calls, each where it stood. A provider refuses reasoning that has moved."""
         characters = calls = 0
-        for placed in (*self.reasoning_in(message), {"characters": None, "calls": None}):
+        for placed in self.reasoning_in(message):
             if (text := message.text[characters : placed["characters"]]).strip():
                 yield text
             yield from message.calls[calls : placed["calls"]]
             characters, calls = placed["characters"], placed["calls"]
-            if "item" in placed:
-                yield placed["item"]
+            yield placed["item"]
+        if (text := message.text[characters:]).strip():
+            yield text
+        yield from message.calls[calls:]
 
 
 @define
