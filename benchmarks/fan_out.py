@@ -30,6 +30,7 @@ class Job:
 @dataclass(frozen=True)
 class Cost:
     fan_out: float  # seconds from the lead's first request to its last, on the model's clock
+    reading: float  # seconds that the model took to parse the children's requests
     whole: float  # seconds from the start of the process to its exit
     cpu: float  # seconds, of the whole process tree
     memory: int
@@ -41,13 +42,18 @@ class _Trial:
 
     def __init__(self, desk: Desk, job: Job) -> None:
         self._desk, self._job, self._peak = desk, job, None
+        self._reading: list[float] = []
         self.notes = {f"note{number}.txt": f"The text of note {number}." for number in range(job.rounds)}
         desk.write({name: f"{text}\n" for name, text in self.notes.items()})
         self._started, self._cpu = time.monotonic(), _cpu_of_children()
 
     def script(self, lead: Sequence[Reply | Callable[[Request], Reply]], rounds: Sequence[Reply]) -> None:
-        self._desk.model.script(_CHILD, *rounds, say(_REPORT))
+        self._desk.model.script(_CHILD, *(partial(self._answer, reply) for reply in (*rounds, say(_REPORT))))
         self._desk.model.script(_LEAD, *lead, say("Done."))
+
+    def _answer(self, reply: Reply, request: Request) -> Reply:
+        self._reading.append(time.monotonic() - request.at)
+        return reply
 
     def watch(self, pid: int) -> None:
         self._peak = Peak(pid) if self._job.watch_memory else None
@@ -64,7 +70,8 @@ class _Trial:
         reports = "".join(lead[-1].results).count(_REPORT)
         require(reports == job.children, f"{who}: the lead got {reports} reports: {lead[-1].results!r:.500}")
         first = min(request.size for request in children)
-        return Cost(lead[-1].at - lead[0].at, whole, cpu, self._peak.bytes if self._peak else 0, first)
+        peak = self._peak.bytes if self._peak else 0
+        return Cost(lead[-1].at - lead[0].at, sum(self._reading), whole, cpu, peak, first)
 
 
 def _cpu_of_children() -> float:

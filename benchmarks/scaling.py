@@ -23,7 +23,8 @@ async def agents(runs: int) -> AsyncIterator[Row]:
 
 async def rounds(runs: int) -> AsyncIterator[Row]:
     async def timed(rounds: int) -> float:
-        return (await fan_out.ours(fan_out.Job(children=1, rounds=rounds))).fan_out
+        cost = await fan_out.ours(fan_out.Job(children=1, rounds=rounds))
+        return cost.fan_out - cost.reading  # the scripted model's own time grows with the thread too
 
     yield await _tenfold("rounds", 30, timed, runs)
 
