@@ -57,8 +57,9 @@ class TerminalEditor:
 
     async def press(self, *keys):
         for key in keys:
-            self._tmux("send-keys", key)
-            await asyncio.sleep(0.2 if key == "Escape" else 0.02)  # or it would be read as Alt with the next key
+            # A bare Escape would be read as Alt with the next key, on a busy machine.
+            self._tmux("send-keys", *(("-l", "\x1b[27u") if key == "Escape" else (key,)))
+            await asyncio.sleep(0.02)
 
     async def write(self, text):
         self._tmux("send-keys", "-l", text)
@@ -127,6 +128,7 @@ class _Modal(TerminalEditor):
         await self.enter(f":e {path.relative_to(self.desk.root)}")
 
     async def save(self):
+        await self.press("Escape")
         await self.enter(":w")
 
     async def dismiss(self):

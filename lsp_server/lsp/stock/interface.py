@@ -177,7 +177,8 @@ class Interface:
             return []
         await self._board.load()
         only = asked.context.only if asked.context else None
-        actions = [action for feature in self._features for action in await feature.actions(place)]
+        offered = [action for feature in self._features for action in await feature.actions(place)]
+        actions = [action for action in offered if action.command in self._commands]  # a panel replaces some
         wanted = [action for action in actions if not only or action.kind in only or "" in only]
         return [{"title": each.title, "kind": each.kind, "command": each.as_command()} for each in _distinct(wanted)]
 

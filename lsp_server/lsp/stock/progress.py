@@ -12,7 +12,7 @@ from lsp_server.agents.core import Core
 from lsp_server.lsp.stock.board import Board
 from lsp_server.lsp.stock.feature import Feature, Mark
 from lsp_server.lsp.stock.screen import Screen
-from lsp_server.lsp.stock.wording import name_of, outcome_of, state_of
+from lsp_server.lsp.stock.wording import name_of, outcome_of
 from lsp_server.protocol.methods import IdParams
 from lsp_server.protocol.types import Agent
 
@@ -50,7 +50,7 @@ class Progress(Feature):
             if bar.created.done() and not (agent and agent.active):
                 del self._bars[agent_id]
                 if bar.message is not None:
-                    self._send(bar, kind="end", message=state_of(agent) if agent else "closed")
+                    self._send(bar, kind="end", message=outcome_of(agent) if agent else "closed")
             elif is_usable and agent and bar.message != (message := outcome_of(agent)):
                 bar.message = message
                 self._send(bar, kind="report", cancellable=True, message=message)
