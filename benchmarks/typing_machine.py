@@ -10,7 +10,7 @@ from tests.support.typing_machine import explore
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.typing_machine", description=__doc__)
-    parser.add_argument("--examples", type=int, default=1000)
+    parser.add_argument("--examples", type=int, default=500)
     parser.add_argument("--steps", type=int, default=40, help="the most in one example")
     parser.add_argument("--seed", type=int, default=1)
     options, began = parser.parse_args(), time.monotonic()

@@ -136,6 +136,7 @@ SLOW = {
     "written files": (lambda e: e.tool("bash", command="seq 10100 | xargs touch"), "10,000 files"),
     "written bytes": (lambda e: e.tool("bash", command="seq 200 | xargs truncate -s 15M"), "256 MiB"),
     "folder depth": (lambda e: e.tool("bash", command=f"mkdir -p {'d/' * 1500}"), "64 folders"),
+    "folder path": (lambda e: e.tool("bash", command=f"mkdir -p {('d' * 200 + '/') * 15}"), "2,000 bytes"),
     "role files": (lambda e: e.problems(_role_files(40, 1_000_000)), "limit of 32 MiB"),
     "role folder": (lambda e: e.problems(_role_files(10_001, 0)), "limit of 10000 entries"),
     "queue": (Excesses.queue, "limit of 2,048"),  # last, as it leaves no room
