@@ -46,7 +46,7 @@ def command_of(agent: ExternalAgent, root: Path, environ: Mapping[str, str]) -> 
         if found := find_program(place, environ):
             return [found, *(agent.command or ())[1:]]
     known = next((each for each in _KINDS.values() if set(names) & set(each.programs)), None)
-    advice = f"Install it with `npm install -g {known.package}`" if known else "Install it, or correct `command`"
+    advice = f"Install it with `npm install -g {known.package}@latest`" if known else "Install it, or correct `command`"
     raise ExternalFailure(f"{agent.name} needs the program {', or '.join(names)}, which was not found. {advice}.")
 
 
