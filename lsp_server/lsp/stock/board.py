@@ -8,6 +8,7 @@ from pathlib import Path
 from attrs import frozen
 
 from lsp_server.agents.core import Core
+from lsp_server.agents.member import Member
 from lsp_server.protocol.errors import Refusal
 from lsp_server.protocol.methods import ListParams
 from lsp_server.protocol.types import Agent, Proposal, ProposalFile
@@ -45,6 +46,7 @@ class Board:
         self._folders: set[Path] = set()
         self._loading = asyncio.Lock()
         self._heard_of: set[str] = set()
+        self._members: dict[str, Member] = {}  # finding one waits for the store, which a keystroke must not
         self._reviews: dict[str, Review] = {}
         self._paths: dict[str, set[Path]] = {}
         self._changes = 0
@@ -67,6 +69,7 @@ class Board:
     def agent_changed(self, agent: Agent) -> None:
         before, self.agents[agent.id] = self.agents.get(agent.id), agent
         self._heard_of.add(agent.id)
+        self._members.pop(agent.id, None)  # another process may have changed it
         if agent.state == "closed":
             for known in (self.agents, self.origins, self.unread, self._reviews, self._paths, self._outdated):
                 known.pop(agent.id, None)
@@ -118,7 +121,9 @@ class Board:
         asked_at, services = self._outdated.get(agent.id), self._core.services
         self._paths.setdefault(agent.id, set())
         try:
-            member = await services.registry.find(agent.id)
+            member = self._members.get(agent.id) or await services.registry.find(agent.id)
+            if self.agents.get(agent.id) is agent:
+                self._members[agent.id] = member
             proposal = await services.proposals.get(member)
         except Refusal:
             return None
