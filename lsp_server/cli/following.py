@@ -13,6 +13,7 @@ from lsp_server.cli.progress import Progress
 from lsp_server.cli.screen import Screen, paragraph
 from lsp_server.cli.session import Session, broken_settings
 from lsp_server.cli.status import FAILURE, SUCCESS
+from lsp_server.config.faults import without_stand_in
 from lsp_server.models.providers import LOCAL
 from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.methods import ApplyParams, IdParams, WaitParams
@@ -27,9 +28,7 @@ async def prepare(session: Session, flags: WorkFlags, resumed: Agent | None = No
     session.configure(({"model_provider": LOCAL} if stays_local else {}) | flags.overrides)
     session.core.services.policy.permit(flags.permissions)
     if broken := broken_settings((await session.catalog()).loaded):
-        faults = "\n".join(
-            f"{each.path}: {message.partition('; using ')[0]}" for each in broken for message in each.messages
-        )
+        faults = "\n".join(f"{each.path}: {without_stand_in(message)}" for each in broken for message in each.messages)
         raise BadParams("invalidSettings", f"Nothing was started, because of these settings.\n{faults}")
 
 

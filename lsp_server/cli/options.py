@@ -7,6 +7,7 @@ import tomli
 from attrs import frozen
 from cyclopts import Parameter, validators
 
+from lsp_server.config.faults import without_stand_in
 from lsp_server.config.layer import Layer, read_layer
 from lsp_server.models.providers import LOCAL
 from lsp_server.protocol.errors import BadParams
@@ -77,7 +78,7 @@ def _checked(assignment: str) -> dict[str, Any]:
     """A file may hold keys that are meant for other tools. On the command line, an unknown key is a slip."""
     table = _parsed(assignment)
     layer = read_layer(Layer("--config"), table, Path.home(), Path.cwd())
-    faults = [str(fault).partition("; using ")[0] for fault in layer.faults if fault.severity != "warning"]
+    faults = [without_stand_in(str(fault)) for fault in layer.faults if fault.severity != "warning"]
     if faults or not (layer.values or layer.faults):
         raise BadParams("invalidSettings", f"--config {faults[0] if faults else f'{next(iter(table))}: unknown key'}")
     return table

@@ -41,6 +41,11 @@ def has_error(faults: Iterable[Fault]) -> bool:
     return any(fault.severity == "error" for fault in faults)
 
 
+def without_stand_in(message: str) -> str:
+    """For where nothing is used, so neither is the strict value that would replace a bad one."""
+    return message.partition("; using ")[0]
+
+
 def report(files: Iterable[tuple[str, Iterable[Fault]]]) -> tuple[FileProblems, ...]:
     """One entry a file, with each message once."""
     found: dict[str, dict[str, None]] = {}

@@ -9,7 +9,7 @@ from lsp_server.config.spelling import near_word, same_word
 from lsp_server.config.toml import Table
 from lsp_server.protocol.types import Difficulty, Permission
 from lsp_server.roles.header import Header, read_header
-from lsp_server.roles.reading import Reading, check_name
+from lsp_server.roles.reading import Reading, check_name, skipped
 from lsp_server.roles.role import DELEGATING_TOOLS, TOOLS, WRITING_TOOLS, Role
 
 TOOL_NAMES: dict[str, tuple[str, ...]] = {
@@ -55,7 +55,7 @@ def read_claude_role(path: Path, text: str, home: Path, in_project: bool) -> Rea
     for fault in layer.faults:
         header.fault("maxTurns" if fault.key[0] == "agents" else "mcpServers", str(fault), fault.severity)
     if has_error(header.faults):
-        return Reading(faults=header.faults)
+        return skipped(header.faults)
     model = header.word("model") or "inherit"
     alias = same_word(model.partition("[")[0], MODEL_ALIASES)
     role = Role(

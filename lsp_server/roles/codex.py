@@ -12,7 +12,7 @@ from lsp_server.config.settings import SANDBOX_MODES
 from lsp_server.config.spelling import fold, near_word, same_word
 from lsp_server.config.toml import Table, parse_toml
 from lsp_server.protocol.types import Permission
-from lsp_server.roles.reading import Reading, check_name, first_line
+from lsp_server.roles.reading import Reading, check_name, first_line, skipped
 from lsp_server.roles.role import Role
 
 TEXT_KEYS = ("name", "description", "developer_instructions")
@@ -48,7 +48,7 @@ def read_codex_role(path: Path, text: str, home: Path, in_project: bool, declare
     check_name(texts["name"], faults)
     mode = min(filter(None, [values.pop("sandbox_mode", None), *_stray_modes(raw, faults)]), key=_width, default=None)
     if has_error(faults):
-        return Reading(faults=faults)
+        return skipped(faults)
     layer.raw.pop("model_provider", None)  # a role may choose among the user's providers
     role = Role(
         name=texts["name"],

@@ -1,8 +1,8 @@
 """What each format's reader returns."""
 
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
-from lsp_server.config.faults import Fault
+from lsp_server.config.faults import Fault, without_stand_in
 from lsp_server.config.layer import Layer
 from lsp_server.roles.role import Role
 
@@ -12,6 +12,10 @@ class Reading:
     role: Role | None = None  # None: the file is broken
     faults: list[Fault] = Factory(list)
     layer: Layer | None = None  # its settings, before trust has had its say
+
+
+def skipped(faults: list[Fault]) -> Reading:
+    return Reading(faults=[evolve(fault, message=without_stand_in(fault.message)) for fault in faults])
 
 
 def check_name(name: str, faults: list[Fault]) -> None:

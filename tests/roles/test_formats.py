@@ -158,3 +158,4 @@ def test_a_broken_file_is_skipped_and_reported_whole(tmp_path, file, text, named
     [problem] = catalog.problems
     assert len(problem.messages) == len(named)
     assert all(word in " ".join(problem.messages) for word in named)
+    assert "; using" not in " ".join(problem.messages)
