@@ -150,6 +150,7 @@ def test_work_survives_a_signal_and_steer_takes_it_up(cli, desk, number):
         (["--apply"], "Without --scope"),
         (["--role", "explorer", "--scope", "a.txt"], "explorer only reads"),
         (["--scope", "scr/**"], "matches the scope scr/**"),
+        (["--scope", ".git/hooks"], ".git is never in scope"),
         (["--scope", "*.txt", "--scope", "a.txt"], None),
     ],
 )

@@ -94,7 +94,9 @@ def _doubts(folder: Path, task: Task, role: Role, flags: WorkFlags) -> Iterator[
     else:
         Scope.parse(task.scope or ())
         for glob in task.scope or ():
-            if not os.path.lexists(folder / re.sub(r"[^/]*[*?\[{].*", "", glob)):
+            if ".git" in glob.lower().split("/"):
+                yield f"The scope {glob} allows nothing: .git is never in scope."
+            elif not os.path.lexists(folder / re.sub(r"[^/]*[*?\[{].*", "", glob)):
                 yield f"Nothing in {folder} matches the scope {glob} yet."
 
 
