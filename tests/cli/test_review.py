@@ -1,5 +1,9 @@
 """`list`, `show`, `diff`, `apply`, `reject`, `undo` and `close`, each in a process of its own."""
 
+import os
+import shlex
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -62,6 +66,19 @@ def test_a_piped_diff_keeps_line_ends_and_raw_keeps_every_character(cli, desk):
 
     assert "+ONE\r\n \tkept\\x1b\r\n" in plain.out and "--raw" in plain.err
     assert "+ONE\r\n \tkept\x1b\r\n" in raw.out
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+def test_a_patch_from_below_the_repositorys_root_names_the_command_that_applies_it(cli, desk):
+    desk.write({"my app/a.txt": "one\n", "my app/b.txt": "old\n"})
+    environ = desk.environ | {"PATH": os.environ["PATH"]}
+    subprocess.run(["git", "init", "-q"], cwd=desk.root, env=environ, check=True)
+    assert "git apply" not in cli("diff", cli.work("FIX")).err
+
+    patch = cli("diff", cli.work("FIX", "-C", "my app"))
+    command = shlex.split(patch.err[patch.err.index("git apply") :].splitlines()[0])
+    subprocess.run(command, input=patch.out, text=True, cwd=desk.path("my app"), env=environ, check=True)
+    assert (desk.read("my app/a.txt"), desk.read("my app/b.txt")) == ("ONE\n", "new\n")
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")

@@ -1,17 +1,22 @@
 """The commands that review a proposal. They work on the files as saved."""
 
+import shlex
 from collections.abc import Collection
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from lsp_server.agents.workspace import path_of
 from lsp_server.cli.commands.work import Words, resume
 from lsp_server.cli.diffs import hunk_lines, print_diff
 from lsp_server.cli.options import HERE, NO_WORK_FLAGS, AgentId, AsJson, Folder, WorkFlags
 from lsp_server.cli.outcome import UNDECIDED, check_lines, next_steps, withheld_lines
-from lsp_server.cli.screen import counted
+from lsp_server.cli.screen import Line, counted
 from lsp_server.cli.session import Session, opened
 from lsp_server.cli.status import FAILURE, SUCCESS
+from lsp_server.config.disk import Disk
+from lsp_server.config.loader import project_folders
 from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.methods import ApplyParams, IdParams, RejectParams, UndoParams
 from lsp_server.protocol.types import HunkState, Proposal
@@ -45,6 +50,8 @@ async def diff(
             screen.out.lines([[(f"Revision {proposal.revision}", "dim")], *hunk_lines(proposal)])
         else:
             print_diff(screen, proposal, raw=raw)
+            if proposal.diff and not screen.out.is_terminal:
+                screen.err.advise(_patch_advice(path_of(agent.workspace_folder) or session.folder))
         screen.err.advise([*withheld_lines(proposal), *check_lines(proposal.verification)])
         if proposal.state == "conflicted" and not hunks:
             screen.warn(f"It conflicts with changes made meanwhile. See `subagent-lsp diff {agent.id} --hunks`.")
@@ -120,6 +127,15 @@ async def undo(agent_id: AgentId, /, *, directory: Folder = HERE, hunks: Hunks =
         after = await session.core.review.undo(UndoParams(before.id, hunks or None))
         await _report(session, after, "Undid", _moved(before, after, ["applied"], UNDECIDED), None, as_json=as_json)
     return FAILURE if after.error else SUCCESS
+
+
+def _patch_advice(folder: Path) -> list[Line]:
+    """Below a repository's root, a plain `git apply` skips every file and reports success."""
+    root = project_folders(Disk(), folder)[0]
+    if root == folder:
+        return []
+    below = shlex.quote(folder.relative_to(root).as_posix())
+    return [[("Its paths start below the repository's root: ", "dim"), f"git apply --directory={below}"]]
 
 
 async def _proposal(session: Session, given: str) -> Proposal:
