@@ -30,6 +30,7 @@ _QUOTA = re.compile(
 _SHORT_QUOTA = re.compile(r"per.?min", re.IGNORECASE)
 _STATED_WAIT = re.compile(r"(?:try again|retry) (?:in|after) (?:(\d{1,4})m(?=\d))?(\d{1,6}(?:\.\d+)?) ?(ms|s)", re.I)
 _NO_TOOLS = re.compile(r"not support tool|support tool use|enable-auto-tool-choice|requires --jinja")
+OUT_OF_TURN = re.compile(r"role .{1,6}user.{1,6} after role .{1,6}tool|roles must alternate")
 # An error within a stream has no status, but its type or code stands for one.
 _STATUS_OF = {
     "rate_limit": 429,
@@ -89,10 +90,10 @@ def classify(who: str, status: int | None, body: str, headers: Mapping[str, str]
         return ContextOverflow(said, int(window[1]) if window else None)
     if _NO_TOOLS.search(body):
         return ModelError(f'{said} Choose a model that calls tools, or set tool_calls = "text" in its `models` entry.')
+    if code in (400, 422) or OUT_OF_TURN.search(body):  # llama.cpp calls a chat template's refusal a 500
+        return Rejected(said, body)
     if (code in (408, 409) or (code >= 500 and code != 501)) and headers.get("x-should-retry") != "false":
         return Transient(said, "stream" if not status else "overloaded" if code in (503, 529) else "request", wait)
-    if code in (400, 422):
-        return Rejected(said, body)
     if 300 <= code < 400:
         return ModelError(f"{who} answered {code}, a redirect, which is not followed. Set base_url to the new address.")
     if code in (404, 405, 501):

@@ -56,7 +56,7 @@ class Request:
     tools: Sequence[ToolSpec] = ()
     effort: str | None = None
     cache_key: str | None = None
-    retry: bool = True
+    retry: bool = True  # after a passing fault
 
 
 @frozen

@@ -57,8 +57,7 @@ class ServedModel:
                         await connection.stream(exchange, body)
                         return self._reply(exchange, request, usage)
                     except Rejected as fault:
-                        concession = self._concessions.make(fault, request, body)
-                        if not (concession and request.retry):
+                        if not (concession := self._concessions.make(fault, request, body)):
                             raise
                         observer.restarted(f"{fault} {concession}")
                         continue

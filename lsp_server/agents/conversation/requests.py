@@ -49,7 +49,8 @@ class Requests:
         was_streaming, self._is_streaming = self._is_streaming, False
         message = evolve(reply.message, calls=()) if not tools else reply.message
         self._tokens, self._counted = max(self._thread_tokens(), reply.usage.input_tokens - fixed), len(member.messages)
-        member.say(message)
+        if message.text or message.calls:  # some providers refuse a thread that holds an empty turn
+            member.say(message)
         if message.text or was_streaming:
             member.emit("message", message.text, role="assistant")
         member.update(rounds=member.agent.rounds + (not closing))
