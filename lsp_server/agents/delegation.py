@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import anyio
+from anyio import to_thread
 
 from lsp_server.agents.context import Context
 from lsp_server.agents.delegation_specs import REVIEW, TASK, TEAM, ReviewArguments, TaskArguments, TeamArguments
@@ -13,6 +14,7 @@ from lsp_server.agents.planning import check_message
 from lsp_server.agents.run import stop_all
 from lsp_server.agents.verify import verdict
 from lsp_server.drafts.ledger import by_path
+from lsp_server.drafts.secrets import is_guarded
 from lsp_server.protocol.visible import cut_middle, one_line
 from lsp_server.tools.tool import Tool, ToolContext, ToolError, parse_arguments
 
@@ -71,8 +73,8 @@ class Delegation:
             async with self._context.seat.away("running", f"Waiting for the approval of {one_line(call.name, 40)}"):
                 while child.run and not child.work.approved:
                     await anyio.sleep(_APPROVAL_POLL_SECONDS)
-        if not child.work.approved and child.agent.error:
-            raise ToolError(f"{child.agent.name} was not started. {child.agent.error}")
+        if not (child.work.approved or child.run):
+            raise ToolError(f"{child.agent.name} was not started. {child.agent.error or 'The user stopped it.'}")
         return f"{child.agent.name} has started, and works in the background. Get its report with team wait."
 
     async def _review(self, _: ToolContext, given: dict[str, Any]) -> str:
@@ -127,11 +129,18 @@ class Delegation:
             head.append(verdict(verification))
         if withheld := sorted(child.work.ledger.withheld):
             head.append(f"Left out, being outside its scope: {one_line(', '.join(withheld), 300)}")
+        changed = list(by_path(child.work.ledger.open))
+        if secrets := await to_thread.run_sync(self._secrets_among, changed):
+            head.append(f"Changed too, and not shown since they may hold keys: {one_line(', '.join(secrets), 300)}")
         room -= sum(map(len, head)) + 60
-        diff = await self._services.proposals.diff(child) if child.work.ledger.open else ""
+        diff = await self._services.proposals.diff(child, leaving_out=secrets) if changed else ""
         result = cut_middle(agent.result or "", max(room // 2, room - len(diff)))
         changes = f"Its changes, for your review:\n{cut_middle(diff, room - len(result))}" if diff else ""
         return "\n".join(filter(None, [*head, result, changes]))
+
+    def _secrets_among(self, paths: Sequence[str]) -> list[str]:
+        """A diff quotes what a file held, which a model reads only with the user's consent. Blocks."""
+        return [path for path in paths if is_guarded(str(self._parent.tree.folder / path), self._context.environ)]
 
 
 def _status(child: Member) -> str:

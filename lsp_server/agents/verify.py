@@ -11,6 +11,7 @@ from lsp_server.protocol.types import Verification
 from lsp_server.protocol.visible import cut_middle, one_line
 from lsp_server.sandbox.service import SandboxError
 from lsp_server.tools.bash import authorize
+from lsp_server.tools.bash_secrets import without_secret_lines
 from lsp_server.tools.tool import ToolError
 
 _FEEDBACKS = 2
@@ -51,7 +52,7 @@ class Verifier:
         member.emit("notice", verdict(verification), is_error=bool(code))
         if code and may_retry and self._feedbacks < _FEEDBACKS:
             self._feedbacks += 1
-            member.post(self._feedback(verification), is_error=True)
+            member.post(await to_thread.run_sync(self._feedback, verification), is_error=True)
 
     async def _run(self, command: str, *, with_changes: bool) -> tuple[int, str]:
         member, sandbox = self._member, self._context.services.sandbox
@@ -70,7 +71,9 @@ class Verifier:
         return result.exit_code, cut_middle(result.output, _KEPT_OUTPUT) + timed_out
 
     def _feedback(self, verification: Verification) -> str:
-        parts = [verdict(verification), cut_middle(verification.output, self._context.result_limit // 2)]
+        """Blocks."""
+        output = without_secret_lines(self._context, verification.output)
+        parts = [verdict(verification), cut_middle(output, self._context.result_limit // 2)]
         if withheld := sorted(self._member.work.ledger.withheld):
             parts.append(f"It ran without your changes outside the scope: {one_line(', '.join(withheld), 500)}.")
         return "\n\n".join(filter(None, [*parts, "Fix it if your task or your change is the cause. If not, say why."]))

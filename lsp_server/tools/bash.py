@@ -13,7 +13,7 @@ from lsp_server.protocol.visible import cut_middle, one_line, visible
 from lsp_server.sandbox.service import Backend, CommandResult, Sandbox, SandboxError, Shell
 from lsp_server.sandbox.shell import check_command
 from lsp_server.tools.bash_secrets import secrets_named, without_secret_lines
-from lsp_server.tools.tool import Question, Tool, ToolContext, ToolError, parse_arguments
+from lsp_server.tools.tool import Question, Tool, ToolContext, ToolError, is_unguarded, parse_arguments
 
 DEFAULT_SECONDS = 120
 
@@ -96,7 +96,7 @@ async def authorize(
         gains = "the network and the rest of the disk, your credentials included" if _writes(context) else "the network"
         reasons.append(f"It leaves the sandbox: it gets {gains}. The workspace that it sees is still the draft.")
     secrets = []
-    if not _unguarded(context):
+    if not is_unguarded(settings):
         stores_hidden = backend.confines and not (_writes(context) and (escalate or full_access))
         secrets = await to_thread.run_sync(secrets_named, context.draft, command, context.environ, stores_hidden)
     if secrets:
@@ -118,17 +118,12 @@ def _writes(context: ToolContext) -> bool:
     return context.writes and context.settings.sandbox_mode != "read-only"
 
 
-def _unguarded(context: ToolContext) -> bool:
-    return context.settings.sandbox_mode == "danger-full-access" and context.settings.approval_policy == "never"
-
-
 def _report(context: ToolContext, output: str, notes: str, allowed: Sequence[str]) -> str:
     """The notes come last and are never cut. A progress bar leaves only its last state."""
     lines = _TERMINAL_CODES.sub("", output).split("\n")
     text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines).rstrip()
-    if not _unguarded(context):
-        text = without_secret_lines(context.draft, text, allowed)
-    room = min(context.result_limit, limits.TOOL_RESULT_CHARACTERS) - len(notes) - 1
+    text = without_secret_lines(context, text, allowed)
+    room = context.result_limit - len(notes) - 1
     return f"{cut_middle(visible(cut_middle(text, 2 * room)), room) or '(no output)'}\n{notes}"
 
 

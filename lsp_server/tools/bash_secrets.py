@@ -16,6 +16,7 @@ from lsp_server.drafts.files import read_file
 from lsp_server.drafts.secrets import is_in_store, is_secret
 from lsp_server.drafts.text import readable
 from lsp_server.drafts.view import relative, resolve
+from lsp_server.tools.tool import ToolContext, is_unguarded
 from lsp_server.tools.walk import Tree, join, kind_on_disk, scan
 
 HIDDEN = "[a line of a secret file; read_file asks the user for it]"
@@ -65,9 +66,10 @@ def _expanded(tree: Tree, pattern: str) -> Iterator[str]:
             yield join(folder, name)
 
 
-def without_secret_lines(draft: Draft, output: str, allowed: Sequence[str]) -> str:
+def without_secret_lines(context: ToolContext, output: str, allowed: Sequence[str] = ()) -> str:
     """For `grep -r` and the like: hides the lines of the secret files at the top of the workspace."""
-    for name in scan(draft.root) if output else ():
+    draft = context.draft
+    for name in scan(draft.root) if output and not is_unguarded(context.settings) else ():
         if is_secret(name) and name not in allowed:
             with suppress(OSError):
                 for file in filter(None, {draft.read(name), read_file(resolve(draft, name))}):

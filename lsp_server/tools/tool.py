@@ -76,6 +76,11 @@ class Tool:
         return self.spec.name
 
 
+def is_unguarded(settings: Settings) -> bool:
+    """Whether the user has turned off both the sandbox and the questions."""
+    return settings.sandbox_mode == "danger-full-access" and settings.approval_policy == "never"
+
+
 def parse_arguments(arguments: dict[str, Any], cls: type[T]) -> T:
     """Models send null for an argument that they mean to leave out."""
     try:

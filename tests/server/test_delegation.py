@@ -1,5 +1,6 @@
 """A child proposes, the lead decides."""
 
+import asyncio
 from threading import Event
 
 import pytest
@@ -186,3 +187,27 @@ async def test_two_hundred_roles_fit_a_bounded_prompt_and_delegation_can_be_turn
     on, off = desk.model.requests
     assert len(on.system) < 12_000 and all(f"- {name}" in on.system for name in roles)
     assert set(on.tools) - set(off.tools) == {"task", "team", "review"} and "role7" not in off.system
+
+
+async def test_a_childs_report_names_a_secret_file_and_does_not_quote_it(desk):
+    desk.write({".env": "TOKEN=hunter2\n", "deploy/id_rsa": "hunter3\n"})
+    desk.model.script("LEAD", task(worker("one"), worker("two")), review("one"), say("Done."))
+    desk.model.script("ONE", calls(write(".env", "TOKEN=\n"), write("a", "alpha\n")), say("Done."))
+    desk.model.script("TWO", call("delete_file", file_path="deploy/id_rsa"), say("Done."))
+    editor = await desk.editor()
+    lead = await editor.run("LEAD", role="lead")
+
+    assert not any("hunter" in request.text for request in desk.model.requests)
+    assert all(part in desk.model.asked("LEAD")[-1].results[0] for part in (".env", "deploy/id_rsa", "+alpha"))
+    assert "-TOKEN=hunter2" in (await editor.proposal(lead))["diff"]
+
+
+async def test_a_member_that_is_stopped_before_its_approval_is_not_said_to_have_started(desk):
+    desk.model.script("LEAD", team("delegate", **worker("mate")), say("Done."))
+    editor = await desk.editor()
+    editor.handlers["approval/request"] = lambda _: asyncio.Future()
+    lead = await editor.spawn("LEAD", role="lead", approved=True)
+    await editor.request("agent/stop", id=(await editor.agent(name="mate"))["id"])
+    await editor.ended(lead)
+
+    assert "was not started" in desk.model.requests[-1].results[0]

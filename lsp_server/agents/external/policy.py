@@ -10,7 +10,7 @@ from lsp_server.agents.external.outcome import ExternalFailure
 from lsp_server.config.folders import Homes, expand
 from lsp_server.config.settings import ExternalAgent
 from lsp_server.sandbox.backends import find_program
-from lsp_server.tools.tool import ToolContext
+from lsp_server.tools.tool import ToolContext, is_unguarded
 
 Level = Literal["read-only", "accept-edits", "auto", "full-access"]
 
@@ -69,8 +69,7 @@ def level_of(agent: ExternalAgent, context: ToolContext) -> Level:
     settings = context.settings
     if not context.writes or settings.sandbox_mode == "read-only":
         return "read-only"
-    unbounded = settings.sandbox_mode == "danger-full-access" and settings.approval_policy == "never"
-    return "full-access" if unbounded and agent.permission != "read-only" else agent.permission
+    return "full-access" if is_unguarded(settings) and agent.permission != "read-only" else agent.permission
 
 
 def mode_for(level: Level, offered: Collection[str]) -> str | None:

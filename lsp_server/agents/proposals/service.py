@@ -1,5 +1,6 @@
 """Keeps each agent's ledger and summary in step with its draft and with the user's buffers."""
 
+from collections.abc import Collection
 from functools import partial
 
 from anyio import to_thread
@@ -82,9 +83,11 @@ class Proposals:
         encoding, view = self._editor.abilities.encoding, view_for(member)
         return await to_thread.run_sync(proposal_of, member.id, ledger, now, found, view, uri_of, encoding, error)
 
-    async def diff(self, member: Member) -> str:
+    async def diff(self, member: Member, *, leaving_out: Collection[str]) -> str:
+        """Of its undecided hunks."""
         ledger, found, _ = await self.assess(member)
-        return await to_thread.run_sync(diff_of, ledger, found)
+        shown = tuple(entry for entry in ledger.open if entry.path not in leaving_out)
+        return await to_thread.run_sync(diff_of, evolve(ledger, entries=shown), found)
 
     def _verification(self, member: Member, *, stale: bool) -> Verification | None:
         verification = member.agent.proposal.verification if member.agent.proposal else None

@@ -12,7 +12,7 @@ from lsp_server.drafts.secrets import is_guarded
 from lsp_server.drafts.text import readable
 from lsp_server.drafts.view import relative, resolve
 from lsp_server.protocol import limits
-from lsp_server.tools.tool import ToolContext, ToolError
+from lsp_server.tools.tool import ToolContext, ToolError, is_unguarded
 from lsp_server.tools.walk import Kind, Tree, join, kind_on_disk
 
 _PATH_BYTES, _NAME_BYTES = 4096, 255
@@ -39,7 +39,7 @@ class Access:
     def __init__(self, context: ToolContext, consented: frozenset[Path]) -> None:
         self.draft = context.draft
         self.environ = context.environ
-        self.result_limit = min(context.result_limit, limits.TOOL_RESULT_CHARACTERS)
+        self.result_limit = context.result_limit
         self._context = context
         self._consented = consented
 
@@ -112,9 +112,8 @@ class Access:
         return f"{Homes.of(self.environ).user}{given[1:]}" if parts[0] == b"~" else given
 
     def _need_consent(self, place: Place) -> None:
-        settings = self._context.settings
-        unconfined = settings.sandbox_mode == "danger-full-access" and settings.approval_policy == "never"
-        if not (unconfined or place.real in self._consented or (place.inside and self.kind(place) is None)):
+        allowed = is_unguarded(self._context.settings) or place.real in self._consented
+        if not (allowed or (place.inside and self.kind(place) is None)):
             raise NeedsConsent(place)
 
 
