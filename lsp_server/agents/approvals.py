@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
 from typing import Any
 
-from anyio import to_thread
+from anyio import CancelScope, to_thread
 
 from lsp_server.agents.editor import Editor
 from lsp_server.agents.journal import Journal
@@ -20,6 +20,8 @@ from lsp_server.tools.tool import Question
 APPROVED = ApprovalAnswer("approve")
 _MOST_WARNINGS = 20
 
+_Matter = tuple[str, tuple[str, ...] | None]  # a tree's id, and what `approveAlways` holds for
+
 
 class SharedQuestion:
     """Asked once for all who wait on it, and withdrawn when none is left."""
@@ -28,10 +30,16 @@ class SharedQuestion:
         self._ask = ask
         self._task: asyncio.Task[ApprovalAnswer] | None = None
         self._waiting = 0
+        self._was_asked = False
+
+    @property
+    def is_over(self) -> bool:
+        return self._was_asked and not self._waiting
 
     async def answer(self) -> ApprovalAnswer:
         task = self._task = self._task or asyncio.create_task(self._ask())
         self._waiting += 1
+        self._was_asked = True
         try:
             return await asyncio.shield(task)
         finally:
@@ -58,15 +66,27 @@ class Approvals:
         self._policy = policy
         self._trust: dict[Path, SharedQuestion] = {}
         self._distrusted: set[Path] = set()
+        self._always: set[_Matter] = set()  # kept here, since a tree leaves memory between its runs
+        self._open: dict[CancelScope, _Matter] = {}
+
+    def is_settled(self, member: Member, question: Question) -> bool:
+        return (member.tree.id, question.remember_as) in self._always
 
     async def ask(self, member: Member, question: Question) -> ApprovalAnswer:
-        if question.remember_as in member.tree.always_approved:
-            return APPROVED
         title = f"{_source(member)}: {question.title}"
         approval = _approval(member, question.kind, title, question.detail, command=question.command, cwd=question.cwd)
-        answer = await self._put(approval, [member])
+        answer, matter = APPROVED, (member.tree.id, question.remember_as)
+        with CancelScope() as moot:
+            self._open[moot] = matter
+            try:
+                answer = await self._put(approval, [member])
+            finally:
+                del self._open[moot]
         if answer.decision == "approveAlways" and question.remember_as:
-            member.tree.always_approved.add(question.remember_as)
+            self._always.add(matter)
+            for other, about in self._open.items():
+                if about == matter:
+                    other.cancel()
         return answer
 
     def dispatch(self, members: Sequence[Member], at_work: Sequence[Member]) -> SharedQuestion | None:
@@ -111,7 +131,9 @@ class Approvals:
                 await self._policy.load(folder)
             return answer
 
-        return self._trust.setdefault(folder, SharedQuestion(ask))
+        if folder not in self._trust or self._trust[folder].is_over:
+            self._trust[folder] = SharedQuestion(ask)
+        return self._trust[folder]
 
     async def _put(self, approval: Approval, members: Sequence[Member]) -> ApprovalAnswer:
         for member in members:

@@ -55,7 +55,7 @@ class Context:
         return min(limits.TOOL_RESULT_CHARACTERS, (self.window or limits.TOOL_RESULT_CHARACTERS * 2) * 3 // 4)
 
     async def ask(self, question: Question) -> None:
-        if question.remember_as in self.member.tree.always_approved:
+        if self.services.approvals.is_settled(self.member, question):
             return
         if why := cannot_ask(self.settings):
             raise ToolError(f"Not done. {why}")

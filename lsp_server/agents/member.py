@@ -38,7 +38,6 @@ class Tree:
         self.clock = 0  # the store's, when this copy was last in step with it
         self.holds = 0  # requests and runs that need it to stay ours
         self.deciding = asyncio.Lock()  # one decision or activation at a time
-        self.always_approved: set[tuple[str, ...]] = set()
 
     @property
     def folder(self) -> Path:
@@ -63,6 +62,7 @@ class Member:
         self.draft: Draft = Draft(self.parent.draft if self.parent else tree.view, scope)
         self.recorded: Mapping[str, Change] = {}  # the draft's changes, as far as the ledger has them
         self.messages: list[Message] = []  # only while it is active
+        self.said: str | None = None  # the model's latest text in this run
         self.verified_at = 0  # the folder's count of changes when the check began
         self.run: Run | None = None
         self._has_entered = last_seq > 0
@@ -124,6 +124,8 @@ class Member:
 
     def say(self, message: Message) -> None:
         self.messages.append(message)
+        if message.role == "assistant" and message.text:
+            self.said = message.text
         self.tree.journal.messages_changed(self, len(self.messages) - 1)
 
     def rewrite(self, messages: list[Message]) -> None:

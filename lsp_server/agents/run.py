@@ -21,6 +21,7 @@ from lsp_server.agents.services import Services
 from lsp_server.agents.verify import Verifier
 from lsp_server.models.messages import ModelError
 from lsp_server.protocol.errors import Refusal
+from lsp_server.tools.pipes import innermost
 from lsp_server.tools.tool import Tool, ToolError
 
 log = logging.getLogger(__name__)
@@ -118,17 +119,15 @@ class Run:
 
     def _end(self, ending: Ending) -> None:
         member = self._member
-        said = next((each.text for each in reversed(member.messages) if each.role == "assistant" and each.text), None)
-        result = ending.result or said
-        member.run, member.messages = None, []
+        result = ending.result or member.said
+        member.run, member.messages, member.said = None, [], None
         member.enter(ending.state, stop_reason=ending.reason, result=result, error=ending.error, activity=None)
         self._seat.leave()
         self._services.registry.let_go(member.tree)
         self.ended.set_result(None)
 
     def _failure(self, error: BaseException) -> Ending:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+        error = innermost(error)
         if isinstance(error, Halt):
             return error.ending
         if isinstance(error, (ModelError, ExternalFailure, Refusal, ToolError, OSError)):

@@ -130,3 +130,33 @@ async def test_a_projects_check_runs_only_once_the_user_trusts_the_project(desk)
 
     trusting = await desk.editor()
     assert (await trusting.work("GO"))["proposal"]["verification"]["output"].strip() == "checked"
+
+
+async def test_a_withdrawn_question_of_trust_is_asked_anew_for_the_next_agent(desk):
+    desk.write({".subagent-lsp/config.toml": 'verify = "echo old"\n'})
+    editor = await desk.editor()
+    editor.handlers["approval/request"] = never
+    first = await editor.spawn("GO")
+    await until(lambda: editor.approvals)
+    await editor.request("agent/close", id=first["id"])
+    desk.write({".subagent-lsp/config.toml": 'verify = "echo something new"\n'})
+    second = await editor.spawn("GO")
+    await until(lambda: len(editor.approvals) == 2)
+
+    assert editor.approvals[1]["agentId"] == second["id"]
+    assert "something new" in editor.approvals[1]["detail"]
+    assert (await editor.events(first))[-1]["state"] == "closed"
+
+
+async def test_approve_always_withdraws_the_same_question_of_a_sibling(desk):
+    desk.write({".env": "TOKEN=hunter2\n"})
+    desk.model.script("LEAD", call("task", tasks=[{"name": name, "prompt": "PEEK"} for name in "ab"]), say("Done."))
+    desk.model.script("PEEK", call("read_file", file_path=".env"), say("Seen."))
+    editor = await desk.editor()
+    answers = [{"decision": "approveAlways"}, asyncio.Future()]
+    editor.handlers["approval/request"] = lambda _: answers.pop()
+    lead = await editor.spawn("LEAD")
+
+    assert not (await editor.request("agent/wait", ids=[lead["id"]], timeoutMs=10_000))["timedOut"]
+    assert len(editor.heard["$/cancelRequest"]) == 1
+    assert sum("hunter2" in request.text for request in desk.model.asked("PEEK")) == 2

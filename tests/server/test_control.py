@@ -103,3 +103,12 @@ async def test_an_agent_says_when_its_work_ended_and_when_it_was_resumed(desk):
     assert "resumedAt" not in first
     assert first["endedAt"] == rejected["endedAt"] <= resumed["resumedAt"]
     assert "endedAt" not in resumed
+
+
+async def test_a_follow_up_that_fails_does_not_report_the_answer_to_the_task_before(desk):
+    desk.model.script("GO", say("All tests pass."), Reply("Incorrect API key", status=401))
+    editor = await desk.editor()
+    agent = await editor.run("GO")
+    await editor.request("agent/steer", id=agent["id"], message="Now the other half")
+
+    assert [(await editor.ended(agent))[field] for field in ("state", "result")] == ["failed", None]
