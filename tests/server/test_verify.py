@@ -1,15 +1,14 @@
 """The shell inside a draft, and the check on what would land."""
 
-import shlex
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from tests.support.programs import require_program
 from tests.support.scripted_model import call, say
+from tests.support.shells import PYTHON
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "ticket-service"
 
@@ -25,7 +24,7 @@ def write(path, content):
 
 async def test_a_worker_fixes_the_fixture_in_its_draft_and_the_tree_is_untouched_until_the_apply(desk):
     shutil.copytree(FIXTURE, desk.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
-    before, tests = desk.files(), f"{shlex.quote(sys.executable)} -m unittest"
+    before, tests = desk.files(), f"{PYTHON} -m unittest discover"
     fix = call(
         "edit_file", file_path="tickets/paging.py", old_string="total // per_page", new_string="-(-total // per_page)"
     )
@@ -101,3 +100,15 @@ async def test_a_failed_check_shows_the_model_no_line_of_a_secret_file(desk):
 
     assert "./a:DATABASE" in desk.model.requests[-1].text and "hunter2" not in desk.model.requests[-1].text
     assert "hunter2" in agent["proposal"]["verification"]["output"]
+
+
+async def test_a_check_goes_stale_when_another_proposal_is_written_to_disk(desk):
+    desk.write({"a": "base\n"})
+    desk.model.script("ONE", write("a", "one\n"), say("Done."))
+    desk.model.script("TWO", write("a", "two\n"), say("Done."))
+    editor = await desk.editor("neovim", capabilities={"textDocument": {}})
+    one, two = [await editor.work(prompt, verify="true") for prompt in ("ONE", "TWO")]
+    applied = await editor.proposal(one, "apply")
+
+    assert desk.read("a") == "one\n" and not applied["verification"]["stale"]
+    assert (await editor.proposal(two))["verification"]["stale"]

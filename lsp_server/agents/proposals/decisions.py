@@ -150,6 +150,9 @@ class Decisions:
             raise
         uri_of = partial(self._workspace.uri_of, view.root)
         outcome = await Delivery(self._editor, view, uri_of, label, patches).land(list(found.values()))
+        for path, step in outcome.landed.items():
+            if step.plan.target != step.current:  # not every editor watches files
+                self._workspace.changed_on_disk(view.root / path)
         awaited = [entry for entry in in_flight if entry.path in outcome.unconfirmed]
         others = await to_thread.run_sync(_others, before, chosen, outcome.landed)
         ledger = before.with_entries([*awaited, *others, *marked(landed, outcome.landed)])
