@@ -90,7 +90,7 @@ class Context:
 
     @contextmanager
     def step(self) -> Iterator[anyio.CancelScope]:
-        """Work that a steer with `interrupt` abandons."""
+        """Work that `interrupt` abandons."""
         with anyio.CancelScope() as self._step:
             yield self._step
 

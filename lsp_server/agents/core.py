@@ -181,7 +181,7 @@ class Core:
         return m.ModelStatus(choice.id, None)
 
     async def permissions(self, params: m.PermissionsParams) -> m.Permissions:
-        self._policy.permit(params)
+        self._supervisor.permit(params)
         _, catalog = await self._catalog(None)
         return self._policy.permissions(catalog.loaded.settings)
 

@@ -87,9 +87,9 @@ class Run:
         async with conversation(self.context, delegation) as talk:
             while True:
                 ending = await talk.until_answer()
-                with self.context.step():
+                with self.context.step() as checking:
                     await self._verifier.check(may_retry=ending.reason == "done" and talk.has_rounds_left)
-                if not member.work.inbox:
+                if not (member.work.inbox or checking.cancelled_caught):
                     self.closing = True
                     return ending
 

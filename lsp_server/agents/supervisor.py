@@ -15,8 +15,10 @@ from lsp_server.agents.run import Run, stop_all
 from lsp_server.agents.services import Services
 from lsp_server.protocol import limits
 from lsp_server.protocol.errors import BadParams, WrongMoment
+from lsp_server.protocol.methods import PermissionsParams
 from lsp_server.protocol.types import NO_USAGE, Agent, Task
 from lsp_server.store.records import Work
+from lsp_server.tools.tool import is_unguarded
 
 
 class Supervisor:
@@ -89,6 +91,20 @@ class Supervisor:
                     each.enter("closed")
                     await to_thread.run_sync(self._services.sandbox.discard, each.id)
                 return
+
+    def permit(self, change: PermissionsParams) -> None:
+        """An external agent's sandbox and mode are set as it starts, so it starts anew when they change."""
+        policy = self._services.policy
+
+        def confinement(run: Run) -> tuple[str, bool]:
+            return run.context.settings.sandbox_mode, is_unguarded(run.context.settings)
+
+        runs = [member.run for member in self._active.values() if member.run and policy.role_of(member).external]
+        before = {run: confinement(run) for run in runs}
+        policy.permit(change)
+        for run in runs:
+            if confinement(run) != before[run]:
+                run.context.interrupt()
 
     async def end(self) -> None:
         """The process is about to exit."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.client import until
 from tests.support.programs import require_program
 from tests.support.scripted_model import call, say
 
@@ -44,3 +45,20 @@ async def test_a_lead_hears_how_to_install_a_missing_one(desk):
     editor = await desk.editor(subagent={"external": [entry]})
     assert (await editor.run("LEAD", role="lead"))["state"] == "completed"
     assert "which was not found. Install it" in desk.model.requests[-1].results[0]
+
+
+async def test_a_live_change_of_the_sandbox_reaches_a_turn_that_is_under_way(desk):
+    desk.write({"~/peer.py": PEER.read_bytes()})
+    command = [sys.executable, str(desk.path("~/peer.py")), "read-only", "workspace-write"]
+    editor = await desk.editor(subagent={"external": [{"name": "peer", "command": command, "permission": "auto"}]})
+    step = "say(state['mode']); state['mode'] == 'read-only' or (Path('a').touch(), say('!'), time.sleep(600))"
+    agent = await editor.spawn(f"Work.\n$ {step}", role="peer", scope=["**"])
+
+    async def has_written():
+        return any("!" in event["text"] for event in await editor.events(agent, "delta"))
+
+    await until(has_written)
+    await editor.request("agent/permissions", sandboxMode="read-only")
+    [agent] = (await editor.request("agent/wait", ids=[agent["id"]], timeoutMs=15_000))["agents"]
+
+    assert (agent["state"], agent["result"], agent["proposal"]["fileCount"]) == ("completed", "read-only", 1)
