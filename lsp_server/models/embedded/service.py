@@ -36,7 +36,7 @@ class EmbeddedModel:
         self._closed = False
 
     async def start(self, local_model: str | None, host: Host) -> Endpoint:
-        """Cheap while the model runs, so call it before each request: one that has died is started again."""
+        """Cheap while the model runs. One that has died is started again."""
         if self._closed:
             raise ModelError("The embedded model has been shut down.")
         if local_model not in self._children:
