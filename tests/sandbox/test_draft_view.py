@@ -221,6 +221,13 @@ async def test_git_works_and_the_repository_stays_as_it_was(agent):
     assert agent.changed() == {} and snapshot(agent.root) == before
 
 
+async def test_git_finds_a_repository_above_the_workspace(tmp_path):
+    git = require_program("git")
+    agent = Agent(tmp_path, "overlay", root=tmp_path / "home/repository/part")
+    subprocess.run([git, "init", "-q"], cwd=agent.root.parent, env=agent.environ, check=True)
+    assert await agent.says(f"touch new; {git} status --short --untracked-files=all") == "?? new\n"
+
+
 async def test_a_link_that_a_command_left_is_never_written_through(agent):
     target = agent.folder / "target"
     target.mkdir()
