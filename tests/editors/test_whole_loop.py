@@ -48,7 +48,7 @@ async def test_start_approve_type_apply_and_undo(desk, editor, line_end):
     await editor.answer("handle the", "Approve")
     await until(lambda: len(desk.model.requests) == 3)
     assert "approved-42" in desk.model.requests[-1].text
-    await editor.sees(editor.progress)
+    await until(lambda: editor.progress in "".join(editor.screen.splitlines()[-2:]))  # a lens has the same words
 
     await editor.append("TITLE", " * 2\rMORE = 2  # typed 🙂")
     has_typed.set()
