@@ -77,4 +77,4 @@ def test_every_module_imports(installed, desk):
 def test_without_its_extra_the_embedded_model_says_what_to_install(installed, desk):
     desk.write({OURS: ""})
     ran = command(desk, installed / "subagent-lsp", "run", "--local", "Hello.")
-    assert ran.returncode == 1 and "subagent-lsp[local]" in ran.stderr
+    assert ran.returncode == 1 and "'.[local]'" in ran.stderr

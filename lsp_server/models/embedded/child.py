@@ -47,7 +47,8 @@ def missing_extra() -> str | None:
     if missing := [name for name in _EXTRA if not find_spec(name)]:
         return (
             f"The embedded model needs the extra `local` ({missing[0]} is missing). "
-            f"Install 'subagent-lsp[local]' into the environment at {sys.prefix}."
+            f"In a clone of subagent-lsp, install '.[local]' into the environment at {sys.prefix}: "
+            "with pipx, `pipx install --force '.[local]'`."
         )
     return None
 
