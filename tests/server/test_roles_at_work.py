@@ -33,7 +33,7 @@ async def test_the_user_is_told_once_of_everything_that_is_wrong_in_a_file(desk)
     await until(lambda: editor.heard["window/showMessage"])
     await editor.run("GO", role="explorer")
 
-    [told] = editor.heard["window/showMessage"]
+    [told] = [each for each in editor.heard["window/showMessage"] if ".md" in each["message"]]
     assert all(word in told["message"] for word in ("explorer.md", "permission", "difficulty", "huge"))
     assert "Broken." not in desk.model.requests[0].system
 

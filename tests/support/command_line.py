@@ -10,6 +10,7 @@ import os
 import pty
 import re
 import select
+import signal
 import sys
 import termios
 import time
@@ -25,6 +26,7 @@ def _become_command(arguments, folder, environ, streams):
     from lsp_server.cli.main import main
 
     os.setsid()  # the first terminal that it opens becomes its own, so Ctrl+C reaches it
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a test run in the background ignores it
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         os.dup2(os.open(streams[number], os.O_WRONLY | os.O_CREAT if number else os.O_RDONLY), number)
         setattr(sys, name, os.fdopen(number, "w" if number else "r", encoding="utf-8", closefd=False))

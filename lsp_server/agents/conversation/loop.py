@@ -99,7 +99,9 @@ class ToolLoop:
         except ModelError as error:
             self._context.notice(f"The closing request failed: {error}")
             report = ""
-        return Ending("maxRounds", report or f"Stopped at the limit of {self._rounds} rounds.")
+        return Ending(
+            "maxRounds", report or f"Stopped at the limit of {self._rounds} round{'s' * (self._rounds != 1)}."
+        )
 
 
 class TextLoop(ToolLoop):
