@@ -2,7 +2,7 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { type Browser, chromium, type FrameLocator, type Locator, type Page } from "playwright-core";
-import { afterAll, afterEach, beforeAll, beforeEach, expect } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, expect, vi } from "vitest";
 import { onPath, Stage, type StageOptions } from "./stage";
 
 /** One window for a file's tests, which follow on from each other. */
@@ -98,9 +98,17 @@ export class Workbench {
     await this.page.locator(".activitybar").getByRole("tab", { name: "Subagents" }).click();
   }
 
+  /** Buttons show only under the pointer, and a row may move away from it as its agent changes. */
   async act(row: RegExp, action: string): Promise<void> {
-    await this.row(row).hover();
-    await this.row(row).getByRole("button", { name: action, exact: true }).click();
+    const button = this.row(row).getByRole("button", { name: action, exact: true });
+    await vi.waitFor(
+      async () => {
+        await this.page.mouse.move(700, 810);
+        await this.row(row).hover({ timeout: 5000 });
+        await button.click({ timeout: 5000 });
+      },
+      { timeout: 120_000 },
+    );
   }
 
   /** A menu ignores a click that comes just as it opens, so the item is chosen by key. */
