@@ -164,7 +164,8 @@ test("a crashed server comes back with the permissions that were chosen, and a f
 });
 
 test("agents and the open thread outlast a reload of the window", async () => {
-  await code.page.reload();
+  // The browser's own reload would not wait for VS Code to save which editors are open.
+  await Promise.all([code.page.waitForEvent("load"), code.command("Developer: Reload Window")]);
   await code.row(/to review/).waitFor();
   await textOf(code.thread.locator(".assistant")).toBe("Resumed.");
 });
