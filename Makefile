@@ -11,7 +11,8 @@ demo: .venv/.local
 test: lint
 	$(BIN)/pytest -q -n auto
 
-lint: .venv/.dev
+# mypy checks the embedded model against its libraries.
+lint: .venv/.dev .venv/.local
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
