@@ -66,6 +66,7 @@ async def test_a_lead_rejects_accepts_and_delivers_one_verified_proposal_under_a
 
 
 async def test_a_child_sees_its_parents_draft_and_never_has_more_than_its_parent(desk):
+    require_program("bwrap")
     desk.write({"~/.codex/agents/wide.toml": codex_role("wide", 'sandbox_mode = "danger-full-access"')})
     child = worker("child") | {"role": "wide"}
     desk.model.script("LEAD", write("src/a", "from the lead\n"), task(child), review("child"), say("Done."))
