@@ -1,6 +1,5 @@
 """A task's first message: its prompt, with the text and the problems that the user pointed at."""
 
-import re
 from pathlib import Path
 
 from lsp_server.agents.workspace import path_of
@@ -10,7 +9,7 @@ from lsp_server.drafts.text import readable
 from lsp_server.drafts.view import UserView, relative
 from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.types import Location, Task
-from lsp_server.protocol.visible import one_line
+from lsp_server.protocol.visible import one_line, ticks_around
 
 
 def brief(task: Task, view: UserView, encoding: Encoding) -> tuple[str, tuple[str, ...]]:
@@ -52,6 +51,6 @@ def _excerpt(view: UserView, path: Path, location: Location, encoding: Encoding)
         text = file.text
     if not (chosen := readable(text_in(text, location.range, encoding))):
         return f"The user is at line {start.line + 1} of {name}."
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", chosen))])
+    fence = ticks_around(chosen)
     last = max(end.line + bool(end.character), start.line + 1)
     return f"{name}, lines {start.line + 1} to {last}:\n{fence}\n{chosen.rstrip()}\n{fence}"

@@ -77,7 +77,7 @@ class Member:
 
     @property
     def has_open_proposal(self) -> bool:
-        return self.agent.proposal is not None and self.agent.proposal.state in ("pending", "conflicted")
+        return self.agent.has_open_proposal
 
     def lineage(self) -> Iterator["Member"]:
         """Itself, then its ancestors."""

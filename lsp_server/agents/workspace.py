@@ -51,8 +51,12 @@ class Workspace:
         if not self.folders:
             raise WrongMoment("noFolder", "No workspace folder is open. Open a folder first.")
         file = path_of(holding) if holding else None
-        around = [folder for folder in self.folders if file and file.is_relative_to(folder)]
-        return max(around, key=lambda folder: len(folder.parts)) if around else next(iter(self.folders))
+        return (self.folder_around(file) if file else None) or next(iter(self.folders))
+
+    def folder_around(self, path: Path) -> Path | None:
+        """The nearest, where folders nest."""
+        around = [folder for folder in self.folders if path.is_relative_to(folder)]
+        return max(around, key=lambda folder: len(folder.parts), default=None)
 
     def view(self, folder: Path) -> UserView:
         return UserView(folder, self.buffers)

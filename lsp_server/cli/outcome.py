@@ -46,6 +46,6 @@ def next_steps(agent: Agent, family: Iterable[Agent] = ()) -> list[Line]:
     if agent.state in ("interrupted", "failed") and agent.stop_reason != "denied":
         steps["Go on:"] = f"steer {agent.id} 'Go on.'"
     for child in family:
-        if child.id != agent.id and not agent.active and child.proposal and child.proposal.state in UNDECIDED:
+        if child.id != agent.id and not agent.active and child.has_open_proposal:
             steps[f"Unreviewed work of {one_line(child.name, 24)}:"] = f"diff {child.id}"
     return columns([[(what, "dim"), f"subagent-lsp {command}"] for what, command in steps.items()])

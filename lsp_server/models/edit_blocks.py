@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from attrs import frozen
 
 from lsp_server.drafts.text import bare_lines, split_lines
+from lsp_server.protocol.visible import ticks_around
 
 _FENCE = re.compile(r"( *)(`{3,}+|~{3,}+)([^`]*)")
 _SEARCH = re.compile(r"<{4,9} ?SEARCH>?", re.IGNORECASE)
@@ -48,8 +49,7 @@ Block = Listing | Replacement | Broken
 
 def fenced(path: str, text: str) -> str:
     """A file in the form that `parse` reads back."""
-    longest = max(map(len, re.findall(r"`+", text)), default=0)
-    fence = "`" * max(3, longest + 1)
+    fence = ticks_around(text)
     end = "\n" if text and not text.endswith("\n") else ""
     return f"{path}\n{fence}\n{text}{end}{fence}"
 

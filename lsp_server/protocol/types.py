@@ -154,6 +154,10 @@ class Agent:
     def active(self) -> bool:
         return self.state in ACTIVE_STATES
 
+    @property
+    def has_open_proposal(self) -> bool:
+        return self.proposal is not None and self.proposal.state in ("pending", "conflicted")
+
 
 @frozen
 class Event:

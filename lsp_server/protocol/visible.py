@@ -1,5 +1,6 @@
 """Makes text safe to show, so that it can neither drive a terminal nor hide part of itself."""
 
+import re
 import unicodedata
 
 _HIDDEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
@@ -26,3 +27,8 @@ def cut_middle(text: str, limit: int) -> str:
         return text
     half = max(limit - 50, 2) // 2
     return f"{text[:half]}\n[… {len(text) - 2 * half} characters cut …]\n{text[-half:]}"
+
+
+def ticks_around(text: str, least: int = 3) -> str:
+    """A Markdown fence that nothing in the text can close."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -64,7 +64,9 @@ class Board:
     @property
     def has_news(self) -> bool:
         """Whether there is an agent to look at, beyond those that an earlier session has finished with."""
-        return any(id_ in self._heard_of or agent.active or needs_review(agent) for id_, agent in self.agents.items())
+        return any(
+            id_ in self._heard_of or agent.active or agent.has_open_proposal for id_, agent in self.agents.items()
+        )
 
     def agent_changed(self, agent: Agent) -> None:
         before, self.agents[agent.id] = self.agents.get(agent.id), agent
@@ -101,7 +103,7 @@ class Board:
         parent = self.agents.get(agent.parent_id or "")
         if agent.proposal is None or agent.active or (parent and parent.active):
             return False
-        return needs_review(agent) or agent.proposal.applied_hunks > 0
+        return agent.has_open_proposal or agent.proposal.applied_hunks > 0
 
     async def reviews(self, path: Path | None = None, *, undecided: bool = False) -> list[Review]:
         """Newest first. With a path, only those that change that file."""
@@ -109,7 +111,7 @@ class Board:
         for agent in [agent for agent in reversed(self.agents.values()) if self.is_for_the_user(agent)]:
             known = self._reviews.get(agent.id)
             is_elsewhere = path and known and known.agent == agent and path not in self._paths[agent.id]
-            if is_elsewhere or (undecided and not needs_review(agent)):
+            if is_elsewhere or (undecided and not agent.has_open_proposal):
                 continue
             if (review := await self.review(agent)) and (path is None or path in self._paths.get(agent.id, ())):
                 found.append(review)
@@ -133,7 +135,3 @@ class Board:
         self._reviews[agent.id] = review
         self._paths[agent.id] = {review.folder / file.path for file in review.files}
         return review
-
-
-def needs_review(agent: Agent) -> bool:
-    return agent.proposal is not None and agent.proposal.state in ("pending", "conflicted")

@@ -9,7 +9,7 @@ from lsp_server.agents.workspace import Workspace
 from lsp_server.drafts.positions import Encoding, width
 from lsp_server.drafts.text import bare, split_lines
 from lsp_server.lsp.stock import offers
-from lsp_server.lsp.stock.board import Board, Review, needs_review
+from lsp_server.lsp.stock.board import Board, Review
 from lsp_server.lsp.stock.feature import Action, Feature, Mark, Place, lines_of
 from lsp_server.lsp.stock.wording import block, check_of, code, diff_of, name_of
 from lsp_server.protocol.types import Hunk, Position, ProposalFile, Range
@@ -37,9 +37,9 @@ class Hunks(Feature):
             is_here = any(hunks for _, hunks in found)
             for file, hunks in found:
                 near += offers.on_hunks(review, file, hunks)
-                if (is_here or needs_review(review.agent)) and file.kind == "modify":
+                if (is_here or review.agent.has_open_proposal) and file.kind == "modify":
                     wide += offers.on_file(review, file)
-            if is_here or needs_review(review.agent):
+            if is_here or review.agent.has_open_proposal:
                 wide += [*offers.on_proposal(review), offers.showing(review.agent)]
         return [*near, *wide]
 

@@ -6,7 +6,7 @@ from typing import Any
 from attrs import frozen
 
 from lsp_server.lsp.capabilities import ACT, STATUS
-from lsp_server.lsp.stock.board import Review, needs_review
+from lsp_server.lsp.stock.board import Review
 from lsp_server.lsp.stock.feature import Action
 from lsp_server.lsp.stock.wording import count, name_of, size_of
 from lsp_server.protocol import methods as m
@@ -47,7 +47,7 @@ def on_agent(agent: Agent) -> Iterator[Action]:
         return
     if agent.state == "interrupted" or agent.stop_reason in ("error", "maxRounds"):
         yield act(f"Resume {name_of(agent)}", "agent/steer", m.SteerParams(agent.id, "Go on with the task."))
-    if not needs_review(agent):
+    if not agent.has_open_proposal:
         cost = " (ends undo)" if agent.proposal and agent.proposal.applied_hunks else ""
         yield act(f"Close {name_of(agent)}{cost}", "agent/close", m.IdParams(agent.id))
 

@@ -11,7 +11,7 @@ from lsprotocol.types import DiagnosticSeverity
 from lsp_server.agents.core import Core
 from lsp_server.lsp.capabilities import DISCARD, SEND, STATUS
 from lsp_server.lsp.stock import offers
-from lsp_server.lsp.stock.board import Board, Review, needs_review
+from lsp_server.lsp.stock.board import Board, Review
 from lsp_server.lsp.stock.feature import Action, Feature, Handler, Mark, Place, whole_line
 from lsp_server.lsp.stock.offers import StatusParams
 from lsp_server.lsp.stock.page_file import PageFile
@@ -101,7 +101,7 @@ class Page(Feature):
             yield Action(f"Send the message to steer {name_of(agent)}", SEND, SendParams(agent.id))
             if agent.state == "running":
                 yield Action(f"Interrupt {name_of(agent)} with the message", SEND, SendParams(agent.id, interrupt=True))
-            if review and needs_review(agent):
+            if review and agent.has_open_proposal:
                 again = SendParams(agent.id, reject=review.proposal.revision)
                 yield Action("Reject the proposal, with the message as the reason", SEND, again)
         else:
@@ -173,7 +173,9 @@ class Page(Feature):
         for agent in self._board.agents.values():
             trees.setdefault(self._board.root_of(agent.id), []).append(agent)
         for number, tree in enumerate(reversed(trees.values())):
-            if number < _FINISHED_AGENTS or any(a.active or needs_review(a) or a.id == self._asked_for for a in tree):
+            if number < _FINISHED_AGENTS or any(
+                a.active or a.has_open_proposal or a.id == self._asked_for for a in tree
+            ):
                 yield from tree
 
     async def _section(self, agent: Agent) -> Section:

@@ -14,7 +14,7 @@ from lsp_server.drafts.positions import text_in
 from lsp_server.drafts.text import bare_lines, split_lines
 from lsp_server.lsp.capabilities import START
 from lsp_server.lsp.stock import offers
-from lsp_server.lsp.stock.board import Board, Origin, needs_review
+from lsp_server.lsp.stock.board import Board, Origin
 from lsp_server.lsp.stock.comments import Comment, comments_in, is_documentation, role_being_typed
 from lsp_server.lsp.stock.feature import Action, Choice, Feature, Handler, Mark, Place, whole_line
 from lsp_server.lsp.stock.screen import Screen
@@ -57,7 +57,9 @@ class Starting(Feature):
         return [(comment.lines.start, actions[0]) for comment, actions in offered if actions]
 
     async def choices(self, place: Place) -> Sequence[Choice]:
-        if (typed := role_being_typed(place.before_cursor)) is None or (folder := self._folder(place.path)) is None:
+        if (typed := role_being_typed(place.before_cursor)) is None or (
+            folder := self._workspace.folder_around(place.path)
+        ) is None:
             return ()
         if is_documentation(bare_lines(split_lines(place.buffer.text)), place.line):
             return ()
@@ -103,7 +105,9 @@ class Starting(Feature):
         return to_json(agent)
 
     async def _on_comment(self, buffer: Buffer, path: Path, comment: Comment) -> list[Action]:
-        if (folder := self._folder(path)) is None or not (role := _role(await self._catalog(folder), comment.role)):
+        if (folder := self._workspace.folder_around(path)) is None or not (
+            role := _role(await self._catalog(folder), comment.role)
+        ):
             return []
         at = Position(comment.lines.start, 0)
         task = SpawnParams(comment.prompt, scope=comment.scope, context=(Location(buffer.uri, Range(at, at)),))
@@ -115,7 +119,7 @@ class Starting(Feature):
         again = [] if agent.active else [start]
         if self._has_panel:
             return again
-        reviews = [await self._board.review(agent)] if needs_review(agent) and not agent.active else []
+        reviews = [await self._board.review(agent)] if agent.has_open_proposal and not agent.active else []
         deciding = [action for review in reviews if review for action in offers.on_proposal(review)]
         return [offers.showing(agent), *deciding, *again, *offers.on_agent(agent)]
 
@@ -129,7 +133,7 @@ class Starting(Feature):
         if _is_selection(text_in(place.buffer.text, place.span, place.encoding)):
             task = SpawnParams("", context=(Location(place.uri, place.span),))
             subjects.append(("the selection", "Find and fix the faults in this code.", "Explain this code.", task))
-        if not subjects or (folder := self._folder(place.path)) is None:
+        if not subjects or (folder := self._workspace.folder_around(place.path)) is None:
             return []
         catalog, file = await self._catalog(folder), place.path.relative_to(folder)
         actions = []
@@ -157,10 +161,6 @@ class Starting(Feature):
 
     async def _catalog(self, folder: Path) -> Catalog:
         return await self._core.services.policy.load(folder)
-
-    def _folder(self, path: Path) -> Path | None:
-        around = [folder for folder in self._workspace.folders if path.is_relative_to(folder)]
-        return max(around, key=lambda folder: len(folder.parts), default=None)
 
 
 def _starting(verb: str, task: SpawnParams, role: Role, file: Path, about: str = "") -> Action:

@@ -1,10 +1,8 @@
 """Agents and their work in words, and Markdown that keeps other people's text as text."""
 
-import re
-
 from lsp_server.drafts.text import bare_lines, split_lines
 from lsp_server.protocol.types import Agent, Hunk, ProposalSummary, Verification
-from lsp_server.protocol.visible import cut_middle, one_line, visible
+from lsp_server.protocol.visible import cut_middle, one_line, ticks_around, visible
 
 _BLOCK_CHARACTERS = 100_000
 _ENDINGS = {
@@ -57,13 +55,13 @@ def outcome_of(agent: Agent) -> str:
 
 def code(text: str) -> str:
     line = visible(text, keep="")
-    ticks = _more_ticks(line, 1)
+    ticks = ticks_around(line, 1)
     return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
 
 
 def block(text: str, language: str = "text", indent: str = "") -> str:
     lines = bare_lines(split_lines(cut_middle(text, _BLOCK_CHARACTERS)))
-    fence = _more_ticks(text, 3)
+    fence = ticks_around(text)
     return "\n".join(indent + visible(line) for line in (fence + language, *lines, fence))
 
 
@@ -71,7 +69,3 @@ def diff_of(hunk: Hunk) -> str:
     old = hunk.old_text if hunk.current_text is None else hunk.current_text
     sides = (("-", old), ("+", hunk.new_text))
     return "\n".join(sign + line for sign, text in sides for line in bare_lines(split_lines(text)))
-
-
-def _more_ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
