@@ -62,6 +62,7 @@ class Core:
             "agent/model": self.model,
             "agent/permissions": self.permissions,
             "proposal/get": self.review.get,
+            "proposal/patch": self.review.patch,
             "proposal/preview": self.review.preview,
             "proposal/apply": self.review.apply,
             "proposal/reject": self.review.reject,

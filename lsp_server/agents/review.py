@@ -19,6 +19,7 @@ from lsp_server.protocol.errors import BadParams, Refusal, StaleRevision, WrongM
 from lsp_server.protocol.methods import (
     ApplyParams,
     IdParams,
+    PatchText,
     Preview,
     PreviewParams,
     RejectParams,
@@ -50,6 +51,9 @@ class Review:
         await self._services.journal.settle()
         return proposal
 
+    async def patch(self, params: IdParams) -> PatchText:
+        return PatchText((await self.get(params)).diff)
+
     async def preview(self, params: PreviewParams) -> Preview:
         member = await self._registry.find(params.id)
         ledger = member.work.ledger
@@ -67,7 +71,7 @@ class Review:
 
     async def resolve(self, params: ResolveParams) -> Proposal:
         async with self._deciding(params.id) as member:
-            await self._decisions.resolve(member, params.hunk, params.current_text, params.text)
+            await self._decisions.resolve(member, params.hunk, params.current_text, params.text or "")
         return await self._proposals.get(member)
 
     async def undo(self, params: UndoParams) -> Proposal:

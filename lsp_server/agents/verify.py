@@ -7,7 +7,7 @@ from attrs import evolve
 from lsp_server.agents.context import Context
 from lsp_server.drafts.draft import Draft
 from lsp_server.protocol import limits
-from lsp_server.protocol.types import Verification
+from lsp_server.protocol.types import Verdict, Verification
 from lsp_server.protocol.visible import cut_middle, one_line
 from lsp_server.sandbox.service import SandboxError
 from lsp_server.tools.bash import authorize
@@ -45,7 +45,8 @@ class Verifier:
                 self._failed_before = (await self._run(command, with_changes=False))[0] != 0
         except (ToolError, SandboxError) as error:
             code, output, may_retry = _NOT_RUN, f"The check was not run. {error}", False
-        verification = Verification(command, code, output, False, bool(code and self._failed_before))
+        found: Verdict = "failed" if code else "passed"
+        verification = Verification(command, found, code, output, False, bool(code and self._failed_before), ())
         if proposal := member.agent.proposal:
             member.verified_at = began
             member.update(proposal=evolve(proposal, verification=verification))

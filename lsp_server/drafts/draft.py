@@ -45,6 +45,7 @@ class Draft:
         self.changes: Mapping[str, Change] = {}
         self.seen: dict[str, File | None] = {}  # each file as the agent believes it to be
         self.artifacts: Artifacts | None = None
+        self.left_out: Mapping[str, str] = {}  # paths whose change by a command cannot land, each with the reason
 
     @property
     def root(self) -> Path:

@@ -156,8 +156,10 @@ class ResolveParams:
     hunk: str
     current_text: str
     """The hunk's `currentText` as the user saw it. If it differs by now, the request is stale."""
-    text: str
-    """What replaces it."""
+    text: str | None = None
+    """What replaces it. Give this or `take`."""
+    take: Literal["mine", "theirs", "both"] | None = None
+    """The user's side, the agent's, or the one and then the other. Unlike text, it can stand for a deleted file."""
 
 
 @frozen
@@ -172,6 +174,12 @@ class Preview:
     """The text as the user has it now; null if there is no such file."""
     proposed: str | None
     """That text with the undecided hunks, and both sides of a conflict between markers; null if it is deleted."""
+
+
+@frozen
+class PatchText:
+    patch: str
+    """As `Proposal.diff`, but with git's binary patch for each file that is not UTF-8 text."""
 
 
 @frozen
@@ -217,10 +225,11 @@ CLIENT_TO_SERVER = (
     Method("agent/model", RolesParams, ModelStatus, "Says which model is set up, if any."),
     Method("agent/permissions", PermissionsParams, Permissions, "Changes the permissions live, and gives them."),
     Method("proposal/get", IdParams, Proposal, "Gives a proposal, against the buffers as they are now."),
+    Method("proposal/patch", IdParams, PatchText, "Gives a proposal as a patch for `git apply`."),
     Method("proposal/preview", PreviewParams, Preview, "Gives both sides of one file, for a diff editor."),
     Method("proposal/apply", ApplyParams, Proposal, "Applies hunks. If one of them conflicts, nothing is applied."),
     Method("proposal/reject", RejectParams, Proposal, "Rejects hunks."),
-    Method("proposal/resolve", ResolveParams, Proposal, "Applies the user's own text for a conflicted hunk."),
+    Method("proposal/resolve", ResolveParams, Proposal, "Decides a conflicted hunk: one side, both, or own text."),
     Method("proposal/undo", UndoParams, Proposal, "Takes applied hunks back, and keeps later typing."),
 )
 

@@ -7,7 +7,8 @@ from attrs import frozen
 AgentState = Literal["awaitingApproval", "queued", "running", "completed", "failed", "interrupted", "closed"]
 StopReason = Literal["done", "maxRounds", "repetition", "budget", "denied", "stopped", "restart", "error"]
 HunkState = Literal["pending", "conflicted", "applied", "rejected"]
-FileKind = Literal["create", "modify", "delete"]
+FileKind = Literal["create", "modify", "delete", "rename"]
+Verdict = Literal["passed", "weakened", "failed", "failedAsBefore", "notRun"]
 EventKind = Literal["message", "delta", "toolCall", "toolResult", "state", "approval", "notice"]
 ApprovalKind = Literal["dispatch", "command", "tool", "trust"]
 Decision = Literal["approve", "approveAlways", "deny"]
@@ -97,12 +98,17 @@ class Verification:
     """The result of the `verify` command, on exactly what would land."""
 
     command: str
-    exit_code: int
+    verdict: Verdict
+    """What the check showed. Only `passed` is a pass."""
+    exit_code: int | None
+    """Null if the command did not run."""
     output: str
     stale: bool
     """The proposal, or a file or buffer in the workspace, is known to have changed since."""
     failed_before: bool
-    """The check also fails without the change."""
+    """The check also fails without the change, in the same way or in another."""
+    changed_tests: tuple[str, ...]
+    """The existing tests, and test runners' settings, that the proposal changes or deletes."""
 
 
 @frozen
@@ -149,6 +155,8 @@ class Agent:
     """When a follow-up last made it active again."""
     ended_at: str | None = None
     """When it stopped being active. Unlike `updatedAt`, decisions on its proposal do not move this."""
+    incomplete: str | None = None
+    """Why the work that it ended with is not complete. Such work is applied only by hand."""
 
     @property
     def active(self) -> bool:
@@ -194,6 +202,8 @@ class Hunk:
     new_text: str
     current_text: str | None
     """Of a conflicted hunk: what the user has there instead of `oldText`."""
+    renames: bool | None = None
+    """It moves the file and changes no text. `oldText` and `newText` are the two paths."""
 
 
 @frozen
@@ -202,6 +212,17 @@ class ProposalFile:
     uri: str
     kind: FileKind
     hunks: tuple[Hunk, ...]
+    old_path: str | None = None
+    """Of a `rename`. Until the hunk that renames is applied, the file is there, and the hunks' ranges are in it."""
+    old_uri: str | None = None
+
+
+@frozen
+class LeftOut:
+    """A change that the agent made and that cannot land."""
+
+    path: str
+    reason: str
 
 
 @frozen
@@ -222,6 +243,12 @@ class Proposal:
     """Hunks that were applied before the agent's latest work. They can still be undone."""
     error: str | None = None
     """Why the latest apply or undo did not land."""
+    left_out: tuple[LeftOut, ...] = ()
+    """Changes that are past a limit, deletions whose other half cannot land, and the like."""
+    branch: str | None = None
+    """The git branch on which the agent worked."""
+    warning: str | None = None
+    """For the user to see before and after applying: another branch is checked out."""
 
 
 @frozen

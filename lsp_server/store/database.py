@@ -38,6 +38,17 @@ MIGRATIONS: list[Sequence[str]] = [
             agent TEXT NOT NULL REFERENCES agents (id) ON DELETE CASCADE, place INTEGER NOT NULL, message TEXT NOT NULL,
             PRIMARY KEY (agent, place))""",
     ),
+    (
+        # Format 1 knew only the exit code, and faked 126 for a check that could not run.
+        """UPDATE agents SET agent = json_set(agent, '$.proposal.verification.changedTests', json('[]'),
+            '$.proposal.verification.verdict',
+            iif(json_extract(agent, '$.proposal.verification.exitCode') = 0, 'passed', 'failed'))
+            WHERE json_type(agent, '$.proposal.verification') = 'object'""",
+        """UPDATE agents SET agent = json_set(agent,
+            '$.proposal.verification.verdict', 'notRun', '$.proposal.verification.exitCode', NULL)
+            WHERE json_extract(agent, '$.proposal.verification.exitCode') = 126
+            AND json_extract(agent, '$.proposal.verification.output') LIKE 'The check was not run.%'""",
+    ),
 ]
 
 _PATIENCE_SECONDS = 10  # for another process's transaction

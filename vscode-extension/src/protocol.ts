@@ -3,7 +3,8 @@
 export type AgentState = "awaitingApproval" | "queued" | "running" | "completed" | "failed" | "interrupted" | "closed";
 export type StopReason = "done" | "maxRounds" | "repetition" | "budget" | "denied" | "stopped" | "restart" | "error";
 export type HunkState = "pending" | "conflicted" | "applied" | "rejected";
-export type FileKind = "create" | "modify" | "delete";
+export type FileKind = "create" | "modify" | "delete" | "rename";
+export type Verdict = "passed" | "weakened" | "failed" | "failedAsBefore" | "notRun";
 export type EventKind = "message" | "delta" | "toolCall" | "toolResult" | "state" | "approval" | "notice";
 export type ApprovalKind = "dispatch" | "command" | "tool" | "trust";
 export type Decision = "approve" | "approveAlways" | "deny";
@@ -45,6 +46,8 @@ export interface Agent {
   resumedAt?: string;
   /** When it stopped being active. Unlike `updatedAt`, decisions on its proposal do not move this. */
   endedAt?: string;
+  /** Why the work that it ended with is not complete. Such work is applied only by hand. */
+  incomplete?: string;
 }
 
 export interface AgentChanged {
@@ -162,11 +165,19 @@ export interface Hunk {
   newText: string;
   /** Of a conflicted hunk: what the user has there instead of `oldText`. */
   currentText: string | null;
+  /** It moves the file and changes no text. `oldText` and `newText` are the two paths. */
+  renames?: boolean;
 }
 
 export interface IdParams {
   /** The agent's. */
   id: string;
+}
+
+/** A change that the agent made and that cannot land. */
+export interface LeftOut {
+  path: string;
+  reason: string;
 }
 
 export interface ListParams {
@@ -186,6 +197,11 @@ export interface ModelStatus {
   model: string | null;
   /** What to do, when there is none. */
   problem: string | null;
+}
+
+export interface PatchText {
+  /** As `Proposal.diff`, but with git's binary patch for each file that is not UTF-8 text. */
+  patch: string;
 }
 
 export interface Permissions {
@@ -235,6 +251,12 @@ export interface Proposal {
   earlier: ProposalFile[];
   /** Why the latest apply or undo did not land. */
   error?: string;
+  /** Changes that are past a limit, deletions whose other half cannot land, and the like. */
+  leftOut?: LeftOut[];
+  /** The git branch on which the agent worked. */
+  branch?: string;
+  /** For the user to see before and after applying: another branch is checked out. */
+  warning?: string;
 }
 
 export interface ProposalFile {
@@ -242,6 +264,9 @@ export interface ProposalFile {
   uri: string;
   kind: FileKind;
   hunks: Hunk[];
+  /** Of a `rename`. Until the hunk that renames is applied, the file is there, and the hunks' ranges are in it. */
+  oldPath?: string;
+  oldUri?: string;
 }
 
 export interface ProposalSummary {
@@ -275,8 +300,10 @@ export interface ResolveParams {
   hunk: string;
   /** The hunk's `currentText` as the user saw it. If it differs by now, the request is stale. */
   currentText: string;
-  /** What replaces it. */
-  text: string;
+  /** What replaces it. Give this or `take`. */
+  text?: string;
+  /** The user's side, the agent's, or the one and then the other. Unlike text, it can stand for a deleted file. */
+  take?: "mine" | "theirs" | "both";
 }
 
 export interface RoleList {
@@ -377,12 +404,17 @@ export interface Usage {
 /** The result of the `verify` command, on exactly what would land. */
 export interface Verification {
   command: string;
-  exitCode: number;
+  /** What the check showed. Only `passed` is a pass. */
+  verdict: Verdict;
+  /** Null if the command did not run. */
+  exitCode: number | null;
   output: string;
   /** The proposal, or a file or buffer in the workspace, is known to have changed since. */
   stale: boolean;
-  /** The check also fails without the change. */
+  /** The check also fails without the change, in the same way or in another. */
   failedBefore: boolean;
+  /** The existing tests, and test runners' settings, that the proposal changes or deletes. */
+  changedTests: string[];
 }
 
 export interface WaitParams {
@@ -422,13 +454,15 @@ export interface ClientRequests {
   "agent/permissions": { params: PermissionsParams; result: Permissions };
   /** Gives a proposal, against the buffers as they are now. */
   "proposal/get": { params: IdParams; result: Proposal };
+  /** Gives a proposal as a patch for `git apply`. */
+  "proposal/patch": { params: IdParams; result: PatchText };
   /** Gives both sides of one file, for a diff editor. */
   "proposal/preview": { params: PreviewParams; result: Preview };
   /** Applies hunks. If one of them conflicts, nothing is applied. */
   "proposal/apply": { params: ApplyParams; result: Proposal };
   /** Rejects hunks. */
   "proposal/reject": { params: RejectParams; result: Proposal };
-  /** Applies the user's own text for a conflicted hunk. */
+  /** Decides a conflicted hunk: one side, both, or own text. */
   "proposal/resolve": { params: ResolveParams; result: Proposal };
   /** Takes applied hunks back, and keeps later typing. */
   "proposal/undo": { params: UndoParams; result: Proposal };
