@@ -156,15 +156,30 @@ class Drift:
         return at, at + len(new)
 
 
-def merge(base: str, changed: str, current: str) -> str | None:
+def place_edits(base: str, current: str, edits: Sequence[Edit], path: str) -> list[Placement]:
+    """Where each of the edits, which are against `base`, falls in `current`. `path` tells the language.
+
+    Clean placements never collide, but edits that have come to share lines all get one equal edit, to be applied once.
+    """
+    drift = Drift(base, current)
+    placements = [drift.place(edit) for edit in edits]
+    last: Edit | None = None
+    for n, placement in sorted(enumerate(placements), key=lambda item: (item[1].edit.start, item[1].edit.end)):
+        if placement.fit == "clean" and last and last.collides(placement.edit.start, placement.edit.end):
+            placements[n] = Placement("conflict", placement.edit)
+        elif placement.fit == "clean":
+            last = placement.edit
+    return placements
+
+
+def merge(base: str, changed: str, current: str, path: str = "") -> str | None:
     """`current` with what turned `base` into `changed`, or None on a conflict."""
     if current in (base, changed):
         return changed
-    drift = Drift(base, current)
-    placements = [drift.place(edit) for edit in edits_between(base, changed)]
+    placements = place_edits(base, current, edits_between(base, changed), path)
     if any(placement.fit == "conflict" for placement in placements):
         return None
-    return apply_edits(current, (placement.edit for placement in placements if placement.fit == "clean"))[0]
+    return apply_edits(current, {placement.edit for placement in placements if placement.fit == "clean"})[0]
 
 
 def _size(spans: Sequence[Span]) -> int:
