@@ -183,8 +183,8 @@ class Core:
 
     async def permissions(self, params: m.PermissionsParams) -> m.Permissions:
         self._supervisor.permit(params)
-        _, catalog = await self._catalog(None)
-        return self._policy.permissions(catalog.loaded.settings)
+        folder, catalog = await self._catalog(None)
+        return await self._policy.permissions(catalog.loaded.settings, self.services.sandbox, folder)
 
     async def _catalog(self, uri: str | None) -> tuple[Path, Catalog]:
         """With no folder open, the personal roles and settings still hold."""

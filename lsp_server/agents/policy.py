@@ -11,14 +11,18 @@ from lsp_server.agents.editor import Editor
 from lsp_server.agents.member import Member
 from lsp_server.config.loader import Configuration
 from lsp_server.config.settings import SANDBOX_MODES, Settings
+from lsp_server.protocol.codec import parse_params
+from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.methods import Permissions, PermissionsParams
 from lsp_server.protocol.types import FileProblems
 from lsp_server.protocol.visible import one_line
 from lsp_server.roles.catalog import Catalog, Roles
 from lsp_server.roles.role import Role
+from lsp_server.sandbox.service import Sandbox, SandboxError
 from lsp_server.store.records import KeptRole
 
 _FILES_TOLD = 5  # each is a message of its own in the editor
+_STRICTEST = PermissionsParams("read-only", "untrusted", False)
 
 
 def kept(role: Role) -> KeptRole:
@@ -49,9 +53,23 @@ class Policy:
     def permit(self, change: PermissionsParams) -> None:
         self._live |= {name: value for name, value in asdict(change).items() if value is not None}
 
-    def permissions(self, settings: Settings) -> Permissions:
+    def permit_at_start(self, given: object) -> None:
+        """What a client kept from its last session, so that no agent can start before it is in force."""
+        try:
+            self.permit(parse_params(given or {}, PermissionsParams))
+        except BadParams as refusal:
+            self.permit(_STRICTEST)
+            self._editor.tell(f"initializationOptions.permissions is not valid, so the strictest hold. {refusal}")
+
+    async def permissions(self, settings: Settings, sandbox: Sandbox, folder: Path) -> Permissions:
+        try:
+            backend = await sandbox.backend(settings, folder)
+            problem = None if backend.confines else backend.why
+        except (SandboxError, OSError) as error:
+            problem = f"The sandbox cannot be set up: {error}"
         settings = evolve(settings, **self._live)
-        return Permissions(settings.sandbox_mode, settings.approval_policy, settings.auto_apply)
+        sandboxed = problem is None and settings.sandbox_mode != "danger-full-access"
+        return Permissions(settings.sandbox_mode, settings.approval_policy, settings.auto_apply, sandboxed, problem)
 
     def role_of(self, member: Member) -> Role:
         """As its file is now or, if that is gone, as it was."""

@@ -56,6 +56,7 @@ class Session:
         gc.freeze()  # modules stay for good, and a collection that walks them holds up every request
         core: Core = import_module("lsp_server.agents.core").Core(os.environ, self.workspace, self.client)
         core.configure(self._settings)
+        core.services.policy.permit_at_start(self._options.get("permissions"))
         interface: Interface = stock.Interface(core, self.client, self.rpc, self.params, has_panel=self.has_panel)
         self._documents.on_save.append(interface.saved)
         async with core.running():

@@ -118,6 +118,10 @@ class Permissions:
     sandbox_mode: SandboxMode
     approval_policy: ApprovalPolicy
     auto_apply: bool
+    sandboxed: bool
+    """Whether commands are really confined. False under full access, and where there is no sandbox."""
+    sandbox_problem: str | None
+    """Why there is no sandbox, and how to get one. Null if there is one."""
 
 
 @frozen

@@ -157,6 +157,8 @@ class Agent:
     """When it stopped being active. Unlike `updatedAt`, decisions on its proposal do not move this."""
     incomplete: str | None = None
     """Why the work that it ended with is not complete. Such work is applied only by hand."""
+    provider: str | None = None
+    """The provider that its thread stays with, once it has run."""
 
     @property
     def active(self) -> bool:

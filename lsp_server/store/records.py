@@ -8,6 +8,7 @@ import cattrs
 from attrs import Factory, frozen
 from cattrs.strategies import configure_tagged_union
 
+from lsp_server.config.settings import WireApi
 from lsp_server.drafts.files import File
 from lsp_server.drafts.ledger import Ledger
 from lsp_server.drafts.patches import Patch
@@ -27,6 +28,20 @@ class KeptRole:
 
 
 @frozen
+class Route:
+    """Where a thread is sent. It holds no key, and of an address only what cannot be one."""
+
+    model: str  # as in the settings
+    name: str  # as on the wire
+    effort: str | None
+    provider: str
+    host: str  # for messages
+    address: str  # a digest
+    exclusive: bool = False  # no rank or default takes a descendant to another provider
+    keyless: tuple[str, WireApi] | None = None  # the address and format of a server that needs nothing else
+
+
+@frozen
 class Setup:
     """What the task asked for."""
 
@@ -37,6 +52,7 @@ class Setup:
     max_rounds: int | None = None
     verify: str | None = None
     focus: tuple[str, ...] = ()  # the paths of the task's context
+    route: Route | None = None  # None for an external agent, and in a store of format 1
 
 
 @frozen
@@ -49,6 +65,7 @@ class Work:
     inbox: tuple[str, ...] = ()  # messages that the model has yet to read
     notes: tuple[str, ...] = ()  # news for the model, to go with the next message
     landing_error: str | None = None
+    route: Route | None = None  # in place of the setup's, once the user has moved the thread
 
 
 class _Blobs(dict[str, bytes]):

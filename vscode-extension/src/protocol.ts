@@ -48,6 +48,8 @@ export interface Agent {
   endedAt?: string;
   /** Why the work that it ended with is not complete. Such work is applied only by hand. */
   incomplete?: string;
+  /** The provider that its thread stays with, once it has run. */
+  provider?: string;
 }
 
 export interface AgentChanged {
@@ -208,6 +210,10 @@ export interface Permissions {
   sandboxMode: SandboxMode;
   approvalPolicy: ApprovalPolicy;
   autoApply: boolean;
+  /** Whether commands are really confined. False under full access, and where there is no sandbox. */
+  sandboxed: boolean;
+  /** Why there is no sandbox, and how to get one. Null if there is one. */
+  sandboxProblem: string | null;
 }
 
 export interface PermissionsParams {
