@@ -56,6 +56,15 @@ class Setup:
 
 
 @frozen
+class Snapshot:
+    """The files as a check saw them."""
+
+    taken_ns: int
+    contents: dict[str, str]  # the digest of each file that was open, or that a proposal changes
+    others: str  # one digest of the names, sizes and times of all other files that are not ignored
+
+
+@frozen
 class Work:
     """What changes as the agent works and the user decides."""
 
@@ -66,6 +75,8 @@ class Work:
     notes: tuple[str, ...] = ()  # news for the model, to go with the next message
     landing_error: str | None = None
     route: Route | None = None  # in place of the setup's, once the user has moved the thread
+    checked: Snapshot | None = None
+    excused: bool = False  # its parent had its task done in another way, or gave it up on purpose
 
 
 class _Blobs(dict[str, bytes]):

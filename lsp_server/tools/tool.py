@@ -30,6 +30,7 @@ class Question:
     remember_as: tuple[str, ...] | None = None  # what `approveAlways` holds for
     command: str | None = None
     cwd: str | None = None
+    reveals: tuple[Path, ...] = ()  # secret files that the call's result may show once it is approved
 
 
 class ToolContext(Protocol):
