@@ -3,15 +3,20 @@
 from functools import cached_property
 from pathlib import Path
 
+from lsp_server.drafts.files import File
+from lsp_server.drafts.view import View
 from lsp_server.sandbox import disk
+from lsp_server.sandbox.moves import Destinations
 
 
 class ArtifactFolder:
     """Two overlayfs layers, `kept` over `removed`, which the copy back end and the file tools read too."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, draft: View) -> None:
+        self.draft = draft
         self.kept = folder / "kept"
         self.removed = folder / "removed"
+        self._destinations: Destinations | None = None
 
     @cached_property
     def has_files(self) -> bool:
@@ -38,10 +43,17 @@ class ArtifactFolder:
         hidden = self.hidden
         return bool(hidden) and (path in hidden or not hidden.isdisjoint(disk.folders_above(path)))
 
+    def copy_of(self, path: str, file: File) -> str | None:
+        """The kept file that is plausibly where this deleted one went. A build's product is none."""
+        if not self.has_files:
+            return None
+        destinations = self._destinations = self._destinations or Destinations(self.kept)
+        return destinations.of(path, file, self.draft)
+
     def keep(self, path: str, written: Path) -> None:
         self.kept.mkdir(exist_ok=True)
         written.rename(disk.make_room(self.kept, path))
-        self.has_files = True
+        self.has_files, self._destinations = True, None
 
     def keep_folder(self, path: str) -> None:
         self.kept.mkdir(exist_ok=True)
@@ -49,8 +61,17 @@ class ArtifactFolder:
         self.has_files = True
 
     def drop(self, path: str) -> None:
+        """Forgets that a command wrote or removed it."""
+        self.discard(path)
+        if path in self.hidden:
+            disk.remove(self.removed / path)
+            self.hidden.discard(path)
+
+    def discard(self, path: str) -> None:
+        """Removes what is kept there. What is hidden stays so."""
         if place := self.locate(path):
             disk.remove(place)
+            self._destinations = None
 
     def hide(self, path: str) -> None:
         if not self.hides(path):
@@ -60,5 +81,6 @@ class ArtifactFolder:
 
     def refresh(self) -> None:
         """Another process, or a cleaner of caches, may have been at the folders."""
+        self._destinations = None
         for name in ("has_files", "hidden"):
             vars(self).pop(name, None)

@@ -66,7 +66,7 @@ class Collector:
             self._write(path)
         self._draft.change_many(self._changes)
         for path in (*self._dropped, *self._changes):
-            self._artifacts.drop(path)
+            self._artifacts.discard(path)
         for path in self._hidden:
             self._artifacts.hide(path)
         for path in self._writes.folders:

@@ -30,9 +30,9 @@ class Sandbox:
     def shell(self, draft: Draft, key: str) -> Shell:
         """Touches no disk. The draft shows the artifacts kept under `key`, an earlier process's too."""
         if key not in self._sites:
-            self._sites[key] = Site(self._folders.of(key, draft.root), self._folders)
+            self._sites[key] = Site(self._folders.of(key, draft.root), self._folders, draft)
         site = self._sites[key]
-        draft.artifacts = site.artifacts
+        draft.artifacts, site.artifacts.draft = site.artifacts, draft
         return Shell(draft, site, self._backends, self._reaches, self._environ)
 
     def discard(self, key: str) -> None:

@@ -18,10 +18,10 @@ from lsp_server.sandbox.stamps import Stamps
 
 
 class Site:
-    def __init__(self, folder: Path, folders: Folders) -> None:
+    def __init__(self, folder: Path, folders: Folders, draft: Draft) -> None:
         self.folder = folder
         self.temporary = folder / "tmp"
-        self.artifacts = ArtifactFolder(folder)
+        self.artifacts = ArtifactFolder(folder, draft)
         self.in_use = anyio.Lock()
         self._folders = folders
         self._claimed = False
