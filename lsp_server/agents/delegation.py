@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Any
 import anyio
 from anyio import to_thread
 
+from lsp_server.agents.checks.staleness import mark_if_stale
+from lsp_server.agents.checks.wording import in_full
+from lsp_server.agents.completion import owed_by
 from lsp_server.agents.context import Context
+from lsp_server.agents.cover import Cover
 from lsp_server.agents.delegation_specs import REVIEW, TASK, TEAM, ReviewArguments, TaskArguments, TeamArguments
 from lsp_server.agents.member import Member
 from lsp_server.agents.planning import check_message
 from lsp_server.agents.run import stop_all
-from lsp_server.agents.verify import verdict
 from lsp_server.drafts.ledger import by_path
 from lsp_server.drafts.secrets import is_guarded
 from lsp_server.protocol.visible import cut_middle, one_line
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     from lsp_server.agents.supervisor import Supervisor
 
 _APPROVAL_POLL_SECONDS = 0.05
+_STATUS_SECONDS = 0.2, 30  # between two polls, at the least and at the most
 
 
 class Delegation:
@@ -30,6 +34,12 @@ class Delegation:
         self._parent = context.member
         self._services = context.services
         self._supervisor = supervisor
+        self._polls: tuple[set[str], float, float] | None = None  # who was at work, and the first and the latest time
+
+    @property
+    def _cover(self) -> Cover:
+        assert self._parent.run
+        return self._parent.run.cover
 
     def tools(self) -> list[Tool]:
         return [
@@ -51,19 +61,35 @@ class Delegation:
             everyone = [child for child in self._parent.children if child.agent.state != "closed"]
             if not (children := [self._child(call.name)] if call.name else everyone):
                 return "You have no members."
-            return await self._await_reports(children) if call.action == "wait" else "\n".join(map(_status, children))
+            return await (self._await_reports(children) if call.action == "wait" else self._poll(children))
         child = self._child(call.name)
         if call.action == "tell":
             check_message(text, "text")
             await self._supervisor.tell(child, text)
             return f"Sent. {_status(child)}"
-        await stop_all([child])
+        if child.run:
+            await stop_all([child])
+            self._cover.stopped_on_purpose(child)
         if call.action == "stop":
             return await self._await_reports([child])
         if any(each.has_open_proposal for each in child.subtree()):
             raise ToolError(f"{child.agent.name} is stopped, and has changes. Decide with review, then close it.")
         await self._supervisor.close(child, discard=False)
         return f"{child.agent.name} is closed."
+
+    async def _poll(self, children: Sequence[Member]) -> str:
+        """While nobody ends, each answer takes a tenth of the time that it has polled so far."""
+        runs = {child.id: child.run.ended for child in self._parent.children if child.run}
+        first, advice = anyio.current_time(), ""
+        if runs and self._polls and self._polls[0] == runs.keys():
+            (_, first, latest), (least, most) = self._polls, _STATUS_SECONDS
+            pause = latest + min(max((latest - first) / 10, least), most) - anyio.current_time()
+            advice = "\nThere is no need to poll: team wait returns when they have ended."
+            if pause > 0:
+                async with self._context.seat.away("running", "Waiting for its team"):
+                    await asyncio.wait(runs.values(), timeout=pause, return_when="FIRST_COMPLETED")
+        self._polls = set(runs), first, anyio.current_time()
+        return "\n".join(map(_status, children)) + advice
 
     async def _delegate(self, call: TeamArguments, text: str) -> str:
         if not call.name:
@@ -97,12 +123,19 @@ class Delegation:
             )
         if retries:
             return await self._await_reports([child])
-        return f"Merged into your draft: {paths}" if call.decision == "accept" else f"Rejected its changes to {paths}."
+        if call.decision == "reject":
+            return f"Rejected its changes to {paths}."
+        gap = owed_by(child)
+        return (
+            f"Merged into your draft: {paths}"
+            + f"\nIt {gap}, so your work is incomplete until that is made up for." * bool(gap)
+        )
 
     async def _decide(self, child: Member, call: ReviewArguments) -> list[str]:
         conflicts: list[str] = []
         if call.decision == "accept":
-            conflicts = await self._services.decisions.accept(child, self._parent)
+            with self._cover.accepting(child):
+                conflicts = await self._services.decisions.accept(child, self._parent)
         else:
             await self._services.decisions.reject(child, None, by="The agent that gave you the task")
         await self._services.proposals.refresh(child)
@@ -119,14 +152,17 @@ class Delegation:
             async with self._context.seat.away("running", one_line(f"Waiting for {', '.join(names)}")):
                 while runs := [child.run.ended for child in children if child.run]:
                     await asyncio.wait(runs)
+        await mark_if_stale(*children)
         room = self._context.result_limit // len(children) - 2
         return "\n\n".join([await self._report(child, room) for child in children])
 
     async def _report(self, child: Member, room: int) -> str:
         agent = child.agent
         head = [f"## {_status(child)}", *filter(None, [agent.error and one_line(agent.error, 600)])]
+        if agent.incomplete:
+            head.append(f"Incomplete: {agent.incomplete}")
         if agent.proposal and (verification := agent.proposal.verification):
-            head.append(verdict(verification))
+            head.append(in_full(verification) + " The files have changed since." * verification.stale)
         if withheld := sorted(child.work.ledger.withheld):
             head.append(f"Left out, being outside its scope: {one_line(', '.join(withheld), 300)}")
         changed = list(by_path(child.work.ledger.open))

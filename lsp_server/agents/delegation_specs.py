@@ -77,7 +77,7 @@ TEAM = ToolSpec(
     "team",
     "Manages children that work in the background. delegate starts one; tell sends it `text`, and wakes it with its "
     "context if it has ended; status lists them; wait returns the report of one, or of all without a name; stop ends "
-    "one and keeps its work; close puts one away. Members that are still at work stop when you finish.",
+    "one and keeps its work; close puts one away. If you finish while one is at work, it stops and you are incomplete.",
     _object(
         {"action": _text(None, "delegate", "tell", "status", "wait", "stop", "close"), "text": _text(), **_FIELDS},
         "action",
@@ -86,6 +86,7 @@ TEAM = ToolSpec(
 REVIEW = ToolSpec(
     "review",
     "Decides on a child's changes. accept merges all of them into your draft. reject drops them: with a reason the "
-    "child tries again and you get its new report, and without one it is final.",
+    "child tries again and you get its new report, and without one it is final. Decide on every child, and redo "
+    "the part of one that failed.",
     _object({"name": _text(), "decision": _text(None, "accept", "reject"), "reason": _text()}, "name", "decision"),
 )

@@ -9,10 +9,13 @@ from anyio import to_thread
 from attrs import evolve
 
 from lsp_server.agents.approvals import SharedQuestion
+from lsp_server.agents.checks.staleness import mark_if_stale
+from lsp_server.agents.completion import incomplete, shortfall
 from lsp_server.agents.context import Context
 from lsp_server.agents.conversation.calls import answer_open_calls
 from lsp_server.agents.conversation.loop import note_interruption
 from lsp_server.agents.conversation.opening import conversation
+from lsp_server.agents.cover import Cover
 from lsp_server.agents.ending import Ending, Halt
 from lsp_server.agents.external import ExternalFailure
 from lsp_server.agents.member import Member
@@ -37,6 +40,7 @@ class Run:
         self._services = services
         self._seat = Seat(member, services.slots, needs_slot=member.agent.role.casefold() != "lead")
         self.context = Context(member, services, self._seat)
+        self.cover = Cover(member)
         self._verifier = Verifier(self.context)
         self._dispatch = dispatch
         self._trust = services.approvals.trust(member)
@@ -47,7 +51,9 @@ class Run:
         member = self._member
         member.run = self
         member.tree.holds += 1
-        member.agent = evolve(member.agent, result=None, error=None, stop_reason=None)  # told with the new state
+        member.note(excused=False)
+        # Told with the new state.
+        member.agent = evolve(member.agent, result=None, error=None, stop_reason=None, incomplete=None)
         if self._dispatch or self._trust:
             member.enter("awaitingApproval")
         else:
@@ -102,26 +108,36 @@ class Run:
         await proposals.record(member)
         for each in (*member.children, member):
             await proposals.refresh(each)
-        if self._applies_itself(ending):
-            await self._services.decisions.apply(member, None)
-            await proposals.refresh(member)
-            if member.work.landing_error:
-                member.emit("notice", f"Not applied: {member.work.landing_error}", is_error=True)
+        await mark_if_stale(*member.children, member)
+        self.cover.settle()
+        if self._verifier.may_land and ending.state == "completed" and (why_not := await self._land(ending)):
+            member.emit("notice", f"Not applied: {why_not}", is_error=True)
         if not member.has_open_proposal:
             await to_thread.run_sync(self._services.sandbox.discard, member.id)
 
-    def _applies_itself(self, ending: Ending) -> bool:
-        proposal = self._member.agent.proposal
-        if self._member.parent or ending.state != "completed" or not proposal or proposal.state != "pending":
-            return False
-        passed = not self._verifier.command or bool(proposal.verification and not proposal.verification.exit_code)
-        return passed and self.context.settings.auto_apply
+    async def _land(self, ending: Ending) -> str | None:
+        """Gives the reason if a pending proposal stays."""
+        member, proposals = self._member, self._services.proposals
+        if not member.agent.proposal or member.agent.proposal.state != "pending":
+            return None
+        ended = evolve(member.agent, incomplete=self._incomplete(ending))
+        if why_not := shortfall(ended):
+            return why_not
+        await self._services.decisions.apply(member, None)
+        await proposals.refresh(member)
+        return member.work.landing_error
+
+    def _incomplete(self, ending: Ending) -> str | None:
+        return incomplete(self._member, ending.reason, self._verifier.gap)
 
     def _end(self, ending: Ending) -> None:
         member = self._member
         result = ending.result or member.said
         member.run, member.messages, member.said = None, [], None
-        member.enter(ending.state, stop_reason=ending.reason, result=result, error=ending.error, activity=None)
+        outcome = {"result": result, "error": ending.error, "incomplete": self._incomplete(ending)}
+        member.enter(ending.state, stop_reason=ending.reason, activity=None, **outcome)
+        if member.parent and member.parent.run:
+            member.parent.run.cover.child_ended(member)
         self._seat.leave()
         self._services.registry.let_go(member.tree)
         self.ended.set_result(None)

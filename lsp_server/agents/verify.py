@@ -1,88 +1,216 @@
-"""Runs the `verify` command on exactly what would land."""
+"""Runs the `verify` command on exactly what would land, and works out what its result shows."""
+
+import re
+from collections.abc import Mapping
 
 import anyio
 from anyio import to_thread
-from attrs import evolve
+from attrs import evolve, frozen
 
+from lsp_server.agents.checks.failures import same_failure
+from lsp_server.agents.checks.snapshots import Survey
+from lsp_server.agents.checks.staleness import what_would_land
+from lsp_server.agents.checks.suite import Parts, parted
+from lsp_server.agents.checks.wording import in_full
 from lsp_server.agents.context import Context
-from lsp_server.drafts.draft import Draft
+from lsp_server.drafts.draft import Change, Draft
+from lsp_server.drafts.ledger import by_path
 from lsp_server.protocol import limits
 from lsp_server.protocol.types import Verdict, Verification
 from lsp_server.protocol.visible import cut_middle, one_line
-from lsp_server.sandbox.service import SandboxError
+from lsp_server.sandbox.service import CommandResult, SandboxError
+from lsp_server.store.records import Snapshot
 from lsp_server.tools.bash import authorize
 from lsp_server.tools.bash_secrets import without_secret_lines
 from lsp_server.tools.tool import ToolError
 
 _FEEDBACKS = 2
-_NOT_RUN = 126  # as a shell has it for a command that cannot be run
+_TRIES = 3  # of a check that the user's changes overtake
 _KEPT_OUTPUT = 8000  # characters; it travels with every change of the agent
+_NO_SUCH_PROGRAM = re.compile(r"(?m): (?:command )?not found$")
+_CUT = re.compile(r"(?m)^\[… [\d,]+ bytes cut …\]$")
+_ADVICE: dict[Verdict, str] = {
+    "weakened": "Put the tests back and fix the code. If your task was to change the tests like this, say why.",
+    "failed": "Fix it if your task or your change is the cause. If not, say why.",
+    "failedAsBefore": "Fix it if that is part of your task. If not, say why.",
+}
+
+
+@frozen
+class _Subject:
+    """What one check is about."""
+
+    changes: Mapping[str, Change]
+    parts: Parts
+    survey: Survey
+    snapshot: Snapshot
 
 
 class Verifier:
     def __init__(self, context: Context) -> None:
+        self._unchanged: Verification | None = None  # the check of an agent with nothing to propose
+        self._is_overtaken = False  # the files changed under every try, so the pass is not of what would land
         self._context = context
         self._member = context.member
         self._feedbacks = 0
-        self._failed_before: bool | None = None
+        self._baseline: tuple[Snapshot, CommandResult] | None = None
 
     @property
     def command(self) -> str | None:
         asked = self._member.setup.verify
         return (self._context.settings.verify if asked is None else asked) or None
 
+    @property
+    def may_land(self) -> bool:
+        """By itself. A child's work goes to its parent."""
+        return self._context.settings.auto_apply and not self._member.parent
+
     async def check(self, *, may_retry: bool) -> None:
-        """A failure goes to the agent's inbox, for as long as it may try again."""
-        context, member, command = self._context, self._member, self.command
-        if not command or not member.work.ledger.open:
+        """What the agent could mend goes to its inbox, for as long as it may try again."""
+        member, command = self._member, self.command
+        was_idle, self._unchanged, self._is_overtaken = self._unchanged is not None, None, False
+        if not command or not (member.work.ledger.open or self._context.writes):
             return
         member.update(activity=f"Verifying: {one_line(command, 60)}")
-        began = context.services.workspace.changes[member.tree.folder]
-        try:
-            await authorize(context, context.services.sandbox, command)
-            code, output = await self._run(command, with_changes=True)
-            if code and self._failed_before is None:
-                self._failed_before = (await self._run(command, with_changes=False))[0] != 0
-        except (ToolError, SandboxError) as error:
-            code, output, may_retry = _NOT_RUN, f"The check was not run. {error}", False
-        found: Verdict = "failed" if code else "passed"
-        verification = Verification(command, found, code, output, False, bool(code and self._failed_before), ())
-        if proposal := member.agent.proposal:
-            member.verified_at = began
-            member.update(proposal=evolve(proposal, verification=verification))
-        member.emit("notice", verdict(verification), is_error=bool(code))
-        if code and may_retry and self._feedbacks < _FEEDBACKS:
+        check = await self._until_it_holds(command)
+        member.emit("notice", self._described(check), is_error=check.verdict != "passed")
+        has_answered = was_idle and self._unchanged is not None
+        if check.verdict in _ADVICE and may_retry and self._feedbacks < _FEEDBACKS and not has_answered:
             self._feedbacks += 1
-            member.post(await to_thread.run_sync(self._feedback, verification), is_error=True)
+            member.post(await to_thread.run_sync(self._feedback, check), is_error=True)
 
-    async def _run(self, command: str, *, with_changes: bool) -> tuple[int, str]:
+    @property
+    def gap(self) -> str | None:
+        """What is amiss that no proposal's verdict shows."""
+        if self._unchanged and self._unchanged.verdict != "passed":
+            return f"It changed nothing, and the check {'fails' if self._unchanged.exit_code else 'was not run'}."
+        return "The files kept changing while its check ran." if self._is_overtaken else None
+
+    async def _until_it_holds(self, command: str) -> Verification:
+        """Only work that lands unseen is worth another run. A closed file that changes under two runs is a log."""
+        restless: set[str] = set()
+        for tries_left in reversed(range(_TRIES)):
+            check, subject = await self._check(command)
+            if check.verdict != "passed" or self._unchanged or not self.may_land:
+                return check
+            in_contents, others = await to_thread.run_sync(self._changed_since, subject)
+            if not in_contents and others <= restless:
+                return check
+            restless |= others
+            if tries_left:
+                self._context.notice("Files changed while the check ran, so it runs again.")
+        self._is_overtaken = True
+        return check
+
+    def _changed_since(self, subject: _Subject) -> tuple[bool, set[str]]:
+        """Blocks."""
+        member = self._member
+        now, changes = Survey(member.tree.view, member.draft.parent), self._changes()
+        others = now.others_changed_since(subject.survey, subject.snapshot)
+        return now.contents_differ(subject.snapshot, changes), others
+
+    async def _check(self, command: str) -> tuple[Verification, _Subject]:
+        member = self._member
+        refusal = await self._refusal(command)  # first, since a question may stay open for long
+        subject = await to_thread.run_sync(self._subject, command)
+        _, _, now = await self._context.services.proposals.assess(member)
+        if now and now.state == "conflicted":
+            refusal = "Some of the changes conflict with newer text, so it is not settled what would land."
+        check = Verification(command, "notRun", None, refusal or "", False, False, subject.parts.changed_tests)
+        try:
+            check = check if refusal else await self._judged(check, subject)
+        except SandboxError as error:
+            check = evolve(check, output=str(error))
+        if now and now.state in ("pending", "conflicted") and (proposal := member.agent.proposal):
+            member.note(checked=subject.snapshot)
+            member.verified_at = self._context.services.workspace.changes[member.tree.folder]
+            member.update(proposal=evolve(proposal, verification=check))
+        else:
+            self._unchanged = check
+        return check, subject
+
+    async def _refusal(self, command: str) -> str | None:
+        context, root = self._context, self._member.draft.root
+        try:
+            backend = await context.services.sandbox.backend(context.settings, root)
+            if not backend.mounts and re.search(rf"{re.escape(str(root))}(?![\w.-])", command):
+                return (
+                    "Commands run in a copy of the workspace here, and this one names the original. Use relative paths."
+                )
+            await authorize(context, context.services.sandbox, command)
+        except (ToolError, SandboxError) as error:
+            return str(error)
+        return None
+
+    def _subject(self, command: str) -> _Subject:
+        """Blocks."""
+        member, changes = self._member, self._changes()
+        survey = Survey(member.tree.view, member.draft.parent)
+        snapshot = survey.snapshot(changes, by_path(member.work.ledger.entries))
+        return _Subject(changes, parted(changes, command), survey, snapshot)
+
+    def _changes(self) -> dict[str, Change]:
+        """Blocks."""
+        return what_would_land(self._member.work.ledger, self._member.draft.parent)
+
+    async def _judged(self, check: Verification, subject: _Subject) -> Verification:
+        result = await self._run(check.command, subject.changes)
+        timed_out = f"\nTimed out after {limits.COMMAND_SECONDS} s." * result.timed_out
+        check = evolve(check, exit_code=result.exit_code, output=cut_middle(result.output, _KEPT_OUTPUT) + timed_out)
+        if not result.exit_code:
+            return evolve(check, verdict="weakened" if await self._is_weakened(check.command, subject) else "passed")
+        before = await self._without_changes(check.command) if subject.changes else result
+        if not await to_thread.run_sync(_fails_alike, before, result, subject.changes):
+            return evolve(check, verdict="failed", failed_before=before.exit_code != 0)
+        if result.exit_code == 127 and _NO_SUCH_PROGRAM.search(result.output):
+            return evolve(check, verdict="notRun", exit_code=None)
+        return evolve(check, verdict="failedAsBefore", failed_before=True)
+
+    async def _is_weakened(self, command: str, subject: _Subject) -> bool:
+        parts = subject.parts
+        if not parts.may_weaken or not (await self._run(command, parts.code)).exit_code:
+            return False
+        return not parts.code or not (await self._run(command, parts.tests)).exit_code
+
+    async def _without_changes(self, command: str) -> CommandResult:
+        """Run again only once the user's files have changed."""
+        survey = Survey(self._member.tree.view, self._member.draft.parent)
+        if self._baseline:
+            then, result = self._baseline
+            if not await to_thread.run_sync(lambda: survey.contents_differ(then, {}) or survey.others_differ(then)):
+                return result
+        self._baseline = await to_thread.run_sync(survey.snapshot, {}, ()), await self._run(command, {})
+        return self._baseline[1]
+
+    async def _run(self, command: str, changes: Mapping[str, Change]) -> CommandResult:
         member, sandbox = self._member, self._context.services.sandbox
         scratch, key = Draft(member.draft.parent, member.draft.scope), f"{member.id}-verify"
-        if with_changes:
-            ledger = evolve(member.work.ledger, withheld={})
-            _, scratch.changes = await to_thread.run_sync(ledger.redrafted, scratch.parent)
+        scratch.changes = changes
         try:
-            result = await sandbox.shell(scratch, key).run(
+            return await sandbox.shell(scratch, key).run(
                 command, self._context.settings, timeout=limits.COMMAND_SECONDS, writable=True, keep_writes=False
             )
         finally:
             with anyio.CancelScope(shield=True):
                 await to_thread.run_sync(sandbox.discard, key)
-        timed_out = f"\nTimed out after {limits.COMMAND_SECONDS} s." * result.timed_out
-        return result.exit_code, cut_middle(result.output, _KEPT_OUTPUT) + timed_out
 
-    def _feedback(self, verification: Verification) -> str:
+    def _described(self, check: Verification) -> str:
+        if self._unchanged and check.exit_code:
+            return f"Nothing was changed, and the check `{one_line(check.command, 200)}` fails."
+        return f"{in_full(check)} {one_line(check.output, 300)}" if check.verdict == "notRun" else in_full(check)
+
+    def _feedback(self, check: Verification) -> str:
         """Blocks."""
-        output = without_secret_lines(self._context, verification.output)
-        parts = [verdict(verification), cut_middle(output, self._context.result_limit // 2)]
+        output = without_secret_lines(self._context, check.output) if check.exit_code else ""
+        parts = [self._described(check), cut_middle(output, self._context.result_limit // 2)]
         if withheld := sorted(self._member.work.ledger.withheld):
             parts.append(f"It ran without your changes outside the scope: {one_line(', '.join(withheld), 500)}.")
-        return "\n\n".join(filter(None, [*parts, "Fix it if your task or your change is the cause. If not, say why."]))
+        return "\n\n".join(filter(None, [*parts, _ADVICE[check.verdict]]))
 
 
-def verdict(verification: Verification) -> str:
-    check = f"The check `{one_line(verification.command, 200)}`"
-    if not verification.exit_code:
-        return f"{check} passed."
-    before = " It already failed before the change." * verification.failed_before
-    return f"{check} failed with exit code {verification.exit_code}.{before}"
+def _fails_alike(before: CommandResult, after: CommandResult, changes: Mapping[str, Change]) -> bool:
+    """A run that was cut short, or whose output was, could hide anything. Blocks."""
+    if before.exit_code != after.exit_code or any(run.timed_out or _CUT.search(run.output) for run in (before, after)):
+        return False
+    old, new = {path: each.base for path, each in changes.items()}, {path: each.new for path, each in changes.items()}
+    return same_failure(before.output, after.output, old, new)

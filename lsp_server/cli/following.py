@@ -6,9 +6,10 @@ import signal
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
+from lsp_server.agents.completion import shortfall
 from lsp_server.cli.diffs import print_diff
 from lsp_server.cli.options import WorkFlags
-from lsp_server.cli.outcome import check_lines, has_failed_check, next_steps, withheld_lines
+from lsp_server.cli.outcome import check_lines, incomplete_lines, next_steps, withheld_lines
 from lsp_server.cli.progress import Progress
 from lsp_server.cli.screen import Screen, paragraph
 from lsp_server.cli.session import Session, broken_settings
@@ -48,8 +49,8 @@ async def follow(session: Session, flags: WorkFlags, start: Callable[[bool], Awa
             agent = await _until_it_ends(session, agent_id, stop)
         if only_plans:
             await _withdraw_approval(session, agent_id)
-        if flags.apply and _may_be_applied(agent) and not stop.is_set():
-            await core.review.apply(ApplyParams(agent_id))
+        if flags.apply and agent.parent_id and not stop.is_set():
+            await _apply_for_child(session, agent)
     proposal = await core.review.get(IdParams(agent_id)) if agent.proposal else None
     agent = await session.agent(agent_id)
     if progress:
@@ -57,7 +58,13 @@ async def follow(session: Session, flags: WorkFlags, start: Callable[[bool], Awa
     else:
         screen.out.json(agent)
     family = await session.family(agent_id)
-    status = _conclude(screen, agent, proposal, to_apply=flags.apply, changed=any(each.proposal for each in family))
+    status = _conclude(
+        screen,
+        agent,
+        proposal,
+        to_apply=bool(flags.permissions.auto_apply),
+        changed=any(each.proposal for each in family),
+    )
     screen.err.advise(next_steps(agent, family))
     return status
 
@@ -101,9 +108,12 @@ async def _withdraw_approval(session: Session, agent_id: str) -> None:
             member.note(approved=False)
 
 
-def _may_be_applied(agent: Agent) -> bool:
-    is_pending = agent.proposal is not None and agent.proposal.state == "pending"
-    return is_pending and agent.state == "completed" and not has_failed_check(agent)
+async def _apply_for_child(session: Session, agent: Agent) -> None:
+    """`auto_apply` leaves a child's work to its parent, but the user has named this one."""
+    if agent.has_open_proposal and not shortfall(agent):
+        proposal = await session.core.review.get(IdParams(agent.id))
+        if not (proposal.warning or (proposal.verification and proposal.verification.stale)):
+            await session.core.review.apply(ApplyParams(agent.id))
 
 
 def _report(screen: Screen, progress: Progress, agent: Agent, proposal: Proposal | None) -> None:
@@ -127,14 +137,16 @@ def _conclude(screen: Screen, agent: Agent, proposal: Proposal | None, *, to_app
         screen.error(agent.error)
     elif agent.state == "interrupted":
         screen.warn(f"Stopped. {'The work so far is kept as a proposal.' if changed else 'It had changed nothing.'}")
+    else:
+        screen.err.lines(incomplete_lines(agent))
     if proposal and proposal.error:
         screen.error(proposal.error)
     elif state == "conflicted":
         screen.error("The proposal conflicts with changes made meanwhile, so it cannot be applied as it is.")
     elif to_apply and state == "pending":
-        screen.warn(f"Not applied: {'the check failed' if has_failed_check(agent) else 'it was not completed'}.")
-    elif agent.state == "completed" and not changed and (agent.scope or agent.role == "default"):
+        screen.warn(f"Not applied. {'' if agent.incomplete else shortfall(agent) or ''}".strip())
+    elif not shortfall(agent) and not changed and (agent.scope or agent.role == "default"):
         why = "" if agent.scope else " To let it change files, pass --scope GLOB to `run`."
         screen.err.line((f"It changed nothing.{why}", "dim"))
     did_not_land = state == "conflicted" or (to_apply and state == "pending") or bool(proposal and proposal.error)
-    return FAILURE if agent.state != "completed" or has_failed_check(agent) or did_not_land else SUCCESS
+    return FAILURE if shortfall(agent) or did_not_land else SUCCESS

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import tomli
-from attrs import frozen
+from attrs import evolve, frozen
 from cyclopts import Parameter, validators
 
 from lsp_server.config.faults import without_stand_in
@@ -61,14 +61,15 @@ class WorkFlags(SettingFlags):
     ] = None
     yolo: Annotated[bool, Parameter(help="As the mode auto, and commands get the network and the whole disk.")] = False
     yes: Annotated[bool, Parameter(alias="-y", help="Approve this scope, for the agent and its children.")] = False
-    apply: Annotated[bool, Parameter(help="Write the proposal to disk if it completes and passes its check.")] = False
+    apply: Annotated[bool, Parameter(help="Write the proposal to disk if it is complete and passes its check.")] = False
     json: Annotated[bool, Parameter(help="Print one event a line, and the final agent last.")] = False
 
     @property
     def permissions(self) -> PermissionsParams:
         if self.yolo and self.permission_mode not in (None, "auto"):
             raise BadParams("invalidParams", f"--yolo contradicts --permission-mode {self.permission_mode}.")
-        return _YOLO if self.yolo else _MODES[self.permission_mode]
+        chosen = _YOLO if self.yolo else _MODES[self.permission_mode]
+        return evolve(chosen, auto_apply=True) if self.apply else chosen
 
 
 NO_SETTING_FLAGS, NO_WORK_FLAGS = SettingFlags(), WorkFlags()

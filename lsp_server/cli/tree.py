@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
+from lsp_server.agents.checks.wording import IN_BRIEF
 from lsp_server.cli.screen import Line, Part, columns, counted
 from lsp_server.protocol.types import Agent, AgentState, Usage
 from lsp_server.protocol.visible import one_line
@@ -61,6 +62,8 @@ def table(rows: Sequence[tuple[str, Agent]], *, with_age: bool = False) -> list[
 def state_of(agent: Agent) -> Part:
     words = "awaiting approval" if agent.state == "awaitingApproval" else agent.state
     why = _NOTABLE_ENDS.get(agent.stop_reason or "")
+    if agent.state == "completed" and agent.incomplete:
+        return f"{words} ({why or 'incomplete'})", "yellow"
     return f"{words} ({why})" if why else words, _STYLES[agent.state]
 
 
@@ -74,7 +77,7 @@ def proposal_in_brief(agent: Agent) -> str:
         return ""
     size = f"{counted(proposal.file_count, 'file')} +{proposal.added_lines} -{proposal.removed_lines}"
     check = proposal.verification
-    checked = "" if check is None else ", check failed" if check.exit_code else ", check passed"
+    checked = f", check {IN_BRIEF[check.verdict]}{' (stale)' * check.stale}" if check else ""
     is_parents = proposal.state == "applied" and agent.parent_id and not proposal.applied_hunks
     return f"{'accepted' if is_parents else proposal.state}: {size}{checked}"
 

@@ -100,6 +100,7 @@ def _facts(agent: Agent) -> list[Line]:
         "State": state_of(agent),
         "Doing": agent.activity,
         "Error": agent.error and (" ".join(agent.error.split()), "red"),
+        "Incomplete": agent.incomplete and (agent.incomplete, "red"),
         "Started": age_of(agent.created_at),
         "Usage": f"{counted(agent.rounds, 'round')}, {usage_in_words(agent.usage)}",
         "With children": usage_in_words(agent.tree_usage) if with_children else None,

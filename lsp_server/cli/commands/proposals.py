@@ -7,11 +7,12 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from lsp_server.agents.completion import shortfall
 from lsp_server.agents.workspace import path_of
 from lsp_server.cli.commands.work import Words, resume
 from lsp_server.cli.diffs import hunk_lines, print_diff
 from lsp_server.cli.options import HERE, NO_WORK_FLAGS, AgentId, AsJson, Folder, WorkFlags
-from lsp_server.cli.outcome import UNDECIDED, check_lines, next_steps, withheld_lines
+from lsp_server.cli.outcome import UNDECIDED, check_lines, incomplete_lines, next_steps, withheld_lines
 from lsp_server.cli.screen import Line, counted
 from lsp_server.cli.session import Session, opened
 from lsp_server.cli.status import FAILURE, SUCCESS
@@ -52,7 +53,7 @@ async def diff(
             print_diff(screen, proposal, raw=raw)
             if proposal.diff and not screen.out.is_terminal:
                 screen.err.advise(_patch_advice(path_of(agent.workspace_folder) or session.folder))
-        screen.err.advise([*withheld_lines(proposal), *check_lines(proposal.verification)])
+        screen.err.advise([*withheld_lines(proposal), *check_lines(proposal.verification), *incomplete_lines(agent)])
         if proposal.state == "conflicted" and not hunks:
             screen.warn(f"It conflicts with changes made meanwhile. See `subagent-lsp diff {agent.id} --hunks`.")
         elif proposal.state not in UNDECIDED and not hunks:
@@ -72,6 +73,7 @@ async def apply(
     """Write a proposal to disk, merged with what has changed meanwhile."""
     async with opened(directory) as session:
         screen, before = session.screen, await _proposal(session, agent_id)
+        agent = await session.agent(before.id)
         after = await session.core.review.apply(ApplyParams(before.id, hunks or None, revision))
         conflicts = [hunk for hunk in _in_state(after, ["conflicted"]) if not hunks or hunk in hunks]
         applied = _moved(before, after, UNDECIDED, ["applied"])
@@ -80,8 +82,8 @@ async def apply(
             screen.err.lines(hunk_lines(after, "conflicted"))
             if clean := " ".join(f"--hunk {hunk}" for hunk in _in_state(after, ["pending"])):
                 screen.err.line(("Apply the rest: ", "dim"), f"subagent-lsp apply {after.id} {clean}")
-        elif applied and (check := after.verification) and check.exit_code:
-            screen.warn(f"Its check had failed. `subagent-lsp show {after.id}` has the output.")
+        elif applied and (doubt := shortfall(agent) or _staleness(before)):
+            screen.warn(f"{doubt} `subagent-lsp show {after.id}` has more.")
         was_rejected = not applied and after.state == "rejected"
         idle = None if conflicts else f"Nothing to apply: it is already {'rejected' if was_rejected else 'applied'}."
         await _report(session, after, "Applied", applied, idle, as_json=as_json)
@@ -127,6 +129,10 @@ async def undo(agent_id: AgentId, /, *, directory: Folder = HERE, hunks: Hunks =
         after = await session.core.review.undo(UndoParams(before.id, hunks or None))
         await _report(session, after, "Undid", _moved(before, after, ["applied"], UNDECIDED), None, as_json=as_json)
     return FAILURE if after.error else SUCCESS
+
+
+def _staleness(proposal: Proposal) -> str | None:
+    return "The files have changed since the check." if proposal.verification and proposal.verification.stale else None
 
 
 def _patch_advice(folder: Path) -> list[Line]:

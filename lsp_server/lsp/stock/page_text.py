@@ -88,7 +88,11 @@ def _section(section: Section) -> Iterator[str]:
     for question in section.questions:
         yield f"### Question [{question.id}]"
         yield _quoted(f"{question.title}\n\n{question.detail}")
-    for title, text in (("Error", agent.error), ("Result", agent.result)):
+    for title, text in (
+        ("Error", agent.error),
+        ("Incomplete", not agent.error and agent.incomplete),
+        ("Result", agent.result),
+    ):
         if text and not agent.active:
             yield f"### {title}"
             yield _quoted(text)
@@ -120,7 +124,9 @@ def _proposal(review: Review) -> Iterator[str]:
         yield f"Withheld, since they are outside the scope: {', '.join(map(code, proposal.withheld[:20]))}"
     if check := proposal.verification:
         yield f"{check_of(check).capitalize()}: {code(check.command)}"
-        if check.exit_code:
+        if check.changed_tests:
+            yield f"Changed tests: {', '.join(map(code, check.changed_tests[:20]))}"
+        if check.exit_code != 0:
             yield _quoted(cut_middle(check.output, _STEP_CHARACTERS))
     room, hunks = _PROPOSAL_LINES, [(file, hunk) for file in review.files for hunk in file.hunks]
     for number, (file, hunk) in enumerate(hunks):

@@ -1,5 +1,6 @@
 """Agents and their work in words, and Markdown that keeps other people's text as text."""
 
+from lsp_server.agents.checks.wording import IN_BRIEF
 from lsp_server.drafts.text import bare_lines, split_lines
 from lsp_server.protocol.types import Agent, Hunk, ProposalSummary, Verification
 from lsp_server.protocol.visible import cut_middle, one_line, ticks_around, visible
@@ -26,6 +27,8 @@ def count(number: int, noun: str) -> str:
 def state_of(agent: Agent) -> str:
     if agent.state == "awaitingApproval":
         return "waiting for your approval"
+    if agent.incomplete and agent.stop_reason == "done":
+        return "incomplete"
     return agent.state if agent.active else _ENDINGS.get(agent.stop_reason or "", agent.state)
 
 
@@ -34,9 +37,7 @@ def size_of(proposal: ProposalSummary) -> str:
 
 
 def check_of(verification: Verification) -> str:
-    outcome = "passed" if verification.exit_code == 0 else "failed"
-    notes = ", as it did before" * verification.failed_before + ", but files have changed since" * verification.stale
-    return f"the check {outcome}{notes}"
+    return f"the check {IN_BRIEF[verification.verdict]}{', but files have changed since' * verification.stale}"
 
 
 def outcome_of(agent: Agent) -> str:
@@ -46,8 +47,10 @@ def outcome_of(agent: Agent) -> str:
     if (proposal := agent.proposal) and proposal.file_count:
         check = f"; {check_of(proposal.verification)}" if proposal.verification else ""
         state = "to review" if proposal.state == "pending" else proposal.state
-        ending = "" if agent.stop_reason == "done" else f"{state_of(agent)}; "
+        ending = "" if agent.stop_reason == "done" and not agent.incomplete else f"{state_of(agent)}; "
         return f"{ending}{size_of(proposal)} {state}{check}"
+    if agent.stop_reason == "done" and agent.incomplete:
+        return f"incomplete: {one_line(agent.incomplete, 200)}"
     if agent.stop_reason == "done" and agent.result:
         return one_line(agent.result, 100)
     return f"{state_of(agent)}: {one_line(agent.error, 200)}" if agent.error else state_of(agent)
