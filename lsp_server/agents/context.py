@@ -7,6 +7,7 @@ from pathlib import Path
 import anyio
 
 from lsp_server.agents.approvals import cannot_ask, denial
+from lsp_server.agents.masking import Masking
 from lsp_server.agents.member import Member
 from lsp_server.agents.seat import Seat
 from lsp_server.agents.services import Services
@@ -26,6 +27,7 @@ class Context:
         self.seat = seat
         self.call_id: str | None = None
         self.window: int | None = None  # tokens, once the model is known
+        self.masking = Masking(self, member.tree.view, lambda text: member.stream(text, self.call_id))
         self._step: anyio.CancelScope | None = None
 
     @property
@@ -55,8 +57,12 @@ class Context:
         return min(limits.TOOL_RESULT_CHARACTERS, (self.window or limits.TOOL_RESULT_CHARACTERS * 2) * 3 // 4)
 
     async def ask(self, question: Question) -> None:
-        if self.services.approvals.is_settled(self.member, question):
-            return
+        if not self.services.approvals.is_settled(self.member, question):
+            await self._put(question)
+        if question.reveals:
+            await self.masking.reveal(question.reveals)
+
+    async def _put(self, question: Question) -> None:
         if why := cannot_ask(self.settings):
             raise ToolError(f"Not done. {why}")
         async with self.seat.away("awaitingApproval", one_line(question.title)):
@@ -65,10 +71,10 @@ class Context:
             raise ToolError(f"Not done. {denial(answer)}")
 
     def output(self, text: str) -> None:
-        self.member.stream(text, self.call_id)
+        self.masking.output(text)
 
     def notice(self, text: str) -> None:
-        self.member.emit("notice", text)
+        self.member.emit("notice", self.masking.masker.mask(text))
 
     async def diagnostics(self, path: Path | None) -> Sequence[Diagnostic]:
         folder, workspace = self.member.tree.folder, self.services.workspace

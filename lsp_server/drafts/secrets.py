@@ -23,11 +23,25 @@ _TEMPLATE = re.compile(r"(^|[._-])(example|sample|template|dist)($|\.)", re.IGNO
 _STORES_IN_HOME = """
     .ssh .aws .azure .gnupg .kube .password-store .docker/config.json .netrc .git-credentials .npmrc .pypirc .pgpass
     .vault-token .cargo/credentials .cargo/credentials.toml .gem/credentials .terraform.d/credentials.tfrc.json
-    .cache/huggingface/token .local/share/keyrings Library/Keychains .claude.json
+    .cache/huggingface/token .local/share/keyrings Library/Keychains .claude.json .my.cnf .s3cfg .boto
+    .gemini/oauth_creds.json
 """
+_HISTORIES_IN_HOME = """
+    .bash_history .zsh_history .zhistory .histfile .sh_history .ash_history .history .bash_sessions .zsh_sessions
+    .local/share/fish/fish_history .local/share/atuin .local/share/powershell/PSReadLine .python_history
+    .node_repl_history .irb_history .psql_history .mysql_history .sqlite_history .rediscli_history .dbshell
+    .ipython/profile_default/history.sqlite .viminfo
+"""
+_STARTUP_IN_HOME = """
+    .profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .bashrc.local .bashrc.d .kshrc .cshrc .tcshrc
+    .login .xprofile .pam_environment .exports .extra .secrets
+"""
+_STARTUP_OF_ZSH = (".zshenv", ".zprofile", ".zshrc", ".zshrc.local", ".zlogin", ".zlogout")
+_STARTUP_IN_CONFIG = ("fish/config.fish", "fish/conf.d", "fish/fish_variables", "nushell", "environment.d")
 _STORES_IN_CONFIG = ("gcloud", "gh", "glab-cli", "git/credentials", "github-copilot", "op", "rclone")
 _AGENTS_FILES = ("auth.json", "auth.toml", "config.toml", "settings.json", ".credentials.json", ".claude.json", ".env")
-_VARIABLES = ("HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "CODEX_HOME", "ATOMCODE_HOME", "CLAUDE_CONFIG_DIR")
+_AGENTS_HISTORIES = ("history.jsonl", "sessions", "projects", "shell_snapshots", "shell-snapshots", "backups")
+_VARIABLES = "HOME XDG_CONFIG_HOME XDG_STATE_HOME CODEX_HOME ATOMCODE_HOME CLAUDE_CONFIG_DIR ZDOTDIR HISTFILE"
 
 
 def is_secret(path: str) -> bool:
@@ -38,15 +52,45 @@ def is_secret(path: str) -> bool:
 
 def credential_stores(environ: Mapping[str, str]) -> list[Path]:
     """Files and folders, which may not exist and may be links. Touches no disk."""
-    homes, usual = Homes.of(environ), Homes.of({"HOME": environ.get("HOME", "")})
-    config = Path(environ.get("XDG_CONFIG_HOME") or homes.user / ".config")
-    agents = dict.fromkeys(folder for each in (homes, usual) for folder in (each.codex, each.atomcode, each.claude))
+    homes = Homes.of(environ)
+    ours = dict.fromkeys([homes.config, homes.state, config_folder(), state_folder()])
+    named = Path(environ.get("HISTFILE", ""))
     return [
-        *dict.fromkeys([homes.config, homes.state, config_folder(), state_folder()]),
-        *(homes.user / name for name in _STORES_IN_HOME.split()),
-        *(config / name for name in _STORES_IN_CONFIG),
-        *(folder / name for folder in agents for name in _AGENTS_FILES),
+        *ours,
+        *logins(environ),
+        *(homes.user / name for name in _HISTORIES_IN_HOME.split()),
+        *([named] if named.is_absolute() and not named.is_relative_to("/dev") else []),
+        *(folder / name for folder in _agents_folders(environ) for name in _AGENTS_HISTORIES),
     ]
+
+
+def logins(environ: Mapping[str, str]) -> list[Path]:
+    """The stores in which other programs keep their keys."""
+    return [
+        *(Homes.of(environ).user / name for name in _STORES_IN_HOME.split()),
+        *(_config(environ) / name for name in _STORES_IN_CONFIG),
+        *(folder / name for folder in _agents_folders(environ) for name in _AGENTS_FILES),
+    ]
+
+
+def startup_files(environ: Mapping[str, str]) -> list[Path]:
+    """The shell's own. They are often links into a repository of dotfiles, where they are ordinary files."""
+    home = Homes.of(environ).user
+    zsh = dict.fromkeys([home, home / environ.get("ZDOTDIR", "")])
+    return [
+        *(home / name for name in _STARTUP_IN_HOME.split()),
+        *(folder / name for folder in zsh for name in _STARTUP_OF_ZSH),
+        *(_config(environ) / name for name in _STARTUP_IN_CONFIG),
+    ]
+
+
+def _config(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("XDG_CONFIG_HOME") or Homes.of(environ).user / ".config")
+
+
+def _agents_folders(environ: Mapping[str, str]) -> list[Path]:
+    both = Homes.of(environ), Homes.of({"HOME": environ.get("HOME", "")})
+    return list(dict.fromkeys(folder for each in both for folder in (each.codex, each.atomcode, each.claude)))
 
 
 def is_guarded(path: str, environ: Mapping[str, str]) -> bool:
@@ -56,13 +100,17 @@ def is_guarded(path: str, environ: Mapping[str, str]) -> bool:
 
 
 def is_in_store(path: str, environ: Mapping[str, str]) -> bool:
-    """Whether this absolute path is a credential store, or lies in one. May block on the disk."""
-    variables = tuple((name, environ.get(name, "")) for name in _VARIABLES)
+    """Whether this absolute path is or lies in a credential store or a file of the shell. May block on the disk."""
+    variables = tuple((name, environ.get(name, "")) for name in _VARIABLES.split())
     return f"{path}/".lower().startswith(_store_prefixes(variables, time.monotonic() // 10))
 
 
 @lru_cache(maxsize=4)
 def _store_prefixes(variables: tuple[tuple[str, str], ...], _period: float) -> tuple[str, ...]:
     """Links are followed anew in each period, not for each read or command."""
-    stores = credential_stores(dict(variables))
-    return tuple({f"{path}/".lower() for store in stores for path in (store, os.path.realpath(store))})
+    environ = dict(variables)
+    paths = [path for store in credential_stores(environ) for path in (store, os.path.realpath(store))]
+    paths += [
+        path for file in startup_files(environ) for path in (file, Path(os.path.realpath(file.parent), file.name))
+    ]
+    return tuple({f"{path}/".lower() for path in paths})

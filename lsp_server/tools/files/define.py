@@ -47,7 +47,8 @@ async def in_thread(context: ToolContext, work: Callable[[Access], R], *, change
         except NeedsConsent as need:
             place = need.place
         detail = f"{visible(str(place.real), keep='')} may hold keys or passwords. What is read goes to the model."
-        await context.ask(Question("tool", one_line(f"Read {place}?"), detail, ("read", str(place.real))))
+        title = one_line(f"Read {place}?")
+        await context.ask(Question("tool", title, detail, ("read", str(place.real)), reveals=(place.real,)))
         consented |= {place.real}
 
 
