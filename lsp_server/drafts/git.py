@@ -30,7 +30,8 @@ class Repository:
 
 def repository_at(top: Path) -> Repository | None:
     """The repository whose working tree begins in this very folder."""
-    git_dir = top / ".git"
+    if not os.path.lexists(git_dir := top / ".git"):
+        return None
     if (pointer := _line(git_dir)).startswith("gitdir: "):
         git_dir = top / pointer.removeprefix("gitdir: ")
     if not _line(git_dir / "HEAD"):

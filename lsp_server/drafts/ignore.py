@@ -1,55 +1,51 @@
-"""Which paths the ignore files leave out, with git's rules but without git."""
+"""Which paths are ignored. The rules are read through a view, since git cannot see a draft's. Every call may block."""
 
 import re
-from functools import cache, lru_cache
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, cached_property, lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import regex
-from wcmatch import glob
 
+from lsp_server.drafts import checkout, git
 from lsp_server.drafts.files import read_file
 from lsp_server.drafts.text import bare_lines, split_lines
 from lsp_server.drafts.view import View, relative, resolve
 
 # Strongest first, as in ripgrep. Within one kind, the deepest file that has a matching line decides.
-IGNORE_FILES = (".rgignore", ".ignore", ".gitignore", ".git/info/exclude")
+IGNORE_FILES = (".rgignore", ".ignore", ".gitignore")
+_GITIGNORE, _EXCLUDE, _DEFAULT = 2, 3, 4
 
 DEFAULTS_FILE = Path(__file__).with_name("defaults.ignore")  # a file, so that ripgrep can read it too
 
-_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.CASE | glob.FORCEUNIX
-_TRAILING_SPACES = re.compile(r"(?<![\\ ]) +$|(?<=\\ ) +$")
+# pathspec knows no named classes. It also matches all below a folder, unless a pattern ends in a name of its own.
+_CLASSES = {"alpha": "a-zA-Z", "digit": "0-9", "alnum": "a-zA-Z0-9", "upper": "A-Z", "lower": "a-z", "space": "\t-\r "}
+_NAMED_CLASS = re.compile(rf"\[:({'|'.join(_CLASSES)}):\]")
+_LAST_STARS = re.compile(r"(^!?|/)(\*\*?)(/?) *$")
 
-
-class _Kind(NamedTuple):
-    folders_only: bool
-    anchored: bool  # matched against the path; otherwise against the name
-
-
-class _Run(NamedTuple):
-    """Neighbouring lines that all ignore, or all take back, so that their order does not matter."""
-
-    ignores: bool
-    patterns: dict[_Kind, regex.Pattern[str]]
-
-
-_Rules = tuple[_Run, ...]
+# Neighbouring lines that all ignore, or all take back. The last come first, since the last match wins.
+_Rules = tuple[tuple[bool, regex.Pattern[str]], ...]
 
 
 @lru_cache(maxsize=256)
 def _parse(text: str) -> _Rules:
-    """The last lines first, since the last match wins."""
-    lines = [_TRAILING_SPACES.sub("", line) for line in bare_lines(split_lines(text)) if not line.startswith("#")]
-    runs = []
-    for negated, run in groupby(filter(None, reversed(lines)), key=lambda line: line.startswith("!")):
-        sources: dict[_Kind, list[str]] = {}
-        for line in run:
-            pattern = line[negated:].removesuffix("/")
-            if translated := glob.translate(pattern.removeprefix("/"), flags=_FLAGS)[0]:
-                sources.setdefault(_Kind(line.endswith("/"), "/" in pattern), []).extend(translated)
-        runs.append(_Run(not negated, {kind: regex.compile("|".join(each)) for kind, each in sources.items()}))
-    return tuple(runs)
+    runs = groupby(_translated(text), key=lambda line: line[0])
+    return tuple((ignores, regex.compile("|".join(line[1] for line in run), regex.DOTALL)) for ignores, run in runs)
+
+
+def _translated(text: str) -> Iterator[tuple[bool, str]]:
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern  # slow to import
+
+    for line in reversed(bare_lines(split_lines(text))):
+        line = _NAMED_CLASS.sub(lambda named: _CLASSES[named[1]], line)
+        line = _LAST_STARS.sub(lambda end: f"{end[1]}{'**/' * (end[2] == '**')}?*{end[3]}", line)
+        with suppress(ValueError, regex.error):  # as git, which skips a malformed line
+            source, ignores = GitIgnoreSpecPattern.pattern_to_regex(line)
+            if source and regex.compile(source):
+                yield bool(ignores), source
 
 
 @cache
@@ -57,59 +53,110 @@ def _defaults() -> _Rules:
     return _parse(DEFAULTS_FILE.read_text("utf-8"))
 
 
-def _verdict(rules: _Rules, path: str, name: str, is_folder: bool) -> bool | None:
-    for run in rules:
-        for kind, pattern in run.patterns.items():
-            try:
-                if (is_folder or not kind.folders_only) and pattern.match(path if kind.anchored else name, timeout=1):
-                    return run.ignores
-            except TimeoutError:
-                continue
-    return None
+class _File(NamedTuple):
+    rank: int
+    skip: int  # the length of its folder's path
+    prefix: str  # for a file above the workspace: the way down to it
+    rules: _Rules
+
+    def verdict(self, path: str) -> bool | None:
+        for ignores, pattern in self.rules:
+            with suppress(TimeoutError):
+                if pattern.fullmatch(self.prefix + path[self.skip :], timeout=1):
+                    return ignores
+        return None
+
+
+class _Folder(NamedTuple):
+    files: list[_File]  # strongest first
+    rank: int | None  # of the strongest rule that ignores it, or a folder above it
+    repository: git.Repository | None
+    skip: int = 0
+    prefix: str = ""  # with `skip`, turns a path into the repository's
 
 
 class IgnoreRules:
-    """Reads each ignore file once, when a path first needs it. Make a new one to see later changes."""
+    """Reads each ignore file once, when a path first needs it. Make a new one to see later changes.
 
-    def __init__(self, view: View) -> None:
+    What git tracks is never ignored, except that `.ignore` and `.rgignore` keep it out of a search.
+    """
+
+    def __init__(self, view: View, *, searching: bool = False) -> None:
         self._view = view
-        self._ignored_folders = {"": False}
-        self._in_force: dict[str, list[tuple[int, int, _Rules]]] = {}
+        self._searching = searching
+        self._folders: dict[str, _Folder] = {}
+        self._indexes: dict[git.Repository, checkout.Index] = {}
 
     def ignores(self, path: str, is_folder: bool = False) -> bool:
-        """True also for whatever lies in an ignored folder."""
-        folder = path if is_folder else path.rpartition("/")[0]
-        if folder not in self._ignored_folders:
-            here, ignored = "", False
-            for part in folder.split("/"):
-                here = f"{here}/{part}" if here else part
-                if here not in self._ignored_folders:
-                    self._ignored_folders[here] = ignored or self.names(here, True)
-                ignored = self._ignored_folders[here]
-        return self._ignored_folders[folder] or (not is_folder and self.names(path, False))
-
-    def names(self, path: str, is_folder: bool) -> bool:
-        """Whether a rule ignores this very entry, whatever holds for the folders above it."""
-        folder, _, name = path.rpartition("/")
-        if name == ".git":
+        """True also for whatever lies in an ignored folder. A folder is ignored only if all in it is."""
+        if ".git" in path.split("/"):
             return True
-        for _, skip, rules in self._rules_in(folder):
-            if (verdict := _verdict(rules, path[skip:], name, is_folder)) is not None:
-                return verdict
-        return False
+        if not path or (rank := self._rank(path, is_folder)) is None:
+            return False
+        return (self._searching and rank < _GITIGNORE) or not self._is_tracked(path, is_folder)
 
-    def _rules_in(self, folder: str) -> list[tuple[int, int, _Rules]]:
-        """Strongest first: each file's rank, the length of its folder's prefix, and its rules."""
-        if folder not in self._in_force:
-            prefix, found = "", [(len(IGNORE_FILES), 0, _defaults())]
-            for part in ["", *folder.split("/")] if folder else [""]:
-                prefix += part and part + "/"
-                if (here := prefix[:-1]) not in self._in_force:
-                    texts = enumerate(self._text(prefix + name) for name in IGNORE_FILES)
-                    own = [(rank, len(prefix), _parse(text)) for rank, text in texts if text]
-                    self._in_force[here] = sorted(own + found, key=lambda entry: entry[0])
-                found = self._in_force[here]
-        return self._in_force[folder]
+    def matches(self, path: str, is_folder: bool = False) -> bool:
+        """Whether a rule covers it, tracked or not."""
+        return ".git" in path.split("/") or (bool(path) and self._rank(path, is_folder) is not None)
+
+    def _is_tracked(self, path: str, is_folder: bool) -> bool:
+        folder = self._folder(path.rpartition("/")[0])
+        if not (found := folder.repository):
+            return False
+        if found not in self._indexes:
+            self._indexes[found] = checkout.index(found)
+        index, inside = self._indexes[found], folder.prefix + path[folder.skip :]
+        return index.tracks(inside) or (is_folder and bool(index.below(inside)))
+
+    def _rank(self, path: str, is_folder: bool) -> int | None:
+        folder = self._folder(path.rpartition("/")[0])
+        for file in folder.files:
+            ignores = file.verdict(path + "/" * is_folder)
+            if ignores is not None and (not file.prefix or self._is_part_of_repository):
+                return folder.rank if not ignores else min(file.rank, _DEFAULT if folder.rank is None else folder.rank)
+        return folder.rank
+
+    @cached_property
+    def _is_part_of_repository(self) -> bool:
+        """One that tracks nothing in the workspace has no say there, such as one of dot files that ignores all else."""
+        top = self._folder("")
+        return bool(top.repository and checkout.index(top.repository).below(top.prefix[:-1]))
+
+    def _folder(self, path: str) -> _Folder:
+        missing: list[str] = []
+        while path not in self._folders and path not in missing[-1:]:
+            missing.append(path)
+            path = path.rpartition("/")[0]
+        for each in reversed(missing):
+            self._folders[each] = self._with_own_files(each, self._entered(each) if each else self._top())
+        return self._folders[missing[0] if missing else path]
+
+    def _top(self) -> _Folder:
+        root, files = self._view.root, [_File(_DEFAULT, 0, "", _defaults())]
+        if not (found := git.repository(root)):
+            return _Folder(files, None, None)
+        parts = root.relative_to(found.top).parts
+        prefixes = ["".join(f"{part}/" for part in parts[depth:]) for depth in range(len(parts) + 1)]
+        for depth in range(len(parts)):
+            text = _on_disk(found.top.joinpath(*parts[:depth], ".gitignore"))
+            files.insert(0, _File(_GITIGNORE, 0, prefixes[depth], _parse(text)))
+        return _Folder(files + _excludes(found, 0, prefixes[0]), None, found, 0, prefixes[0])
+
+    def _entered(self, path: str) -> _Folder:
+        """Git's rules end at the door of another repository."""
+        above, rank = self._folders[path.rpartition("/")[0]], self._rank(path, True)
+        inner = git.repository_at(self._view.root / path)
+        if not inner or self.ignores(path, True):
+            return above._replace(rank=rank)
+        files = [file for file in above.files if file.rank not in (_GITIGNORE, _EXCLUDE)]
+        return _Folder(files + _excludes(inner, len(path) + 1, ""), None, inner, len(path) + 1)
+
+    def _with_own_files(self, path: str, folder: _Folder) -> _Folder:
+        prefix = path and f"{path}/"
+        texts = enumerate(self._text(prefix + name) for name in IGNORE_FILES)
+        own = [_File(rank, len(prefix), "", _parse(text)) for rank, text in texts if text]
+        files = sorted((file for file in own + folder.files if file.rules), key=lambda file: file.rank)
+        return folder._replace(files=files)
 
     def _text(self, path: str) -> str:
         try:
@@ -120,3 +167,14 @@ class IgnoreRules:
         except OSError:
             return ""
         return file.text if file else ""
+
+
+def _excludes(found: git.Repository, skip: int, prefix: str) -> list[_File]:
+    return [_File(_EXCLUDE, skip, prefix, _parse(_on_disk(file))) for file in checkout.exclude_files(found)]
+
+
+def _on_disk(path: Path) -> str:
+    with suppress(OSError, RuntimeError):  # the latter for a loop of links
+        if file := read_file(path.resolve()):
+            return file.text
+    return ""

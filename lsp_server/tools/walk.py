@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from lsp_server.drafts.buffers import Buffers
 from lsp_server.drafts.draft import Artifacts, Draft
 from lsp_server.drafts.ignore import IgnoreRules
-from lsp_server.drafts.view import View
+from lsp_server.drafts.view import UserView, View
 
 Kind = Literal["file", "folder", "link", "special"]
 
@@ -51,13 +52,20 @@ def artifacts_of(view: View) -> list[Artifacts]:
     return artifacts_of(view.parent) + ([view.artifacts] if view.artifacts else [])
 
 
+def view_beside(view: View, folder: Path) -> UserView:
+    """Another folder, with the unsaved text of the same editor."""
+    while isinstance(view, Draft):
+        view = view.parent
+    return UserView(folder, view.buffers if isinstance(view, UserView) else Buffers())
+
+
 class Tree:
     """A view's folders at one moment."""
 
     def __init__(self, view: View) -> None:
         self.view = view
         self.overlay = view.overlay()
-        self.rules = IgnoreRules(view)
+        self.rules = IgnoreRules(view, searching=True)
         self.artifacts = artifacts_of(view)
         self._over: dict[str, dict[str, Kind | None]] = {}  # by folder; None is a deletion
         self._thinned: set[str] = set()  # folders with a deletion somewhere below
@@ -108,13 +116,11 @@ class Tree:
         """Paths, in the order of a sorted list of all files."""
         entries = sorted(self.entries(folder).items(), key=lambda entry: entry[0] + "/" * (entry[1] == "folder"))
         paths = [(join(folder, name), kind) for name, kind in entries]
-        return (
-            paths if ignored_too else [entry for entry in paths if not self.rules.names(entry[0], entry[1] == "folder")]
-        )
+        return [(path, kind) for path, kind in paths if ignored_too or not self.rules.ignores(path, kind == "folder")]
 
     def walk(self, folder: str, depth: float = math.inf) -> Iterator[tuple[str, Kind]]:
         """Folders included, links not followed. Whoever names an ignored folder gets all that is in it."""
-        ignored_too = self.rules.ignores(folder, True)
+        ignored_too = self.rules.matches(folder, True)
         deepest = depth + folder.count("/") - (not folder)
         ahead = self.shown(folder, ignored_too=ignored_too)[::-1]
         while ahead:

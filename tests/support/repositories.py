@@ -20,7 +20,7 @@ def git(folder: Path, *arguments: str, check: bool = True) -> str:
 def commit(folder: Path, files: dict[str, str] | None = None) -> Path:
     """Writes the files, and commits them with all else that has changed. The first call makes the repository."""
     folder.mkdir(parents=True, exist_ok=True)
-    if not (folder / ".git").exists():
+    if not ((folder / ".git").is_file() or (folder / ".git/HEAD").exists()):
         git(folder, "init", "-q", "-b", "main")
     for path, text in (files or {}).items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)

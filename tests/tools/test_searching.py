@@ -1,11 +1,11 @@
 import contextlib
-import subprocess
 
 import anyio
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lsp_server.drafts.buffers import Buffer
 from lsp_server.drafts.ignore import IgnoreRules
 from lsp_server.drafts.secrets import is_secret
 from lsp_server.protocol import limits
@@ -13,13 +13,14 @@ from lsp_server.tools.files.patterns import Glob, compile_regex
 from lsp_server.tools.tool import ToolError
 from lsp_server.tools.walk import files_in
 from tests.support.programs import require_program
+from tests.support.repositories import commit, git
 from tests.support.tool_calls import call, refusal
 from tests.support.tool_context import Context
 
 FILES = {
     ".gitignore": "*.log\n!keep.log\n/dist\n",
     ".hidden": "word\n",
-    ".git/config": "word\n",
+    ".git/description": "word\n",
     "a.py": "Word one\nword two\n\nlast",
     "crlf.txt": b"\xef\xbb\xbffirst\r\ncaf\xe9 end\r\n",
     "binary": b"word\0",
@@ -76,6 +77,64 @@ async def test_grep_is_the_same_with_and_without_ripgrep(context, arguments, exp
 async def test_grep_follows_the_drafts_ignore_files(context):
     await call(context, "write_file", file_path=".gitignore", content="src\n.*\n*.py\nkeep.log\n")
     assert await call(context, "grep", pattern="word") == "dist/out.js:1:word\nx.log:1:word"
+
+
+async def found(context, **arguments):
+    return [line.partition(":")[0] for line in (await call(context, "grep", pattern="needle", **arguments)).split("\n")]
+
+
+async def test_what_git_tracks_is_searched_unless_a_search_s_own_rules_say_no(context):
+    tracked = ["dist/kept.js", "node_modules/patched.js", "src/deep/kept.py.log"]
+    for path in (*tracked, "dist/built.js", "vendor/v.js"):
+        context.write(path, "needle\n")
+    commit(context.root, {".ignore": "vendor\n"})
+    assert await found(context) == ["node_modules/patched.js"]
+    git(context.root, "add", "-f", *tracked)
+    assert await found(context) == tracked
+    assert await found(context, path="src") == tracked[2:]
+    assert await found(context, path="dist") == ["dist/built.js", "dist/kept.js"]
+    assert await call(context, "glob", pattern="**/kept.js") == "dist/kept.js"
+
+
+@pytest.mark.parametrize("how", [["submodule", "add"], ["clone"]], ids=str)
+async def test_the_outer_rules_stop_at_another_repository(context, tmp_path, how):
+    library = commit(tmp_path / "library", {".gitignore": "own\n", "deep/a.log": "needle\n"})
+    commit(context.root)
+    git(context.root, *how, "-q", str(library), "lib")
+    context.write("lib/own", "needle\n")
+    context.write("lib/new.log", "needle\n")
+    assert await found(context) == await found(context, path="lib") == ["lib/deep/a.log", "lib/new.log"]
+    assert await found(context, path="lib/deep") == ["lib/deep/a.log"]
+
+
+def test_the_rules_of_the_repository_around_the_workspace_hold_if_it_tracks_the_workspace(tmp_path):
+    commit(tmp_path, {".gitignore": "*.o\n/api/out\n", "api/a.c": "", "personal": "*.swp\n"})
+    git(tmp_path, "config", "core.excludesFile", str(tmp_path / "personal"))
+    for folder, expected in {"api": ["a.c"], "other": ["a.c", "a.o", "a.swp", "out/x"]}.items():
+        context = Context(tmp_path / folder)
+        for path in ("a.c", "a.o", "a.swp", "out/x"):
+            context.write(path, "")
+        assert list(files_in(context.draft)) == expected
+
+
+async def test_unsaved_text_in_another_folder_is_read_and_searched(context):
+    context.write("../web/a.txt", "saved\n")
+    web = context.root.parent / "web"
+    for name in ("a.txt", "new.txt"):
+        context.buffers.put(web / name, Buffer((web / name).as_uri(), "needle\n", 1))
+        assert await call(context, "read_file", file_path=f"../web/{name}") == "1\tneedle"
+    assert await found(context, path="../web") == await found(context, path="..") == [f"{web}/a.txt", f"{web}/new.txt"]
+
+
+async def test_a_file_outside_a_sparse_checkout_is_read_from_git_and_never_made_anew(context):
+    commit(context.root, {"lib/util.py": "needle\n"})
+    git(context.root, "sparse-checkout", "set", "src")
+    assert await call(context, "read_file", file_path="lib/util.py") == "1\tneedle"
+    assert "outside the sparse checkout" in await refusal(context, "write_file", file_path="lib/util.py", content="")
+    assert "outside the sparse checkout" in await refusal(context, "list_directory", path="lib")
+    assert "outside the sparse checkout" in await call(context, "grep", pattern="needle")
+    await call(context, "write_file", file_path="lib/new.py", content="new\n")
+    assert context.changed() == {"lib/new.py": b"new\n"}
 
 
 async def test_grep_shows_the_match_in_a_long_line(context):
@@ -140,6 +199,12 @@ IGNORE_LINES = [
     "#a",
     "a ",
     "[",
+    "**",
+    "a/*",
+    "a/*/",
+    "a/**/",
+    "/*",
+    "[[:alpha:]].c",
 ]
 PATHS = ["x.c", "y", "a/x.c", "a/y", "a/b/x.c", "a/b/a", "b/a/y", "b/b", "d/a/b/y"]
 ignore_files = st.lists(
@@ -150,20 +215,17 @@ ignore_files = st.lists(
 def test_ignore_rules_agree_with_git(tmp_path):
     context = Context(tmp_path / "project")
 
-    def git(*arguments):
-        command = [require_program("git"), *arguments]
-        return subprocess.run(command, cwd=context.root, env=context.environ, capture_output=True, text=True).stdout
-
-    git("init")
+    git(context.root, "init")
     for path in PATHS:
         context.write(path, "")
+    git(context.root, "add", "b/a/y", "a/b/x.c")
 
     @settings(derandomize=True, max_examples=150, deadline=None)
     @given(ignore_files, ignore_files, ignore_files)
     def check(top, nested, exclude):
         for path, lines in {".gitignore": top, "a/.gitignore": nested, ".git/info/exclude": exclude}.items():
             context.write(path, "\ufeff" + "\r\n".join(lines))
-        expected = git("ls-files", "--others", "--exclude-standard").split()
+        expected = sorted(git(context.root, "ls-files", "--cached", "--others", "--exclude-standard").split())
         assert list(files_in(context.draft)) == expected
         rules = IgnoreRules(context.draft)
         assert {path for path in PATHS if not rules.ignores(path)} == set(PATHS) & set(expected)

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_server.config.folders import Homes
+from lsp_server.drafts.checkout import why_absent
 from lsp_server.drafts.files import File
 from lsp_server.drafts.secrets import is_guarded
 from lsp_server.drafts.text import readable
 from lsp_server.drafts.view import relative, resolve
 from lsp_server.protocol import limits
 from lsp_server.tools.tool import ToolContext, ToolError, is_unguarded
-from lsp_server.tools.walk import Kind, Tree, join, kind_on_disk
+from lsp_server.tools.walk import Kind, Tree, join, kind_on_disk, view_beside
 
 _PATH_BYTES, _NAME_BYTES = 4096, 255
 
@@ -51,7 +52,11 @@ class Access:
         return Place(real, relative(self.draft, real))
 
     def kind(self, place: Place) -> Kind | None:
-        return kind_on_disk(place.real) if place.inside is None else self.tree.kind(place.inside)
+        if place.inside is not None:
+            return self.tree.kind(place.inside)
+        return kind_on_disk(place.real) or (
+            "file" if view_beside(self.draft, place.real.parent).read(place.real.name) else None
+        )
 
     def is_guarded(self, place: Place) -> bool:
         return is_guarded(str(place.real), self.environ)
@@ -76,6 +81,10 @@ class Access:
             raise ToolError(f"{given} names a folder. Name one file.")
         if kind == "special":
             raise self.not_a_file(place)
+        if place.inside not in self.tree.overlay and (why := why_absent(place.real)):
+            raise ToolError(
+                f"{place} is {why}, so a change there cannot land. If the task needs one, say so in your answer."
+            )
         return place, place.inside
 
     @property
@@ -96,6 +105,8 @@ class Access:
         return ToolError(f"{place} is a device, pipe or socket, not a file.") if kind else self.missing(place)
 
     def missing(self, place: Place) -> ToolError:
+        if why := why_absent(place.real):
+            return ToolError(f"{place} is {why}.")
         hint = "Find it with glob or list_directory."
         if place.inside:
             folder, _, name = place.inside.rpartition("/")
@@ -113,7 +124,7 @@ class Access:
 
     def _need_consent(self, place: Place) -> None:
         allowed = is_unguarded(self._context.settings) or place.real in self._consented
-        if not (allowed or (place.inside and self.kind(place) is None)):
+        if not (allowed or (place.inside and self.kind(place) is None and not why_absent(place.real))):
             raise NeedsConsent(place)
 
 

@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 from anyio import from_thread
 
-from lsp_server.drafts.buffers import Buffers
-from lsp_server.drafts.view import UserView
 from lsp_server.protocol import limits
 from lsp_server.tools.files.access import Access, Place
 from lsp_server.tools.files.patterns import TooSlow
 from lsp_server.tools.tool import ToolError
-from lsp_server.tools.walk import Tree
+from lsp_server.tools.walk import Tree, view_beside
 
 Lister = Callable[[Tree, str], Iterable[str]]
 
@@ -22,7 +20,7 @@ def tree_of(access: Access, folder: Place) -> tuple[Tree, str]:
     kind = access.kind(folder)
     if kind != "folder":
         raise ToolError(f"{folder} is not a folder. Use read_file for a file.") if kind else access.missing(folder)
-    return (Tree(UserView(folder.real, Buffers())), "") if folder.inside is None else (access.tree, folder.inside)
+    return (Tree(view_beside(access.draft, folder.real)), "") if folder.inside is None else (access.tree, folder.inside)
 
 
 def walked(tree: Tree, folder: str, depth: float = math.inf, *, links: bool = False) -> Iterator[str]:

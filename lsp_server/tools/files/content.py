@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from anyio import from_thread
 
+from lsp_server.drafts.checkout import skipped_file
 from lsp_server.drafts.files import File, FileTooLarge
 from lsp_server.drafts.text import BOM, decode, readable
 from lsp_server.drafts.view import View
 from lsp_server.protocol import limits
 from lsp_server.tools.files.access import Place
+from lsp_server.tools.walk import view_beside
 
 
 def as_shown(text: str) -> str:
@@ -40,10 +42,12 @@ class Content(NamedTuple):
 
 def content_of(view: View, place: Place) -> Content | None:
     """None for anything but a plain file."""
-    if place.inside is None:
-        return _on_disk(place.real)
+    if (path := place.inside) is None:
+        view, path = view_beside(view, place.real.parent), place.real.name
+        if place.real not in view.buffers.open:
+            return _on_disk(place.real)
     try:
-        file = view.read(place.inside)
+        file = view.read(path) or skipped_file(place.real)
     except FileTooLarge as error:
         return _on_disk(Path(error.filename))
     return Content(file, len(file.data)) if file and not file.is_link else None

@@ -9,7 +9,7 @@ from lsp_server.tools.files.content import Content
 from lsp_server.tools.files.define import describer, file_tool, fitting
 from lsp_server.tools.files.patterns import Budget, TooSlow, compile_regex
 from lsp_server.tools.files.ripgrep import Sieve
-from lsp_server.tools.files.search import NOT_SEARCHED, texts_in
+from lsp_server.tools.files.search import not_searched, texts_in
 
 _MOST_LINES = 200
 _WIDTH = 300
@@ -27,7 +27,7 @@ def _grep(access: Access, arguments: Arguments) -> str:
     if more:
         lines.append(f"[The first {len(lines)} matches; there are more. Give a narrower pattern, path or glob.]")
     hint = " A match cannot span lines." * ("\\n" in arguments.pattern or "\n" in arguments.pattern)
-    return "\n".join(lines) or f"No matches.{hint} {NOT_SEARCHED}"
+    return "\n".join(lines) or f"No matches.{hint} {not_searched(access)}"
 
 
 def _results(access: Access, arguments: Arguments) -> Iterator[str]:

@@ -10,12 +10,13 @@ from pathlib import Path
 from anyio import from_thread
 from attrs import frozen
 
+from lsp_server.drafts import checkout, git
 from lsp_server.drafts.ignore import DEFAULTS_FILE, IGNORE_FILES
 from lsp_server.protocol import limits
 from lsp_server.sandbox.backends import find_program
 from lsp_server.tools.files.area import walked
 from lsp_server.tools.files.patterns import TooSlow
-from lsp_server.tools.walk import Tree, join
+from lsp_server.tools.walk import Tree, join, scan
 
 _OPTIONS = (
     "--no-config --files-with-matches --null --hidden --crlf --encoding=utf-8 --path-separator=/ --no-messages"
@@ -35,7 +36,7 @@ class Sieve:
 
     def __call__(self, tree: Tree, folder: str) -> Iterator[str]:
         """In the order of a walk, which is what it falls back to."""
-        ignored_too = tree.rules.ignores(folder, True)
+        ignored_too = tree.rules.matches(folder, True)
         on_disk = None if ignored_too and tree.artifacts else self._run(tree, folder, ignored_too)
         if on_disk is None:
             return walked(tree, folder)
@@ -49,12 +50,40 @@ class Sieve:
         if not program or "\0" in self.needle or (not self.literal and _OTHER_DIALECT.search(self.needle)):
             return None
         command = [program, *_OPTIONS.split(), f"--regexp={self.needle}"]
-        command += ["--no-ignore"] if ignored_too else _ignore_options(tree, folder)
         command += ["--fixed-strings"] * self.literal
         if not self.glob.startswith("!") and _PLAIN_NAME_GLOB.fullmatch(name := self.glob.rpartition("/")[2]):
             command += [f"--type-add=wanted:{name}", "--type=wanted"]
-        output = _output([*command, "--", f"./{folder}"], root)
-        return None if output is None else set(fsdecode(b"\0" + output).replace("\0./", "\0").split("\0")[1:-1])
+        options = ["--no-ignore"] if ignored_too else _ignore_options(tree, folder)
+        found = _paths([*command, *options], [folder], root)
+        if found is None or "--no-ignore" in options:
+            return found
+        # ripgrep skips tracked files too, and carries the outer rules into a repository within.
+        inner = _inner_repositories(root, folder)
+        folders = [each.relative_to(root).as_posix() for each in inner]
+        within = _paths([*command, f"--ignore-file={DEFAULTS_FILE}"], folders, root) if inner else set()
+        return None if within is None else found.union(within, _tracked_but_ignored(root, folder, inner))
+
+
+def _inner_repositories(root: Path, folder: str) -> list[Path]:
+    """Submodules, and the clones that lie side by side in the workspace or in the folder."""
+    start = root / folder
+    beside = [start / name for name, kind in scan(start).items() if kind == "folder"] + [start] * bool(folder)
+    clones = list(filter(None, map(git.repository_at, beside)))
+    around = filter(None, [git.repository(start), *clones])
+    tops = {clone.top for clone in clones}.union(*map(checkout.submodules, around))
+    return sorted(top for top in tops if top.is_relative_to(start))
+
+
+def _tracked_but_ignored(root: Path, folder: str, inner: list[Path]) -> Iterator[str]:
+    start = root / folder
+    for found in filter(None, map(git.repository, [start, *inner])):
+        files = (found.top / path for path in checkout.tracked_but_ignored(found, DEFAULTS_FILE))
+        yield from (file.relative_to(root).as_posix() for file in files if file.is_relative_to(start))
+
+
+def _paths(command: list[str], folders: list[str], root: Path) -> set[str] | None:
+    output = _output([*command, "--", *(f"./{folder}" for folder in folders)], root)
+    return None if output is None else set(fsdecode(b"\0" + output).replace("\0./", "\0").split("\0")[1:-1])
 
 
 def _ignore_options(tree: Tree, folder: str) -> list[str]:
@@ -62,10 +91,11 @@ def _ignore_options(tree: Tree, folder: str) -> list[str]:
     root, parts = tree.view.root, folder.split("/")
     between = ("/".join(parts[:count]) for count in range(1, len(parts)))
     if any(path.endswith(IGNORE_FILES) for path in tree.overlay) or any(
-        tree.kind(join(each, name)) for each in between for name in IGNORE_FILES
+        tree.kind(join(each, name)) for each in between for name in (*IGNORE_FILES, ".git")
     ):
         return ["--no-ignore", "--glob=!.git"]
-    at_root = [root / name for name in reversed(IGNORE_FILES) if folder and (root / name).is_file()]
+    names = (".git/info/exclude", *reversed(IGNORE_FILES))
+    at_root = [root / name for name in names if folder and (root / name).is_file()]
     return [f"--ignore-file={file}" for file in (DEFAULTS_FILE, *at_root)]
 
 

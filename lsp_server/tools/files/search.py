@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from lsp_server.drafts import checkout, git
 from lsp_server.tools.files.access import Access, Place
 from lsp_server.tools.files.area import Lister, paths_below
 from lsp_server.tools.files.content import Content, content_of
@@ -9,6 +10,13 @@ from lsp_server.tools.files.patterns import Glob
 from lsp_server.tools.tool import ToolError
 
 NOT_SEARCHED = "Binary files are never searched; ignored and secret ones only if path names them."
+
+
+def not_searched(access: Access) -> str:
+    """For a search that found nothing."""
+    found = git.repository(access.draft.root)
+    sparse = found and checkout.is_sparse(found) and checkout.index(found).skipped
+    return NOT_SEARCHED + " Nor are files outside the sparse checkout: `git grep --cached` sees those." * bool(sparse)
 
 
 def texts_in(access: Access, start: Place, glob: str, lister: Lister) -> Iterator[tuple[Place, Content]]:
