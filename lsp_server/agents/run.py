@@ -90,6 +90,7 @@ class Run:
         await self._seat.take()
         if member.agent.scope and not self.context.writes:
             self.context.notice("The sandbox is read-only, so this agent can change nothing.")
+        await self.context.masking.refresh()
         async with conversation(self.context, delegation) as talk:
             while True:
                 ending = await talk.until_answer()
@@ -134,7 +135,8 @@ class Run:
         member = self._member
         result = ending.result or member.said
         member.run, member.messages, member.said = None, [], None
-        outcome = {"result": result, "error": ending.error, "incomplete": self._incomplete(ending)}
+        error = ending.error and self.context.masking.masker.mask(ending.error)  # it may quote a program
+        outcome = {"result": result, "error": error, "incomplete": self._incomplete(ending)}
         member.enter(ending.state, stop_reason=ending.reason, activity=None, **outcome)
         if member.parent and member.parent.run:
             member.parent.run.cover.child_ended(member)

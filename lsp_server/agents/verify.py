@@ -21,7 +21,6 @@ from lsp_server.protocol.visible import cut_middle, one_line
 from lsp_server.sandbox.service import CommandResult, SandboxError
 from lsp_server.store.records import Snapshot
 from lsp_server.tools.bash import authorize
-from lsp_server.tools.bash_secrets import without_secret_lines
 from lsp_server.tools.tool import ToolError
 
 _FEEDBACKS = 2
@@ -77,7 +76,7 @@ class Verifier:
         has_answered = was_idle and self._unchanged is not None
         if check.verdict in _ADVICE and may_retry and self._feedbacks < _FEEDBACKS and not has_answered:
             self._feedbacks += 1
-            member.post(await to_thread.run_sync(self._feedback, check), is_error=True)
+            member.post(self._feedback(check), is_error=True)
 
     @property
     def gap(self) -> str | None:
@@ -120,7 +119,7 @@ class Verifier:
         try:
             check = check if refusal else await self._judged(check, subject)
         except SandboxError as error:
-            check = evolve(check, output=str(error))
+            check = evolve(check, output=await self._context.masking.mask(str(error)))
         if now and now.state in ("pending", "conflicted") and (proposal := member.agent.proposal):
             member.note(checked=subject.snapshot)
             member.verified_at = self._context.services.workspace.changes[member.tree.folder]
@@ -187,12 +186,13 @@ class Verifier:
         scratch, key = Draft(member.draft.parent, member.draft.scope), f"{member.id}-verify"
         scratch.changes = changes
         try:
-            return await sandbox.shell(scratch, key).run(
+            result = await sandbox.shell(scratch, key).run(
                 command, self._context.settings, timeout=limits.COMMAND_SECONDS, writable=True, keep_writes=False
             )
         finally:
             with anyio.CancelScope(shield=True):
                 await to_thread.run_sync(sandbox.discard, key)
+        return evolve(result, output=await self._context.masking.mask(result.output))
 
     def _described(self, check: Verification) -> str:
         if self._unchanged and check.exit_code:
@@ -200,8 +200,7 @@ class Verifier:
         return f"{in_full(check)} {one_line(check.output, 300)}" if check.verdict == "notRun" else in_full(check)
 
     def _feedback(self, check: Verification) -> str:
-        """Blocks."""
-        output = without_secret_lines(self._context, check.output) if check.exit_code else ""
+        output = check.output if check.exit_code else ""
         parts = [self._described(check), cut_middle(output, self._context.result_limit // 2)]
         if withheld := sorted(self._member.work.ledger.withheld):
             parts.append(f"It ran without your changes outside the scope: {one_line(', '.join(withheld), 500)}.")

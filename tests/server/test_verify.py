@@ -92,14 +92,14 @@ async def test_a_reviewer_sees_the_leads_change_in_git_diff(desk):
     assert "-old\n+new" in desk.model.asked("CHECK")[-1].results[0]
 
 
-async def test_a_failed_check_shows_the_model_no_line_of_a_secret_file(desk):
-    desk.write({".env": "DATABASE_PASSWORD=hunter2\n"})
+async def test_a_failed_check_shows_the_model_and_the_store_no_secret(desk):
+    desk.write({".env": "DATABASE_PASSWORD=hunter2-made-up\n"})
     desk.model.script("GO", write("a", "DATABASE\n"), say("Done."))
     editor = await desk.editor()
     agent = await editor.work("GO", verify="! grep -r DATABASE .")
 
     assert "./a:DATABASE" in desk.model.requests[-1].text and "hunter2" not in desk.model.requests[-1].text
-    assert "hunter2" in agent["proposal"]["verification"]["output"]
+    assert "hunter2" not in agent["proposal"]["verification"]["output"]
 
 
 async def test_a_check_goes_stale_when_another_proposal_is_written_to_disk(desk):

@@ -27,17 +27,19 @@ _SECTION = re.compile(r"=+ .+ =+$|failures:$")
 _CONTINUATION = re.compile(r"\s|E\s|[-+<>?](?!--)")
 _PROGRESS = re.compile(r"(\S+ )?([.FEsxXu]+)(?: +\[ *\d+%\])?")
 _TAP_PASS = re.compile(r"(?m)^( *)ok \d+.*\n\1  ---\n(?:\1  .*\n)*?\1  \.\.\.$")
+_NODE_FIELDS = re.compile(r"(?m)^( +at .*) \{$")  # an error's fields open on its last frame, which varies
 _NO_FAILURE = re.compile(
     r"""(?x)
     \s*(?: ok\s.* | [✓✔√]\s.* | PASS\b.* | ---\ PASS:\ .* | ===\ (?:RUN|PAUSE|CONT)\ .* | \#\ Subtest:\ .* | 1\.\.\d+
       | .*\ \.\.\.\ ok | \S+::.*\ PASSED(?:\ +\[\ *\d+%\])? | \[gw\d+\]\ \[\ *\d+%\]\ PASSED\ .*
-      | (?:Compiling|Checking|Finished|Fresh|Blocking)\ .* | [-=_]{20,} )?"""
+      | (?:Compiling|Checking|Finished|Fresh|Blocking)\ .* | [-=_]{20,}
+      | (?:at\ )?(?:[\w.<>\ ]+\ \()?node:\w[\w/]*:\d+:\d+\)? | (?:at\ )?(?:new\ )?[\w.]+\ \(<anonymous>\) )?"""
 )
 _ANYWHERE = [
-    (r"(?<= at )0x[0-9a-fA-F]{6,}|\b0x0*[57f][0-9a-f]{11}\b|(?<=\.\.\.)[ 0-9a-fxt]{4,}(?=>)", "ADDRESS"),
+    (r"(?<= at )0x[0-9a-fA-F]{6,}|(?<=\.\.\.)[ 0-9a-fxt]{4,}(?=>)", "ADDRESS"),
     (r"(?<= id=')\d{9,}(?='>)|(?<=' \()\d+(?=\) panicked)|(?<=^\(node:)\d+|(?<=^==)\d+(?===)|(?<=^\[gw)\d+", "ID"),
     (r"(?<=/)(?:tmp\w{8}|\.tmp\w{6}|tmp\.\w{10}|pytest-\d+|popen-gw\d+|go-build\d+)\b", "TEMPORARY"),
-    (r"(?<=/tmp/)(?:cc|rustc|rustdoctest|[\w.-]+-)[A-Za-z0-9]{6}(?![\w-])", "TEMPORARY"),
+    (r"(?<=/tmp/)(?:cc|rustc|rustdoctest|[\w.-]+-)(?![a-z]{6})[A-Za-z0-9]{6}(?![\w-])", "TEMPORARY"),
     (r"^(\s*not ok) \d+", r"\1"),
     (r"^([\s>]*)\d+ \|", r"\1|"),  # the margin of quoted source
     (r" +\[ *\d+%\]$", ""),
@@ -49,16 +51,18 @@ _TIMES = [
         r"(?i)^([\s#\u2139]*(?:duration(?:_ms)?|(?:total |elapsed )?time|elapsed|start at|real|user|sys))\b[:=\s]+\d.*",
         r"\1",
     ),
-    (r"^(\W*)(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?", r"\1TIME"),
+    (r"^(\[?)(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?", r"\1TIME"),
 ]
-_COUNTS = [
+_BESIDE_VALUES = [
+    *_TIMES,
+    (r"\b0x0*[57cf][0-9a-f]{9,11}\b", "ADDRESS"),
     (r"^=+ (.*) =+$", r"= \1 ="),
     (r"(?:, |; | \| )?\b\d+ (?:passed|passing|total)\b", ""),
     (r"^(Ran|running|(?:collecting \.\.\. )?collected) \d+ (?:test|item)s?\b", r"\1"),
     (r"^([#\u2139] (?:tests|suites|pass)) \d+$", r"\1"),
     (r"(?i)^(.*\b(?:random\w*[- ]seed|with seed))[ =:]+\d+", r"\1"),
 ]
-_PLACE = re.compile(r"""(?<![\w.@+/-])([\w.@+/-]+)(:|", line |\()(\d{1,9})\b""")
+_PLACE = re.compile(r"""(?<![\w.@+/-])([\w.@+/-]+)(: ?|", line |: line |\()(\d{1,9})\b""")
 
 Record = tuple[str, ...]
 
@@ -96,14 +100,15 @@ def _lines(output: str, files: Mapping[str, File | None]) -> Iterator[str]:
     plain = (
         Text.from_ansi(line).plain if "\x1b" in line else line for line in output.replace("\r\n", "\n").split("\n")
     )
-    for line in _TAP_PASS.sub("", "\n".join(line.rstrip() for line in plain)).split("\n"):
+    text = _TAP_PASS.sub("", "\n".join(line.rstrip() for line in plain))
+    for line in _NODE_FIELDS.sub(r"\1", text).split("\n"):
         if len(line) > _LONGEST_LINE:
             yield line
         elif (progress := _PROGRESS.fullmatch(line)) and (line.endswith("%]") or not progress[1]):
             marks.update(progress[2].replace(".", ""))
         elif not _NO_FAILURE.fullmatch(line):
             line = _replaced(_PLACE.sub(places.named, line), _ANYWHERE)
-            yield line if _VALUE.search(line) else _replaced(line, _TIMES + _COUNTS)
+            yield line if _VALUE.search(line) else _replaced(line, _BESIDE_VALUES)
     yield from (mark * count for mark, count in sorted(marks.items()))
 
 

@@ -89,7 +89,7 @@ class Survey:
             with suppress(OSError), os.scandir(self._user.root / folder) as entries:
                 for entry in entries:
                     path, is_folder = folder + entry.name, entry.is_dir(follow_symlinks=False)
-                    if self._rules.names(path, is_folder):
+                    if self._rules.ignores(path, is_folder):
                         continue
                     if is_folder:
                         folders.append(f"{path}/")

@@ -21,7 +21,7 @@ def guidance(context: Context) -> str:
     """The project's instructions and skills. Blocks."""
     skills = find_skills(context.draft.root, context.settings, context.environ)
     parts = [project_instructions(context.draft, context.environ), skills_prompt(skills) if skills else ""]
-    return "\n\n".join(filter(None, parts))
+    return context.masking.fresh_masker().mask("\n\n".join(filter(None, parts)))
 
 
 def system_prompt(context: Context, guidance: str, *, delegates: bool) -> str:
