@@ -4,13 +4,15 @@ A file that is open or proposed is known by its content as it would land, so sav
 nothing. Any other is known by its size and time, and is never read.
 """
 
-import hashlib
 import os
 import time
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
+from lsp_server.drafts import checkout, git
 from lsp_server.drafts.draft import Change
 from lsp_server.drafts.files import File
 from lsp_server.drafts.ignore import IgnoreRules
@@ -83,13 +85,13 @@ class Survey:
         return stamps, sum(stamps.values())
 
     def _walk(self) -> Iterator[tuple[str, int]]:
-        folders = [""]
+        folders, tracked = [""], _tracked(self._user.root)
         while folders:
             folder = folders.pop()
             with suppress(OSError), os.scandir(self._user.root / folder) as entries:
                 for entry in entries:
                     path, is_folder = folder + entry.name, entry.is_dir(follow_symlinks=False)
-                    if self._rules.ignores(path, is_folder):
+                    if path not in tracked and self._rules.ignores(path, is_folder):
                         continue
                     if is_folder:
                         folders.append(f"{path}/")
@@ -97,13 +99,25 @@ class Survey:
                         yield path, _stamp(path, entry)
 
 
+def _tracked(root: Path) -> set[str]:
+    """Files and folders that no rule can ignore. Matching the rules would cost ten times the rest of the walk."""
+    if not (found := git.repository(root)):
+        return set()
+    inside = "/".join(root.relative_to(found.top).parts)
+    paths = {path[len(inside) + bool(inside) :] for path in checkout.index(found).below(inside)}
+    folders = paths
+    while folders := {path.rpartition("/")[0] for path in folders} - {""}:
+        paths |= folders
+    return paths
+
+
 def _stamp(path: str, entry: os.DirEntry[str]) -> int:
     try:
         status = entry.stat(follow_symlinks=False)
     except OSError:
         return 0
-    facts = f"{status.st_size} {status.st_mtime_ns} {status.st_mode} {status.st_ino} {path}"
-    return int.from_bytes(hashlib.blake2b(os.fsencode(facts), digest_size=16).digest())
+    name = zlib.crc32(path.encode(errors="surrogatepass"))  # the hash of a string differs between processes
+    return hash((name, status.st_size, status.st_mtime_ns, status.st_mode, status.st_ino))
 
 
 def _digest(file: File | None) -> str:
