@@ -117,9 +117,13 @@ def is_sparse(found: Repository) -> bool:
     return (found.git_dir / "info" / "sparse-checkout").exists()
 
 
+def has_submodules(found: Repository) -> bool:
+    return (found.top / ".gitmodules").exists()
+
+
 def submodules(found: Repository) -> Iterator[Path]:
     """The folders of those that are checked out, at any depth."""
-    for path in index(found).submodules if (found.top / ".gitmodules").exists() else ():
+    for path in index(found).submodules if has_submodules(found) else ():
         if inner := git.repository_at(found.top / path):
             yield inner.top
             yield from submodules(inner)
@@ -130,7 +134,7 @@ def why_absent(file: Path) -> str | None:
     if os.path.lexists(file) or not (located := locate(file)):
         return None
     found, path = located
-    if (found.top / ".gitmodules").exists() and any(path.startswith(f"{each}/") for each in index(found).submodules):
+    if has_submodules(found) and any(path.startswith(f"{each}/") for each in index(found).submodules):
         return SUBMODULE_NOT_CHECKED_OUT
     if is_sparse(found):
         tracked = index(found)

@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,7 +15,9 @@ _SECONDS = 30
 _OPTIONS = ("--no-pager", "-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}")
 _VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "LC_ALL": "C"}
 _INHERITED = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM")
+_IN_TABLE = "ref: refs/heads/.invalid"  # what HEAD holds where the references are in a reftable
 
+Reader = Callable[[Path], str]  # gives a file's text, as the disk or a draft has it
 Stamp = tuple[tuple[int, ...] | None, ...]
 
 
@@ -28,16 +30,34 @@ class Repository:
     common_dir: Path  # holds objects and branches; another than `git_dir` in a linked worktree
 
 
-def repository_at(top: Path) -> Repository | None:
+def read_text(file: Path) -> str:
+    """Empty for anything but a readable file."""
+    try:
+        return os.fsdecode(file.read_bytes()) if file.is_file() else ""
+    except OSError:
+        return ""
+
+
+def repository_at(top: Path, read: Reader = read_text) -> Repository | None:
     """The repository whose working tree begins in this very folder."""
-    if not os.path.lexists(git_dir := top / ".git"):
+    git_dir = top / ".git"
+    if read is read_text and not os.path.lexists(git_dir):
         return None
-    if (pointer := _line(git_dir)).startswith("gitdir: "):
+    if (pointer := _line(git_dir, read)).startswith("gitdir: "):
         git_dir = top / pointer.removeprefix("gitdir: ")
-    if not _line(git_dir / "HEAD"):
+    return _repository(top, git_dir, read)
+
+
+def repository_of(git_dir: Path) -> Repository | None:
+    """For questions about git's own folder, wherever its working tree is."""
+    return _repository(git_dir.parent if git_dir.name == ".git" else git_dir, git_dir, read_text)
+
+
+def _repository(top: Path, git_dir: Path, read: Reader) -> Repository | None:
+    git_dir = Path(os.path.realpath(git_dir))
+    if not _line(git_dir / "HEAD", read):
         return None
-    git_dir = git_dir.resolve()
-    return Repository(top, git_dir, (git_dir / _line(git_dir / "commondir")).resolve())
+    return Repository(top, git_dir, Path(os.path.realpath(git_dir / _line(git_dir / "commondir", read))))
 
 
 def repository(folder: Path) -> Repository | None:
@@ -45,7 +65,7 @@ def repository(folder: Path) -> Repository | None:
     return next(filter(None, map(repository_at, (folder, *folder.parents))), None)
 
 
-def ask(found: Repository, *arguments: str, stdin: bytes = b"") -> bytes | None:
+def ask(found: Repository, *arguments: str) -> bytes | None:
     """The output of a question, asked at the top. Not for one that reads a working file: that may run a filter."""
     entries = [entry for entry in os.get_exec_path() if Path(entry).is_absolute()]
     if not (program := shutil.which("git", path=os.pathsep.join(entries))):
@@ -56,7 +76,7 @@ def ask(found: Repository, *arguments: str, stdin: bytes = b"") -> bytes | None:
             [program, *_OPTIONS, *arguments],
             cwd=found.top,
             env=inherited | _VARIABLES,
-            input=stdin,
+            stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_SECONDS,
             check=True,
@@ -75,16 +95,31 @@ def stamp(files: Iterable[Path]) -> Stamp:
     return tuple(map(_stamp, files))
 
 
+def head(found: Repository, read: Reader = read_text) -> tuple[str, str]:
+    """The reference that HEAD names, if any, and its commit. With a reftable, what stands for all references."""
+    line = _line(found.git_dir / "HEAD", read)
+    if line == _IN_TABLE:
+        return "", read(found.git_dir / "reftable" / "tables.list") + read(
+            found.common_dir / "reftable" / "tables.list"
+        )
+    if (name := line.removeprefix("ref: ")) == line:
+        return "", line
+    if commit := _line(found.common_dir / name, read):
+        return name, commit
+    before, packed, _ = read(found.common_dir / "packed-refs").partition(f" {name}\n")
+    return name, before.rpartition("\n")[2] if packed else ""
+
+
 def branch(root: Path) -> str | None:
     """During a rebase, the branch that is being rebased. For a detached HEAD, the commit's short name."""
     if not (found := repository(root)):
         return None
     rebased = (_line(found.git_dir / folder / "head-name") for folder in ("rebase-merge", "rebase-apply"))
-    head = next((name for name in rebased if name.startswith("refs/")), "") or _line(found.git_dir / "HEAD")
-    if head == "ref: refs/heads/.invalid":  # the references are in a reftable
-        head = _head_in_table(found, stamp([found.git_dir / "reftable" / "tables.list"]))
-    head = head.removeprefix("ref: ")
-    return head.removeprefix("refs/heads/") if head.startswith("refs/") else head[:12] or None
+    line = next((name for name in rebased if name.startswith("refs/")), "") or _line(found.git_dir / "HEAD")
+    if line == _IN_TABLE:
+        line = _head_in_table(found, stamp([found.git_dir / "reftable" / "tables.list"]))
+    name = line.removeprefix("ref: ")
+    return name.removeprefix("refs/heads/") if name.startswith("refs/") else name[:12] or None
 
 
 @lru_cache(maxsize=64)
@@ -105,24 +140,11 @@ def is_mergeable(root: Path, path: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _is_mergeable(found: Repository, path: str, _stamp: Stamp) -> bool:
-    return attributes(found, [path], ["merge"]).get(path, {}).get("merge") not in ("unset", "binary")
+    return fields(ask(found, "check-attr", "-z", "merge", "--", path))[2:] not in (["unset"], ["binary"])
 
 
-def attributes(found: Repository, paths: Iterable[str], names: Sequence[str]) -> Mapping[str, Mapping[str, str]]:
-    """For each path from the top, each attribute's value, or `set`, `unset` or `unspecified`."""
-    asked = b"".join(os.fsencode(path) + b"\0" for path in paths)
-    answer = fields(ask(found, "check-attr", "-z", "--stdin", *names, stdin=asked))
-    values: dict[str, dict[str, str]] = {}
-    for path, name, value in zip(answer[::3], answer[1::3], answer[2::3], strict=False):
-        values.setdefault(path, {})[name] = value
-    return values
-
-
-def _line(file: Path) -> str:
-    try:
-        return os.fsdecode(file.read_bytes()).partition("\n")[0].rstrip("\r") if file.is_file() else ""
-    except OSError:
-        return ""
+def _line(file: Path, read: Reader = read_text) -> str:
+    return read(file).partition("\n")[0].rstrip("\r").partition("\0")[0]
 
 
 def _stamp(file: Path) -> tuple[int, ...] | None:

@@ -67,6 +67,12 @@ class _File(NamedTuple):
         return None
 
 
+def is_ignored_by_default(path: str, is_folder: bool) -> bool:
+    parts = path.split("/")
+    names = [f"{part}/" for part in parts[:-1]] + [parts[-1] + "/" * is_folder]
+    return any(map(_File(_DEFAULT, 0, "", _defaults()).verdict, names))
+
+
 class _Folder(NamedTuple):
     files: list[_File]  # strongest first
     rank: int | None  # of the strongest rule that ignores it, or a folder above it

@@ -1,6 +1,8 @@
 """What commands wrote or removed but is never proposed: ignored files, mostly. Every call may block."""
 
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from lsp_server.drafts.files import File
@@ -16,6 +18,8 @@ class ArtifactFolder:
         self.draft = draft
         self.kept = folder / "kept"
         self.removed = folder / "removed"
+        self.was_reset = False  # git's state was dropped, and the model has not heard of it yet
+        self.git: ArtifactFolder | None = None
         self._destinations: Destinations | None = None
 
     @cached_property
@@ -24,12 +28,7 @@ class ArtifactFolder:
 
     @cached_property
     def hidden(self) -> set[str]:
-        found, folders = set(), [""]
-        for folder in folders:
-            for entry in disk.listing(self.removed / folder):
-                path = disk.join(folder, entry.name)
-                folders.append(path) if entry.is_dir(follow_symlinks=False) else found.add(path)
-        return found
+        return set(disk.files_below(self.removed, ""))
 
     @property
     def layers(self) -> list[Path]:
@@ -42,6 +41,20 @@ class ArtifactFolder:
     def hides(self, path: str) -> bool:
         hidden = self.hidden
         return bool(hidden) and (path in hidden or not hidden.isdisjoint(disk.folders_above(path)))
+
+    def of_git_folder(self, draft: View) -> "ArtifactFolder":
+        """What git wrote in its own folder, where that lies outside the workspace."""
+        self.git = self.git or ArtifactFolder(self.kept.with_name("git"), draft)
+        return self.git
+
+    def names(self, folder: str) -> set[str]:
+        """What was written or removed directly in the folder."""
+        places = (disk.inside(layer, folder) for layer in (self.kept, self.removed))
+        return {entry.name for place in places if place and disk.is_folder(place) for entry in disk.listing(place)}
+
+    def files(self, top: str) -> Iterator[str]:
+        """What was written or removed there, at any depth."""
+        return chain(disk.files_below(self.kept, top), disk.files_below(self.removed, top))
 
     def copy_of(self, path: str, file: File) -> str | None:
         """The kept file that is plausibly where this deleted one went. A build's product is none."""
@@ -67,6 +80,16 @@ class ArtifactFolder:
             disk.remove(self.removed / path)
             self.hidden.discard(path)
 
+    def forget(self, top: str) -> bool:
+        """Drops all at or below the path. Returns whether there was anything."""
+        paths = list(self.files(top))
+        for layer in (self.kept, self.removed):
+            if place := disk.inside(layer, top):
+                disk.remove(place)
+        if paths:
+            self.refresh()
+        return bool(paths)
+
     def discard(self, path: str) -> None:
         """Removes what is kept there. What is hidden stays so."""
         if place := self.locate(path):
@@ -82,5 +105,7 @@ class ArtifactFolder:
     def refresh(self) -> None:
         """Another process, or a cleaner of caches, may have been at the folders."""
         self._destinations = None
+        if self.git:
+            self.git.refresh()
         for name in ("has_files", "hidden"):
             vars(self).pop(name, None)

@@ -34,8 +34,11 @@ class Bubblewrap:
         whole = reach.whole_disk or Path("/") in reach.writable
         options += ["--dev-bind", "/", "/"] if whole else ["--ro-bind", "/", "/", "--dev", "/dev"]
         options += ["--proc", "/proc"]
-        steps = [*_surroundings(reach, mount.root), _workspace(mount), *_masks(reach, mount, folder.parent / "empty")]
-        steps += [(path, ["--ro-bind-try", path, path]) for path in mount.lent if path not in reach.hidden]
+        steps = [
+            *_surroundings(reach, mount),
+            *_workspace(mount, reach),
+            *_masks(reach, mount, folder.parent / "empty"),
+        ]
         for place, step in sorted(steps, key=lambda step: len(step[0].parts)):
             options += step
             if reach.temporary and _below(place, TMP):  # an earlier command may have left a link on the way
@@ -45,20 +48,41 @@ class Bubblewrap:
         return Launch(command, mount.root, isolated=True, seccomp=b"" if reach.sockets else socket_filter())
 
 
-def _surroundings(reach: Reach, root: Path) -> list[_Step]:
+def _surroundings(reach: Reach, mount: Mount) -> list[_Step]:
+    root = mount.root
     steps: list[_Step] = []
     if reach.temporary:
         steps.append((TMP, ["--bind", reach.temporary, TMP]))
         shut_out = (path for path in reach.readable if _below(path, TMP))
         steps += [(path, ["--ro-bind", path, path]) for path in shut_out if not _within(path, reach.writable)]
     # A mount point cannot be renamed, so a command cannot move what is guarded out from under its mount.
-    exposed = [path for path in (root, *reach.hidden) if _within(path, reach.writable)]
-    pinned = [above for path in exposed for above in path.parents if _within(above, reach.writable)]
+    exposed = [path for path in (root, *mount.rest, *reach.hidden) if _within(path, reach.writable)]
+    pinned = [above for path in exposed for above in path.parents if _is_writable(above, reach, mount)]
     writable = [path for path in dict.fromkeys([*reach.writable, *pinned]) if path != path.parent]
-    return steps + [(path, ["--bind", path, path]) for path in writable if not _within(path, [root, *reach.hidden])]
+    steps += [(path, ["--bind", path, path]) for path in writable if not _within(path, [root, *reach.hidden])]
+    steps += [(path, ["--ro-bind-try", path, path]) for path in mount.rest]
+    unsaved = ((path, text) for path, text in mount.unsaved.items() if _is_in_view(path, reach, mount))
+    return steps + [(path, ["--ro-bind", text, path]) for path, text in unsaved]
 
 
-def _workspace(mount: Mount) -> _Step:
+def _is_writable(path: Path, reach: Reach, mount: Mount) -> bool:
+    """The nearest mount decides."""
+    nearest = next((each for each in (path, *path.parents) if each in mount.rest or each in reach.writable), None)
+    return nearest is not None and nearest not in mount.rest
+
+
+def _is_in_view(path: Path, reach: Reach, mount: Mount) -> bool:
+    shown = (mount.root, *mount.rest, *reach.readable, *reach.writable)
+    return not (reach.temporary and _below(path, TMP)) or _within(path, shown)
+
+
+def _workspace(mount: Mount, reach: Reach) -> list[_Step]:
+    steps = [_layers(mount)]
+    steps += [(path, ["--ro-bind-try", real, path]) for path, real in mount.lent.items() if path not in reach.hidden]
+    return steps + _workspace(mount.git, reach) if mount.git else steps
+
+
+def _layers(mount: Mount) -> _Step:
     lower: list[str | Path] = [word for source in mount.sources for word in ("--overlay-src", source)]
     if mount.upper and mount.work:
         return mount.root, [*lower, "--overlay", mount.upper, mount.work, mount.root]
@@ -69,13 +93,12 @@ def _workspace(mount: Mount) -> _Step:
 
 def _masks(reach: Reach, mount: Mount, empty: Path) -> list[_Step]:
     """An empty file, since tools such as npm give up on a settings file that they cannot read."""
-    in_view = (mount.root, *reach.readable, *reach.writable)
     return [
         (path, ["--tmpfs", path] if path.is_dir() else ["--ro-bind", empty, path])
         for path in reach.hidden
         if path != mount.root
         and not any(_below(path, other) and other != mount.root for other in reach.hidden)
-        and not (reach.temporary and _below(path, TMP) and not _within(path, in_view))
+        and _is_in_view(path, reach, mount)
     ]
 
 

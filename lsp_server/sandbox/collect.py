@@ -2,68 +2,90 @@
 
 import os
 import stat
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from lsp_server.drafts.draft import Change, Draft
-from lsp_server.drafts.files import File, read_file
-from lsp_server.drafts.ignore import IgnoreRules
-from lsp_server.drafts.view import link_on_disk
+from lsp_server.drafts.files import File, FileTooLarge, read_file
 from lsp_server.protocol import limits
-from lsp_server.sandbox import disk
+from lsp_server.sandbox import disk, reasons
+from lsp_server.sandbox.after import After
 from lsp_server.sandbox.artifacts import ArtifactFolder
-from lsp_server.sandbox.layers import Entry, Layers
-from lsp_server.sandbox.stage import Writes
+from lsp_server.sandbox.layers import Layers
+from lsp_server.sandbox.left_out import Obstacles, still_left_out
+from lsp_server.sandbox.line_ends import with_line_ends_kept
+from lsp_server.sandbox.stage import Base, Stage
+from lsp_server.sandbox.watch import Room
+
+# What the two halves of a move may have in common, best first.
+_LIKENESSES: tuple[Callable[[str, int], object], ...] = (
+    lambda path, size: (path.rpartition("/")[2], size),
+    lambda path, size: size,
+    lambda path, size: path.rpartition("/")[2],
+)
 
 
 @frozen
 class Collected:
-    changed: tuple[str, ...] = ()
-    withheld: tuple[str, ...] = ()
-    too_large: tuple[str, ...] = ()
-    too_deep: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()  # joined the draft
+    withheld: tuple[str, ...] = ()  # of those, the ones outside the scope
+    left_out: Mapping[str, str] = Factory(dict)  # what cannot land, with the reason
+    line_ends_kept: tuple[str, ...] = ()
+    ran_out_of_room: bool = False  # so nothing that it wrote was kept
 
-
-@frozen
-class _After:
-    """The view once the command has ended, for the ignore files that it wrote."""
-
-    root: Path
-    layers: Layers
-    files: dict[str, Path]
-    removed: frozenset[str]
-
-    def read(self, path: str) -> File | None:
-        if path in self.files:
-            return read_file(self.files[path])
-        return self.layers.read(path) if self.removed.isdisjoint([path, *disk.folders_above(path)]) else None
-
-    def link_target(self, path: str) -> str | None:
-        return link_on_disk(self.files[path]) if path in self.files else self.layers.link_target(path)
-
-    def overlay(self) -> dict[str, File | None]:
-        return self.layers.overlay()
+    @property
+    def too_large(self) -> tuple[str, ...]:
+        return tuple(path for path, why in self.left_out.items() if why in (reasons.TOO_LARGE, reasons.TOO_MUCH))
 
 
 class Collector:
-    def __init__(self, draft: Draft, layers: Layers, artifacts: ArtifactFolder, writes: Writes) -> None:
-        self._draft, self._layers, self._artifacts, self._writes = draft, layers, artifacts, writes
-        self._rules_after = IgnoreRules(_After(layers.root, layers, writes.files, frozenset(writes.removed)))
-        self._above_proposed = {folder for path in layers.proposed for folder in disk.folders_above(path)}
+    """Decides everything against the layers as they were, and only then changes them."""
+
+    def __init__(self, draft: Draft, artifacts: ArtifactFolder, stage: Stage, after: After) -> None:
+        self._draft, self._artifacts, self._stage, self._after = draft, artifacts, stage, after
+        self._layers: Layers = after.layers
+        self._writes = after.writes
+        self._above_proposed = {folder for path in self._layers.proposed for folder in disk.folders_above(path)}
         self._room = limits.COMMAND_CHANGED_BYTES
+        self._work: dict[str, Path | None] = {}  # what is no output: each written file, or None for a deletion
         self._changes: dict[str, Change] = {}
-        self._too_large: list[str] = []
+        self._left_out = dict.fromkeys(self._writes.too_deep, reasons.TOO_DEEP)
         self._kept: list[str] = []
         self._dropped: list[str] = []
         self._hidden: list[str] = []
 
-    def collect(self) -> Collected:
-        """Decides everything against the layers as they were, and only then changes them."""
+    def collect(self, room: Room) -> Collected:
         for path in self._writes.removed:
             self._remove(path)
-        for path in sorted(self._writes.files, key=lambda path: path.count("/")):  # a flood of files lies deep
+        for path in self._writes.files:
             self._write(path)
+        self._remove_vanished()
+        obstacles = Obstacles(self._after, self._work, self._draft.left_out)
+        for path, reason in obstacles.held_back.items():
+            self._set_aside(path, reason)
+        for unit in self._units([path for path in self._work if path not in obstacles.held_back]):
+            self._take(unit)
+        if room.spoils(self._changes.values()):
+            lost = reasons.by_folder(dict.fromkeys([*self._changes, *self._left_out], reasons.DISK_FULL))
+            self._draft.left_out = {**self._draft.left_out, **lost}
+            return Collected(left_out=lost, ran_out_of_room=True)
+        restored = with_line_ends_kept(self._layers.root, self._changes)
+        self._changes = {
+            path: change for path, change in (self._changes | restored).items() if self._counts(path, change)
+        }
+        self._carry_out()
+        left_out = reasons.by_folder(self._left_out)
+        earlier = self._draft.left_out
+        still = still_left_out(earlier, self._artifacts, self._after, self._changes)
+        self._draft.left_out = still | left_out | obstacles.submodules
+        left_out |= dict(obstacles.submodules.items() - earlier.items())
+        changed = sorted(self._changes)
+        withheld = (path for path in changed if path in self._draft.changes and not self._draft.scope.allows(path))
+        return Collected(tuple(changed), tuple(withheld), left_out, tuple(sorted(restored)))
+
+    def _carry_out(self) -> None:
         self._draft.change_many(self._changes)
         for path in (*self._dropped, *self._changes):
             self._artifacts.discard(path)
@@ -73,24 +95,29 @@ class Collector:
             self._artifacts.keep_folder(path)
         for path in self._kept:
             self._artifacts.keep(path, self._writes.files[path])
-        changed = sorted(self._changes)
-        withheld = (path for path in changed if path in self._draft.changes and not self._draft.scope.allows(path))
-        return Collected(tuple(changed), tuple(withheld), tuple(sorted(self._too_large)), tuple(self._writes.too_deep))
 
     def _remove(self, top: str) -> None:
         entry = self._layers.entry(top)
         ahead = [(top, entry)] if entry else []
         for path, entry in ahead:
             counts = path in (self._above_proposed if entry.is_folder else self._layers.proposed)
-            if not counts and self._layers.rules.ignores(path, entry.is_folder):
+            if not counts and self._layers.outputs.has(path, entry.is_folder):
                 self._hide(path)
             elif entry.is_folder:
                 self._dropped.append(path)
                 ahead += [(disk.join(path, name), each) for name, each in self._layers.entries(path).items()]
             elif path in self._writes.files:
                 continue
-            elif entry.is_artifact or not self._change(path, entry, None):
+            elif entry.is_artifact:
                 self._hide(path)
+            else:
+                self._work[path] = None
+
+    def _remove_vanished(self) -> None:
+        """Files that the command removed, and that the user has renamed or deleted meanwhile."""
+        for path in self._writes.shown:
+            if path not in self._work and self._layers.shows_disk(path) and self._after.is_removed(path):
+                self._work[path] = None
 
     def _hide(self, path: str) -> None:
         self._dropped.append(path)
@@ -107,44 +134,61 @@ class Collector:
             entry = None
         # A new ignore rule does not swallow an edit to one of the user's files.
         counts = path in self._layers.proposed or (
-            entry and not entry.is_artifact and not self._layers.rules.ignores(path)
+            entry and not entry.is_artifact and not self._layers.outputs.has(path)
         )
-        if (not counts and self._rules_after.ignores(path)) or not self._change(path, entry, self._writes.files[path]):
+        if counts or not self._after.outputs.has(path):
+            self._work[path] = self._writes.files[path]
+        else:
             self._kept.append(path)
 
-    def _change(self, path: str, entry: Entry | None, written: Path | None) -> bool:
-        """False if it is past a limit, or cannot be read."""
-        try:
-            full = self._room < 0 or len(self._changes) >= limits.COMMAND_CHANGED_FILES
-            if not full or path in self._layers.proposed:
-                new = _read_own(written) if written else None
-                base = self._layers.read(path) if entry else None
-                if base != new or (entry and entry.is_artifact):
-                    self._changes[path] = Change(base, new, self._base_moved(path, entry))
-                    self._room -= sum(len(file.data) for file in (base, new) if file)
-                return True
-        except OSError:
-            pass
-        self._too_large.append(path)
-        return False
+    def _units(self, paths: list[str]) -> Iterator[list[str]]:
+        """What a limit takes or leaves as one: a file, or both halves of what may be a move."""
+        paths.sort(key=lambda path: (path.count("/"), path))  # a flood of files lies deep
+        deleted = {path: self._size_before(path) for path in paths if not self._work[path]}
+        written = {path: os.lstat(place).st_size for path in paths if (place := self._work[path])}
+        sources: dict[str, str] = {}
+        for key in _LIKENESSES:
+            waiting: dict[object, list[str]] = {}
+            for path, size in reversed(deleted.items()):
+                waiting.setdefault(key(path, size), []).append(path)
+            for path, size in written.items():
+                if path not in sources and (alike := waiting.get(key(path, size))):
+                    sources[path] = alike.pop()
+                    del deleted[sources[path]]
+        yield from ([path, sources[path]] if path in sources else [path] for path in written)
+        yield from ([path] for path in deleted)
 
-    def _base_moved(self, path: str, entry: Entry | None) -> bool:
-        """Asked after the base was read, so that a save in between counts too."""
-        if path in self._layers.files or (entry and entry.is_artifact):
-            return False
-        if entry:
-            status = disk.status_of(entry.real)
-        elif path in self._writes.rewritten or self._draft.seen.get(path):  # perhaps deleted meanwhile
-            places = (self._layers.root / folder for folder in (*disk.folders_above(path), ""))
-            status = next(filter(None, map(disk.status_of, places)), None)
-        else:
-            return False
-        return status is None or max(status.st_ctime_ns, _windows_change_ns(status)) > self._layers.started_ns
+    def _size_before(self, path: str) -> int:
+        entry = self._layers.entry(path)
+        status = disk.status_of(entry.real) if entry and entry.real else None
+        return len(entry.file.data) if entry and entry.file else status.st_size if status else -1
 
+    def _take(self, unit: list[str]) -> None:
+        is_full = self._room < 0 or len(self._changes) >= limits.COMMAND_CHANGED_FILES
+        for path in unit:
+            if is_full and self._layers.proposed.isdisjoint(unit):
+                self._set_aside(path, reasons.TOO_MUCH)
+                continue
+            try:
+                new = _read_own(written) if (written := self._work[path]) else None
+                shows_disk = self._layers.shows_disk(path)
+                base = self._stage.base(path, new) if shows_disk else Base(self._layers.read(path))
+            except OSError as error:
+                self._set_aside(path, reasons.TOO_LARGE if isinstance(error, FileTooLarge) else reasons.UNREADABLE)
+                continue
+            if self._counts(path, change := Change(base.file, new, not base.is_known)):
+                self._changes[path] = change
+                self._room -= sum(len(file.data) for file in (base.file, new) if file)
 
-def _windows_change_ns(status: os.stat_result) -> int:
-    """There, ctime is the time of creation."""
-    return status.st_mtime_ns if os.name == "nt" else 0
+    def _counts(self, path: str, change: Change) -> bool:
+        """An artifact that is written again may now be proposed, though its bytes are the same."""
+        return change.base != change.new or bool((entry := self._layers.entry(path)) and entry.is_artifact)
+
+    def _set_aside(self, path: str, reason: str | None) -> None:
+        """The draft shows it as the command left it, and it is not proposed."""
+        self._kept.append(path) if self._work[path] else self._hide(path)
+        if reason:
+            self._left_out[path] = reason
 
 
 def _read_own(written: Path) -> File | None:

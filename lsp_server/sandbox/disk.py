@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from lsp_server.drafts.files import File
+
 _FICLONE = 0x40049409
 _LONG_PATH = 250
 
@@ -30,6 +32,11 @@ def status_of(path: str | Path) -> os.stat_result | None:
         return None
 
 
+def signature(status: os.stat_result) -> int:
+    """Differs once the file has changed in any way."""
+    return hash((status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
 def is_folder(path: str | Path) -> bool:
     status = status_of(path)
     return status is not None and stat.S_ISDIR(status.st_mode)
@@ -41,6 +48,20 @@ def listing(folder: str | Path) -> list[os.DirEntry[str]]:
             return list(entries)
     except OSError:
         return []
+
+
+def files_below(base: Path, top: str) -> Iterator[str]:
+    """All but folders, relative to `base`. If `top` is no folder, that is itself."""
+    if top and not inside(base, top):
+        return
+    folders = [top] if is_folder(base / top) else []
+    yield from [top] if top and not folders else ()
+    for folder in folders:
+        for entry in listing(base / folder):
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(join(folder, entry.name))
+            else:
+                yield join(folder, entry.name)
 
 
 def open_up(folder: str | Path) -> list[os.DirEntry[str]]:
@@ -95,6 +116,15 @@ def inside(base: Path, path: str) -> Path | None:
     """The entry, if it exists and only real folders lead to it."""
     place = base / path
     return place if status_of(place) and all(is_folder(base / folder) for folder in folders_above(path)) else None
+
+
+def write(place: Path, file: File) -> None:
+    """To a free place."""
+    if file.is_link:
+        place.symlink_to(os.fsdecode(file.data))
+    else:
+        place.write_bytes(file.data)
+        place.chmod(stat.S_IMODE(file.mode))
 
 
 def make_whiteout(place: Path) -> None:

@@ -8,12 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from lsp_server.drafts.buffers import Buffers
 from lsp_server.drafts.draft import Draft
 from lsp_server.drafts.files import File, read_file
 from lsp_server.drafts.ignore import IgnoreRules
 from lsp_server.drafts.view import UserView, View
 from lsp_server.sandbox import disk
 from lsp_server.sandbox.artifacts import ArtifactFolder
+from lsp_server.sandbox.outputs import Outputs
 
 
 class Entry(NamedTuple):
@@ -29,17 +31,33 @@ class _Layer(NamedTuple):
     is_artifact: bool
 
 
+def artifact_folders(view: View) -> list[ArtifactFolder]:
+    """Of the draft and its ancestors, lowest first."""
+    if not isinstance(view, Draft):
+        return []
+    return artifact_folders(view.parent) + ([view.artifacts] if isinstance(view.artifacts, ArtifactFolder) else [])
+
+
+def buffers_of(view: View) -> Buffers:
+    while isinstance(view, Draft):
+        view = view.parent
+    return view.buffers if isinstance(view, UserView) else Buffers()
+
+
 class Layers:
     """Also a View."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, *, is_git_folder: bool = False) -> None:
+        self.is_git_folder = is_git_folder
+        self._scope = draft.scope
+        self._buffers = buffers_of(draft)
         self.started_ns = time.time_ns()
         self.root = draft.root
         self.artifacts: list[ArtifactFolder] = []  # lowest first
         self.files: dict[str, File | None] = {}
         self.proposed: set[str] = set()  # by any draft: a command's write to one counts, even if it is ignored
         self.pinned: set[str] = set()
-        self._bottom = self._gather(draft)
+        self._gather(draft)
         used = [_Layer(each.kept, each.hidden, True) for each in reversed(self.artifacts) if each.layers]
         self._stack = [*used, _Layer(self.root, frozenset(), False)]
         self._merged = {"": self._stack}
@@ -49,20 +67,29 @@ class Layers:
         for path, file in self.files.items():
             if file:
                 self._index(path, Entry(False, file=file))
-        self.rules = IgnoreRules(self)
+        self.outputs = self.outputs_in(self)
 
-    def _gather(self, view: View) -> View:
+    def outputs_in(self, view: View) -> Outputs:
+        return Outputs(None if self.is_git_folder else IgnoreRules(view), self._scope)
+
+    def is_in_git_folder(self, path: str) -> bool:
+        return self.is_git_folder or ".git" in path.split("/")
+
+    def shows_disk(self, path: str) -> bool:
+        """Whether no buffer, draft or artifact has a say about this file."""
+        return path not in self.files and not any(each.locate(path) or each.hides(path) for each in self.artifacts)
+
+    def _gather(self, view: View) -> None:
         if not isinstance(view, Draft):
             self.files = view.overlay()
-            return view
-        bottom = self._gather(view.parent)
+            return
+        self._gather(view.parent)
         if isinstance(own := view.artifacts, ArtifactFolder):
             self.artifacts.append(own)
             self.files = {path: file for path, file in self.files.items() if not (own.locate(path) or own.hides(path))}
         changes = view.changes
         self.files |= {path: change.new for path, change in changes.items()}
         self.proposed.update(changes)
-        return bottom
 
     def _index(self, path: str, entry: Entry) -> None:
         while path:
@@ -76,7 +103,7 @@ class Layers:
         taken = set()
         for path in paths:
             entry = None if path in self.files else self.entry(path)
-            if entry and not (entry.is_folder or entry.is_artifact or self.rules.ignores(path)):
+            if entry and not (entry.is_folder or entry.is_artifact or self.outputs.has(path)):
                 with suppress(OSError):
                     if file := read_file(Path(entry.real)):
                         self.files[path] = file
@@ -86,7 +113,7 @@ class Layers:
 
     def pin_open_files(self) -> None:
         """Holds saved buffers still too, so that a save during the command leaves their base known."""
-        files = self._bottom.buffers.open if isinstance(self._bottom, UserView) else ()
+        files = self._buffers.open
         self.pinned = self.hold(real.relative_to(self.root).as_posix() for real in files if self.root in real.parents)
 
     @property

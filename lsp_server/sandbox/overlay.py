@@ -1,16 +1,16 @@
 """Shows a draft as overlayfs layers, at a cost that does not depend on the size of the workspace."""
 
-import os
 import stat
-import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from lsp_server.drafts.files import File
 from lsp_server.sandbox import disk
 from lsp_server.sandbox.layers import Layers
-from lsp_server.sandbox.stage import Mount, Writes, is_too_deep
+from lsp_server.sandbox.stage import Base, Mount, Writes, is_opaque, is_too_deep
 from lsp_server.sandbox.stamps import Stamps
+from lsp_server.sandbox.witness import Witness
 
 
 class OverlayStage:
@@ -20,6 +20,7 @@ class OverlayStage:
         self._held, self._upper, self._work = folder / "held", folder / "upper", folder / "work"
         self._stamps = stamps
         self._written: dict[str, File | None] | None = None
+        self._witness: Witness | None = None
 
     def prepare(self, layers: Layers, *, writable: bool) -> Mount:
         wanted = _held_entries(layers)
@@ -31,6 +32,7 @@ class OverlayStage:
         for folder in (self._upper, self._work):  # anew, since the last command's mount may still hold them
             disk.remove(folder)
             folder.mkdir()
+        self._witness = Witness(layers, self._upper)
         return Mount(layers.root, sources, True, self._upper, self._work)
 
     def _update(self, layers: Layers, wanted: dict[str, File | None]) -> None:
@@ -53,8 +55,17 @@ class OverlayStage:
                 disk.make_whiteout(place)
         self._written = wanted
 
+    def observe(self, ended: Callable[[], bool]) -> None:
+        assert self._witness
+        self._witness.observe(ended)
+
+    def base(self, path: str, new: File | None) -> Base:
+        assert self._witness
+        return self._witness.base(path, new)
+
     def writes(self) -> Writes:
-        writes, folders = Writes(), [""]
+        assert self._witness
+        writes, folders = Writes(shown=self._witness.files()), [""]
         for folder in folders:
             standing = bool(folder)
             for entry in disk.open_up(self._upper / folder):
@@ -64,13 +75,11 @@ class OverlayStage:
                 elif entry.is_dir(follow_symlinks=False):
                     disk.open_up(entry.path)
                     folders.append(path)
-                    if _attribute(entry.path, "opaque") == b"y":
+                    if is_opaque(entry.path):
                         writes.removed.append(path)
                 elif entry.is_file(follow_symlinks=False) or entry.is_symlink():
                     writes.files[path] = Path(entry.path)
                     standing = False
-                    if _attribute(entry.path, "origin") is not None:
-                        writes.rewritten.add(path)
                 elif (status := disk.status_of(entry.path)) and stat.S_ISCHR(status.st_mode):
                     writes.removed.append(path)
             if standing:
@@ -78,6 +87,7 @@ class OverlayStage:
         return writes
 
     def clear(self, writes: Writes) -> None:
+        self._witness = None
         disk.remove(self._upper)
 
 
@@ -91,10 +101,3 @@ def _held_entries(layers: Layers) -> dict[str, File | None]:
         elif not entry and layers.below(path):
             held[path] = None
     return {path: file for path, file in held.items() if held.keys().isdisjoint(disk.folders_above(path))}
-
-
-def _attribute(path: str, name: str) -> bytes | None:
-    if sys.platform == "linux":
-        with suppress(OSError):
-            return os.getxattr(path, f"user.overlay.{name}", follow_symlinks=False)
-    return None

@@ -43,6 +43,9 @@ class Seatbelt:
             return filters and f"({verdict} {filters})"  # a rule without a filter would match everything
 
         copy = mount.sources[0]
+        copies = [copy, *mount.git.sources] if mount.git else [copy]
+        reopened = [path for path in reach.writable if any(place in path.parents for place in mount.rest)]
+        tracked = [place for place in mount.rest if any(map(place.is_relative_to, reopened))]
         temporary = [reach.temporary] if reach.temporary else []
         guarded = (mount.root, *reach.hidden)
         rules = [
@@ -53,11 +56,17 @@ class Seatbelt:
             if reach.sockets and not reach.whole_disk
             else "",
             rule("allow file-write*", [TMP.resolve(), *reach.writable]),
-            rule("deny file-write-unlink", {above for path in guarded for above in path.parents}, "literal"),
-            rule("deny file-write*", guarded),
+            rule("deny file-write*", mount.rest),
+            rule("allow file-write*", reopened),
+            rule(
+                "deny file-write-unlink",
+                {above for path in (*guarded, *mount.rest) for above in path.parents},
+                "literal",
+            ),
+            rule("deny file-write*", [*guarded, *tracked]),
             rule("deny file-read-data", reach.hidden),
-            rule("allow file-read-data", [copy, *temporary]),
-            rule("allow file-write*", [copy] * mount.writable + temporary),
+            rule("allow file-read-data", [*copies, *temporary]),
+            rule("allow file-write*", copies * mount.writable + temporary),
         ]
         parameters = [f"-DP{number}={path}" for number, path in enumerate(paths)]
         return Launch([self.program, "-p", "\n".join(filter(None, rules)), *parameters, "--", *argv], copy)

@@ -2,8 +2,8 @@
 
 import errno
 import os
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from anyio import to_thread
 from anyio.abc import Process
 from attrs import Factory, define, frozen
 
+from lsp_server.config.folders import Homes
 from lsp_server.config.settings import Settings
 from lsp_server.drafts.draft import Draft
 from lsp_server.protocol import limits
@@ -22,6 +23,8 @@ from lsp_server.sandbox.output import Output
 from lsp_server.sandbox.process import Launch, SandboxError, running
 from lsp_server.sandbox.reach import TMP, Reach, Reaches
 from lsp_server.sandbox.site import Site
+from lsp_server.sandbox.stage import Mount
+from lsp_server.sandbox.surroundings import git_environment, guarding
 
 TIMED_OUT = 124  # as timeout(1) has it
 
@@ -31,16 +34,16 @@ class CommandResult:
     exit_code: int
     output: str
     timed_out: bool = False
-    changed: tuple[str, ...] = ()  # joined the draft
-    withheld: tuple[str, ...] = ()  # of those, the ones outside the scope
-    too_large: tuple[str, ...] = ()  # past a limit: kept like ignored files, and never proposed
-    too_deep: tuple[str, ...] = ()  # folders past a limit, which were discarded
+    collected: Collected = Factory(Collected)
+    omitted: Sequence[str] = ()  # ignored files and folders that were too large to show it
+    was_git_reset: bool = False  # what git had written in the draft gave way to the user's newer state
 
 
 @define
 class Hosted:
     process: Process
     cwd: Path
+    omitted: Sequence[str] = ()
     collected: Collected = Factory(Collected)  # once the context has ended
 
 
@@ -100,8 +103,7 @@ class Shell:
             raise SandboxError(f"The sandbox did not start: {output.text.strip()}")
         text = output.text.replace(str(session.cwd), str(self._draft.root))
         code, timed_out = (TIMED_OUT, True) if code is None else (code if code >= 0 else 128 - code, False)
-        done = session.collected
-        return CommandResult(code, text, timed_out, done.changed, done.withheld, done.too_large, done.too_deep)
+        return CommandResult(code, text, timed_out, session.collected, session.omitted, self._site.was_git_reset())
 
     @asynccontextmanager
     async def hosting(
@@ -140,21 +142,31 @@ class Shell:
         backend = await self.backend(settings)
         may_write = writable or not backend.confines  # nothing would stop it, so its writes are undone
 
-        def prepare() -> tuple[Launch, dict[str, str]]:
-            mount = self._site.prepare(self._draft, backend, writable=may_write)
+        def prepare() -> tuple[Launch, dict[str, str], Mount]:
+            with _laying_out():
+                self._site.claim()
             argv, reach = plan()
-            environment = command_environment(self._environ, settings, _temporary(reach, backend))
-            return backend.confiner.launch(argv, mount, reach, self._site.folder), environment | dict(extra_env)
+            with _laying_out():
+                mount = self._site.prepare(self._draft, backend, reach, writable=may_write)
+                mount, reach = guarding(mount, reach, Homes.of(self._environ).user)
+            launch = backend.confiner.launch(argv, mount, reach, self._site.folder)
+            environment = command_environment(self._environ, settings, _temporary(reach, backend)) | dict(extra_env)
+            return launch, git_environment(environment, None if backend.mounts else launch.cwd), mount
+
+        def finish() -> Collected:
+            return self._site.finish(output.text if output else "")
 
         def all_ended() -> bool:
             return output is not None and output.exit_code is not None
 
         async with self._site.in_use:
-            launch, environment = await to_thread.run_sync(prepare)
+            launch, environment, mount = await to_thread.run_sync(prepare)
             session = None
             try:
                 async with running(launch, environment, interactive=not output, all_ended=all_ended) as process:
-                    yield (session := Hosted(process, launch.cwd))
+                    if keep and writable:
+                        self._site.watch()
+                    yield (session := Hosted(process, launch.cwd, mount.omitted))
             except OSError as error:
                 if session:
                     raise
@@ -162,7 +174,15 @@ class Shell:
             finally:
                 if session and may_write:
                     with anyio.CancelScope(shield=True):
-                        session.collected = await to_thread.run_sync(self._site.finish, self._draft, keep and writable)
+                        session.collected = await to_thread.run_sync(finish)
+
+
+@contextmanager
+def _laying_out() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SandboxError(f"The draft could not be laid out for the command: {error}") from error
 
 
 @cache

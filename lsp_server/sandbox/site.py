@@ -1,23 +1,32 @@
-"""One agent's folder: its artifacts, its /tmp, and the stage that shows its draft. Its methods block."""
+"""One agent's folder: its artifacts, its /tmp, and the stages that show its draft. Its methods block."""
 
 from pathlib import Path
 
 import anyio
+from attrs import evolve
 
+from lsp_server.drafts import git
+from lsp_server.drafts.buffers import Buffers
 from lsp_server.drafts.draft import Draft
+from lsp_server.drafts.scope import Scope
+from lsp_server.drafts.view import UserView, View
+from lsp_server.sandbox import surroundings
 from lsp_server.sandbox.artifacts import ArtifactFolder
 from lsp_server.sandbox.backends import Backend
-from lsp_server.sandbox.collect import Collected, Collector
-from lsp_server.sandbox.copy import CopyStage
+from lsp_server.sandbox.collect import Collected
+from lsp_server.sandbox.detours import Detours
 from lsp_server.sandbox.folders import Folders
-from lsp_server.sandbox.layers import Layers
-from lsp_server.sandbox.overlay import OverlayStage
+from lsp_server.sandbox.layers import artifact_folders, buffers_of
 from lsp_server.sandbox.process import SandboxError
-from lsp_server.sandbox.stage import Mount, Stage
-from lsp_server.sandbox.stamps import Stamps
+from lsp_server.sandbox.reach import Reach
+from lsp_server.sandbox.stage import Mount
+from lsp_server.sandbox.staging import Staging
+from lsp_server.sandbox.watch import Watch
 
 
 class Site:
+    """Git's folder, where it lies outside the workspace, is staged like a second workspace that is all ignored."""
+
     def __init__(self, folder: Path, folders: Folders, draft: Draft) -> None:
         self.folder = folder
         self.temporary = folder / "tmp"
@@ -25,45 +34,72 @@ class Site:
         self.in_use = anyio.Lock()
         self._folders = folders
         self._claimed = False
-        self._stamps = Stamps()
-        self._stages: dict[str, Stage] = {}
-        self._shown: tuple[Stage, Layers] | None = None
+        self._workspace = Staging(folder)
+        self._git = Staging(folder / "git", is_git_folder=True)
+        self._has_git = False
+        self._watch: Watch | None = None
 
-    def prepare(self, draft: Draft, backend: Backend, *, writable: bool) -> Mount:
-        try:
-            if not (self._claimed and self.temporary.is_dir()):  # anyone may empty a cache
-                self._folders.claim(self.folder)
-                self.artifacts.refresh()
-                self._claimed = True
-            layers, stage = Layers(draft), self._stage(backend)
-            if writable:
-                layers.hold(self._stamps.altered)  # one that is back to the disk's version must not look old again
-                layers.pin_open_files()
-                self._shown = stage, layers
-            return stage.prepare(layers, writable=writable)
-        except OSError as error:
-            raise SandboxError(f"The draft could not be laid out for the command: {error}") from error
+    def claim(self) -> None:
+        if not (self._claimed and self.temporary.is_dir()):  # anyone may empty a cache
+            self._folders.claim(self.folder)
+            self.artifacts.refresh()
+            self._claimed = True
 
-    def finish(self, draft: Draft, keep: bool) -> Collected:
-        assert self._shown
-        (stage, layers), self._shown = self._shown, None
+    def prepare(self, draft: Draft, backend: Backend, reach: Reach, *, writable: bool) -> Mount:
+        root = draft.root
+        rest = [place for place in surroundings.rest_of_repository(root) if not _hides(reach, place)]
+        git_draft, detours = _git_draft(draft, backend, reach), None
+        if not backend.mounts:
+            copies = {root: self._workspace.copy_of(root, backend)}
+            copies |= {git_draft.root: self._git.copy_of(git_draft.root, backend)} if git_draft else {}
+            detours = Detours(copies, rest, self.folder / "not-in-the-draft")
+        mount = self._workspace.prepare(draft, backend, detours, writable=writable)
+        self._has_git = git_draft is not None
+        git_mount = self._git.prepare(git_draft, backend, detours, writable=writable) if git_draft else None
+        unsaved = (
+            surroundings.unsaved_beside(root, buffers_of(draft), self.folder / "unsaved") if backend.mounts else {}
+        )
+        unsaved = {path: file for path, file in unsaved.items() if not _hides(reach, path)}
+        return evolve(mount, git=git_mount, rest=rest, unsaved=unsaved)
+
+    def was_git_reset(self) -> bool:
+        """Since this was last asked."""
+        folders = [self.artifacts, *filter(None, [self.artifacts.git])]
+        was_reset = any(folder.was_reset for folder in folders)
+        for folder in folders:
+            folder.was_reset = False
+        return was_reset
+
+    def watch(self) -> None:
+        """Does not block. Call it as a command whose writes are to be kept starts."""
+        self._watch = Watch(self.folder, self._workspace.observe)
+
+    def finish(self, output: str) -> Collected:
+        watch, self._watch = self._watch, None
         try:
-            writes = stage.writes()
-            collected = Collector(draft, layers, self.artifacts, writes).collect() if keep else Collected()
-            for path in collected.changed:
-                change = draft.changes.get(path)
-                self._stamps.note_change(layers, path, change.new if change else None, writes.files.get(path))
-            stage.clear(writes)
+            room = watch.end(output) if watch else None
+            beside = self._git.look() if self._has_git else None
+            collected = self._workspace.finish(self._workspace.look(beside), room)
+            if beside:
+                self._git.finish(beside, None if collected.ran_out_of_room else room)
         except OSError as error:
             raise SandboxError(f"Not all that the command wrote could be kept: {error}") from error
         return collected
 
-    def _stage(self, backend: Backend) -> Stage:
-        kind = backend.name if backend.mounts else "linked"
-        if kind not in self._stages:
-            self._stages[kind] = (
-                OverlayStage(self.folder, self._stamps)
-                if kind == "overlay"
-                else CopyStage(self.folder, self._stamps, mounts=backend.mounts)
-            )
-        return self._stages[kind]
+
+def _hides(reach: Reach, path: Path) -> bool:
+    return any(map(path.is_relative_to, reach.hidden))
+
+
+def _git_draft(draft: Draft, backend: Backend, reach: Reach) -> Draft | None:
+    """Otherwise git's folder is read-only, or for a copy with a path of its own, out of sight."""
+    folder = surroundings.git_folder_outside(draft.root)
+    if not folder or _hides(reach, folder) or not (backend.mounts or git.repository_at(draft.root)):
+        return None
+    if backend.name == "overlay" and folder.stat().st_dev != draft.root.stat().st_dev:
+        return None  # the probe has not tried an overlay on that disk
+    view: View = UserView(folder, Buffers())
+    for artifacts in artifact_folders(draft):
+        view = Draft(view, Scope())
+        view.artifacts = artifacts.of_git_folder(view)
+    return view if isinstance(view, Draft) else None

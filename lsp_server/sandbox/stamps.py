@@ -1,7 +1,6 @@
 """The times of the files that a draft holds in memory, by which tools judge their caches. Every call may block."""
 
 import os
-import stat
 import time
 from pathlib import Path
 
@@ -28,11 +27,9 @@ class Stamps:
             self._as_left[path] = file, moment
 
     def write(self, layers: Layers, path: str, file: File, place: Path) -> None:
+        disk.write(place, file)
         if file.is_link:
-            place.symlink_to(os.fsdecode(file.data))
             return
-        place.write_bytes(file.data)
-        place.chmod(stat.S_IMODE(file.mode))
         saved = layers.root / path
         saved_since = self._note(path, saved)
         if path in layers.pinned and (status := disk.status_of(saved)):

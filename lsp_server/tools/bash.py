@@ -12,7 +12,7 @@ from lsp_server.protocol import limits
 from lsp_server.protocol.visible import cut_middle, one_line, visible
 from lsp_server.sandbox.service import Backend, CommandResult, Sandbox, SandboxError, Shell
 from lsp_server.sandbox.shell import check_command
-from lsp_server.tools.bash_secrets import secrets_named, without_secret_lines
+from lsp_server.tools.bash_secrets import secrets_named
 from lsp_server.tools.tool import Question, Tool, ToolContext, ToolError, is_unguarded, parse_arguments
 
 DEFAULT_SECONDS = 120
@@ -57,9 +57,7 @@ def bash_tool(sandbox: Sandbox, shell: Shell) -> Tool:
         backend = await sandbox.backend(context.settings, context.draft.root)
         if not backend.mounts and re.search(rf"{re.escape(str(context.draft.root))}(?![\w.-])", call.command):
             raise ToolError("Commands run in a copy of the workspace here. Use paths relative to the current folder.")
-        secrets = await authorize(
-            context, sandbox, call.command, escalate=call.escalate, justification=call.justification
-        )
+        await authorize(context, sandbox, call.command, escalate=call.escalate, justification=call.justification)
         seconds = min(call.timeout, limits.COMMAND_SECONDS)
         try:
             result = await shell.run(
@@ -73,15 +71,15 @@ def bash_tool(sandbox: Sandbox, shell: Shell) -> Tool:
         except OSError as error:
             raise ToolError(str(error)) from None
         notes = "\n".join([*_notes(result, seconds), *_hints(context, backend, result, call.escalate)])
-        return await to_thread.run_sync(_report, context, result.output, notes, secrets)
+        return await to_thread.run_sync(_report, context, result.output, notes)
 
     return Tool(_SPEC, run, lambda arguments: one_line(f"Run {arguments.get('command') or ''}"))
 
 
 async def authorize(
     context: ToolContext, sandbox: Sandbox, command: str, *, escalate: bool = False, justification: str | None = None
-) -> Sequence[str]:
-    """Raises ToolError unless the command may run. Returns the secret files that the user let it read."""
+) -> None:
+    """Raises ToolError unless the command may run."""
     try:
         check_command(command)
     except SandboxError as error:
@@ -110,19 +108,18 @@ async def authorize(
         title = f"Run {'outside the sandbox' if escalate or not backend.confines else 'in the sandbox'}"
         remembered = ("bash", command, str(root), str(escalate), str(backend.confines), str(_writes(context)), *secrets)
         detail = "\n\n".join([shown, *reasons])
-        await context.ask(Question("command", f"{title}: {one_line(command)}", detail, remembered, shown, str(root)))
-    return secrets
+        title, reveals = f"{title}: {one_line(command)}", tuple(root / name for name in secrets)
+        await context.ask(Question("command", title, detail, remembered, shown, str(root), reveals=reveals))
 
 
 def _writes(context: ToolContext) -> bool:
     return context.writes and context.settings.sandbox_mode != "read-only"
 
 
-def _report(context: ToolContext, output: str, notes: str, allowed: Sequence[str]) -> str:
+def _report(context: ToolContext, output: str, notes: str) -> str:
     """The notes come last and are never cut. A progress bar leaves only its last state."""
     lines = _TERMINAL_CODES.sub("", output).split("\n")
     text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines).rstrip()
-    text = without_secret_lines(context, text, allowed)
     room = context.result_limit - len(notes) - 1
     return f"{cut_middle(visible(cut_middle(text, 2 * room)), room) or '(no output)'}\n{notes}"
 
@@ -132,21 +129,24 @@ def _notes(result: CommandResult, seconds: float) -> list[str]:
         notes = [f"Timed out after {seconds:g} s and was killed. The longest timeout is {limits.COMMAND_SECONDS} s."]
     else:
         notes = [f"Exit code: {result.exit_code}"]
-    withheld = set(result.withheld)
-    if proposed := [path for path in result.changed if path not in withheld]:
+    done = result.collected
+    withheld = set(done.withheld)
+    if proposed := [path for path in done.changed if path not in withheld]:
         notes.append(f"Changed: {_some(proposed)}")
     if withheld:
-        notes.append(f"Outside your scope, so withheld from your proposal and from verify: {_some(result.withheld)}")
-    if result.too_large:
+        notes.append(f"Outside your scope, so withheld from your proposal and from verify: {_some(done.withheld)}")
+    for reason in dict.fromkeys(done.left_out.values()):
         notes.append(
-            f"Not proposed, being past the limit of {limits.FILE_BYTES // limits.MIB} MiB a file, or of"
-            f" {limits.COMMAND_CHANGED_FILES:,} files or {limits.COMMAND_CHANGED_BYTES // limits.MIB} MiB a command:"
-            f" {_some(result.too_large)}"
+            f"Not proposed ({reason}): {_some([path for path, why in done.left_out.items() if why == reason])}"
         )
-    if result.too_deep:
+    if done.ran_out_of_room:
+        notes.append("The disk ran out of room, so all that this command wrote in the workspace was discarded.")
+    if done.line_ends_kept:
+        notes.append(f"Git normalises line ends here, so these keep theirs: {_some(done.line_ends_kept)}")
+    if result.was_git_reset:
         notes.append(
-            f"Discarded, being more than {limits.COMMAND_FOLDER_DEPTH} folders or"
-            f" {limits.COMMAND_FOLDER_PATH_BYTES:,} bytes deep: {_some(result.too_deep)}"
+            "The user has committed, staged or switched, so git here began again from their index and branch."
+            " Your files and your stash were kept."
         )
     return notes
 
@@ -162,6 +162,10 @@ def _hints(context: ToolContext, backend: Backend, result: CommandResult, escala
             + (" Large ignored folders are always read-only." if backend.name != "overlay" else "")
             + (" If the task needs more, call again with escalate and a justification." if can_ask else "")
         )
+    if result.exit_code and escalated and "Read-only file system" in result.output:
+        hints.append("The rest of the repository is read-only for every command.")
+    if result.omitted:
+        hints.append(f"Too large to copy, so only the file tools see them: {_some(result.omitted)}")
     if backend.name == "overlay" and "Value too large for defined data type" in result.output:
         hints.append("A command cannot rewrite a file of another owner or group. Use the file tools for it.")
     if backend.name == "overlay" and "cross-device link" in result.output:

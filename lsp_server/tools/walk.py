@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from lsp_server.drafts.buffers import Buffers
 from lsp_server.drafts.draft import Artifacts, Draft
 from lsp_server.drafts.ignore import IgnoreRules
 from lsp_server.drafts.view import UserView, View
+from lsp_server.sandbox.layers import buffers_of
 
 Kind = Literal["file", "folder", "link", "special"]
 
@@ -54,9 +54,7 @@ def artifacts_of(view: View) -> list[Artifacts]:
 
 def view_beside(view: View, folder: Path) -> UserView:
     """Another folder, with the unsaved text of the same editor."""
-    while isinstance(view, Draft):
-        view = view.parent
-    return UserView(folder, view.buffers if isinstance(view, UserView) else Buffers())
+    return UserView(folder, buffers_of(view))
 
 
 class Tree:

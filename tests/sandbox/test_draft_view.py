@@ -5,15 +5,14 @@ import random
 import shutil
 import subprocess
 
-import anyio
 import pytest
 
 from lsp_server.drafts.files import File
 from lsp_server.protocol import limits
-from lsp_server.sandbox import copy, disk
+from lsp_server.sandbox import copy_plan, disk
 from lsp_server.tools.walk import Tree
 from tests.support.programs import require_program
-from tests.support.shells import CONFINING, PYTHON, Agent, snapshot, until
+from tests.support.shells import CONFINING, PYTHON, Agent, snapshot
 from tests.support.tool_calls import call
 
 
@@ -64,7 +63,7 @@ async def test_modes_deletions_renames_and_links_join_the_draft(agent):
         "shut": b"shut\n",
         "box/in": b"in\n",
     }
-    assert set(result.changed) == set(agent.changed())
+    assert set(result.collected.changed) == set(agent.changed())
     assert await agent.says("stat -c %a run.sh shut; cat link; test ! -e folder") == "755\n0\nfolder/a"
 
 
@@ -94,7 +93,7 @@ async def test_what_is_outside_the_scope_is_withheld(tmp_path):
     result = await agent.run(
         "mkdir src .codex; touch src/in out .codex/config.toml; mkdir __pycache__; touch __pycache__/x"
     )
-    assert result.withheld == (".codex/config.toml", "out") and "src/in" in result.changed
+    assert result.collected.withheld == (".codex/config.toml", "out") and "src/in" in result.collected.changed
 
 
 async def test_ignored_files_stay_in_the_draft_unproposed(agent):
@@ -102,7 +101,7 @@ async def test_ignored_files_stay_in_the_draft_unproposed(agent):
     agent.write("build/stale", "stale\n")
     agent.write("user.log", "user\n")
     result = await agent.run("rm -r build; mkdir build empty; echo made > build/made; echo more >> user.log")
-    assert result.changed == () and agent.changed() == {}
+    assert result.collected.changed == () and agent.changed() == {}
     assert await agent.says("ls build empty; cat user.log") == "build:\nmade\n\nempty:\nuser\nmore\n"
     assert agent.draft.read("build/made").data == b"made\n" and agent.draft.read("build/stale") is None
     await call(agent, "delete_file", file_path="build/made")
@@ -127,7 +126,7 @@ async def test_discarded_writes_leave_nothing(agent):
     agent.write("a", "a\n")
     await agent.says("mkdir .venv; echo kept > .venv/kept")
     result = await agent.run("echo b >> a; echo b >> .venv/kept; mkdir new; touch new/x; cat a", keep_writes=False)
-    assert (result.output, result.changed) == ("a\nb\n", ())
+    assert (result.output, result.collected.changed) == ("a\nb\n", ())
     assert await agent.says("cat a .venv/kept; ls") == "a\nkept\na\n"
 
 
@@ -137,27 +136,6 @@ async def test_a_reader_changes_nothing(agent):
     agent.set(sandbox_mode="read-only")
     await agent.run("echo b > a")
     assert await agent.says("cat a") == "a\n" and agent.changed() == {}
-
-
-async def test_a_file_that_changes_under_a_command_has_no_known_base(agent):
-    for name in ("saved", "deleted", "open", "calm", "only-read"):
-        agent.write(name, "before\n")
-    agent.type("open", "before\n")
-    go, heard = agent.home / "go", []
-    command = (
-        f"for f in saved deleted open calm; do echo agent >> $f; done; echo; until [ -e {go} ]; do sleep .01; done"
-    )
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(lambda: agent.says(command, on_output=heard.append))
-        await until(lambda: heard)
-        for name in ("saved", "open", "only-read"):
-            agent.write(name, "the user's\n")
-        (agent.root / "deleted").unlink()
-        go.touch()
-    changes = agent.draft.changes
-    unknown = {path: change.base_unknown for path, change in changes.items()}
-    assert unknown == {"saved": True, "deleted": True, "open": False, "calm": False}
-    assert changes["open"].base.data == b"before\n"
 
 
 async def test_quick_edits_of_one_size_do_not_run_stale_bytecode(agent):
@@ -183,8 +161,8 @@ async def test_a_build_is_stale_exactly_when_its_source_has_changed(agent):
 async def test_runaway_folders_are_discarded_and_the_shell_lives_on(agent, name):
     nest = f"import os; [(os.mkdir('{name}'), os.chdir('{name}')) for _ in range(200)]; open('lost', 'w')"
     result = await agent.run(f'touch a; {PYTHON} -c "{nest}"')
-    assert (result.exit_code, result.changed, len(result.too_deep)) == (0, ("a",), 1)
-    assert await agent.says(f"rm -r {name}; ls") == "a\n"
+    assert (result.exit_code, result.collected.changed, len(agent.draft.left_out)) == (0, ("a",), 1)
+    assert await agent.says(f"rm -r {name}; ls") == "a\n" and not agent.draft.left_out
     agent.sandbox.discard("agent")
     assert not agent.draft.artifacts.kept.parent.exists()
 
@@ -193,12 +171,12 @@ async def test_what_is_past_a_limit_is_kept_but_not_proposed(agent, monkeypatch)
     monkeypatch.setattr(limits, "FILE_BYTES", 100)
     monkeypatch.setattr(limits, "COMMAND_CHANGED_FILES", 2)
     result = await agent.run("head -c 101 /dev/zero > big; touch a; mkdir deep; touch deep/x deep/y")
-    assert len(result.changed) == 2 and "a" in result.changed and len(result.too_large) == 2
+    assert len(result.collected.changed) == 2 and "a" in result.collected.changed and len(agent.draft.left_out) == 2
     assert await agent.says("wc -c < big; ls deep") == "101\nx\ny\n"
 
 
-async def test_large_ignored_folders_are_readable_without_a_copy(agent, monkeypatch):
-    monkeypatch.setattr(copy, "COPIED_BYTES", 50)
+async def test_large_ignored_folders_are_readable_and_copied_only_without_a_sandbox(agent, monkeypatch):
+    monkeypatch.setattr(copy_plan, "COPIED_BYTES", 50)
     for name in ("node_modules/a/index.js", "node_modules/b/index.js", "data.pyc"):
         agent.write(name, "x" * 60)
     command = "cat node_modules/*/index.js data.pyc | wc -c"
@@ -206,7 +184,7 @@ async def test_large_ignored_folders_are_readable_without_a_copy(agent, monkeypa
     await call(agent, "write_file", file_path="node_modules/a/index.js", content="patched")
     assert await agent.says(command) == "127\n"
     assert set(agent.changed()) == {"node_modules/a/index.js"}
-    assert b"x" * 60 not in [data for _, data in snapshot(agent.home).values()]
+    assert (b"x" * 60 in [data for _, data in snapshot(agent.home).values()]) == (agent.backend == "none")
 
 
 async def test_git_works_and_the_repository_stays_as_it_was(agent):

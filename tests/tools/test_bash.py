@@ -95,12 +95,6 @@ async def test_a_credential_store_is_asked_about_only_where_a_command_could_read
     assert ".aws/credentials, which may hold keys" in agent.questions[0].detail
 
 
-async def test_a_secret_that_turns_up_by_accident_is_hidden_from_the_model(agent):
-    agent.write(".env", "DEBUG=1\r\nPASSWORD=hunter2-hunter2\r\n")
-    answer = await bash(agent, "grep -r = .")
-    assert "hunter2" not in answer and "secret file" in answer and not agent.questions
-
-
 async def test_the_model_learns_the_exit_code_and_what_was_withheld(tmp_path):
     agent = Agent(tmp_path, "overlay", ["a"])
     answer = await bash(agent, r"touch a b; printf '\e[31m10%%\r100%%\e[0m\r\n\a'; exit 2")

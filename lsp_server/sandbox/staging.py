@@ -1,0 +1,76 @@
+"""One real folder as a draft shows it to commands, and what they leave there. Its methods block."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from lsp_server.drafts.draft import Draft
+from lsp_server.sandbox.after import After
+from lsp_server.sandbox.artifacts import ArtifactFolder
+from lsp_server.sandbox.backends import Backend
+from lsp_server.sandbox.collect import Collected, Collector
+from lsp_server.sandbox.copy import CopyStage, copy_of
+from lsp_server.sandbox.copy_plan import Loan
+from lsp_server.sandbox.detours import Detours
+from lsp_server.sandbox.git_state import GitState
+from lsp_server.sandbox.layers import Layers, artifact_folders
+from lsp_server.sandbox.overlay import OverlayStage
+from lsp_server.sandbox.stage import Mount, Stage
+from lsp_server.sandbox.stamps import Stamps
+from lsp_server.sandbox.watch import Room
+
+_LOANS: dict[str, Loan] = {"copy": "mount", "seatbelt": "link", "none": "omit"}
+
+
+class Staging:
+    def __init__(self, folder: Path, *, is_git_folder: bool = False) -> None:
+        self._folder = folder
+        self._is_git_folder = is_git_folder
+        self._stamps = Stamps()
+        self._stages: dict[str, Stage] = {}
+        self._shown: tuple[Draft, Stage, Layers] | None = None
+
+    def copy_of(self, root: Path, backend: Backend) -> Path:
+        return copy_of(root, self._folder, _LOANS[backend.name])
+
+    def prepare(self, draft: Draft, backend: Backend, detours: Detours | None, *, writable: bool) -> Mount:
+        self._folder.mkdir(exist_ok=True)
+        for artifacts in artifact_folders(draft):
+            GitState(artifacts).follow()
+        layers, stage = Layers(draft, is_git_folder=self._is_git_folder), self._stage(backend)
+        if isinstance(stage, CopyStage):
+            stage.detours = detours
+        if writable:
+            layers.hold(self._stamps.altered)  # one that is back to the disk's version must not look old again
+            layers.pin_open_files()
+            self._shown = draft, stage, layers
+        return stage.prepare(layers, writable=writable)
+
+    def observe(self, ended: Callable[[], bool]) -> None:
+        if self._shown:
+            self._shown[1].observe(ended)
+
+    def look(self, beside: After | None = None) -> After:
+        assert self._shown
+        _, stage, layers = self._shown
+        return After(layers, stage.writes(), beside)
+
+    def finish(self, after: After, room: Room | None) -> Collected:
+        """Without `room`, the writes are dropped."""
+        assert self._shown
+        (draft, stage, layers), self._shown = self._shown, None
+        collected, writes = Collected(), after.writes
+        if room and isinstance(artifacts := draft.artifacts, ArtifactFolder):
+            collected = Collector(draft, artifacts, stage, after).collect(room)
+            GitState(artifacts).note([*writes.files, *writes.removed], layers)
+        for path in collected.changed:
+            change = draft.changes.get(path)
+            self._stamps.note_change(layers, path, change.new if change else None, writes.files.get(path))
+        stage.clear(writes)
+        return collected
+
+    def _stage(self, backend: Backend) -> Stage:
+        if backend.name not in self._stages:
+            loan = _LOANS.get(backend.name)
+            stage = CopyStage(self._folder, self._stamps, loan) if loan else OverlayStage(self._folder, self._stamps)
+            self._stages[backend.name] = stage
+        return self._stages[backend.name]
