@@ -42,6 +42,7 @@ def _is_for_us(message: dict[str, Any]) -> bool:
 class _Transport:
     def __init__(self, pipes: Pipes) -> None:
         self._pipes = pipes
+        self.usage: Usage | None = None  # of the last answer that had one. The SDK drops this field since 1.2
 
     async def send(self, message: dict[str, Any]) -> None:
         await self._pipes.send(json.dumps(message, ensure_ascii=False))
@@ -50,6 +51,7 @@ class _Transport:
         while (line := await self._pipes.receive()) is not None:
             with suppress(ValueError, RecursionError):  # launchers print banners
                 if isinstance(message := json.loads(line), dict) and _is_for_us(message):
+                    self.usage = _usage(message.get("result")) or self.usage
                     return message
         return None
 
@@ -78,7 +80,8 @@ class Session:
     async def run(
         self, pipes: Pipes, prompt: str, earlier: Sequence[Message], next_message: Callable[[], str | None]
     ) -> ExternalResult:
-        self._peer = acp.connect_to_agent(cast(acp.Client, self), _Transport(pipes), use_unstable_protocol=True)
+        self._transport = _Transport(pipes)
+        self._peer = acp.connect_to_agent(cast(acp.Client, self), self._transport, use_unstable_protocol=True)
         try:
             with anyio.move_on_after(limits.EXTERNAL_START_SECONDS) as startup:
                 unheard = await self._open(earlier)
@@ -189,16 +192,14 @@ class Session:
             await self._peer.set_session_mode(session_id=self._id, mode_id=mode)
             self._mode = mode
         self._in_turn, self._estimate, self._thread.last_message = True, 0, ""
-        reported = None
+        self._transport.usage = None
         try:
             prompt = schema.TextContentBlock(type="text", text=text)
-            response = await self._peer.prompt(session_id=self._id, prompt=[prompt])
-            reported = response.usage
-            return response.stop_reason
+            return (await self._peer.prompt(session_id=self._id, prompt=[prompt])).stop_reason
         finally:
             self._in_turn = False
             self._thread.end_turn()
-            usage = _usage(reported) if reported else Usage(self._estimate, 0)
+            usage = self._transport.usage or Usage(self._estimate, 0)
             self._usage += usage
             self._spent(usage)
 
@@ -221,9 +222,14 @@ class Session:
         return ExternalFailure(f"{self._agent.name} {what}")
 
 
-def _usage(reported: schema.Usage) -> Usage:
-    cached = (reported.cached_read_tokens or 0) + (reported.cached_write_tokens or 0)
-    return Usage(reported.input_tokens + cached, reported.output_tokens)
+def _usage(result: object) -> Usage | None:
+    """From the total, since versions of ACP disagree on whether `inputTokens` includes the cached ones."""
+    match result:
+        case {"usage": {"totalTokens": int(total), "outputTokens": int(written)}} if 0 <= written <= total:
+            return Usage(total - written, written)
+        case {"usage": {"totalTokens": int(total)}} if total >= 0:
+            return Usage(total, 0)
+    return None
 
 
 def _reason(error: acp.RequestError) -> str:
