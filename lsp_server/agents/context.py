@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import anyio
+from attrs import evolve
 
 from lsp_server.agents.approvals import cannot_ask, denial
 from lsp_server.agents.masking import Masking
@@ -58,7 +59,7 @@ class Context:
 
     async def ask(self, question: Question) -> None:
         if not self.services.approvals.is_settled(self.member, question):
-            await self._put(question)
+            await self._put(evolve(question, title=self.masking.masker.mask(question.title)))  # the title is stored
         if question.reveals:
             await self.masking.reveal(question.reveals)
 

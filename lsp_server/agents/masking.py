@@ -1,7 +1,7 @@
 """Keeps secret values out of one agent's thread, and masks out of its files."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,12 @@ from typing import Any
 from anyio import CancelScope, to_thread
 
 from lsp_server.agents.secrets import masker_for
+from lsp_server.drafts.draft import Change
 from lsp_server.drafts.masks import MaskedStream, Masker, masks_in
 from lsp_server.drafts.secret_files import own_files, text_of
 from lsp_server.drafts.text import readable
 from lsp_server.drafts.view import UserView, relative, resolve
+from lsp_server.protocol.visible import one_line
 from lsp_server.tools.tool import Tool, ToolContext, ToolError, is_unguarded
 
 _FILE_TEXTS = {"write_file": ("content",), "edit_file": ("old_string", "new_string")}
@@ -66,8 +68,7 @@ class Masking:
     async def result(self, text: str) -> str:
         shown, self._shown = self._shown, ""
         with CancelScope(shield=True):  # a call that has run keeps its result
-            text = await self.mask(text, shown)
-        return text
+            return await self.mask(text, shown)
 
     def output(self, text: str) -> None:
         self._stream = self._stream or MaskedStream(self.masker, self._shown)
@@ -77,6 +78,16 @@ class Masking:
     async def reveal(self, files: Iterable[Path]) -> None:
         """The call in flight may show what these hold."""
         self._shown += await to_thread.run_sync(lambda: "".join(f"{self._text(file)}\n" for file in files))
+
+    def refuse_masks_written(self, before: Mapping[str, Change]) -> str:
+        """For a program whose calls we do not see. Takes back each file that gained a mask, and says so. Blocks."""
+        draft, refused = self._context.draft, []
+        for path, change in draft.changes.items():
+            old = before[path].new if path in before else change.base
+            if change.new and set(masks_in(change.new.text)).difference(masks_in(old.text) if old else ()):
+                draft.change(path, change.new, old)
+                refused.append(path)
+        return f"Its changes to {one_line(', '.join(refused), 500)} were discarded." if refused else ""
 
     def _text(self, file: Path) -> str:
         return f"{text_of(file)}\n{self._in_draft(str(file))}"

@@ -1,7 +1,4 @@
-"""Keeps a command from showing the model a `.env` file or the like by accident. Every call may block.
-
-A program can still read one, as tests often must. This is a courtesy and not a boundary.
-"""
+"""The secret files that a command names, which the user is asked about. Every call may block."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,40 +6,48 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 
 from lsp_server.config.folders import Homes
 from lsp_server.drafts.draft import Draft
-from lsp_server.drafts.files import read_file
+from lsp_server.drafts.secret_files import foreign_files
 from lsp_server.drafts.secrets import is_in_store, is_secret
-from lsp_server.drafts.text import readable
 from lsp_server.drafts.view import relative, resolve
-from lsp_server.tools.tool import ToolContext, is_unguarded
-from lsp_server.tools.walk import Tree, join, kind_on_disk, scan
-
-HIDDEN = "[a line of a secret file; read_file asks the user for it]"
+from lsp_server.tools.tool import ToolError
+from lsp_server.tools.walk import Tree, join, kind_on_disk
 
 _WORD = re.compile(r"[^\s'\"`;|&<>()=,:{}\0]{1,1024}")
 _HOME = re.compile(r"(~|\$HOME|\$\{HOME\})/")
 _QUOTED = re.compile(r"""["']([^"'\n\0]{1,1024})["']""")
-_MOST_WORDS, _MOST_FOLDERS, _MOST_LINES = 500, 5, 1000
-_SHORTEST_LINE = 12  # shorter ones, such as DEBUG=1, turn up in any output
+_MOST_WORDS, _MOST_FOLDERS = 500, 5
 
 
-def secrets_named(draft: Draft, command: str, environ: Mapping[str, str], stores_hidden: bool) -> list[str]:
-    """The secret files that the command's words lead to, and the credential stores unless the sandbox hides them."""
+def secrets_named(
+    draft: Draft, command: str, environ: Mapping[str, str], stores_hidden: bool, granted: Sequence[str] = ()
+) -> list[str]:
+    """The secret files that the command's words lead to, and the credential stores unless the sandbox hides them.
+
+    Raises ToolError for another project's file that would be empty there. Those in `granted` folders are not.
+    """
     tree = cache(lambda: Tree(draft))
     found = set()
     for given in _possible_paths(command, environ):
         with suppress(OSError, ValueError):
             for path in _expanded(tree(), given) if re.search(r"[*?\[]", given) else [given]:
                 real = resolve(draft, path)
-                if is_in_store(str(real), environ):
+                if is_in_store(str(real), environ) or is_in_store(path, environ):
                     found |= {str(real)} if not stores_hidden and real.exists() else set()
                 elif not (is_secret(path) or is_secret(real.name)):
                     continue
                 elif (inside := relative(draft, real)) is not None:
                     found |= {inside} if tree().kind(inside) == "file" else set()
                 elif kind_on_disk(real) == "file":
+                    is_granted = any(real.is_relative_to(Path(folder).resolve()) for folder in granted)
+                    if stores_hidden and not is_granted and real in foreign_files(draft.root, environ):
+                        raise ToolError(
+                            f"Not run: {real} holds another project's secrets, and is hidden from commands."
+                            " read_file asks the user for it."
+                        )
                     found.add(str(real))
     return sorted(found)
 
@@ -64,17 +69,3 @@ def _expanded(tree: Tree, pattern: str) -> Iterator[str]:
     for name in tree.entries(inside) if inside is not None else ():
         if is_secret(name) and fnmatchcase(name, wanted) and (wanted.startswith(".") or not name.startswith(".")):
             yield join(folder, name)
-
-
-def without_secret_lines(context: ToolContext, output: str, allowed: Sequence[str] = ()) -> str:
-    """For `grep -r` and the like: hides the lines of the secret files at the top of the workspace."""
-    draft = context.draft
-    for name in scan(draft.root) if output and not is_unguarded(context.settings) else ():
-        if is_secret(name) and name not in allowed:
-            with suppress(OSError):
-                for file in filter(None, {draft.read(name), read_file(resolve(draft, name))}):
-                    lines = {line.strip() for line in readable(file.text).splitlines()[:_MOST_LINES]}
-                    for line in sorted(lines, key=len, reverse=True):
-                        if len(line) >= _SHORTEST_LINE and not line.startswith("#"):
-                            output = output.replace(line, HIDDEN)
-    return output

@@ -1,12 +1,14 @@
 """An agent that is a program of its own, behind the same face as the model loop."""
 
 import anyio
+from attrs import evolve
 
 from lsp_server.agents.context import Context
+from lsp_server.agents.conversation.external_thread import MaskedThread
 from lsp_server.agents.conversation.loop import note_interruption, take_mail
 from lsp_server.agents.conversation.spending import check_budget, spend
 from lsp_server.agents.ending import Ending
-from lsp_server.agents.external import run_external
+from lsp_server.agents.external import ExternalFailure, run_external
 from lsp_server.config.settings import ExternalAgent
 from lsp_server.models.messages import Message
 from lsp_server.protocol.types import Usage
@@ -30,22 +32,30 @@ class ExternalLoop:
             earlier = tuple(member.messages)
             member.update(activity=f"Running {self._agent.name}")
             with context.step():
+                await context.masking.refresh()
+                before = member.draft.changes
                 try:
                     result = await run_external(
                         self._agent,
                         self._shell,
                         context,
                         self._next_message() or "Go on.",
-                        member.emit,
+                        MaskedThread(member, context.masking),
                         self._next_message,
                         earlier=earlier,
                         spent=self._spent,
                     )
+                except ExternalFailure as failure:
+                    raise ExternalFailure(context.masking.masker.mask(str(failure))) from None
                 finally:
                     with anyio.CancelScope(shield=True):
+                        refused = await anyio.to_thread.run_sync(context.masking.refuse_masks_written, before)
                         await context.services.proposals.record(member)
-                member.say(result.message)
-                return Ending("done", result.text)
+                if refused:
+                    raise ExternalFailure(f"{self._agent.name} wrote a mask in place of a secret value. {refused}")
+                text = context.masking.masker.mask(result.text)
+                member.say(evolve(result.message, text=text))
+                return Ending("done", text)
             note_interruption(context)
 
     def _next_message(self) -> str | None:

@@ -2,18 +2,23 @@
 
 import hashlib
 import json
+import os
 import re
-from collections.abc import Awaitable, Callable, Container
+from collections.abc import Awaitable, Callable, Container, Iterator
+from pathlib import Path
 from typing import Any
 
+from anyio import to_thread
 from attrs import frozen
 
+from lsp_server.config.folders import Homes, expand
 from lsp_server.config.settings import McpServer, McpTool
+from lsp_server.drafts.secrets import is_guarded
 from lsp_server.drafts.text import readable
 from lsp_server.models.messages import ToolSpec
 from lsp_server.protocol.visible import one_line, visible
 from lsp_server.tools.mcp.launch import ServerFault
-from lsp_server.tools.tool import Question, Tool, ToolContext, ToolError
+from lsp_server.tools.tool import Question, Tool, ToolContext, ToolError, is_unguarded
 
 _NAME_CHARACTERS = 64
 _DESCRIPTION_CHARACTERS = 2048
@@ -41,11 +46,16 @@ def as_tool(server_name: str, server: McpServer, offer: Offer, call: Call, taken
     mode = server.tools.get(offer.name, McpTool()).approval_mode or server.default_tools_approval_mode
 
     async def run(context: ToolContext, arguments: dict[str, Any]) -> str:
-        if mode == "prompt" or not (offer.read_only or mode == "approve"):
+        secrets = await to_thread.run_sync(_secrets_named, context, server, arguments)
+        if secrets or mode == "prompt" or not (offer.read_only or mode == "approve"):
             shown = visible(json.dumps(arguments, indent=2, ensure_ascii=False))
             detail = f"An MCP tool acts outside the draft and the sandbox, at once. Its arguments:\n{shown}"
             identity = ("mcp", server_name, offer.name, server.url or "", server.command or "", *server.args)
-            await context.ask(Question("tool", f"Call {label}?", detail, identity))
+            for file in map(str, secrets):
+                detail += f"\n\n{visible(file, keep='')} may hold keys or passwords. What is read goes to the model."
+            await context.ask(
+                Question("tool", f"Call {label}?", detail, (*identity, *map(str, secrets)), reveals=secrets)
+            )
         try:
             return readable(await call(offer.name, arguments))
         except ServerFault as fault:
@@ -54,6 +64,26 @@ def as_tool(server_name: str, server: McpServer, offer: Offer, call: Call, taken
     name = _name(server_name, offer.name, taken)
     spec = ToolSpec(name, offer.description[:_DESCRIPTION_CHARACTERS] or label, _parameters(offer.schema))
     return Tool(spec, run, lambda _: f"Calling {label}")
+
+
+def _secrets_named(context: ToolContext, server: McpServer, arguments: dict[str, Any]) -> tuple[Path, ...]:
+    """A local server reads the real disk, so it needs the consent that `read_file` does. Blocks."""
+    if not server.command or is_unguarded(context.settings):
+        return ()
+    home = Homes.of(context.environ).user
+    folder = expand(server.cwd or ".", home, context.draft.root)
+    named = (expand(text.removeprefix("file://"), home, folder) for text in _texts(arguments))
+    files = {path: path.resolve() for path in named if os.path.isfile(path)}  # noqa: PTH113 (it never raises)
+    guarded = (real for path, real in files.items() if any(is_guarded(str(p), context.environ) for p in (path, real)))
+    return tuple(dict.fromkeys(guarded))
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each)
+    elif isinstance(value, str):
+        yield value
 
 
 def _name(server: str, tool: str, taken: Container[str]) -> str:
