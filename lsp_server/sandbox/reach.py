@@ -6,24 +6,30 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from lsp_server.config.folders import Homes
 from lsp_server.config.settings import Settings
-from lsp_server.drafts.secrets import credential_stores
+from lsp_server.drafts.secret_files import foreign_files
+from lsp_server.drafts.secrets import credential_stores, startup_files
 from lsp_server.sandbox.folders import draft_homes
+from lsp_server.sandbox.own_state import Bind, OwnState
 
 TMP = Path("/tmp")
+
+_MOST_FOREIGN_FILES = 200  # each is a mount; the values of the rest are still masked
 
 
 @frozen
 class Reach:
-    """All paths are real, and exist."""
+    """All paths are real, and all but the sealed ones exist."""
 
     temporary: Path | None = None  # stands in for /tmp
     readable: tuple[Path, ...] = ()  # though they may lie in /tmp
     writable: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()
+    binds: tuple[Bind, ...] = ()  # an external agent's state
+    sealed: tuple[Path, ...] = ()  # what it may not write of that, where nothing can be mounted
     whole_disk: bool = False
     network: bool = False
     sockets: bool = False
@@ -48,6 +54,10 @@ class Reaches:
     def _stores(self) -> list[Path]:
         return [*self._ours, *credential_stores(self._environ)]
 
+    @cached_property
+    def _startup(self) -> list[Path]:
+        return startup_files(self._environ)
+
     def of_command(self, settings: Settings, root: Path, temporary: Path, *, writable: bool, escalate: bool) -> Reach:
         """An agent that only reads gets the network by escalating, and never the disk."""
         widened = writable and settings.sandbox_mode != "read-only"
@@ -57,16 +67,47 @@ class Reaches:
         options = settings.sandbox_workspace_write
         if roots := options.writable_roots if widened else ():
             self._make_ours()
-        hidden = _existing(self._stores)
+        stores = _existing(self._stores)
+        granted = _outside(map(Path, roots), (root, *stores))
         return Reach(
             temporary=temporary,
             readable=_existing([self._homes.user]),
-            writable=_outside(map(Path, roots), (root, *hidden)),
-            hidden=hidden,
+            writable=granted,
+            hidden=tuple(dict.fromkeys([*stores, *self._private(root, granted)])),
             network=escalate or (widened and options.network_access),
         )
 
-    def of_hosted(self, settings: Settings, root: Path) -> Reach:
+    def of_hosted(
+        self,
+        settings: Settings,
+        root: Path,
+        temporary: Path = TMP,
+        own: OwnState | None = None,
+        *,
+        writable: bool = True,
+    ) -> Reach:
+        """An external agent has what a command has, the network, and its own state."""
+        if own is None:
+            return self._of_hosted_at_home(settings, root)
+        reach = self.of_command(settings, root, temporary, writable=writable, escalate=False)
+        if reach.whole_disk:
+            return reach
+        layout, readable = own.lay_out(temporary.with_name("state"), root), _existing(own.readable)
+        # Codex's own sandbox looks up where its /tmp really lies, and fails if that path is missing.
+        binds = [*layout.binds, Bind(temporary, temporary, True)]
+        folders = [folder.path for folder in own.folders]
+        linked = _existing(store for store in self._stores if store.parent.resolve() in folders)
+        return evolve(
+            reach,
+            readable=(*reach.readable, *readable),
+            hidden=tuple(path for path in _outside(reach.hidden, (*folders, *linked)) if path not in readable),
+            binds=tuple(bind for bind in binds if not bind.place.is_relative_to(root)),
+            sealed=tuple(layout.sealed),
+            network=True,
+            nests=True,
+        )
+
+    def _of_hosted_at_home(self, settings: Settings, root: Path) -> Reach:
         """An external agent signs in and keeps its history as it always does."""
         self._make_ours()
         homes, hidden = self._homes, _existing(self._ours)
@@ -79,6 +120,12 @@ class Reaches:
             sockets=True,
             nests=True,
         )
+
+    def _private(self, root: Path, granted: tuple[Path, ...]) -> tuple[Path, ...]:
+        """The shell's own files and other projects' secret files, unless the user has given it their folder."""
+        is_home = self._homes.user.resolve().is_relative_to(root)
+        startup = _outside(self._startup, () if is_home else (root,))  # a repository of dotfiles holds them as its own
+        return (*startup, *_outside(foreign_files(root, self._environ), granted)[:_MOST_FOREIGN_FILES])
 
     def _make_ours(self) -> None:
         """Only what exists can be hidden, and a process that may write nearby must not be the one to make it."""
