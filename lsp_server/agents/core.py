@@ -91,7 +91,8 @@ class Core:
 
     def attend(self) -> None:
         """For a process that stays: it follows typing and other processes, and tidies up."""
-        for work in (self._registry.watch_other_processes(), self.review.follow_typing(), self.tidy()):
+        following = self.review.follower.follow_typing(), self.review.follower.follow_renames()
+        for work in (self._registry.watch_other_processes(), *following, self.review.staleness.follow(), self.tidy()):
             self._in_background(work)
         self.reload()
 
@@ -124,9 +125,10 @@ class Core:
     async def agents(self, params: m.ListParams) -> m.AgentList:
         if (params.limit or 0) < 0:
             raise BadParams("invalidParams", "limit is negative.")
+        await self.review.follower.settle_unsaved()
         states = _UNCLOSED if params.states is None else list(set(params.states))
         limit = None if params.limit is None else min(params.limit, 2**31)
-        return m.AgentList(tuple(await self._registry.agents(states, limit)))
+        return m.AgentList(await self.review.staleness.in_agents(await self._registry.agents(states, limit)))
 
     async def wait(self, params: m.WaitParams) -> m.WaitResult:
         if (params.timeout_ms or 0) < 0:
@@ -139,9 +141,9 @@ class Core:
             active = [member for member in members if member.agent.active]
             is_over = not active or (is_any and len(active) < len(members))
             if is_over or (left := deadline - loop.time()) <= 0:
-                result = m.WaitResult(tuple(member.agent for member in members), not is_over)
+                agents = await self.review.staleness.in_agents([member.agent for member in members])
                 await self._journal.settle()
-                return result
+                return m.WaitResult(agents, not is_over)
             if len(ends := [member.run.ended for member in active if member.run]) == len(active):
                 await asyncio.wait(ends, timeout=left, return_when="FIRST_COMPLETED" if is_any else "ALL_COMPLETED")
             else:

@@ -45,7 +45,7 @@ class _Unsaved:
     def batch(self, released: list[Tree]) -> Batch:
         return Batch(
             trees={tree.id: tree.folder for tree in self.trees},
-            agents=[(member.tree.id, member.agent, member.has_open_proposal) for member in self.agents],
+            agents=[(member.tree.id, member.agent, member.work.ledger.has_unsaved) for member in self.agents],
             setups={member.id: member.setup for member in self.created},
             works={member.id: member.work for member in self.works},
             messages={member.id: (first, each[first:]) for member, (first, each) in self.messages.items()},
@@ -94,6 +94,8 @@ class Journal:
 
     def work_changed(self, member: Member) -> None:
         self._touch(member).works[member] = None
+        if not member.agent.active:
+            self._unsaved.agents[member] = None  # its row says whether only a buffer holds a hunk
 
     def messages_changed(self, member: Member, first: int) -> None:
         known = self._touch(member).messages.get(member)

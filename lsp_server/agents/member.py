@@ -1,14 +1,16 @@
 """An agent in memory, and the tree that it belongs to. Every change made here is noted in the journal."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
-from lsp_server.drafts.draft import Change, Draft
+from lsp_server.agents.proposals.draft_sync import DraftSync
+from lsp_server.drafts.draft import Draft
+from lsp_server.drafts.memory import Moment
 from lsp_server.drafts.scope import Scope
 from lsp_server.drafts.view import UserView
 from lsp_server.models.messages import Message
@@ -60,10 +62,9 @@ class Member:
         self.children: list[Member] = []
         scope = Scope(agent.scope or (), self.parent.draft.scope if self.parent else None)
         self.draft: Draft = Draft(self.parent.draft if self.parent else tree.view, scope)
-        self.recorded: Mapping[str, Change] = {}  # the draft's changes, as far as the ledger has them
+        self.sync = DraftSync(self.draft, Moment(int(datetime.fromisoformat(agent.created_at).timestamp() * 1e9)))
         self.messages: list[Message] = []  # only while it is active
         self.said: str | None = None  # the model's latest text in this run
-        self.verified_at = 0  # the folder's count of changes when the check began
         self.run: Run | None = None
         self._has_entered = last_seq > 0
         self._delta: tuple[str | None, list[str]] | None = None

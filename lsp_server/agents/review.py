@@ -1,21 +1,21 @@
-"""The `proposal/` methods: who may decide when, and what follows from the user's typing."""
+"""The `proposal/` methods: who may decide what, and when."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from pathlib import Path
+from contextlib import asynccontextmanager
 
 from anyio import to_thread
 
+from lsp_server.agents.checks.staleness import Staleness, mark_if_stale
 from lsp_server.agents.member import Member
 from lsp_server.agents.planning import check_message
-from lsp_server.agents.proposals.assessment import standing
+from lsp_server.agents.proposals.follower import Follower
 from lsp_server.agents.proposals.presentation import preview_of
 from lsp_server.agents.proposals.service import no_proposal, view_for
 from lsp_server.agents.services import Services
 from lsp_server.agents.supervisor import Supervisor
-from lsp_server.drafts.ledger import by_path
-from lsp_server.protocol.errors import BadParams, Refusal, StaleRevision, WrongMoment
+from lsp_server.drafts.file_merge import merge_file, merge_files
+from lsp_server.drafts.ledger import by_path, forward, names_of
+from lsp_server.protocol.errors import BadParams, StaleRevision, WrongMoment
 from lsp_server.protocol.methods import (
     ApplyParams,
     IdParams,
@@ -28,8 +28,6 @@ from lsp_server.protocol.methods import (
 )
 from lsp_server.protocol.types import Proposal
 
-_TYPING_PAUSE_SECONDS = 0.3
-
 
 class Review:
     def __init__(self, services: Services, supervisor: Supervisor) -> None:
@@ -38,31 +36,35 @@ class Review:
         self._proposals = services.proposals
         self._decisions = services.decisions
         self._supervisor = supervisor
-        self._watched: dict[Member, None] = {}
-        self._touched: set[Path] = set()
-        self._typed = asyncio.Event()
-        services.journal.listeners.append(self._watch)
-        services.workspace.buffers.listeners.append(self._heard)
+        self.staleness = Staleness(services)
+        self.follower = Follower(services, supervisor.writers)
 
     async def get(self, params: IdParams) -> Proposal:
+        await self.follower.caught_up()
         member = await self._registry.find(params.id)
-        await self._refresh_if_free(member)
-        proposal = await self._proposals.get(member)
+        await self.follower.refresh_if_free(member)
+        proposal = await self.staleness.in_proposal(member, await self._proposals.get(member))
         await self._services.journal.settle()
         return proposal
 
     async def patch(self, params: IdParams) -> PatchText:
-        return PatchText((await self.get(params)).diff)
+        return PatchText(await self._proposals.patch(await self._registry.find(params.id)))
 
     async def preview(self, params: PreviewParams) -> Preview:
         member = await self._registry.find(params.id)
         ledger = member.work.ledger
-        if params.path not in by_path(ledger.entries):
+        paths = {name: path for path, group in by_path(ledger.entries).items() for name in (path, *names_of(group))}
+        if (path := paths.get(params.path)) is None:
             raise BadParams("unknownPath", f"The proposal of {member.agent.name} has no file {params.path!r:.200}.")
-        entries, view = by_path(ledger.open).get(params.path, []), view_for(member)
-        return await to_thread.run_sync(
-            lambda: preview_of(standing(view, params.path, [entry.forward for entry in entries]), entries)
-        )
+        entries, view = by_path(ledger.open).get(path, []), view_for(member)
+
+        def look() -> Preview:
+            now = merge_file(view, path, [entry.forward for entry in entries])
+            if now.obstacle:  # another of its files may make way
+                now = merge_files(view, forward(ledger.open)).get(path, now)
+            return preview_of(now, entries)
+
+        return await to_thread.run_sync(look)
 
     async def apply(self, params: ApplyParams) -> Proposal:
         async with self._deciding(params.id, params.revision) as member:
@@ -71,7 +73,7 @@ class Review:
 
     async def resolve(self, params: ResolveParams) -> Proposal:
         async with self._deciding(params.id) as member:
-            await self._decisions.resolve(member, params.hunk, params.current_text, params.text or "")
+            await self._decisions.resolve(member, params)
         return await self._proposals.get(member)
 
     async def undo(self, params: UndoParams) -> Proposal:
@@ -90,51 +92,17 @@ class Review:
                 await self._supervisor.activate(member, f"Try again. The reason: {reason}", shown=reason)
         return as_rejected if reason else await self._proposals.get(member)
 
-    async def follow_typing(self) -> None:
-        """Keeps the summaries true: a conflict comes or goes, a check goes stale, a late edit shows."""
-        with suppress(Refusal):
-            folders, journal = list(self._services.workspace.folders), self._services.journal
-            for agent_id in await journal.call(journal.store.undecided, folders):
-                self._watch(await self._registry.find(agent_id))
-        while True:
-            await self._typed.wait()
-            await asyncio.sleep(_TYPING_PAUSE_SECONDS)
-            self._typed.clear()
-            touched, self._touched = self._touched, set()
-            for member in [member for member in self._watched if _is_affected(member, touched)]:
-                with suppress(Refusal):
-                    await self._refresh_if_free(await self._registry.find(member.id))
-
-    def _watch(self, member: Member) -> None:
-        if member.has_open_proposal or (member.work.landing_error and member.agent.state != "closed"):
-            self._watched[member] = None
-        else:
-            self._watched.pop(member, None)
-
-    def _heard(self, path: Path) -> None:
-        if self._watched:
-            self._touched.add(path)
-            self._typed.set()
-
-    async def _refresh_if_free(self, member: Member) -> None:
-        if member.agent.active or member.agent.state == "closed" or member.tree.deciding.locked():
-            return
-        ledger, _, summary = await self._proposals.assess(member)
-        if ledger is not member.work.ledger or summary != member.agent.proposal:
-            with suppress(WrongMoment):  # it is another process's to keep true
-                async with self._registry.holding(member.id), member.tree.deciding:
-                    if not member.agent.active:
-                        await self._proposals.refresh(member)
-
     @asynccontextmanager
     async def _deciding(self, agent_id: str, revision: int | None = None) -> AsyncIterator[Member]:
+        await self.follower.caught_up()
         async with self._registry.holding(agent_id) as member, member.tree.deciding:
             _check_moment(member, revision)
             await self._proposals.refresh(member)
+            await mark_if_stale(member)
             yield member
             if not member.agent.active:
                 await self._proposals.refresh(member)
-                self._watch(member)
+                self.follower.watch(member)
         await self._services.journal.settle()
 
 
@@ -150,10 +118,3 @@ def _check_moment(member: Member, revision: int | None) -> None:
         raise no_proposal(member)
     if revision not in (None, now):
         raise StaleRevision("staleRevision", f"The proposal is at revision {now}, not {revision}. Look at it again.")
-
-
-def _is_affected(member: Member, touched: set[Path]) -> bool:
-    verification = member.agent.proposal and member.agent.proposal.verification
-    if verification and not verification.stale:
-        return True
-    return any(member.tree.folder / entry.path in touched for entry in member.work.ledger.entries)

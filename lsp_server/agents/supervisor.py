@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Sequence
 
 from anyio import to_thread
+from attrs import evolve
 
 from lsp_server.agents.approvals import SharedQuestion
 from lsp_server.agents.delegation import Delegation
@@ -13,6 +14,8 @@ from lsp_server.agents.member import Member, Tree, timestamp
 from lsp_server.agents.planning import Planned, plan
 from lsp_server.agents.run import Run, stop_all
 from lsp_server.agents.services import Services
+from lsp_server.drafts.git import branch
+from lsp_server.drafts.memory import Moment
 from lsp_server.protocol import limits
 from lsp_server.protocol.errors import BadParams, WrongMoment
 from lsp_server.protocol.methods import PermissionsParams
@@ -29,15 +32,20 @@ class Supervisor:
 
     async def dispatch(self, tasks: Sequence[Task], *, approved: bool, parent: Member | None = None) -> list[Member]:
         """All or none."""
+        start = Moment.of(self._services.workspace.buffers.open, parent.draft if parent else None)
         planned = await plan(self._services, tasks, parent)
+        folders = {each.folder for each in planned if each.scope}
+        branches = {folder: await to_thread.run_sync(branch, folder) for folder in folders}
         if self._services.journal.failure:
             await self._services.journal.flush()
         self._check_room(len(planned))
         if parent:
             self._check_children(parent, planned)
         members = [self._create(each, parent, approved=approved) for each in planned]
-        question = self._services.approvals.dispatch(members, self._writers())
+        question = self._services.approvals.dispatch(members, self.writers())
         for member in members:
+            member.sync.memory.start = start
+            member.work = evolve(member.work, branch=branches.get(member.tree.folder))
             self._start(member, question)
             self._services.registry.add(member)
         return members
@@ -64,11 +72,11 @@ class Supervisor:
         await services.policy.load(member.tree.folder)
         await services.journal.flush()
         messages = await services.journal.call(services.journal.store.messages, member.id)
-        await services.proposals.redraft(member)
+        await services.proposals.resume(member)
         self._check_room(1)
         member.messages = messages
         member.post(message, shown=shown)
-        self._start(member, services.approvals.dispatch([member], self._writers()))
+        self._start(member, services.approvals.dispatch([member], self.writers()))
 
     async def close(self, member: Member, *, discard: bool) -> None:
         proposals, subtree = self._services.proposals, member.subtree
@@ -83,7 +91,7 @@ class Supervisor:
                     await self._check_nothing_is_open(member)
                 for each in [each for each in subtree() if each.agent.state != "closed"]:
                     await proposals.refresh(each)
-                    ledger = each.work.ledger.marked(each.work.ledger.undoable, undo=None, sent=False)
+                    ledger = each.work.ledger.marked(each.work.ledger.undoable, undo=None, sent=False, unsaved_in=None)
                     if each.has_open_proposal:
                         ledger = ledger.marked(ledger.open, decision="rejected", undo=None, sent=False)
                     each.note(ledger=ledger, seen={}, inbox=(), notes=(), landing_error=None)
@@ -118,7 +126,7 @@ class Supervisor:
                 advice = "Apply or reject it, or close with discard: true."
                 raise WrongMoment("openProposal", f"The agent {each.agent.name} has an open proposal. {advice}")
 
-    def _writers(self) -> list[Member]:
+    def writers(self) -> list[Member]:
         return [member for member in self._active.values() if member.agent.scope and member.run]
 
     def _check_room(self, more: int) -> None:

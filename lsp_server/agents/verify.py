@@ -122,7 +122,6 @@ class Verifier:
             check = evolve(check, output=await self._context.masking.mask(str(error)))
         if now and now.state in ("pending", "conflicted") and (proposal := member.agent.proposal):
             member.note(checked=subject.snapshot)
-            member.verified_at = self._context.services.workspace.changes[member.tree.folder]
             member.update(proposal=evolve(proposal, verification=check))
         else:
             self._unchanged = check

@@ -1,14 +1,19 @@
 """The workspace folders and their open documents."""
 
 import os
-from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from lsp_server.drafts.buffers import Buffer, Buffers
-from lsp_server.drafts.files import read_file
+from attrs import evolve
+
+from lsp_server.drafts.buffers import Buffer, Buffers, Saved
+from lsp_server.drafts.encodings import could_show
+from lsp_server.drafts.files import File, read_file
 from lsp_server.drafts.view import UserView, as_saved
 from lsp_server.protocol.errors import BadParams, WrongMoment
+
+_CLOSED_KEPT = 50  # documents whose last change may yet turn out to have been a discard
 
 
 def path_of(uri: str) -> Path | None:
@@ -31,9 +36,10 @@ class Workspace:
     def __init__(self) -> None:
         self.buffers = Buffers()
         self.folders: dict[Path, str] = {}  # each real path, with its URI as the editor spells it
-        self.changes: Counter[Path] = Counter()  # how often each folder is known to have changed
         self._twins: dict[Path, dict[str, Buffer]] = {}  # links let one file be open under several URIs
         self._paths: dict[str, Path] = {}
+        self._previous: dict[str, Buffer] = {}  # each document before its latest change
+        self.on_rename: list[Callable[[Path, Path], None]] = []
 
     def add_folder(self, uri: str) -> None:
         if path := path_of(uri):
@@ -74,27 +80,47 @@ class Workspace:
 
     def opened(self, buffer: Buffer) -> None:
         if path := self._paths.get(buffer.uri) or path_of(buffer.uri):
+            buffer = buffer.renewed(_as_it_is_saved(path, buffer))
             self._paths[buffer.uri] = path
+            self._previous.pop(buffer.uri, None)
             self._twins.setdefault(path, {})[buffer.uri] = buffer
             shown = self.buffers.open.get(path)
-            unsaved = _is_unsaved(path, buffer)
-            if unsaved:
-                self._count(path)
-            if unsaved or shown is None or shown.uri == buffer.uri:
+            if shown is None or shown.uri == buffer.uri or buffer.saved is None:
                 self.buffers.put(path, buffer)
 
-    def typed(self, buffer: Buffer) -> None:
-        path = self._paths[buffer.uri]
-        if self._twins[path][buffer.uri].text != buffer.text:
-            self._count(path)
-        self._twins[path][buffer.uri] = buffer
-        self.buffers.put(path, buffer)
+    def typed(self, uri: str, text: str, version: int) -> None:
+        path = self._paths[uri]
+        before = self._previous[uri] = self._twins[path][uri]
+        buffer = evolve(before, text=text, version=version, outdated=False)
+        # A reload looks like typing. Telling them apart takes a read, so it is done only where it matters.
+        if before.outdated or (before.saved and not before.saved.file.is_utf8):
+            now = _as_it_is_saved(path, buffer)
+            if now and (before.saved is None or now.file != before.saved.file):
+                buffer = evolve(buffer, saved=now)
+        self._put(path, buffer)
+
+    def saved(self, uri: str) -> None:
+        if buffer := self.document(uri):
+            path = self._paths[uri]
+            self.buffers.end_session(buffer.session, None)
+            self._put(path, buffer.renewed(_as_it_is_saved(path, buffer)))
+
+    def discarded(self, uri: str) -> None:
+        """The latest change threw unsaved text away, as "Don't Save" does before it closes the document."""
+        if lost := self._previous.pop(uri, None):
+            self.buffers.end_session(lost.session, lost)
+            if buffer := self.document(uri):
+                self._put(self._paths[uri], buffer.renewed(_as_it_is_saved(self._paths[uri], buffer)))
+            elif path := path_of(uri):
+                self.buffers.announce(path)
 
     def closed(self, uri: str) -> None:
         if (path := self._paths.pop(uri, None)) is None:
             return
-        if _is_unsaved(path, self._twins[path].pop(uri)):
-            self._count(path)
+        buffer = self._twins[path].pop(uri)
+        self.buffers.end_session(buffer.session, buffer)
+        for old in [old for old in self._previous if old not in self._paths][:-_CLOSED_KEPT]:
+            del self._previous[old]
         if not self._twins[path]:
             del self._twins[path]
             self.buffers.remove(path)
@@ -103,17 +129,36 @@ class Workspace:
 
     def changed_on_disk(self, path: Path) -> None:
         if ".git" not in path.parts:
-            if path not in self.buffers.open:
-                self._count(path)
             self.buffers.announce(path)
 
-    def _count(self, path: Path) -> None:
-        self.changes.update(folder for folder in self.folders if path.is_relative_to(folder))
+    def changed_by_us(self, path: Path, *, under_buffer: bool) -> None:
+        """Not every editor watches files, or reloads a buffer at once."""
+        if under_buffer and (buffer := self.buffers.open.get(path)):
+            self._put(path, evolve(buffer, outdated=True))
+        self.changed_on_disk(path)
+
+    def renamed(self, old: Path, new: Path) -> None:
+        for listener in self.on_rename:
+            listener(old, new)
+        self.changed_on_disk(old)
+        self.changed_on_disk(new)
+
+    def _put(self, path: Path, buffer: Buffer) -> None:
+        self._twins[path][buffer.uri] = buffer
+        self.buffers.put(path, buffer)
 
 
-def _is_unsaved(path: Path, buffer: Buffer) -> bool:
+def _on_disk(path: Path) -> File | None:
     try:
-        on_disk = read_file(path)
+        return read_file(path)
     except OSError:
-        return False
-    return as_saved(buffer, on_disk) != on_disk
+        return None
+
+
+def _as_it_is_saved(path: Path, buffer: Buffer) -> Saved | None:
+    """None unless the buffer's text is that of the file."""
+    if (file := _on_disk(path)) is None:
+        return None
+    plain = Buffer(buffer.uri, buffer.text, buffer.version)
+    is_same = as_saved(plain, file) == file if file.is_utf8 else could_show(buffer.text, file)
+    return Saved(buffer.text, file) if is_same else None

@@ -1,9 +1,23 @@
 """The editor's open documents, by real path."""
 
 from collections.abc import Callable, Mapping
+from itertools import count
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, field, frozen
+
+from lsp_server.drafts.files import File
+
+_ENDINGS_KEPT = 500
+_sessions = count(1)
+
+
+@frozen
+class Saved:
+    """A buffer's text at a moment when it stood for this file on disk."""
+
+    text: str
+    file: File
 
 
 @frozen
@@ -11,6 +25,17 @@ class Buffer:
     uri: str
     text: str
     version: int
+    saved: Saved | None = field(default=None, eq=False)
+    outdated: bool = field(default=False, eq=False)  # we changed the file under it, and the editor has not reloaded
+    session: int = field(factory=_sessions.__next__, eq=False)  # lasts until it is saved or discarded
+
+    @property
+    def is_unchanged(self) -> bool:
+        """Surely so. One that the editor has reloaded may hold nothing unsaved either."""
+        return self.outdated or (self.saved is not None and self.saved.text == self.text)
+
+    def renewed(self, saved: Saved | None) -> "Buffer":
+        return evolve(self, saved=saved, outdated=False, session=next(_sessions))
 
 
 class Buffers:
@@ -18,6 +43,7 @@ class Buffers:
 
     def __init__(self) -> None:
         self.open: Mapping[Path, Buffer] = {}
+        self.ended: dict[int, Buffer | None] = {}  # by session: what was discarded, or None if it was saved
         self.listeners: list[Callable[[Path], None]] = []
 
     def put(self, path: Path, buffer: Buffer) -> None:
@@ -27,6 +53,11 @@ class Buffers:
     def remove(self, path: Path) -> None:
         self.open = {known: buffer for known, buffer in self.open.items() if known != path}
         self.announce(path)
+
+    def end_session(self, session: int, discarded: Buffer | None) -> None:
+        self.ended[session] = discarded
+        if len(self.ended) > _ENDINGS_KEPT:
+            del self.ended[next(iter(self.ended))]
 
     def announce(self, path: Path) -> None:
         """Also for a file that changed on disk."""

@@ -8,7 +8,6 @@ from typing import Protocol
 from attrs import frozen
 
 from lsp_server.drafts.files import File, read_file
-from lsp_server.drafts.merge import merge
 from lsp_server.drafts.scope import Scope
 from lsp_server.drafts.view import View, link_on_disk
 
@@ -31,9 +30,8 @@ class Artifacts(Protocol):
     def drop(self, path: str) -> None:
         """Forgets what a command wrote there."""
 
-
-class StaleWrite(Exception):
-    """The file has changed since the agent read it, in the very lines that it would rewrite."""
+    def copy_of(self, path: str, file: File) -> str | None:
+        """Where among them this deleted file has gone, if it has."""
 
 
 class Draft:
@@ -44,6 +42,7 @@ class Draft:
         self.scope = scope
         self.changes: Mapping[str, Change] = {}
         self.seen: dict[str, File | None] = {}  # each file as the agent believes it to be
+        self.rewritten: set[str] = set()  # written whole since the changes were last recorded, perhaps from memory
         self.artifacts: Artifacts | None = None
         self.left_out: Mapping[str, str] = {}  # paths whose change by a command cannot land, each with the reason
 
@@ -68,49 +67,25 @@ class Draft:
     def overlay(self) -> dict[str, File | None]:
         return self.parent.overlay() | {path: change.new for path, change in self.changes.items()}
 
-    def saw(self, path: str, file: File | None, *, whole: bool = True) -> None:
-        """Notes a read. After a glimpse of a part, the agent still believes in the rest of what it read before."""
-        if whole or path not in self.seen:
-            self.seen[path] = file
+    def saw(self, path: str, file: File | None) -> None:
+        """Notes that the model was shown all of it."""
+        self.seen[path] = file
 
-    def change(self, path: str, before: File | None, after: File | None, *, base_unknown: bool = False) -> None:
-        """Records an edit, or a command's write, that was made to `before` as this draft showed it."""
-        self.change_many({path: Change(before, after, base_unknown)})
+    def change(self, path: str, before: File | None, after: File | None, *, exact: bool = False) -> None:
+        self.change_many({path: Change(before, after)}, exact=exact)
 
-    def change_many(self, made: Mapping[str, Change]) -> None:
+    def change_many(self, made: Mapping[str, Change], *, exact: bool = False) -> None:
+        """Records writes over the files as this draft showed them. `exact` ones were surely made from that text."""
         changes = dict(self.changes)
         for path, step in made.items():
-            if path in self.seen and (believed := _merged(step.base, step.new, self.seen[path])):
-                self.seen[path] = believed
-            else:
-                self.seen[path] = step.new
             earlier = changes.pop(path, None)
             base = earlier.base if earlier else step.base
             if not earlier and self.artifacts and (self.artifacts.locate(path) or self.artifacts.hides(path)):
                 base = self.parent.read(path)  # the user never had what a command left there
                 self.artifacts.drop(path)  # or it would show again where this change cancels out
-            unknown = step.base_unknown or bool(earlier and earlier.base_unknown)
-            if base != step.new or unknown:
-                changes[path] = Change(base, step.new, unknown)
+            if base != step.new or step.base_unknown:
+                changes[path] = Change(base, step.new, step.base_unknown)
         self.changes = changes
-
-    def overwrite(self, path: str, file: File | None) -> None:
-        """Records a whole-file write or a deletion, against the version that the agent last saw."""
-        current = self.read(path)
-        believed = self.seen.get(path, current)
-        if believed == current:
-            self.change(path, current, file)
-        elif merged := _merged(believed, file, current):
-            self.change(path, current, merged)
-        elif path in self.changes:
-            raise StaleWrite(path)
-        else:
-            self.change(path, believed, file)  # so the proposal shows the conflict
-        self.seen[path] = file
-
-
-def _merged(base: File | None, changed: File | None, current: File | None) -> File | None:
-    if base is None or changed is None or current is None or not (base.is_text and changed.is_text and current.is_text):
-        return None
-    text = merge(base.text, changed.text, current.text)
-    return None if text is None else current.with_text(text)
+        if not self.left_out.keys().isdisjoint(made):
+            self.left_out = {path: why for path, why in self.left_out.items() if path not in made}
+        self.rewritten.update(() if exact else made)

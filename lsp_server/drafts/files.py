@@ -35,9 +35,13 @@ class File:
     def is_link(self) -> bool:
         return stat.S_ISLNK(self.mode)
 
-    @property
+    @cached_property
     def is_text(self) -> bool:
         return not self.is_link and b"\0" not in self.data
+
+    @cached_property
+    def is_utf8(self) -> bool:
+        return self.is_text and (self.data.isascii() or readable(text := self.text) == text)
 
     @property
     def text(self) -> str:
@@ -51,8 +55,7 @@ class File:
     @property
     def survives_an_editor(self) -> bool:
         """Editors damage what is binary, not UTF-8, or of mixed or lone-CR line ends."""
-        text = self.text
-        return self.is_text and readable(text) == text and set(line_ends(text)) in (set(), {"\n"}, {"\r\n"})
+        return self.is_utf8 and set(line_ends(self.text)) in (set(), {"\n"}, {"\r\n"})
 
     def with_text(self, text: str) -> "File":
         """Keeps the BOM and the mode."""

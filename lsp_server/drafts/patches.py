@@ -32,14 +32,30 @@ class ModePatch:
     before: int
     after: int
 
+    @property
+    def modes(self) -> tuple[int, int]:
+        return self.before, self.after
 
-Patch = LinePatch | FilePatch | ModePatch
+
+@frozen
+class RenamePatch:
+    """Moves the file with whatever it holds by then. Changes to its text are patches of their own."""
+
+    old: str
+    new: str
+    base: File  # to know it by, once it has moved
+
+
+Patch = LinePatch | FilePatch | ModePatch | RenamePatch
 
 
 def patches_of(change: Change) -> list[Patch]:
     base, new = change.base, change.new
-    if change.base_unknown or not (base and new and base.is_text and new.is_text and base.bom == new.bom):
-        return [FilePatch(base, new, change.base_unknown)]
+    if base and new and base.data == new.data and not (base.is_link or new.is_link):
+        return [ModePatch(base.mode, new.mode)] * (base.mode != new.mode)
+    # A conversion to another encoding is whole or nothing.
+    if not (base and new and base.is_text and new.is_text and (base.bom, base.is_utf8) == (new.bom, new.is_utf8)):
+        return [FilePatch(base, new)]
     lines = split_lines(base.text)
     edits = edits_between(base.text, new.text)
     patches: list[Patch] = [LinePatch(base, edit, tuple(lines[edit.start : edit.end])) for edit in edits]
@@ -55,6 +71,8 @@ def sides(patch: Patch) -> tuple[str, str]:
             return shown(patch.before), shown(patch.after)
         case ModePatch():
             return f"mode {stat.S_IMODE(patch.before):o}\n", f"mode {stat.S_IMODE(patch.after):o}\n"
+        case RenamePatch():
+            return readable(f"{patch.old}\n"), readable(f"{patch.new}\n")
 
 
 def shown(file: File | None) -> str:
@@ -67,6 +85,8 @@ def shown(file: File | None) -> str:
 
 def identity(patch: Patch) -> object:
     """Equal for two patches that make the same change, wherever the lines have moved."""
+    if isinstance(patch, RenamePatch):
+        return patch.new
     return (patch.old, patch.edit.lines) if isinstance(patch, LinePatch) else patch
 
 
@@ -82,4 +102,4 @@ def line_counts(patches: Sequence[Patch]) -> tuple[int, int]:
 
 
 def _line_count(file: File | None) -> int:
-    return len(split_lines(file.text)) if file and file.is_text else 0
+    return len(file.data.splitlines()) if file and file.is_text else 0

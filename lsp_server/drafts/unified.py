@@ -1,7 +1,12 @@
 """A change as unified text, in the form that `git apply` reads."""
 
+import base64
+import hashlib
 import os
 import re
+import stat
+import string
+import zlib
 from collections.abc import Iterator
 
 from lsp_server.drafts.diff import Span, diff
@@ -11,24 +16,50 @@ from lsp_server.protocol.visible import visible
 
 _CONTEXT = 3
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")  # for git, a lone CR ends no line
+_LENGTHS = string.ascii_uppercase + string.ascii_lowercase  # of a binary patch's line, from 1 to 52 bytes
 
 
-def unified(path: str, before: File | None, after: File | None) -> str:
-    if before == after:
-        return ""
-    a, b = _quoted(f"a/{path}"), _quoted(f"b/{path}")
+def unified(
+    path: str, before: File | None, after: File | None, new_path: str | None = None, *, exact: bool = False
+) -> str:
+    """With `exact`, what is not UTF-8 text goes as a binary patch. Without, it is written for a person."""
+    new_path = new_path or path
+    if before and after and before.is_link != after.is_link:  # git knows no change of kind
+        return unified(path, before, None, exact=exact) + unified(new_path, None, after, exact=exact)
+    a, b = _quoted(f"a/{path}"), _quoted(f"b/{new_path}")
     old, new = a if before else "/dev/null", b if after else "/dev/null"
-    parts = [f"diff --git {a} {b}\n", _modes(before, after)]
+    parts = [
+        _modes(before, after),
+        f"rename from {_quoted(path)}\nrename to {_quoted(new_path)}\n" * (path != new_path),
+    ]
     old_data, new_data = before.data if before else b"", after.data if after else b""
-    if b"\0" in old_data or b"\0" in new_data:
-        parts.append(f"Binary files {old} and {new} differ\n" * (old_data != new_data))
-    elif old_data != new_data:
-        gap = "\t" * (" " in path)  # marks the end of a name with spaces
-        parts += [
-            f"--- {old}{gap}\n+++ {new}{gap}\n",
-            *_hunks(_LINE.findall(decode(old_data)), _LINE.findall(decode(new_data))),
-        ]
-    return readable("".join(parts))
+    if old_data == new_data:
+        pass
+    elif exact and not (File(old_data).is_utf8 and File(new_data).is_utf8):
+        parts.append(f"index {_blob_id(before)}..{_blob_id(after)}\nGIT binary patch\n")
+        parts += [*_literal(new_data), *_literal(old_data)]
+    elif b"\0" in old_data or b"\0" in new_data:
+        parts.append(f"Binary files {old} and {new} differ\n")
+    else:
+        old_gap, new_gap = ("\t" * (" " in name) for name in (old, new))  # marks the end of a name with spaces
+        parts.append(f"--- {old}{old_gap}\n+++ {new}{new_gap}\n")
+        parts += _hunks(_LINE.findall(decode(old_data)), _LINE.findall(decode(new_data)))
+    return readable("".join([f"diff --git {a} {b}\n", *parts])) if any(parts) else ""
+
+
+def _blob_id(file: File | None) -> str:
+    if file is None:
+        return "0" * 40
+    return hashlib.sha1(b"blob %d\0%s" % (len(file.data), file.data), usedforsecurity=False).hexdigest()
+
+
+def _literal(data: bytes) -> Iterator[str]:
+    yield f"literal {len(data)}\n"
+    packed = zlib.compress(data)
+    for start in range(0, len(packed), len(_LENGTHS)):
+        part = packed[start : start + len(_LENGTHS)]
+        yield f"{_LENGTHS[len(part) - 1]}{base64.b85encode(part, pad=True).decode()}\n"
+    yield "\n"
 
 
 def _quoted(name: str) -> str:
@@ -44,8 +75,13 @@ def _quoted(name: str) -> str:
 
 def _modes(before: File | None, after: File | None) -> str:
     if before and after:
-        return f"old mode {before.mode:o}\nnew mode {after.mode:o}\n" * (before.mode != after.mode)
-    return f"new file mode {after.mode:o}\n" if after else f"deleted file mode {before.mode:o}\n" if before else ""
+        return f"old mode {_mode(before)}\nnew mode {_mode(after)}\n" * (_mode(before) != _mode(after))
+    return f"new file mode {_mode(after)}\n" if after else f"deleted file mode {_mode(before)}\n" if before else ""
+
+
+def _mode(file: File) -> str:
+    """Git knows only these three."""
+    return "120000" if file.is_link else "100755" if file.mode & stat.S_IXUSR else "100644"
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from lsp_server.drafts.buffers import Buffer, Buffers
+from lsp_server.drafts.encodings import as_on_disk
 from lsp_server.drafts.files import File, FileTooLarge, read_file
 from lsp_server.drafts.text import line_ends, readable, with_line_ends
 
@@ -58,9 +59,13 @@ class UserView:
 
 def as_saved(buffer: Buffer | None, on_disk: File | None) -> File | None:
     """The file as it would be if the buffer were saved: a buffer has no BOM, and Eglot's has no CR."""
-    if buffer is None:
+    if buffer is None or buffer.outdated or (on_disk is None and buffer.is_unchanged):
         return on_disk
     text = readable(buffer.text).removeprefix("\ufeff")
+    if on_disk and not on_disk.is_link and not on_disk.is_utf8:
+        if not on_disk.is_text or buffer.is_unchanged:
+            return on_disk
+        text = as_on_disk(text, buffer.saved) if buffer.saved else text
     if on_disk is None or on_disk.is_link:
         return File(text.encode())
     saved = on_disk.text
@@ -69,6 +74,12 @@ def as_saved(buffer: Buffer | None, on_disk: File | None) -> File | None:
     if "\r" not in text and set(line_ends(saved)) == {"\r\n"}:
         text = with_line_ends(text, "\r\n")
     return on_disk.with_text(text)
+
+
+def has_unsaved_text(buffer: Buffer | None, on_disk: File | None) -> bool:
+    if buffer and on_disk and not on_disk.is_link and not on_disk.is_text:
+        return not buffer.is_unchanged  # as in UTF-16, where no view can show it
+    return as_saved(buffer, on_disk) != on_disk
 
 
 def link_on_disk(path: Path) -> str | None:
@@ -101,6 +112,12 @@ def resolve(view: View, given: str, *, follow_last: bool = True) -> Path:
         here = Path(jump.anchor) if jump.is_absolute() else here
         ahead.extend(reversed(jump.parts[bool(jump.anchor) :]))
     return here
+
+
+def folders_of(path: str) -> list[str]:
+    """Those that lead to it, from the top down."""
+    parts = path.split("/")
+    return ["/".join(parts[:count]) for count in range(1, len(parts))]
 
 
 def relative(view: View, real: Path) -> str | None:

@@ -21,6 +21,11 @@ def announce(capabilities: types.ServerCapabilities) -> None:
     capabilities.text_document_sync = types.TextDocumentSyncOptions(
         open_close=True, change=types.TextDocumentSyncKind.Incremental, save=types.SaveOptions(include_text=False)
     )
+    everything = [types.FileOperationFilter(types.FileOperationPattern("**"), scheme="file")]
+    capabilities.workspace = capabilities.workspace or types.WorkspaceOptions()
+    capabilities.workspace.file_operations = types.FileOperationOptions(
+        did_rename=types.FileOperationRegistrationOptions(everything)
+    )
     capabilities.code_action_provider = types.CodeActionOptions(code_action_kinds=["quickfix", "refactor"])
     capabilities.code_lens_provider = types.CodeLensOptions()
     capabilities.completion_provider = types.CompletionOptions(trigger_characters=["@"])

@@ -10,6 +10,7 @@ from lsp_server.agents.workspace import Workspace, path_of
 from lsp_server.drafts.buffers import Buffer
 from lsp_server.drafts.positions import Encoding, replaced
 from lsp_server.protocol.codec import from_json
+from lsp_server.protocol.methods import DiscardParams
 from lsp_server.protocol.types import Range
 
 
@@ -24,6 +25,12 @@ class _Document:
 class _Change:
     text: str
     range: Range | None = None
+
+
+@frozen
+class _Rename:
+    old_uri: str
+    new_uri: str
 
 
 @frozen
@@ -44,7 +51,9 @@ class Documents:
             "textDocument/didOpen": self._opened,
             "textDocument/didChange": self._changed,
             "textDocument/didClose": lambda params: self._workspace.closed(_document(params).uri),
-            "textDocument/didSave": lambda params: self._on_disk(_document(params).uri),
+            "textDocument/didSave": self._saved,
+            "editor/didDiscard": lambda params: self._workspace.discarded(from_json(params, DiscardParams).uri),
+            "workspace/didRenameFiles": self._renamed,
             "workspace/didChangeWatchedFiles": self._watched,
         }
 
@@ -58,7 +67,17 @@ class Documents:
             text, version = buffer.text, params.text_document.version
             for change in params.content_changes:
                 text = replaced(text, change.range, change.text, self._encoding) if change.range else change.text
-            self._workspace.typed(Buffer(buffer.uri, text, buffer.version + 1 if version is None else version))
+            self._workspace.typed(buffer.uri, text, buffer.version + 1 if version is None else version)
+
+    def _saved(self, params: Any) -> None:
+        self._workspace.saved(uri := _document(params).uri)
+        self._on_disk(uri)
+
+    def _renamed(self, params: Any) -> None:
+        for file in params["files"]:
+            rename = from_json(file, _Rename)
+            if (old := path_of(rename.old_uri)) and (new := path_of(rename.new_uri)):
+                self._workspace.renamed(old, new)
 
     def _watched(self, params: Any) -> None:
         for change in params["changes"]:

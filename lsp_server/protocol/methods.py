@@ -198,6 +198,11 @@ class AgentEvent:
 
 
 @frozen
+class DiscardParams:
+    uri: str
+
+
+@frozen
 class DiagnosticsParams:
     uri: str | None = None
     """Every file if left out."""
@@ -235,6 +240,10 @@ CLIENT_TO_SERVER = (
     Method("proposal/reject", RejectParams, Proposal, "Rejects hunks."),
     Method("proposal/resolve", ResolveParams, Proposal, "Decides a conflicted hunk: one side, both, or own text."),
     Method("proposal/undo", UndoParams, Proposal, "Takes applied hunks back, and keeps later typing."),
+)
+
+CLIENT_NOTIFICATIONS = (
+    Method("editor/didDiscard", DiscardParams, None, "The latest `didChange` threw the unsaved text away."),
 )
 
 SERVER_TO_CLIENT = (

@@ -74,6 +74,7 @@ class Work:
     inbox: tuple[str, ...] = ()  # messages that the model has yet to read
     notes: tuple[str, ...] = ()  # news for the model, to go with the next message
     landing_error: str | None = None
+    branch: str | None = None  # on which its undecided hunks were begun
     route: Route | None = None  # in place of the setup's, once the user has moved the thread
     checked: Snapshot | None = None
     excused: bool = False  # its parent had its task done in another way, or gave it up on purpose

@@ -26,6 +26,7 @@ from lsp_server.store.records import Codec, Setup, Work
 
 Json = dict[str, Any]
 
+_UNSAVED = 2  # in the column `undecided`, where 1 is an open proposal
 _PRUNED_AT_ONCE = 100  # trees; other commits wait for each transaction
 
 
@@ -51,7 +52,7 @@ class Batch:
     """What one transaction writes."""
 
     trees: dict[str, Path] = Factory(dict)
-    agents: list[tuple[str, Agent, bool]] = Factory(list)  # with its tree, and whether it has undecided hunks
+    agents: list[tuple[str, Agent, bool]] = Factory(list)  # with its tree, and whether only a buffer holds a hunk
     setups: dict[str, Setup] = Factory(dict)
     works: dict[str, Work] = Factory(dict)
     messages: dict[str, tuple[int, Sequence[Message]]] = Factory(dict)  # they replace all from that place on
@@ -91,19 +92,19 @@ class _Channel:
 class Store:
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
-        self._owners = Owners(folder / "owners")
+        self.owners = Owners(folder / "owners")
         self._writer, self._reader = _Channel(self.path, "IMMEDIATE"), _Channel(self.path, "DEFERRED")
 
     def close(self) -> None:
         self._reader.close()
         self._writer.close()
-        self._owners.leave()
+        self.owners.leave()
 
     def write(self, batch: Batch) -> int:
         """The trees of the batch are new or claimed. Returns the store's clock."""
-        me = self._owners.me
+        me = self.owners.me
         with self._writer.use() as db:
-            self._owners.enrol()
+            self.owners.enrol()
             codec = self._writer.codec
             works = {agent: codec.dump_work(work) for agent, work in batch.works.items()}
             db.execute("UPDATE clock SET now = now + 1")
@@ -113,7 +114,10 @@ class Store:
                     "INSERT INTO trees VALUES (?1, ?2, ?3, ?4) ON CONFLICT (id) DO UPDATE SET changed = ?4",
                     (tree, os.fsencode(folder), me, now),
                 )
-            agents = [(a.id, tree, a.state, is_open, a.updated_at, to_json(a)) for tree, a, is_open in batch.agents]
+            agents = [
+                (a.id, tree, a.state, _UNSAVED if unsaved else int(a.has_open_proposal), a.updated_at, to_json(a))
+                for tree, a, unsaved in batch.agents
+            ]
             _bulk(db, _PUT_AGENTS, agents, now, me)
             records = [(agent, "setup", json.dumps(codec.plain(setup))) for agent, setup in batch.setups.items()]
             records += [(agent, "work", text) for agent, (text, _) in works.items()]
@@ -129,21 +133,21 @@ class Store:
         """`known` has the clock of each tree that the caller holds. A claim lasts until a batch releases it."""
         channel = self._writer if claim else self._reader
         with channel.use() as db:
-            self._owners.enrol()
+            self.owners.enrol()
             query = (
                 "SELECT t.id, t.folder, t.owner, t.changed FROM agents a JOIN trees t ON t.id = a.tree WHERE a.id = ?"
             )
             if not (row := db.execute(query, (agent,)).fetchone()):
                 return None
             tree, folder, owner, changed = row
-            elsewhere = owner not in (None, self._owners.me) and self._owners.is_alive(owner)
+            elsewhere = owner not in (None, self.owners.me) and self.owners.is_alive(owner)
             if claim and elsewhere:
                 raise WrongMoment(
                     "ownedElsewhere",
                     f"The agent {agent} is in use by another window or process. Use that one, or wait.",
                 )
             if claim:
-                db.execute("UPDATE trees SET owner = ? WHERE id = ?", (self._owners.me, tree))
+                db.execute("UPDATE trees SET owner = ? WHERE id = ?", (self.owners.me, tree))
             agents = None if known.get(tree) == changed else list(_agents_of(db, channel.codec, tree))
             return StoredTree(tree, Path(os.fsdecode(folder)), changed, elsewhere, agents)
 
@@ -151,8 +155,8 @@ class Store:
         """The trees whose process has gone without releasing them."""
         query = f"SELECT id, owner FROM trees WHERE owner IS NOT NULL AND owner != ? AND +folder IN {_marks(folders)}"
         with self._reader.use() as db:
-            rows = db.execute(query, (self._owners.me, *map(os.fsencode, folders))).fetchall()
-            gone = {owner for owner in {owner for _, owner in rows} if not self._owners.is_alive(owner)}
+            rows = db.execute(query, (self.owners.me, *map(os.fsencode, folders))).fetchall()
+            gone = {owner for owner in {owner for _, owner in rows} if not self.owners.is_alive(owner)}
         return [tree for tree, owner in rows if owner in gone]
 
     def agents(self, folders: Sequence[Path], states: Sequence[str], limit: int | None) -> list[Agent]:
@@ -167,14 +171,20 @@ class Store:
             return now, []
         where = f"changed > ? AND writer != ? AND +folder IN {_marks(folders)}"
         query = f"SELECT number, agent AS value FROM agents WHERE {where}"
-        return now, self._values(Agent, query, since, self._owners.me, *map(os.fsencode, folders))
+        return now, self._values(Agent, query, since, self.owners.me, *map(os.fsencode, folders))
 
     def undecided(self, folders: Sequence[Path] | None = None) -> list[str]:
-        """The agents with an open proposal, in these folders or in any."""
+        """The agents whose proposal is open or not yet saved, in these folders or in any."""
         where = "" if folders is None else f"AND folder IN {_marks(folders)}"
         with self._reader.use() as db:
             rows = db.execute(f"SELECT id FROM agents WHERE undecided {where}", [*map(os.fsencode, folders or ())])
             return [agent for (agent,) in rows]
+
+    def unsaved(self, folders: Sequence[Path]) -> list[str]:
+        """The agents with applied hunks that only a buffer holds."""
+        query = f"SELECT id FROM agents WHERE undecided = {_UNSAVED} AND undecided AND folder IN {_marks(folders)}"
+        with self._reader.use() as db:
+            return [agent for (agent,) in db.execute(query, [*map(os.fsencode, folders)])]
 
     def events(self, agent: str, after: int) -> list[Event]:
         query = "SELECT seq AS number, event AS value FROM events WHERE agent = ? AND seq > ?"

@@ -1,6 +1,7 @@
 """Each guard ends an agent with a reason and the work so far."""
 
 import json
+import threading
 
 from tests.support.scripted_model import Reply, attempts, call, calls, say
 
@@ -101,3 +102,32 @@ async def test_a_providers_fault_is_waited_out_in_view_or_reported_with_the_work
     assert any("1 s" in activity for activity in activities), activities
     agent = await editor.work("REFUSED")
     assert (agent["state"], agent["proposal"]["state"]) == ("failed", "pending") and "key" in agent["error"]
+
+
+async def test_a_short_cycle_ends_the_agent_also_when_its_timings_vary(desk):
+    desk.write({"a.txt": "on\n"})
+    off, on = (
+        call("edit_file", file_path="a.txt", old_string=a, new_string=b) for a, b in (("on", "off"), ("off", "on"))
+    )
+    desk.model.script("TWO", lambda request: LOOKS[request.step % 2])
+    desk.model.script("THREE", lambda request: (off, LOOKS[0], on)[request.step % 3])
+    desk.model.script("TIMED", call("bash", command="echo 1 failed in 0.$$$RANDOM${RANDOM}s"))
+    editor = await desk.editor()
+
+    for prompt, rounds in (("TWO", 8), ("THREE", 12), ("TIMED", 10)):
+        agent = await editor.work(prompt)
+        assert (agent["stopReason"], agent["rounds"]) == ("repetition", rounds)
+    assert ["third time" in result for result in desk.model.asked("TWO")[-1].results] == [False] * 5 + [True, False]
+
+
+async def test_a_lead_may_poll_a_slow_member_and_is_made_to_wait_between_polls(desk):
+    polled = threading.Event()
+    start, status = call("team", action="delegate", name="slow", prompt="SLOW"), call("team", action="status")
+    desk.model.script("SLOW", desk.model.hold(say("Late."), polled))
+    desk.model.script("LEAD", start, *[status, LOOKS[0]] * 5, lambda _: polled.set() or status)
+    editor = await desk.editor()
+    lead = await editor.run("LEAD", role="lead")
+
+    assert "Waiting for its team" in [each["agent"]["activity"] for each in editor.heard["agent/didChange"]]
+    assert (await editor.agent(name="slow"))["result"] == "Late."
+    assert lead["stopReason"] == "repetition" and "completed" in desk.model.asked("LEAD")[-1].results[-1]

@@ -117,6 +117,10 @@ export interface DiagnosticsParams {
   uri?: string;
 }
 
+export interface DiscardParams {
+  uri: string;
+}
+
 export interface DispatchParams {
   tasks: Task[];
   /** The client has already shown the user these scopes. */
@@ -472,6 +476,11 @@ export interface ClientRequests {
   "proposal/resolve": { params: ResolveParams; result: Proposal };
   /** Takes applied hunks back, and keeps later typing. */
   "proposal/undo": { params: UndoParams; result: Proposal };
+}
+
+export interface ClientNotifications {
+  /** The latest `didChange` threw the unsaved text away. */
+  "editor/didDiscard": DiscardParams;
 }
 
 export interface ServerRequests {

@@ -1,6 +1,5 @@
 """Runs a reply's tool calls, one after the other, and records what they did."""
 
-import json
 import logging
 from collections.abc import Mapping, Sequence
 
@@ -8,8 +7,7 @@ import anyio
 
 from lsp_server.agents.context import Context
 from lsp_server.agents.conversation.prompts import UNANSWERED
-from lsp_server.agents.conversation.repetition import WARNING, Repetition
-from lsp_server.agents.ending import Halt
+from lsp_server.agents.conversation.repetition import Repetition
 from lsp_server.agents.member import Member
 from lsp_server.drafts.text import readable
 from lsp_server.models.messages import Message, ToolCall
@@ -25,33 +23,26 @@ class Calls:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._member = context.member
-        self._calls, self._rounds = Repetition(), Repetition()
+        self._repetition = Repetition(context.member)
 
     def reset(self) -> None:
-        self._calls.reset()
-        self._rounds.reset()
+        self._repetition.reset()
 
     async def run(self, calls: Sequence[ToolCall], tools: Mapping[str, Tool], *, replies: bool = True) -> list[Message]:
         """With `replies`, each result joins the thread."""
         results: list[Message] = []
-        seen: list[object] = []
-        for call in calls:
-            text, is_error = await self._one(call, tools)
-            seen.append((call.name, json.dumps(call.arguments, sort_keys=True), text))
-            self._calls.see(seen[-1])
-            is_last = len(seen) == len(calls)
-            if is_last:
-                self._rounds.see(seen)
+        self._member.sync.memory.begin_round()
+        for number, call in enumerate(calls, 1):
+            text, is_error = await self._one(call, tools, is_last=number == len(calls))
             self._member.emit("toolResult", text, call_id=call.id, tool=call.name, is_error=is_error)
-            warning = WARNING * (self._calls.warns or (is_last and self._rounds.warns))
+            warning = self._repetition.see(call, text)
             results.append(Message("tool", text + warning, call_id=call.id, is_error=is_error))
             if replies:
                 self._member.say(results[-1])
-            if self._calls.stops or (is_last and self._rounds.stops):
-                raise Halt("repetition", f"It repeated the same {call.name} call four times with the same result.")
+            self._repetition.check(call)
         return results
 
-    async def _one(self, call: ToolCall, tools: Mapping[str, Tool]) -> tuple[str, bool]:
+    async def _one(self, call: ToolCall, tools: Mapping[str, Tool], *, is_last: bool) -> tuple[str, bool]:
         context, member, tool = self._context, self._member, tools.get(call.name)
         activity = tool.describe(call.arguments) if tool and not call.fault else one_line(call.name)
         member.emit("toolCall", activity, call_id=call.id, tool=call.name, arguments=call.arguments)
@@ -60,6 +51,7 @@ class Calls:
         try:
             if call.fault or tool is None:
                 raise ToolError(call.fault or _not_offered(call.name, tools))
+            await context.services.proposals.before_call(member, call.arguments)
             text, is_error = await tool.run(context, call.arguments), False
         except (ToolError, Refusal, OSError) as error:
             text = str(error)
@@ -70,7 +62,9 @@ class Calls:
             context.call_id = None
             with anyio.CancelScope(shield=True):
                 await context.services.proposals.record(member)
-        return cut_middle(readable(text), context.result_limit) or "(no output)", is_error
+        text = cut_middle(readable(text), context.result_limit) or "(no output)"
+        news = await context.services.proposals.after_call(member, text, is_last=is_last)
+        return text + f"\n\n[{news}]" * bool(news), is_error
 
 
 def answer_open_calls(member: Member) -> None:

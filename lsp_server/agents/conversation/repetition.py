@@ -1,27 +1,63 @@
 """Notices an agent that goes round in circles."""
 
-_WARN_AT = 3
-_STOP_AT = 4
+import json
+from collections import deque
 
-WARNING = "\n\n[This is the third time in a row, with the same result. Do something else: a fourth ends your work.]"
+from lsp_server.agents.checks.failures import without_times
+from lsp_server.agents.ending import Halt
+from lsp_server.agents.member import Member
+from lsp_server.models.messages import ToolCall
+
+_LONGEST_CYCLE = 128  # calls
+_WARNING = "\n\n[This is the {} time in a row, with the same result. Do something else: one more ends your work.]"
+
+
+class _Cycles:
+    """Counts how often the latest items have come in a row, for a cycle of any length."""
+
+    def __init__(self) -> None:
+        self._latest: deque[int] = deque(maxlen=_LONGEST_CYCLE)
+        self._matches = [0] * _LONGEST_CYCLE  # by length: how many items in a row were as the one a cycle before
+
+    def see(self, item: int) -> None:
+        for back, earlier in enumerate(self._latest):
+            self._matches[back] = self._matches[back] + 1 if item == earlier else 0
+        self._latest.appendleft(item)
+
+    def completed(self, times: int) -> int | None:
+        """The length of a cycle that the latest item has completed that often."""
+        return next((length for length, n in enumerate(self._matches, 1) if n == (times - 1) * length), None)
 
 
 class Repetition:
-    def __init__(self) -> None:
-        self._last: object = None
-        self._count = 0
+    """Results that differ only in their timings get longer, since someone may be measuring."""
 
-    def see(self, what: object) -> None:
-        self._count = self._count + 1 if what == self._last else 1
-        self._last = what
+    def __init__(self, member: Member) -> None:
+        self._member = member
+        self.reset()
 
     def reset(self) -> None:
-        self._last, self._count = None, 0
+        self._exact, self._untimed = _Cycles(), _Cycles()
 
-    @property
-    def warns(self) -> bool:
-        return self._count == _WARN_AT
+    def see(self, call: ToolCall, result: str) -> str:
+        """Gives a warning to add to the result, or nothing."""
+        if self._is_poll(call):
+            self.reset()
+            return ""
+        asked = call.name, json.dumps(call.arguments, sort_keys=True)
+        self._exact.see(hash((asked, result)))
+        self._untimed.see(hash((asked, without_times(result))))
+        which = "third" if self._exact.completed(3) else "ninth" if self._untimed.completed(9) else None
+        return _WARNING.format(which) if which else ""
 
-    @property
-    def stops(self) -> bool:
-        return self._count >= _STOP_AT
+    def check(self, call: ToolCall) -> None:
+        """Raises Halt if the call that was last seen is one too many."""
+        for cycles, times in ((self._exact, 4), (self._untimed, 10)):
+            if length := cycles.completed(times):
+                what = f"{call.name} call" if length == 1 else f"{length} calls"
+                raise Halt("repetition", f"It repeated the same {what} {times} times with the same result.")
+
+    def _is_poll(self, call: ToolCall) -> bool:
+        """Waiting is no circle, whatever it does between polls. The `team` tool sets their pace."""
+        is_status = call.name == "team" and call.arguments.get("action") == "status"
+        return is_status and any(child.run for child in self._member.children)

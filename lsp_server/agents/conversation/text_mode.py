@@ -53,7 +53,8 @@ def present(draft: Draft, prompt: str, budget: int, focus: Sequence[str] = ()) -
             section = fenced(f"{path} (a part, from line {line})", part)
             if not part or len(section) + 2 > room:
                 continue
-        draft.saw(path, file, whole=whole)
+        if whole or path not in draft.seen:
+            draft.saw(path, file)
         shown[path] = section
         room -= len(section) + 2
     # A small model attends best to what is next to the task, and tends to write that file back.

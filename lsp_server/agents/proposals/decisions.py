@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -12,18 +12,22 @@ from attrs import evolve
 
 from lsp_server.agents.editor import Editor
 from lsp_server.agents.member import Member
-from lsp_server.agents.proposals.assessment import Standing, forward, standing, standings, undone
-from lsp_server.agents.proposals.delivery import Delivery, Outcome
+from lsp_server.agents.proposals.edit_applier import Outcome
+from lsp_server.agents.proposals.landing import Landing
+from lsp_server.agents.proposals.news import conflicts_in_words
 from lsp_server.agents.proposals.presentation import current_text
+from lsp_server.agents.proposals.resolving import resolution
 from lsp_server.agents.proposals.service import Proposals
+from lsp_server.agents.proposals.settling import lives_in_text, pending_again, unsaved_in
 from lsp_server.agents.workspace import Workspace
-from lsp_server.drafts.draft import Change
-from lsp_server.drafts.files import File
-from lsp_server.drafts.ledger import Entry, Ledger, by_path, carried_past, forgetting
-from lsp_server.drafts.merge import Edit
-from lsp_server.drafts.patches import FilePatch, LinePatch, Patch, shown
-from lsp_server.drafts.text import readable, split_lines
+from lsp_server.drafts.file_merge import FileMerge, merge_file, merge_files
+from lsp_server.drafts.git import branch
+from lsp_server.drafts.ledger import Entry, Ledger, by_path, carried_past, forgetting, forward
+from lsp_server.drafts.patches import Patch, RenamePatch, shown
+from lsp_server.drafts.rebase import Placed, Where
+from lsp_server.drafts.text import split_lines
 from lsp_server.protocol.errors import BadParams, StaleRevision, WrongMoment
+from lsp_server.protocol.methods import ResolveParams
 from lsp_server.protocol.visible import one_line
 
 Marking = Callable[[Entry, Patch | None], Entry]  # an entry, with the way back from where its patch fell
@@ -40,20 +44,20 @@ class Decisions:
         chosen = _chosen(member, hunks, member.work.ledger.open, "is already decided", done="applied")
         await self._apply(member, chosen, forward(chosen))
 
-    async def resolve(self, member: Member, hunk: str, seen: str, text: str) -> None:
-        for entry in _chosen(member, [hunk], member.work.ledger.open, "is already decided"):
-            group = by_path(member.work.ledger.open)[entry.path]
-            now = await to_thread.run_sync(standing, member.tree.view, entry.path, [each.forward for each in group])
-            placed, lines = now.plan.placed[group.index(entry)], split_lines(shown(now.current))
-            if placed.fit != "conflict" or current_text(lines, placed) != seen:
-                raise StaleRevision("staleConflict", f"{entry.path} has changed there since you saw the conflict.")
-            if now.obstacle or (now.current and not now.current.is_text):
-                raise WrongMoment("notText", f"{entry.path} cannot be edited: {now.obstacle or 'it is not text'}.")
-            patch: Patch = FilePatch(now.current, (now.current or File(b"")).with_text(readable(text)))
-            if now.current and (place := placed.edit):
-                old = tuple(split_lines(now.current.text)[place.start : place.end])
-                patch = LinePatch(now.current, Edit(place.start, place.end, tuple(split_lines(readable(text)))), old)
-            await self._apply(member, [entry], {entry.path: [patch]})
+    async def resolve(self, member: Member, params: ResolveParams) -> None:
+        if (params.text is None) == (params.take is None):
+            raise BadParams("invalidParams", "Give either text or take.")
+        [entry] = _chosen(member, [params.hunk], member.work.ledger.open, "is already decided")
+        group = by_path(member.work.ledger.open)[entry.path]
+        now = await to_thread.run_sync(merge_file, member.tree.view, entry.path, [each.forward for each in group])
+        placed, lines = now.plan.placed[group.index(entry)], split_lines(shown(now.current))
+        if placed.fit != "conflict" or current_text(entry, lines, placed) != params.current_text:
+            raise StaleRevision("staleConflict", f"{entry.path} has changed there since you saw the conflict.")
+        if params.take == "mine":
+            await self.reject(member, [entry.id])
+            return
+        decided, patch = resolution(now, group, entry, params.take, params.text or "")
+        await self._apply(member, decided, {entry.path: [patch] * len(decided)})
 
     async def undo(self, member: Member, hunks: Sequence[str] | None) -> None:
         undoable = member.work.ledger.undoable
@@ -64,49 +68,71 @@ class Decisions:
         # Later applies first: a hunk may rest on an earlier one.
         chosen = sorted(_chosen(member, hunks, pool, "was not applied here"), key=lambda entry: -entry.batch)
         patches = {path: [e.undo for e in group if e.undo] for path, group in by_path(chosen).items()}
-        label = f"Undo {one_line(member.agent.name)}"
         async with self._turn(member, patches):
-            found = await self._land(member, label, chosen, patches, lambda e, _: e, undone)
-        if conflicts := [path for path, each in found.items() if each.plan.conflicts]:
-            member.note(landing_error=f"Nothing was undone: later changes to {', '.join(conflicts)} conflict with it.")
+            found = await to_thread.run_sync(merge_files, member.tree.view, patches)
+            here = await to_thread.run_sync(branch, member.tree.folder)
+            absent = [entry for entry, placed in _places(chosen, found) if placed.fit != "clean"]
+            if there := next((entry.branch for entry in absent if entry.branch not in (None, here)), None):
+                why = f"it was applied on the branch {one_line(there)}, and is not on this one. Switch back first"
+                member.note(landing_error=f"Nothing was undone: {why}.")
+            elif conflicts := [path for path, each in found.items() if each.plan.conflicts]:
+                why = _obstacles(found) or f"later changes to {', '.join(conflicts)} conflict with it"
+                member.note(landing_error=f"Nothing was undone: {why}.")
+            else:
+                label = f"Undo {one_line(member.agent.name)}"
+                await self._land(member, label, chosen, patches, found, lambda entry, _: entry, pending_again)
 
     async def reject(self, member: Member, hunks: Sequence[str] | None, by: str = "The user") -> None:
         chosen = _chosen(member, hunks, member.work.ledger.open, "is already decided", done="rejected")
         if not chosen:
             return
+        ledger, found, _ = await self._proposals.assess(member)
+        clashes = await to_thread.run_sync(conflicts_in_words, ledger, found, {entry.id for entry in chosen})
         work = member.work
         seen = await to_thread.run_sync(forgetting, work.seen, chosen)
-        which = "your changes" if len(chosen) == len(work.ledger.open) else "some of your changes"
-        note = f"{by} rejected {which} to {one_line(', '.join(by_path(chosen)), 500)}. They are no longer in the files."
+        others = len(chosen) < len(work.ledger.open)
+        paths = one_line(", ".join(by_path(chosen)), 500)
+        note = f"{by} rejected {'some of ' * others}your changes to {paths}. They are no longer in the files."
+        note += " Your other changes stay: do not make them again." * others
         ledger = work.ledger.marked(chosen, decision="rejected", sent=False, undo=None)
-        member.note(ledger=ledger, seen=seen, notes=(*work.notes, note), landing_error=None)
+        member.note(ledger=ledger, seen=seen, notes=(*work.notes, "\n\n".join([note, *clashes])), landing_error=None)
         if ledger.open and (proposal := member.agent.proposal) and proposal.verification:
             member.update(proposal=evolve(proposal, verification=evolve(proposal.verification, stale=True)))
 
     async def accept(self, child: Member, parent: Member) -> list[str]:
         """Merges all of it into the parent's draft, or nothing. Returns the paths that conflict."""
+        await self._proposals.follow_moves(child)
         entries = child.work.ledger.open
-        found = await to_thread.run_sync(standings, parent.draft, forward(entries))
+        found = await to_thread.run_sync(merge_files, parent.draft, forward(entries))
         if conflicts := [path for path, each in found.items() if each.plan.conflicts]:
             return conflicts
-        changes = {path: Change(each.current, each.plan.target) for path, each in found.items()}
-        await to_thread.run_sync(parent.draft.change_many, changes)
+        changes = {path: change for each in found.values() for path, change in each.changes.items()}
+        await to_thread.run_sync(partial(parent.draft.change_many, changes, exact=True))
         await self._proposals.record(parent)
-        child.note(ledger=child.work.ledger.marked(entries, decision="applied", undo=None, sent=False))
+        renamed = {path: each.plan.new_path for path, each in found.items() if each.plan.new_path}
+        ledger = child.work.ledger.marked(entries, decision="applied", undo=None, sent=False)
+        child.note(ledger=ledger.after_renames(renamed))
         await self._proposals.redraft(child)
         return []
 
     async def _apply(self, member: Member, chosen: Sequence[Entry], patches: Mapping[str, Sequence[Patch]]) -> None:
         batch = max((entry.batch for entry in member.work.ledger.entries), default=0) + 1
+        here = await to_thread.run_sync(branch, member.tree.folder)
 
         def sent(entry: Entry, back: Patch | None) -> Entry:
-            return evolve(entry, undo=back, batch=batch)
+            return evolve(entry, undo=back, batch=batch, branch=here)
 
         def landed(entry: Entry, back: Patch | None) -> Entry:
-            return evolve(entry, decision="applied", undo=back, batch=batch, sent=False)
+            return evolve(sent(entry, back), decision="applied", sent=False)
 
         async with self._turn(member, patches):
-            await self._land(member, one_line(member.agent.name), chosen, patches, sent, landed)
+            found = await to_thread.run_sync(merge_files, member.tree.view, patches)
+            if any(each.plan.conflicts for each in found.values()):
+                member.note(landing_error=_obstacles(found))
+                return
+            await self._land(member, one_line(member.agent.name), chosen, patches, found, sent, landed)
+        if chosen and not member.work.landing_error and (warning := await self._proposals.other_branch(member)):
+            member.emit("notice", f"Applied by hand. {warning}")
 
     @asynccontextmanager
     async def _turn(self, member: Member, paths: Iterable[str]) -> AsyncIterator[None]:
@@ -122,22 +148,17 @@ class Decisions:
         label: str,
         chosen: Sequence[Entry],
         patches: Mapping[str, Sequence[Patch]],
+        found: Mapping[str, FileMerge],
         sent: Marking,
         landed: Marking,
-    ) -> dict[str, Standing]:
-        view, before, groups = member.tree.view, member.work.ledger, by_path(chosen)
-        found = await to_thread.run_sync(standings, view, patches)
-        if any(each.plan.conflicts for each in found.values()):
-            obstacles = {path: each.obstacle for path, each in found.items() if each.obstacle}
-            member.note(landing_error=Outcome(faults=obstacles).error)
-            return found
+    ) -> None:
+        before = member.work.ledger
 
-        def marked(mark: Marking, steps: Mapping[str, Standing]) -> list[Entry]:
+        def marked(mark: Marking, steps: Mapping[str, FileMerge]) -> list[Entry]:
             # What the user had already typed is theirs, and no undo of ours takes it away.
             return [
                 mark(entry, placed.inverse if placed.fit == "clean" else entry.undo if entry.sent else None)
-                for path, step in steps.items()
-                for entry, placed in zip(groups[path], step.plan.placed, strict=True)
+                for entry, placed in _places(chosen, steps)
             ]
 
         # The way back is stored before the edit leaves, so that it can be undone after a kill.
@@ -148,22 +169,42 @@ class Decisions:
         except WrongMoment:
             member.note(ledger=before)
             raise
-        uri_of = partial(self._workspace.uri_of, view.root)
-        outcome = await Delivery(self._editor, view, uri_of, label, patches).land(list(found.values()))
-        for path, step in outcome.landed.items():
-            if step.plan.target != step.current:  # not every editor watches files
-                self._workspace.changed_on_disk(view.root / path)
+        landing = Landing(self._editor, self._workspace, member.tree.view, label, patches, list(found.values()))
+        outcome = await landing.run()
         awaited = [entry for entry in in_flight if entry.path in outcome.unconfirmed]
-        others = await to_thread.run_sync(_others, before, chosen, outcome.landed)
-        ledger = before.with_entries([*awaited, *others, *marked(landed, outcome.landed)])
+        done = [
+            entry
+            for entry in marked(landed, outcome.landed)
+            if not isinstance(entry.patch, RenamePatch) or entry.path in outcome.renamed
+        ]
+        ledger = await to_thread.run_sync(_after_landing, member, before.with_entries(awaited), chosen, done, outcome)
         member.note(ledger=ledger, landing_error=outcome.error)
-        return found
 
 
-def _others(ledger: Ledger, chosen: Sequence[Entry], landed: Mapping[str, Standing]) -> list[Entry]:
-    ids = {entry.id for entry in chosen}
-    rest = by_path(e for e in (*ledger.open, *ledger.undoable) if e.id not in ids and not e.sent and e.path in landed)
-    return [e for path, group in rest.items() for e in carried_past(landed[path].current, landed[path].plan, group)]
+def _places(chosen: Sequence[Entry], steps: Mapping[str, FileMerge]) -> list[tuple[Entry, Placed]]:
+    groups = by_path(chosen)
+    return [pair for path, step in steps.items() for pair in zip(groups[path], step.plan.placed, strict=True)]
+
+
+def _obstacles(found: Mapping[str, FileMerge]) -> str | None:
+    faults = {path: why for path, each in found.items() if (why := each.obstacle or each.rename_obstacle)}
+    return Outcome(faults=faults).error
+
+
+def _after_landing(
+    member: Member, ledger: Ledger, chosen: Sequence[Entry], done: Sequence[Entry], outcome: Outcome
+) -> Ledger:
+    """With the file's other hunks restated, and a note of those that only a buffer holds. Blocks."""
+    view, ids = member.tree.view, {entry.id for entry in chosen}
+    rest = by_path(e for e in (*ledger.open, *ledger.undoable) if e.id not in ids and not (e.sent and e.decision))
+    changed: list[Entry] = []
+    for path, group in by_path(done).items():
+        changed += carried_past(outcome.landed[path], rest.get(path, ()), Where(view.root, path))
+        holder = None
+        with suppress(OSError):
+            holder = unsaved_in(view, outcome.renamed.get(path, path), member.tree.journal.store.owners)
+        changed += (evolve(e, unsaved_in=holder) if e.decision and e.undo and lives_in_text(e) else e for e in group)
+    return ledger.with_entries(changed).after_renames(outcome.renamed)
 
 
 def _chosen(

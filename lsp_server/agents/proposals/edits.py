@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lsp_server.agents.proposals.assessment import Standing
+from lsp_server.drafts.encodings import as_in_buffer
+from lsp_server.drafts.file_merge import FileMerge
 from lsp_server.drafts.positions import Encoding, TextEdit, text_edits
 from lsp_server.drafts.text import BOM, line_ends, readable, usual_line_end, with_line_ends
 from lsp_server.protocol.codec import to_json
@@ -12,7 +13,7 @@ from lsp_server.protocol.types import Position, Range
 Operation = dict[str, Any]
 
 
-def operations(step: Standing, uri: str, encoding: Encoding) -> list[Operation]:
+def operations(step: FileMerge, uri: str, encoding: Encoding) -> list[Operation]:
     current, target, buffer = step.current, step.plan.target, step.buffer
     if target is None:
         return [{"kind": "delete", "uri": uri, "options": {"ignoreIfNotExists": True}}]
@@ -21,6 +22,8 @@ def operations(step: Standing, uri: str, encoding: Encoding) -> list[Operation]:
     if not target.is_text or (current and not current.is_text):
         return created
     old, new = readable(current.text) if current else "", readable(target.text)
+    if buffer and current and not current.is_utf8:
+        new = as_in_buffer(target.text, buffer) or new
     if buffer and buffer.text != old:
         # The editor shows the file with line ends of its own, or with its BOM.
         if line_ends(buffer.text) != line_ends(old):
@@ -28,6 +31,10 @@ def operations(step: Standing, uri: str, encoding: Encoding) -> list[Operation]:
         old, new = buffer.text, BOM * buffer.text.startswith(BOM) + new
     edits = text_edits(old, new, encoding)
     return created + ([document_edit(uri, buffer.version if buffer else None, edits)] if edits else [])
+
+
+def rename_operation(old_uri: str, new_uri: str) -> Operation:
+    return {"kind": "rename", "oldUri": old_uri, "newUri": new_uri}
 
 
 def document_edit(uri: str, version: int | None, edits: Sequence[TextEdit]) -> Operation:

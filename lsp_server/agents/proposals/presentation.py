@@ -1,43 +1,45 @@
 """A proposal as a client or a parent sees it. Every call here may block on the disk."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from lsp_server.agents.proposals.assessment import Standing, hunk_states, standing
-from lsp_server.agents.proposals.edits import operations, workspace_edit
-from lsp_server.drafts.ledger import Entry, Ledger, by_path
+from lsp_server.agents.proposals.edits import Operation, operations, rename_operation, workspace_edit
+from lsp_server.agents.proposals.summary import hunk_states
+from lsp_server.drafts.file_merge import FileMerge, merge_file
+from lsp_server.drafts.ledger import Entry, Ledger, by_path, names_of
 from lsp_server.drafts.merge import Edit, apply_edits
-from lsp_server.drafts.patches import FilePatch, shown, sides
-from lsp_server.drafts.placing import Placed, own_sides
+from lsp_server.drafts.patches import FilePatch, RenamePatch, shown, sides
 from lsp_server.drafts.positions import Encoding, line_range
+from lsp_server.drafts.rebase import Placed, own_sides
 from lsp_server.drafts.text import bare, readable, split_lines, usual_line_end
 from lsp_server.drafts.unified import unified
 from lsp_server.drafts.view import View
 from lsp_server.protocol import limits
 from lsp_server.protocol.methods import Preview
-from lsp_server.protocol.types import FileKind, Hunk, HunkState, Proposal, ProposalFile, ProposalSummary
+from lsp_server.protocol.types import FileKind, Hunk, HunkState, LeftOut, Proposal, ProposalFile, ProposalSummary
 
 
-def diff_of(ledger: Ledger, found: Mapping[str, Standing]) -> str:
+def diff_of(ledger: Ledger, found: Mapping[str, FileMerge], *, exact: bool = False) -> str:
     """What would land. A conflicted or decided hunk is shown against its own base."""
     parts: list[str] = []
     for path, group in by_path(ledger.open).items():
         now = found[path]
-        parts.append("" if now.obstacle else unified(path, now.current, now.plan.target))
+        parts.append(
+            "" if now.obstacle else unified(path, now.current, now.plan.target, now.plan.new_path, exact=exact)
+        )
         conflicted = [e for e, placed in zip(group, now.plan.placed, strict=True) if placed.fit == "conflict"]
-        parts.append(_against_bases(conflicted))
+        parts.append(_against_bases(conflicted, exact))
     kept = [entry for entry in ledger.proposed if entry.decision != "rejected"]
-    return "".join(parts) or _against_bases(kept or ledger.proposed)
+    return "".join(parts) or _against_bases(kept or ledger.proposed, exact)
 
 
 def proposal_of(
     agent_id: str,
     ledger: Ledger,
     summary: ProposalSummary,
-    found: Mapping[str, Standing],
+    found: Mapping[str, FileMerge],
     view: View,
     uri_of: Callable[[str], str],
     encoding: Encoding,
-    error: str | None,
 ) -> Proposal:
     states = hunk_states(ledger, found)
     places = {
@@ -51,7 +53,7 @@ def proposal_of(
         for path, group in by_path(entries).items():
             now = found.get(path)
             if decided := [entry for entry in group if entry.decision]:
-                now = standing(view, path, [entry.undo or entry.patch for entry in decided])
+                now = merge_file(view, path, [entry.undo or entry.patch for entry in decided])
                 places.update((entry.id, placed) for entry, placed in zip(decided, now.plan.placed, strict=True))
             assert now
             lines = split_lines(shown(now.current))
@@ -59,35 +61,48 @@ def proposal_of(
             for entry in group:
                 hunks.append(_hunk(entry, states[entry.id], places[entry.id], lines, encoding, quotes=room > 0))
                 room -= len(hunks[-1].current_text or "")
-            hunks.sort(key=lambda hunk: hunk.range.start.line)
-            listed.append(ProposalFile(path, uri_of(path), _kind(group), tuple(hunks)))
-        return tuple(listed)
+            hunks.sort(key=lambda hunk: (not hunk.renames, hunk.range.start.line))
+            old, new = names_of(group)
+            renamed = (old, uri_of(old)) if old != new else ()
+            listed.append(ProposalFile(new, uri_of(new), "rename" if renamed else _kind(group), tuple(hunks), *renamed))
+        return tuple(sorted(listed, key=lambda file: file.path))
 
     proposed = {entry.id for entry in ledger.proposed}
-    landing = [each for each in found.values() if not each.obstacle and each.plan.target != each.current]
-    edit = workspace_edit([op for each in landing for op in operations(each, uri_of(each.path), encoding)])
     return Proposal(
         id=agent_id,
         revision=ledger.revision,
         state=summary.state,
         diff=diff_of(ledger, found),
-        edit=edit,
+        edit=workspace_edit([part for each in found.values() for part in _parts(each, uri_of, encoding)]),
         withheld=tuple(sorted(ledger.withheld)),
         verification=summary.verification,
         files=files(ledger.proposed),
         earlier=files([entry for entry in ledger.undoable if entry.id not in proposed]),
-        error=error,
+        left_out=tuple(LeftOut(readable(path), why) for path, why in sorted(ledger.left_out.items())),
     )
 
 
-def current_text(lines: Sequence[str], placed: Placed) -> str:
-    return "".join(lines[placed.edit.start : placed.edit.end] if placed.edit else lines)
+def _parts(step: FileMerge, uri_of: Callable[[str], str], encoding: Encoding) -> Iterator[Operation]:
+    if not step.obstacle and step.plan.target != step.current:
+        yield from operations(step, uri_of(step.path), encoding)
+    if step.plan.new_path:
+        yield rename_operation(uri_of(step.path), uri_of(step.plan.new_path))
 
 
-def preview_of(now: Standing, entries: Sequence[Entry]) -> Preview:
+def current_text(entry: Entry, lines: Sequence[str], placed: Placed) -> str:
+    return "".join(lines[slice(*_lines_of(entry, lines, placed))])
+
+
+def _lines_of(entry: Entry, lines: Sequence[str], placed: Placed) -> tuple[int, int]:
+    if placed.edit:
+        return placed.edit.start, placed.edit.end
+    return 0, 0 if isinstance(entry.patch, RenamePatch) else len(lines)
+
+
+def preview_of(now: FileMerge, entries: Sequence[Entry]) -> Preview:
     current = None if now.current is None else shown(now.current)
-    pairs = list(zip(entries, now.plan.placed, strict=True))
-    if not now.plan.conflicts:
+    pairs = [pair for pair in zip(entries, now.plan.placed, strict=True) if not isinstance(pair[0].patch, RenamePatch)]
+    if now.obstacle is None and all(placed.fit != "conflict" for _, placed in pairs):
         return Preview(current, None if now.plan.target is None else shown(now.plan.target))
     text = current or ""
     lines, end = split_lines(text), usual_line_end(text) or "\n"
@@ -97,10 +112,11 @@ def preview_of(now: Standing, entries: Sequence[Entry]) -> Preview:
         place = placed.edit or Edit(0, len(lines), ())
         if placed.fit == "conflict":
             unquoted, quoted = "".join(lines[max(place.start, quoted) : place.end]), max(place.end, quoted)
-            yours, theirs = (_ended(side, end) for side in (unquoted, sides(entry.patch)[1]))
+            proposed = "".join(place.lines) if placed.edit else sides(entry.patch)[1]
+            yours, theirs = (_ended(side, end) for side in (unquoted, proposed))
             marked = f"<<<<<<< yours{end}{yours}======={end}{theirs}>>>>>>> proposed{end}"
             place = Edit(place.start, place.end, tuple(split_lines(marked)))
-        elif placed.fit == "present" or placed.edit is None:
+        elif placed.fit == "present" or placed.edit is None or place in edits[-1:]:
             continue
         if edits and edits[-1].collides(place.start, place.end):
             last = edits.pop()
@@ -113,12 +129,14 @@ def _ended(text: str, end: str) -> str:
     return text + end if text and bare(text) == text else text
 
 
-def _against_bases(entries: Sequence[Entry]) -> str:
-    return "".join(
-        unified(path, base, changed)
-        for path, group in by_path(entries).items()
-        for base, changed in own_sides([entry.patch for entry in group])
-    )
+def _against_bases(entries: Sequence[Entry], exact: bool) -> str:
+    parts = []
+    for group in by_path(entries).values():
+        old, new = names_of(group)
+        for base, changed in own_sides([entry.patch for entry in group]):
+            parts.append(unified(old, base, changed, new, exact=exact))
+            old = new
+    return "".join(parts)
 
 
 def _kind(entries: Sequence[Entry]) -> FileKind:
@@ -129,6 +147,6 @@ def _kind(entries: Sequence[Entry]) -> FileKind:
 def _hunk(
     entry: Entry, state: HunkState, placed: Placed, lines: list[str], encoding: Encoding, *, quotes: bool
 ) -> Hunk:
-    start, end = (placed.edit.start, placed.edit.end) if placed.edit else (0, len(lines))
-    theirs = current_text(lines, placed) if quotes and state == "conflicted" else None
-    return Hunk(entry.id, state, line_range(lines, start, end, encoding), *sides(entry.patch), theirs)
+    span = line_range(lines, *_lines_of(entry, lines, placed), encoding)
+    theirs = current_text(entry, lines, placed) if quotes and state == "conflicted" else None
+    return Hunk(entry.id, state, span, *sides(entry.patch), theirs, isinstance(entry.patch, RenamePatch) or None)

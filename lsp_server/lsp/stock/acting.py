@@ -50,6 +50,8 @@ class Acting(Feature):
             self._screen.warn(proposal.error)
         elif params.method == "proposal/apply" and conflicts:
             self._screen.warn("Nothing was applied: it conflicts with your text.")
+        elif params.method == "proposal/apply" and proposal.warning:
+            self._screen.warn(f"Applied. {proposal.warning}")
         else:
             self._screen.say(f"{done}. {count(len(undecided), 'hunk')} left to review." if undecided else f"{done}.")
 

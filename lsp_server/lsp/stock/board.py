@@ -36,6 +36,12 @@ class Review:
         return (*self.proposal.files, *self.proposal.earlier)
 
 
+def location_of(file: ProposalFile) -> tuple[str, str]:
+    """The path and the URI under which the user has it now."""
+    has_moved = any(hunk.renames and hunk.state == "applied" for hunk in file.hunks)
+    return (file.old_path, file.old_uri) if file.old_path and file.old_uri and not has_moved else (file.path, file.uri)
+
+
 class Board:
     def __init__(self, core: Core) -> None:
         self.agents: dict[str, Agent] = {}  # oldest first, and none that is closed
@@ -133,5 +139,5 @@ class Board:
         if self._outdated.get(agent.id) == asked_at:
             self._outdated.pop(agent.id, None)
         self._reviews[agent.id] = review
-        self._paths[agent.id] = {review.folder / file.path for file in review.files}
+        self._paths[agent.id] = {review.folder / location_of(file)[0] for file in review.files}
         return review

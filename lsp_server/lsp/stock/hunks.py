@@ -9,7 +9,7 @@ from lsp_server.agents.workspace import Workspace
 from lsp_server.drafts.positions import Encoding, width
 from lsp_server.drafts.text import bare, split_lines
 from lsp_server.lsp.stock import offers
-from lsp_server.lsp.stock.board import Board, Review
+from lsp_server.lsp.stock.board import Board, Review, location_of
 from lsp_server.lsp.stock.feature import Action, Feature, Mark, Place, lines_of
 from lsp_server.lsp.stock.wording import block, check_of, code, diff_of, name_of
 from lsp_server.protocol.types import Hunk, Position, ProposalFile, Range
@@ -37,7 +37,7 @@ class Hunks(Feature):
             is_here = any(hunks for _, hunks in found)
             for file, hunks in found:
                 near += offers.on_hunks(review, file, hunks)
-                if (is_here or review.agent.has_open_proposal) and file.kind == "modify":
+                if (is_here or review.agent.has_open_proposal) and file.kind in ("modify", "rename"):
                     wide += offers.on_file(review, file)
             if is_here or review.agent.has_open_proposal:
                 wide += [*offers.on_proposal(review), offers.showing(review.agent)]
@@ -54,7 +54,8 @@ class Hunks(Feature):
 
     def _marks(self, review: Review) -> Iterator[Mark]:
         for file in review.proposal.files:
-            buffer = self._workspace.buffers.open.get(review.folder / file.path)
+            path, uri = location_of(file)
+            buffer = self._workspace.buffers.open.get(review.folder / path)
             if file.kind == "create" and buffer is None:
                 continue
             lines = split_lines(buffer.text) if buffer else None
@@ -62,7 +63,7 @@ class Hunks(Feature):
                 if hunk.state in ("pending", "conflicted"):
                     span = hunk.range if lines is None else self._visible(hunk, lines)
                     level = DiagnosticSeverity.Hint if hunk.state == "pending" else DiagnosticSeverity.Warning
-                    yield Mark(file.uri, span, f"{name_of(review.agent)} {_summary(file, hunk)}", level)
+                    yield Mark(uri, span, f"{name_of(review.agent)} {_summary(file, hunk)}", level)
 
     def _visible(self, hunk: Hunk, lines: list[str]) -> Range:
         """Editors draw an empty range badly or not at all, so an insertion marks the line that it goes before."""
@@ -80,15 +81,17 @@ def _under(review: Review, place: Place) -> Iterator[tuple[ProposalFile, list[Hu
     text = place.buffer.text
     line_count = (text.count("\n") or text.count("\r")) + (bare(text[-1:]) != "")
     for file in review.files:
-        if review.folder / file.path == place.path:
+        if review.folder / location_of(file)[0] == place.path:
             live = (hunk for hunk in file.hunks if hunk.state != "rejected")
             yield file, [hunk for hunk in live if place.touches(_marked_lines(hunk, line_count))]
 
 
 def _summary(file: ProposalFile, hunk: Hunk) -> str:
+    if hunk.renames:
+        return f"proposes to rename this file to {one_line(file.path)}" + ", which is taken" * (hunk.state != "pending")
     if hunk.state == "conflicted":
         return "has a change here that conflicts with your text"
-    if file.kind != "modify":
+    if file.kind in ("create", "delete"):
         return f"proposes to {file.kind} this file"
     old, new = split_lines(hunk.old_text), split_lines(hunk.new_text)
     first = next((line for line in new if line.strip()), "")

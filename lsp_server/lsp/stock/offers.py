@@ -58,13 +58,16 @@ def on_hunks(review: Review, file: ProposalFile, hunks: Sequence[Hunk]) -> Itera
     for state in ("pending", "conflicted", "applied"):
         if chosen := [hunk for hunk in hunks if hunk.state == state]:
             what = "this hunk" if len(chosen) == 1 else f"these {len(chosen)} hunks"
-            if file.kind != "modify":
+            if all(hunk.renames for hunk in chosen):
+                what = f"the rename to {_path(file)}"
+            elif file.kind in ("create", "delete"):
                 what = f"the {'new file' if file.kind == 'create' else 'deletion of'} {_path(file)}"
             yield from _deciding(review, f"{what} of {name_of(agent)}", chosen)
     for hunk in hunks:
-        if hunk.current_text is not None and file.kind != "delete":
-            resolved = m.ResolveParams(agent.id, hunk.id, hunk.current_text, hunk.new_text)
-            yield act(f"Replace my text with that of {name_of(agent)}", "proposal/resolve", resolved)
+        if hunk.current_text is not None and not hunk.renames:
+            title = "Delete the file with my text, for" if file.kind == "delete" else "Replace my text with that of"
+            resolved = m.ResolveParams(agent.id, hunk.id, hunk.current_text, take="theirs")
+            yield act(f"{title} {name_of(agent)}", "proposal/resolve", resolved)
     if conflicted := tuple(hunk.id for hunk in hunks if hunk.state == "conflicted"):
         again = m.RejectParams(agent.id, conflicted, review.proposal.revision, _REDO)
         yield act(f"Have {name_of(agent)} redo it on my text", "proposal/reject", again)

@@ -7,12 +7,11 @@ from typing import Any, TypeVar, get_args
 import attrs
 from anyio import to_thread
 
-from lsp_server.drafts.draft import StaleWrite
 from lsp_server.drafts.text import readable
 from lsp_server.models.messages import ToolSpec
 from lsp_server.protocol.visible import one_line, visible
 from lsp_server.tools.files.access import Access, NeedsConsent
-from lsp_server.tools.tool import Question, Tool, ToolContext, ToolError, parse_arguments
+from lsp_server.tools.tool import Question, Tool, ToolContext, parse_arguments
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -39,11 +38,6 @@ async def in_thread(context: ToolContext, work: Callable[[Access], R], *, change
     while True:
         try:
             return await to_thread.run_sync(work, Access(context, consented), abandon_on_cancel=not changes)
-        except StaleWrite as stale:
-            raise ToolError(
-                f"{stale} has changed since you read it, in the lines that you would rewrite."
-                " Read it again, then write it or use edit_file."
-            ) from None
         except NeedsConsent as need:
             place = need.place
         detail = f"{visible(str(place.real), keep='')} may hold keys or passwords. What is read goes to the model."

@@ -13,7 +13,7 @@ def _delete(access: Access, arguments: Arguments) -> str:
     place, path = access.to_change(arguments.file_path, follow_last=False)
     if access.kind(place) is None:
         raise access.missing(place)
-    access.draft.overwrite(path, None)
+    access.draft.change(path, access.draft.read(path), None)
     return f"Deleted {path}."
 
 

@@ -7,7 +7,7 @@ from lsp_server.drafts.text import BOM
 from lsp_server.tools.files.access import Access
 from lsp_server.tools.files.content import as_shown
 from lsp_server.tools.files.define import describer, file_tool
-from lsp_server.tools.files.rewrite import replaced
+from lsp_server.tools.files.rewrite import check_encoding, replaced
 from lsp_server.tools.tool import ToolError
 
 _MOST_LINES_COMPARED = 50_000
@@ -31,7 +31,7 @@ def _edit(access: Access, arguments: Arguments) -> str:
     if file is None:
         raise access.missing(place)
     if not file.is_text:
-        raise ToolError(f"{path} is a binary file, which cannot be edited as text.")
+        raise ToolError(f"{path} is a binary file, or UTF-16, and cannot be edited as text.")
     if file.bom and old.startswith(BOM) and old != BOM:
         old, new = old.removeprefix(BOM), new.removeprefix(BOM)
     if old == new:
@@ -48,7 +48,8 @@ def _edit(access: Access, arguments: Arguments) -> str:
             " Add lines around it until it is unique, or set replace_all."
         )
     edited, count = replaced(file, ((*match.span(), new) for match in matches))
-    access.draft.change(path, file, edited)
+    check_encoding(path, file, edited)
+    access.draft.change(path, file, edited, exact=True)
     return f"Edited {path}: " + (f"{count} replacements." if count > 1 else f"line {_line_at(text, first)}.")
 
 

@@ -33,8 +33,8 @@ def _read(access: Access, arguments: Arguments) -> str:
     else:
         start = content.file.data[:16]
         answer, whole = f"{place} is a binary file of {content.size:,} bytes, starting with {start!r}.", True
-    if place.inside and not content.huge:
-        access.draft.saw(place.inside, content.file, whole=whole)
+    if place.inside and whole and not content.huge:
+        access.draft.saw(place.inside, content.file)
     return answer
 
 

@@ -5,14 +5,21 @@ from bisect import bisect_left
 from collections.abc import Iterable
 
 from lsp_server.drafts.diff import diff
+from lsp_server.drafts.encodings import refusal_of_edit
 from lsp_server.drafts.files import File
 from lsp_server.drafts.text import BOM, bare, bare_lines, readable, split_lines, usual_line_end
 from lsp_server.tools.files.access import check_size, checked
 from lsp_server.tools.files.content import as_shown
+from lsp_server.tools.tool import ToolError
 
 Replacement = tuple[int, int, str]  # a start and an end in the text as shown, and what goes there
 
 _WORD = re.compile(r"\w+|.", re.DOTALL)
+
+
+def check_encoding(path: str, before: File | None, after: File) -> None:
+    if why := refusal_of_edit(before, after):
+        raise ToolError(f"Nothing was changed in {path}: {why}.")
 
 
 def replaced(file: File, replacements: Iterable[Replacement]) -> tuple[File, int]:

@@ -13,7 +13,7 @@ from lsp_server.tools.files.area import Lister, walked
 from lsp_server.tools.files.content import as_shown
 from lsp_server.tools.files.define import describer, in_thread, spec_of
 from lsp_server.tools.files.patterns import Budget, compile_regex
-from lsp_server.tools.files.rewrite import Replacement, replaced
+from lsp_server.tools.files.rewrite import Replacement, check_encoding, replaced
 from lsp_server.tools.files.ripgrep import Sieve
 from lsp_server.tools.files.search import NOT_SEARCHED, texts_in
 from lsp_server.tools.tool import Tool, ToolContext, ToolError, parse_arguments
@@ -77,6 +77,7 @@ def _plan(access: Access, arguments: Arguments) -> _Plan:
             plan.huge.append(path)
         else:
             file, plan.counts[path] = replaced(content.file, find(as_shown(content.file.text)))
+            check_encoding(path, content.file, file)
             plan.changes[path] = Change(content.file, file)
     return plan
 
@@ -84,7 +85,7 @@ def _plan(access: Access, arguments: Arguments) -> _Plan:
 def _carry_out(access: Access, plan: _Plan) -> str:
     lines = []
     if plan.changes:
-        access.draft.change_many(plan.changes)
+        access.draft.change_many(plan.changes, exact=True)
         files = _some([f"{path} ({count})" for path, count in plan.counts.items()])
         lines.append(f"Made {sum(plan.counts.values())} replacement(s) in {len(plan.counts)} file(s): {files}.")
     if plan.outside:

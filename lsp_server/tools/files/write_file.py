@@ -4,7 +4,7 @@ from attrs import frozen
 
 from lsp_server.tools.files.access import Access
 from lsp_server.tools.files.define import describer, file_tool
-from lsp_server.tools.files.rewrite import rewritten
+from lsp_server.tools.files.rewrite import check_encoding, rewritten
 from lsp_server.tools.tool import ToolError
 
 
@@ -21,7 +21,8 @@ def _write(access: Access, arguments: Arguments) -> str:
             raise ToolError(f"{above} is a file, so nothing can be below it. Choose another path.")
     current = access.draft.read(path)
     file = rewritten(access.draft.seen.get(path) or current, arguments.content)
-    access.draft.overwrite(path, file)
+    check_encoding(path, current, file)
+    access.draft.change(path, current, file)
     return f"{'Wrote' if current else 'Created'} {path}: {len(file.data):,} bytes."
 
 

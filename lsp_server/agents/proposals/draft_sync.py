@@ -1,0 +1,113 @@
+"""Keeps a working agent's draft on the user's latest text, its hunks on its draft, and its model informed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lsp_server.agents.proposals.news import changes_in_words, conflicts_in_words
+from lsp_server.drafts.blind_writes import reconcile
+from lsp_server.drafts.draft import Change, Draft
+from lsp_server.drafts.file_merge import merge_files
+from lsp_server.drafts.files import File
+from lsp_server.drafts.ledger import Ledger, by_path, forward, names_of, still_is
+from lsp_server.drafts.memory import Memory, Moment, words_of
+from lsp_server.drafts.recording import recorded, touched_paths
+from lsp_server.protocol.visible import one_line
+
+_MOST_NAMED = 20
+_FILE_TEXT = ("content", "old_string", "new_string", "search", "replace", "prompt")  # arguments that name no file
+_MEND = "Until you change those places again, on the text as it is now, the user has to decide between the two sides."
+
+
+class DraftSync:
+    """Only the agent's own run uses it, or whoever holds its tree. Every call blocks."""
+
+    def __init__(self, draft: Draft, start: Moment) -> None:
+        self.memory = Memory(draft, start)
+        self.moves: list[tuple[str, str]] = []  # the user's renames, for the hunks to follow
+        self._draft = draft
+        self._recorded: Mapping[str, Change] = {}  # the draft's changes, as far as the ledger has them
+        self._named: dict[str, File] = {}
+        self._differing: set[str] = set()  # may be other than the model believes
+        self._told: set[str] = set()  # conflicted hunks
+        self._remarks: list[str] = []
+
+    def has_news(self, ledger: Ledger) -> bool:
+        return self._draft.changes is not self._recorded or self._draft.left_out != ledger.left_out or bool(self.moves)
+
+    def record(self, ledger: Ledger) -> Ledger:
+        """Brings the ledger up to the draft."""
+        draft, before = self._draft, self._recorded
+        written = touched_paths(before, draft.changes)
+        done = reconcile(draft, before, self.memory)
+        taken_back = {path: f"a command's change was taken back, since {why}" for path, why in done.refused.items()}
+        draft.left_out = {**draft.left_out, **taken_back}
+        after = recorded(ledger, before, draft, done.conflicts)
+        ours = done.refused.keys() | (after.withheld.keys() & after.left_out.keys() - ledger.left_out.keys())
+        self._remarks += [f"{one_line(path, 200)}: {after.left_out[path]}." for path in sorted(ours)[:_MOST_NAMED]]
+        self._recorded, draft.left_out = draft.changes, after.left_out
+        self._differing |= done.merged
+        self._named = {path: file for path, file in self._named.items() if path not in written} | {
+            path: change.new
+            for path in written & self._named.keys()
+            if (change := draft.changes.get(path)) and change.new
+        }
+        if self.moves:
+            return self.lay_out(self.follow_moves(after))
+        return self.lay_out(after) if done.conflicts else after
+
+    def follow_moves(self, ledger: Ledger) -> Ledger:
+        while self.moves:
+            old, new = self.moves.pop(0)
+            self.memory.follow_move(old, new)
+            if (after := ledger.after_move(old, new)) is not ledger:
+                self._remarks.append(f"The user moved {one_line(old, 200)} to {one_line(new, 200)}, with your changes.")
+            ledger = after
+        return ledger
+
+    def catch_up(self, ledger: Ledger) -> Ledger:
+        """Carries the draft onto whatever the user has changed below it."""
+        ledger = self.record(ledger) if self.has_news(ledger) else ledger
+        draft = self._draft
+        is_current = all(still_is(draft.parent, path, change.base) for path, change in draft.changes.items())
+        return ledger if is_current and all(entry.drafted for entry in ledger.open) else self.lay_out(ledger)
+
+    def lay_out(self, ledger: Ledger) -> Ledger:
+        """Makes the draft anew from the undecided hunks."""
+        draft = self._draft
+        found = merge_files(draft.parent, forward(ledger.open))
+        after, changes = ledger.laid_out(draft.parent, found)
+        self._differing |= touched_paths(draft.changes, changes)
+        draft.changes = self._recorded = changes
+        draft.left_out = after.left_out
+        if fresh := {entry.id for entry in after.open if not entry.drafted} - self._told:
+            self._told |= fresh
+            if clashes := conflicts_in_words(after, found, fresh):
+                self._remarks += [*clashes, _MEND]
+        return ledger if after == ledger else after
+
+    def resume(self, ledger: Ledger, seen: Mapping[str, File | None]) -> Ledger:
+        """For an agent that has ended, and whose hunks the user may have decided since."""
+        self._draft.seen, self._remarks, self._told = dict(seen), [], set()
+        ledger = self.lay_out(self.follow_moves(ledger))
+        self._differing |= {path for group in by_path(ledger.proposed).values() for path in names_of(group)}
+        return ledger
+
+    def before_call(self, ledger: Ledger, arguments: Mapping[str, Any]) -> Ledger:
+        ledger = self.catch_up(ledger)
+        texts = [value for value in arguments.values() if isinstance(value, str)]
+        self.memory.spelled = "\n".join(texts)
+        naming = [value for key, value in arguments.items() if isinstance(value, str) and key not in _FILE_TEXT]
+        self._named = self.memory.files_named(word for value in naming for word in words_of(value))
+        return ledger
+
+    def after_call(self, result: str) -> None:
+        self.memory.spelled = ""
+        self.memory.learn(self._named, result)
+        self._named = {}
+
+    def take_news(self) -> str:
+        """What the model has yet to hear. Empty if there is nothing."""
+        self.memory.end_round()
+        remarks, self._remarks = self._remarks, []
+        differing, self._differing = self._differing, set()
+        return "\n\n".join([*changes_in_words(self._draft, differing), *remarks])

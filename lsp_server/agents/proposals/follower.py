@@ -1,0 +1,119 @@
+"""Keeps the proposals of agents that have ended true, while the user types, saves, discards and renames."""
+
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import get_args
+
+from lsp_server.agents.member import Member
+from lsp_server.agents.services import Services
+from lsp_server.drafts.view import relative
+from lsp_server.protocol.errors import Refusal, WrongMoment
+from lsp_server.protocol.types import AgentState
+
+_TYPING_PAUSE_SECONDS = 0.3
+_UNCLOSED = [state for state in get_args(AgentState) if state != "closed"]
+
+
+class Follower:
+    def __init__(self, services: Services, writers: Callable[[], Sequence[Member]]) -> None:
+        self._services = services
+        self._registry = services.registry
+        self._proposals = services.proposals
+        self._writers = writers
+        self._watched: dict[Member, None] = {}
+        self._touched: set[Path] = set()
+        self._typed = asyncio.Event()
+        self._moves: asyncio.Queue[tuple[Path, Path]] = asyncio.Queue()
+        self._follows_moves = False
+        services.journal.listeners.append(self.watch)
+        services.workspace.buffers.listeners.append(self._heard)
+        services.workspace.on_rename.append(self._renamed)
+
+    async def follow_typing(self) -> None:
+        """A conflict comes or goes, a late edit shows, a buffer is discarded."""
+        with suppress(Refusal):
+            folders, journal = list(self._services.workspace.folders), self._services.journal
+            for agent_id in await journal.call(journal.store.undecided, folders):
+                self.watch(await self._registry.find(agent_id))
+            await self.settle_unsaved()
+        while True:
+            await self._typed.wait()
+            await asyncio.sleep(_TYPING_PAUSE_SECONDS)
+            self._typed.clear()
+            touched, self._touched = self._touched, set()
+            for member in [member for member in self._watched if _is_affected(member, touched)]:
+                with suppress(Refusal):
+                    await self.refresh_if_free(await self._registry.find(member.id))
+
+    async def follow_renames(self) -> None:
+        self._follows_moves = True
+        while True:
+            old, new = await self._moves.get()
+            try:
+                with suppress(Refusal):
+                    for agent in await self._registry.agents(_UNCLOSED, None):
+                        if agent.proposal and not agent.active:
+                            await self._follow_rename(await self._registry.find(agent.id), old, new)
+            finally:
+                self._moves.task_done()
+
+    async def settle_unsaved(self) -> None:
+        """Looks at what is applied to buffers alone, since another editor may have crashed with them."""
+        folders, journal = list(self._services.workspace.folders), self._services.journal
+        for agent_id in await journal.call(journal.store.unsaved, folders):
+            await self.refresh_if_free(await self._registry.find(agent_id))
+
+    async def caught_up(self) -> None:
+        """Returns once the hunks have followed every rename so far."""
+        await self._moves.join()
+
+    def watch(self, member: Member) -> None:
+        is_unsettled = member.work.landing_error or member.work.ledger.has_unsaved
+        if member.has_open_proposal or (is_unsettled and member.agent.state != "closed"):
+            self._watched[member] = None
+        else:
+            self._watched.pop(member, None)
+
+    async def refresh_if_free(self, member: Member) -> None:
+        if member.agent.active or member.agent.state == "closed" or member.tree.deciding.locked():
+            return
+        ledger, _, summary = await self._proposals.assess(member)
+        if ledger is not member.work.ledger or summary != member.agent.proposal:
+            with suppress(WrongMoment):  # it is another process's to keep true
+                async with self._registry.holding(member.id), member.tree.deciding:
+                    if not member.agent.active:
+                        await self._proposals.refresh(member)
+                        self.watch(member)
+
+    def _heard(self, path: Path) -> None:
+        if self._watched:
+            self._touched.add(path)
+            self._typed.set()
+
+    def _renamed(self, old: Path, new: Path) -> None:
+        for member in self._writers():
+            member.sync.moves += filter(None, [_move_in(member, old, new)])
+        if self._follows_moves:
+            self._moves.put_nowait((old, new))
+
+    async def _follow_rename(self, member: Member, old: Path, new: Path) -> None:
+        ledger = member.work.ledger
+        if (move := _move_in(member, old, new)) and ledger.after_move(*move) is not ledger:
+            with suppress(WrongMoment):  # it then conflicts
+                async with self._registry.holding(member.id), member.tree.deciding:
+                    if os.path.lexists(new):  # or it has been taken back since
+                        member.sync.moves.append(move)
+                    if not member.agent.active:
+                        await self._proposals.refresh(member)
+
+
+def _move_in(member: Member, old: Path, new: Path) -> tuple[str, str] | None:
+    before, after = relative(member.tree.view, old), relative(member.tree.view, new)
+    return (before, after) if before and after and ".git" not in after.split("/") else None
+
+
+def _is_affected(member: Member, touched: set[Path]) -> bool:
+    return any(member.tree.folder / entry.path in touched for entry in member.work.ledger.entries)

@@ -1,0 +1,33 @@
+"""The state of each hunk, and of a proposal as a whole."""
+
+from collections.abc import Mapping
+
+from lsp_server.drafts.file_merge import FileMerge
+from lsp_server.drafts.ledger import Ledger, by_path
+from lsp_server.drafts.patches import line_counts
+from lsp_server.protocol.types import HunkState, ProposalSummary, Verification
+
+_STATE_OF_FIT: dict[str, HunkState] = {"clean": "pending", "conflict": "conflicted", "present": "applied"}
+_PRECEDENCE: tuple[HunkState, ...] = ("conflicted", "pending", "applied")
+
+
+def hunk_states(ledger: Ledger, found: Mapping[str, FileMerge]) -> dict[str, HunkState]:
+    """A hunk of a file that is not in `found` counts as pending."""
+    states: dict[str, HunkState] = {entry.id: entry.decision or "pending" for entry in ledger.entries}
+    for path, group in by_path(ledger.open if found else ()).items():
+        if path in found:
+            states |= {e.id: _STATE_OF_FIT[p.fit] for e, p in zip(group, found[path].plan.placed, strict=True)}
+    return states
+
+
+def summary(
+    ledger: Ledger, found: Mapping[str, FileMerge], verification: Verification | None
+) -> ProposalSummary | None:
+    if not (ledger.entries or ledger.withheld or ledger.left_out):
+        return None
+    states, proposed = hunk_states(ledger, found), ledger.proposed
+    present = {states[entry.id] for entry in proposed}
+    state: HunkState = next((state for state in _PRECEDENCE if state in present), "rejected")
+    added, removed = line_counts([entry.patch for entry in proposed])
+    files = len({entry.path for entry in proposed})
+    return ProposalSummary(state, files, added, removed, verification, ledger.revision, len(ledger.undoable))

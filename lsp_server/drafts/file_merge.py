@@ -1,0 +1,82 @@
+"""Holds patches against a view as it is now. Every call here blocks on the disk."""
+
+import os
+from collections.abc import Mapping, Sequence, Set
+
+from attrs import evolve, frozen
+
+from lsp_server.drafts.buffers import Buffer
+from lsp_server.drafts.draft import Change
+from lsp_server.drafts.files import File
+from lsp_server.drafts.patches import Patch, RenamePatch
+from lsp_server.drafts.rebase import Placed, Plan, Where, blocked, plan
+from lsp_server.drafts.view import UserView, View, folders_of, resolve
+
+
+@frozen
+class FileMerge:
+    """One file, and where some patches fall in it."""
+
+    path: str
+    current: File | None
+    buffer: Buffer | None
+    plan: Plan
+    obstacle: str | None = None  # why nothing can land at this path
+    rename_obstacle: str | None = None  # why it cannot move to its new one
+
+    @property
+    def vacates(self) -> bool:
+        return self.current is not None and (self.plan.target is None or self.plan.new_path is not None)
+
+    @property
+    def changes(self) -> dict[str, Change]:
+        """What is no conflict, as a draft holds it."""
+        if self.plan.new_path and self.plan.target:
+            return {self.path: Change(self.current, None), self.plan.new_path: Change(None, self.plan.target)}
+        return {self.path: Change(self.current, self.plan.target)} if self.plan.target != self.current else {}
+
+
+def merge_file(view: View, path: str, patches: Sequence[Patch], vacated: Set[str] = frozenset()) -> FileMerge:
+    """`vacated` are files that go at the same time, and so are in nobody's way."""
+    try:
+        if resolve(view, path, follow_last=False) != view.root / path and vacated.isdisjoint(folders_of(path)):
+            return FileMerge(path, None, None, blocked(patches), "a link now leads it elsewhere")
+        current, buffer = view.read_with_buffer(path) if isinstance(view, UserView) else (view.read(path), None)
+        planned = plan(current, patches, Where(view.root, path))
+        if current is None and planned.target and (obstacle := _in_the_way(view, path, vacated)):
+            return FileMerge(path, None, None, blocked(patches), obstacle)
+        if planned.new_path and (obstacle := _why_taken(view, planned.new_path, vacated)):
+            pairs = zip(patches, planned.placed, strict=True)
+            placed = tuple(Placed("conflict") if isinstance(patch, RenamePatch) else each for patch, each in pairs)
+            return FileMerge(path, current, buffer, evolve(planned, placed=placed, new_path=None), None, obstacle)
+    except OSError as error:
+        return FileMerge(path, None, None, blocked(patches), error.strerror)
+    return FileMerge(path, current, buffer, planned)
+
+
+def merge_files(view: View, patches: Mapping[str, Sequence[Patch]]) -> dict[str, FileMerge]:
+    found = {path: merge_file(view, path, each) for path, each in patches.items()}
+    if vacated := {path for path, each in found.items() if each.vacates}:
+        hindered = [path for path, each in found.items() if each.obstacle or each.rename_obstacle]
+        found |= {path: merge_file(view, path, patches[path], vacated) for path in hindered}
+    return found
+
+
+def _why_taken(view: View, path: str, vacated: Set[str]) -> str | None:
+    if resolve(view, path, follow_last=False) != view.root / path:
+        return f"a link now leads {path} elsewhere"
+    return f"{path} exists" if view.read(path) else _in_the_way(view, path, vacated)
+
+
+def _in_the_way(view: View, path: str, vacated: Set[str]) -> str | None:
+    """What keeps a new file from this path."""
+    for above in folders_of(path):
+        if above not in vacated and view.read(above):
+            return f"{above} is a file, not a folder"
+    if isinstance(view, UserView):
+        for folder, folders, names in os.walk(view.root / path):
+            here = view.root.joinpath(folder)
+            for name in [*names, *(name for name in folders if (here / name).is_symlink())]:
+                if (inside := (here / name).relative_to(view.root).as_posix()) not in vacated:
+                    return f"a folder is in its place, and holds {inside}"
+    return None

@@ -1,0 +1,149 @@
+"""Turns what changed in a draft into hunks. The scope is enforced here, whichever tool made the change."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
+
+from attrs import evolve
+
+from lsp_server.drafts.draft import Change, Draft
+from lsp_server.drafts.files import File
+from lsp_server.drafts.ledger import Entry, Ledger, by_path
+from lsp_server.drafts.merge import Edit
+from lsp_server.drafts.patches import FilePatch, LinePatch, Patch, RenamePatch, identity, patches_of
+from lsp_server.drafts.rebase import as_they_fall
+from lsp_server.drafts.renames import find_renames, nests
+
+
+def touched_paths(before: Mapping[str, Change], now: Mapping[str, Change]) -> set[str]:
+    changed = {path for path, change in now.items() if before.get(path) is not change and before.get(path) != change}
+    return changed | (before.keys() - now.keys())
+
+
+def recorded(
+    ledger: Ledger, before: Mapping[str, Change], draft: Draft, conflicts: Mapping[str, Sequence[Patch]]
+) -> Ledger:
+    """After the draft went on from `before`. `conflicts` are changes of the agent's that could not go into it."""
+    if touched := touched_paths(before, draft.changes) | conflicts.keys():
+        return _Recording(ledger, draft, conflicts, touched).result()
+    return ledger if draft.left_out == ledger.left_out else evolve(ledger, left_out=dict(draft.left_out))
+
+
+class _Recording:
+    def __init__(
+        self, ledger: Ledger, draft: Draft, conflicts: Mapping[str, Sequence[Patch]], touched: set[str]
+    ) -> None:
+        self._ledger, self._draft, self._changes, self._conflicts = ledger, draft, draft.changes, conflicts
+        self._earlier = by_path(ledger.open)
+        self._issued = ledger.issued
+        self._left_out = dict(draft.left_out)
+        self._renames: dict[str, str] = {}
+        for entry in ledger.open:
+            if isinstance(entry.patch, RenamePatch) and entry.drafted:
+                ends = {entry.path, entry.patch.new}
+                touched |= ends if not touched.isdisjoint(ends) else set()
+                if self._deleted(entry.path) and self._created(entry.patch.new):
+                    self._renames[entry.path] = entry.patch.new  # however much it is edited afterwards
+        self._touched = touched
+        self._withheld = {path: change for path, change in ledger.withheld.items() if path not in touched}
+
+    def result(self) -> Ledger:
+        for path in self._touched:
+            if (change := self._changes.get(path)) and not self._draft.scope.allows(path):
+                self._withheld[path] = change
+            elif path in self._ledger.withheld:
+                self._left_out.pop(path, None)
+        self._pair_deletions()
+        entries = [
+            entry if entry.past else evolve(entry, past=True) for entry in self._ledger.entries if entry.decision
+        ]
+        arrivals = set(self._renames.values())
+        for path in sorted(self._touched | self._earlier.keys()):
+            if path not in self._touched or not self._draft.scope.allows(path):
+                entries += self._earlier.get(path, ())
+            elif path not in arrivals and path not in self._withheld:
+                entries += self._hunks_of(path)
+        return Ledger(tuple(entries), self._withheld, self._ledger.revision + 1, self._issued, self._left_out)
+
+    def _pair_deletions(self) -> None:
+        """A deletion is half of a rename, or half of a move that cannot land, or just that."""
+        allows, paths = self._draft.scope.allows, {*self._changes, *self._earlier, *self._conflicts}
+        gone = {path: file for path in paths - self._renames.keys() if (file := self._deleted(path)) and allows(path)}
+        if not gone:
+            return
+        free = self._changes.keys() - self._withheld.keys() - set(self._renames.values())
+        pairs = find_renames(gone, {path: file for path in free if (file := self._created(path))})
+        for old, new in pairs.items():
+            if not nests(old, new):
+                self._renames[old] = new
+                self._touched |= {old, new}
+        outside = {path: change.new for path, change in self._withheld.items() if change.new}
+        moved_out = find_renames({path: file for path, file in gone.items() if path not in pairs}, outside)
+        by_name = {PurePosixPath(path).name: path for path in outside if self._created(path)}
+        artifacts = self._draft.artifacts
+        for path, file in gone.items():
+            reason = None
+            if path not in pairs and (place := moved_out.get(path) or by_name.get(PurePosixPath(path).name)):
+                reason = f"its deletion is withheld, since it moved to {place}, which is outside the scope"
+            elif path not in pairs and artifacts and (place := artifacts.copy_of(path, file)):
+                reason = f"its deletion is withheld, since it moved to {place}, which is ignored or past a limit"
+            if reason and path in self._changes:
+                self._withheld[path], self._left_out[path] = self._changes[path], reason
+                self._touched.add(path)
+            elif self._withheld.pop(path, None):
+                self._left_out.pop(path, None)
+                self._touched.add(path)
+
+    def _deleted(self, path: str) -> File | None:
+        """The file as the agent deleted it, even if that conflicts."""
+        if (change := self._changes.get(path)) and change.new is None:
+            return change.base
+        kept_out = [entry.patch for entry in self._earlier.get(path, ()) if not entry.drafted]
+        return next(filter(None, map(_deletes, [*self._conflicts.get(path, ()), *kept_out])), None)
+
+    def _created(self, path: str) -> File | None:
+        change = self._changes.get(path)
+        return change.new if change and change.base is None else None
+
+    def _hunks_of(self, path: str) -> list[Entry]:
+        earlier, change = self._earlier.get(path, []), self._changes.get(path)
+        base, patches = (change.base, patches_of(change)) if change else (None, [])
+        conflicts = list(self._conflicts.get(path, ()))
+        kept_out = [entry for entry in earlier if not entry.drafted]
+        if (new_path := self._renames.get(path)) and (old := self._deleted(path)):
+            new = self._created(new_path)
+            renaming = [RenamePatch(path, new_path, old), *(patches_of(Change(old, new)) if new != old else ())]
+            if change and change.new is None:
+                patches = renaming
+            else:  # the draft still has the old file, and is laid out anew
+                conflicts = [patch for patch in conflicts if not _deletes(patch)] + renaming
+                kept_out = [entry for entry in kept_out if not _deletes(entry.patch)]
+        ids: dict[object, list[str]] = {}
+        for entry in reversed(earlier):
+            ids.setdefault(identity(entry.patch), []).extend([entry.id] * entry.drafted)
+        fresh = [patch for patch in patches if not (ids.get(identity(patch)) or isinstance(patch, RenamePatch))]
+        again = {identity(patch) for patch in (*conflicts, *patches)}
+        kept_out = _not_superseded([entry for entry in kept_out if identity(entry.patch) not in again], base, fresh)
+        drafted = [Entry(self._id(ids.get(identity(patch))), path, patch) for patch in patches]
+        return [*kept_out, *drafted, *(Entry(self._id(None), path, patch, drafted=False) for patch in conflicts)]
+
+    def _id(self, known: list[str] | None) -> str:
+        self._issued += not known
+        return known.pop() if known else f"h{self._issued}"
+
+
+def _deletes(patch: Patch) -> File | None:
+    return patch.before if isinstance(patch, FilePatch) and patch.after is None else None
+
+
+def _not_superseded(conflicted: Sequence[Entry], base: File | None, patches: Sequence[Patch]) -> list[Entry]:
+    """Without those whose place the agent has since rewritten."""
+
+    def is_rewritten(place: Edit | None) -> bool:
+        return any(
+            not (place and isinstance(patch, LinePatch))
+            or (patch.edit.start <= place.end and place.start <= patch.edit.end)
+            for patch in patches
+        )
+
+    places = as_they_fall(base, [entry.forward for entry in conflicted])
+    return [entry for entry, placed in zip(conflicted, places, strict=True) if not is_rewritten(placed.edit)]
