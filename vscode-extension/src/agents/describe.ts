@@ -1,6 +1,6 @@
 /** How agents, checks and approvals are put into words and icons. */
-import type { Agent, Approval, Permissions, StopReason, Usage, Verification } from "../protocol";
-import { compact, count, dotted, duration, oneLine } from "../text";
+import type { Agent, Approval, Permissions, StopReason, Usage, Verdict, Verification } from "../protocol";
+import { compact, count, dotted, duration, oneLine, quoted } from "../text";
 import { hasOpenProposal, isActive } from "./board";
 
 export interface Look {
@@ -24,6 +24,13 @@ const STOP_REASONS: Record<StopReason, string> = {
   restart: "interrupted by a restart",
   error: "failed",
 };
+const VERDICTS: Record<Verdict, Look> = {
+  passed: { text: "verified", icon: "verified-filled", color: SUCCESS },
+  weakened: { text: "tests weakened", icon: "warning", color: WARNING },
+  failed: { text: "check failed", icon: "error", color: ERROR },
+  failedAsBefore: { text: "check failed, as it did before", icon: "error", color: ERROR },
+  notRun: { text: "check not run", icon: "question", color: WARNING },
+};
 
 /** An agent is often named by its task, which would leave a row or a tab no room for anything else. */
 export function shortName({ name }: Agent): string {
@@ -36,27 +43,79 @@ export function stateLook(agent: Agent, approval?: Approval): Look {
   if (state === "queued") return { text: "queued", icon: "clock" };
   if (state === "running") return { text: activity ? oneLine(activity, 60) : "running", icon: "loading~spin" };
 
-  const ending = agent.stopReason ? STOP_REASONS[agent.stopReason] : state;
-  const after = (text: string) => (agent.stopReason === "done" ? text : `${ending}, ${text}`);
+  const stopped = agent.stopReason ? STOP_REASONS[agent.stopReason] : state;
+  const ending = stopped === "done" && agent.incomplete ? "incomplete" : stopped;
+  const after = (text: string) => (ending === "done" ? text : `${ending}, ${text}`);
+  const doubt = doubtColor(agent);
   if (proposal?.state === "conflicted") return { text: after("conflict"), icon: "git-merge", color: WARNING };
   if (proposal && hasOpenProposal(agent)) {
-    const failed = Boolean(proposal.verification?.exitCode);
-    return { text: after("to review"), icon: "diff-multiple", color: failed ? ERROR : "charts.blue" };
+    return { text: after("to review"), icon: "diff-multiple", color: doubt ?? "charts.blue" };
   }
   if (proposal?.state === "applied") {
-    return { text: after(agent.parentId ? "accepted" : "applied"), icon: "pass-filled", color: SUCCESS };
+    return { text: after(agent.parentId ? "accepted" : "applied"), icon: "pass-filled", color: doubt ?? SUCCESS };
   }
   if (agent.stopReason === "denied") return { text: ending, icon: "circle-slash" };
   if (state === "failed") return { text: ending, icon: "error", color: ERROR };
   if (proposal) return { text: after("rejected"), icon: "circle-slash" };
-  return state === "completed" ? { text: ending, icon: "pass", color: SUCCESS } : { text: ending, icon: "stop-circle" };
+  if (state !== "completed") return { text: ending, icon: "stop-circle" };
+  return doubt ? { text: ending, icon: "warning", color: doubt } : { text: ending, icon: "pass", color: SUCCESS };
 }
 
-export function verificationLook({ exitCode, stale, failedBefore }: Verification): Look {
-  const result = exitCode === 0 ? "verified" : failedBefore ? "check failed, as it did before" : "check failed";
-  const text = stale ? `${result} (stale)` : result;
-  if (exitCode !== 0) return { text, icon: "error", color: ERROR };
-  return stale ? { text, icon: "history", color: WARNING } : { text, icon: "verified-filled", color: SUCCESS };
+/** Work is never green unless it is complete and its check, if it has one, passed. */
+function doubtColor({ proposal, incomplete }: Agent): string | undefined {
+  const verdict = proposal?.verification?.verdict ?? "passed";
+  if (verdict !== "passed") return VERDICTS[verdict].color;
+  return incomplete ? WARNING : undefined;
+}
+
+export function verificationLook({ verdict, stale }: Verification): Look {
+  const look = VERDICTS[verdict];
+  if (!stale) return look;
+  return { ...look, text: `${look.text} (stale)`, ...(verdict === "passed" && { icon: "history", color: WARNING }) };
+}
+
+/** The verdict, and whether it was reached with other tests than the user's. */
+export function checkText(verification: Verification): string {
+  const { verdict, changedTests } = verification;
+  const changed = verdict !== "weakened" && changedTests.length > 0;
+  return dotted(verificationLook(verification).text, changed && `${count(changedTests.length, "test file")} changed`);
+}
+
+/** What the verdict alone does not say, a sentence each. */
+export function checkRemarks({ verdict, stale, failedBefore, changedTests }: Verification): string[] {
+  return [
+    verdict === "weakened" && "It passes only because tests were changed, and those accept the old code too.",
+    verdict === "failed" && failedBefore && "It also fails without the change, but something in this failure is new.",
+    changedTests.length > 0 && `Tests changed or deleted: ${changedTests.join(", ")}`,
+    stale && "The workspace or the proposal has changed since this ran.",
+  ].filter((remark) => remark !== false);
+}
+
+export function checkOutput({ output, exitCode }: Verification): string {
+  return [output.trimEnd(), exitCode !== null && `Exit code ${exitCode}`].filter(Boolean).join("\n\n");
+}
+
+/** The notification for an agent that has ended. Undefined if the user ended it. */
+export function endingNews(agent: Agent): { level: "info" | "warning"; text: string } | undefined {
+  if (agent.stopReason === "stopped" || agent.stopReason === "denied" || agent.state === "closed") return undefined;
+  const { proposal, incomplete } = agent;
+  const name = quoted(agent.name);
+  if (agent.state === "failed") {
+    return { level: "warning", text: `${name} failed. ${oneLine(agent.error ?? stateLook(agent).text, 400)}` };
+  }
+  const level = doubtColor(agent) ? "warning" : "info";
+  const why = incomplete && `Incomplete: ${oneLine(incomplete, 300)}`;
+  if (!proposal || !hasOpenProposal(agent)) {
+    return {
+      level,
+      text: why ? `${name} has ended. ${why}` : `${name} has finished. ${oneLine(agent.result ?? "", 160)}`,
+    };
+  }
+  const check = proposal.verification && checkText(proposal.verification);
+  return {
+    level,
+    text: `${name} has a proposal: ${dotted(count(proposal.fileCount, "file"), linesChanged(agent), check, why)}`,
+  };
 }
 
 export function linesChanged({ proposal }: Agent): string {
@@ -65,10 +124,11 @@ export function linesChanged({ proposal }: Agent): string {
     : "";
 }
 
-/** Of its task, or of its latest follow-up. */
+/** Of its task, or of its latest follow-up. A click is lost if its row is redrawn under it, so no seconds tick. */
 export function elapsed(agent: Agent, now: number): string {
-  const end = isActive(agent) ? now : Date.parse(agent.endedAt ?? agent.updatedAt);
-  return duration(end - Date.parse(agent.resumedAt ?? agent.createdAt));
+  const start = Date.parse(agent.resumedAt ?? agent.createdAt);
+  if (!isActive(agent)) return duration(Date.parse(agent.endedAt ?? agent.updatedAt) - start);
+  return now - start < 60_000 ? "<1m" : duration(now - start).replace(/ \d+s$/, "");
 }
 
 function total(usage: Usage): number {
@@ -87,10 +147,11 @@ export function scopeText(scope: string[] | null): string {
 
 /** What follows the name in a row. A sidebar cuts it short, so what matters most comes first. */
 export function summary(agent: Agent, approval: Approval | undefined, now: number): string {
-  const verification = !isActive(agent) && hasOpenProposal(agent) && agent.proposal?.verification;
+  const check = isActive(agent) || agent.proposal?.state === "rejected" ? undefined : agent.proposal?.verification;
+  const verification = check && (hasOpenProposal(agent) || check.verdict !== "passed") && check;
   return dotted(
     approval ? oneLine(request(approval), 200) : stateLook(agent).text,
-    verification && verificationLook(verification).text,
+    verification && checkText(verification),
     linesChanged(agent),
     agent.name !== agent.role && agent.role,
     elapsed(agent, now),
@@ -108,6 +169,8 @@ export function tooltip(agent: Agent, approval: Approval | undefined, now: numbe
     `Its own tokens: ${usage.inputTokens} in, ${usage.outputTokens} out`,
     proposal && dotted(count(proposal.fileCount, "file"), linesChanged(agent)),
     check && `${check.command}: ${verificationLook(check).text}`,
+    ...(check ? checkRemarks(check) : []),
+    agent.incomplete && `Incomplete: ${agent.incomplete}`,
   ];
   const question = approval && `${approval.title}\n${approval.detail}`;
   return [question, facts.filter(Boolean).join("\n"), oneLine(agent.prompt, 400), agent.error]
@@ -159,6 +222,11 @@ const APPROVAL_POLICIES = {
   never: "never asks",
 } as const;
 
-export function modeText({ sandboxMode, approvalPolicy, autoApply }: Permissions): string {
-  return dotted(SANDBOX_MODES[sandboxMode], APPROVAL_POLICIES[approvalPolicy], autoApply && "auto-apply");
+export function modeText({ sandboxMode, approvalPolicy, autoApply, sandboxProblem }: Permissions): string {
+  const applies = autoApply && "auto-apply";
+  if (!sandboxProblem || sandboxMode === "danger-full-access") {
+    return dotted(SANDBOX_MODES[sandboxMode], APPROVAL_POLICIES[approvalPolicy], applies);
+  }
+  const commands = approvalPolicy === "never" ? "runs no command" : APPROVAL_POLICIES.untrusted;
+  return dotted(sandboxMode === "read-only" ? "Read-only, no sandbox" : "No sandbox", commands, applies);
 }

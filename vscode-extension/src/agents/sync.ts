@@ -3,9 +3,8 @@ import { notify, registerCommands } from "../notify";
 import type { Agent } from "../protocol";
 import type { Server } from "../server/connection";
 import { setting } from "../server/settings";
-import { count, dotted, oneLine, quoted } from "../text";
 import { type Board, hasOpenProposal, isActive } from "./board";
-import { linesChanged, stateLook, verificationLook } from "./describe";
+import { endingNews } from "./describe";
 
 /** Keeps the board in step with the server, and says when an agent that the user started has ended. */
 export function syncBoard(server: Server, board: Board, isOnScreen: (id: string) => boolean): Disposable[] {
@@ -40,18 +39,9 @@ export function syncBoard(server: Server, board: Board, isOnScreen: (id: string)
 }
 
 function announce(agent: Agent): void {
-  if (agent.stopReason === "stopped" || agent.stopReason === "denied" || agent.state === "closed") return;
+  const news = endingNews(agent);
+  if (!news) return;
   const run = (action: string) => () => commands.executeCommand(`subagents.${action}`, agent.id);
-  const { proposal } = agent;
-  const name = quoted(agent.name);
-  const thread = { "Open Thread": run("openThread") };
-  if (agent.state === "failed") {
-    notify("warning", `${name} failed. ${oneLine(agent.error ?? stateLook(agent).text, 400)}`, thread);
-  } else if (proposal && hasOpenProposal(agent)) {
-    const check = proposal.verification && verificationLook(proposal.verification).text;
-    const size = dotted(count(proposal.fileCount, "file"), linesChanged(agent), check);
-    notify("info", `${name} has a proposal: ${size}`, { Review: run("review"), ...thread });
-  } else {
-    notify("info", `${name} has finished. ${oneLine(agent.result ?? "", 160)}`, thread);
-  }
+  const review = agent.state !== "failed" && hasOpenProposal(agent) && { Review: run("review") };
+  notify(news.level, news.text, { ...review, "Open Thread": run("openThread") });
 }

@@ -17,13 +17,14 @@ export type ToPage =
   | { type: "state"; state: ThreadState }
   | { type: "gone"; text: string }
   | { type: "files"; existing: string[] }
-  | { type: "steered"; agentId: string; message: string; error?: string };
+  /** The fate of text from the message box. */
+  | { type: "sent"; agentId: string; message: string; error?: string };
 
 export type FromPage =
   | { type: "ready" }
   | { type: "act"; agentId: string; action: Action }
   | { type: "steer"; agentId: string; message: string; interrupt: boolean }
-  | { type: "answer"; approvalId: string; answer: ApprovalAnswer }
+  | { type: "answer"; agentId: string; approvalId: string; answer: ApprovalAnswer }
   | { type: "findFiles"; paths: string[] }
   | { type: "openFile"; path: string; line?: number }
   | { type: "openLink"; url: string };

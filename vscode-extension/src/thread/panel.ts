@@ -176,13 +176,15 @@ export class ThreadPanel {
         const { agentId, interrupt } = message;
         const sent = this.server.request("agent/steer", { id: agentId, message: message.message, interrupt });
         const error = await sent.then(() => undefined, messageOf);
-        this.post({ type: "steered", agentId, message: message.message, error });
+        this.post({ type: "sent", agentId, message: message.message, error });
         break;
       }
-      case "answer":
-        if (!this.board.answer(message.approvalId, message.answer))
-          notify("info", "That question is no longer waiting.");
+      case "answer": {
+        const { agentId, approvalId, answer } = message;
+        if (!this.board.answer(approvalId, answer)) notify("info", "That question is no longer waiting.");
+        else if (answer.reason) this.post({ type: "sent", agentId, message: answer.reason });
         break;
+      }
       case "findFiles": {
         const found = await Promise.all(message.paths.map((path) => this.findFile(path)));
         this.post({ type: "files", existing: message.paths.filter((_, n) => found[n]) });

@@ -1,6 +1,15 @@
 /** The parts of the page that show the agent as it is now. */
 import { type Action, hasOpenProposal, isActive } from "../agents/board";
-import { approvalParts, linesChanged, scopeText, stateLook, tokens, verificationLook } from "../agents/describe";
+import {
+  approvalParts,
+  checkOutput,
+  checkRemarks,
+  linesChanged,
+  scopeText,
+  stateLook,
+  tokens,
+  verificationLook,
+} from "../agents/describe";
 import type { Agent, Approval, Decision, Verification } from "../protocol";
 import { count, dotted } from "../text";
 import type { FromPage, ThreadState } from "../thread/messages";
@@ -25,8 +34,8 @@ export function approvalCard(approval: Approval, reason: () => string, post: Pos
     button(
       kind,
       () => {
-        const given = decision === "deny" && reason().trim();
-        post({ type: "answer", approvalId: approval.id, answer: given ? { decision, reason: given } : { decision } });
+        const given = decision === "deny" && reason().trim() && { reason: reason() };
+        post({ type: "answer", agentId: approval.agentId, approvalId: approval.id, answer: { decision, ...given } });
       },
       label,
     );
@@ -87,16 +96,16 @@ export function proposalCard({ agent, actions }: ThreadState, post: Post): HTMLE
     "section",
     "card",
     element("h2", "", icon(look.icon, look.color), "Proposal", element("span", "faint", dotted(look.text, size))),
-    proposal.verification && check(proposal.verification),
+    ...(proposal.verification ? check(proposal.verification) : []),
     buttons.length > 0 && element("div", "buttons", ...buttons),
   );
   card.setAttribute("aria-label", "Proposal");
   return card;
 }
 
-function check(verification: Verification): HTMLElement {
+function check(verification: Verification): HTMLElement[] {
   const look = verificationLook(verification);
-  return element(
+  const details = element(
     "details",
     "call",
     element(
@@ -106,9 +115,14 @@ function check(verification: Verification): HTMLElement {
       element("span", "tool", look.text),
       element("span", "subject", verification.command),
     ),
-    verification.stale && element("p", "faint", "The workspace or the proposal has changed since this ran."),
-    element("pre", "output", `${verification.output.trimEnd()}\n\nExit code ${verification.exitCode}`.trimStart()),
+    element("pre", "output", checkOutput(verification)),
   );
+  return [details, ...checkRemarks(verification).map((remark) => element("p", "faint", remark))];
+}
+
+export function incompleteCard(agent: Agent): HTMLElement | undefined {
+  if (!agent.incomplete || isActive(agent)) return undefined;
+  return element("div", "note warning", icon("warning"), element("span", "", `Incomplete: ${agent.incomplete}`));
 }
 
 export function errorCard({ error, state }: Agent): HTMLElement | undefined {

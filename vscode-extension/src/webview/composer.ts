@@ -50,11 +50,8 @@ export class Composer {
     this.setText(this.drafts[agent.id] ?? "");
   }
 
-  /** Hands the text over, to go elsewhere than as a message. */
-  take(): string {
-    const text = this.box.value;
-    this.setText("");
-    return text;
+  get text(): string {
+    return this.box.value;
   }
 
   answered(agentId: string, message: string, error?: string): void {

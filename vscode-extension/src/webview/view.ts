@@ -1,6 +1,6 @@
 import { stateLook } from "../agents/describe";
 import type { FromPage, ThreadState, ToPage } from "../thread/messages";
-import { approvalCard, errorCard, facts, proposalCard, relative } from "./cards";
+import { approvalCard, errorCard, incompleteCard, facts, proposalCard, relative } from "./cards";
 import { Composer } from "./composer";
 import { element, icon, Slot } from "./dom";
 import { Links } from "./links";
@@ -75,10 +75,10 @@ export class ThreadView {
       case "files":
         this.links.update(message.existing);
         break;
-      case "steered":
+      case "sent":
         this.composer.answered(message.agentId, message.message, message.error);
     }
-    if (wasAtEnd || message.type === "reset" || message.type === "steered") scroller.scrollTop = scroller.scrollHeight;
+    if (wasAtEnd || message.type === "reset" || message.type === "sent") scroller.scrollTop = scroller.scrollHeight;
   }
 
   private showState(state: ThreadState): void {
@@ -95,13 +95,13 @@ export class ThreadView {
       parent && relative(parent, true, this.post),
       ...children.map((child) => relative(child, false, this.post)),
     ]);
-    this.outcome.show([agent.id, agent.state, agent.error, agent.proposal, actions], () => {
+    this.outcome.show([agent.id, agent.state, agent.error, agent.incomplete, agent.proposal, actions], () => {
       this.links.forget();
       this.links.update();
-      return [errorCard(agent), proposalCard(state, this.post)];
+      return [errorCard(agent) ?? incompleteCard(agent), proposalCard(state, this.post)];
     });
     this.approvals.show(approvals, () =>
-      approvals.map((approval) => approvalCard(approval, () => this.composer.take(), this.post)),
+      approvals.map((approval) => approvalCard(approval, () => this.composer.text, this.post)),
     );
     this.composer.show(agent);
   }

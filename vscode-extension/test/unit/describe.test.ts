@@ -1,6 +1,17 @@
 import { expect, test } from "vitest";
-import { announcement, fitsOnALine, request, stateLook, summary, verificationLook } from "../../src/agents/describe";
-import type { Agent, Approval, Verification } from "../../src/protocol";
+import {
+  announcement,
+  checkOutput,
+  checkText,
+  endingNews,
+  fitsOnALine,
+  modeText,
+  request,
+  stateLook,
+  summary,
+  verificationLook,
+} from "../../src/agents/describe";
+import type { Agent, Approval, Permissions, Verification } from "../../src/protocol";
 import { duration, inert, oneLine } from "../../src/text";
 import { agent, approval, COMPLETED, proposal, START, verification } from "./samples";
 
@@ -10,6 +21,8 @@ test.each<[string, Partial<Agent>]>([
   ["to review", { ...COMPLETED, proposal: proposal() }],
   ["conflict", { ...COMPLETED, proposal: proposal({ state: "conflicted" }) }],
   ["out of rounds, to review", { state: "completed", stopReason: "maxRounds", proposal: proposal() }],
+  ["incomplete", { ...COMPLETED, incomplete: "A child failed." }],
+  ["incomplete, to review", { ...COMPLETED, incomplete: "A child failed.", proposal: proposal() }],
   ["stopped", { state: "interrupted", stopReason: "stopped" }],
   ["out of tokens", { state: "failed", stopReason: "budget" }],
 ])("the state reads: %s", (text, fields) => {
@@ -19,10 +32,53 @@ test.each<[string, Partial<Agent>]>([
 test.each<[string, Partial<Verification>]>([
   ["verified", {}],
   ["verified (stale)", { stale: true }],
-  ["check failed", { exitCode: 1 }],
-  ["check failed, as it did before", { exitCode: -9, failedBefore: true }],
+  ["verified · 1 test file changed", { changedTests: ["test_a.py"] }],
+  ["tests weakened", { verdict: "weakened", changedTests: ["test_a.py"] }],
+  ["check failed", { verdict: "failed", exitCode: 1, failedBefore: true }],
+  ["check failed, as it did before", { verdict: "failedAsBefore", exitCode: -9, failedBefore: true }],
+  ["check not run", { verdict: "notRun", exitCode: null }],
 ])("the check reads: %s", (text, fields) => {
-  expect(verificationLook(verification(fields)).text).toBe(text);
+  expect(checkText(verification(fields))).toBe(text);
+});
+
+test.each(["passed", "weakened", "failed", "failedAsBefore", "notRun"] as const)(
+  "only a pass is green, whatever the exit code: %s",
+  (verdict) => {
+    const check = verification({ verdict });
+    const ended = (state: "pending" | "applied") =>
+      agent("a", { ...COMPLETED, proposal: proposal({ state, verification: check }) });
+    const isGreen = [verificationLook(check), stateLook(ended("applied"))].map(
+      ({ color }) => color === "testing.iconPassed",
+    );
+    expect(isGreen).toEqual([verdict === "passed", verdict === "passed"]);
+    expect(endingNews(ended("pending"))?.level).toBe(verdict === "passed" ? "info" : "warning");
+  },
+);
+
+test("a check that did not run has no exit code", () => {
+  expect(checkOutput(verification({ verdict: "notRun", exitCode: null, output: "Denied.\n" }))).toBe("Denied.");
+});
+
+test("incomplete work says why when it ends, with or without a proposal", () => {
+  const ended = agent("a", { ...COMPLETED, result: "All done!", incomplete: "A child failed." });
+  expect(endingNews(ended)).toEqual({ level: "warning", text: "“a” has ended. Incomplete: A child failed." });
+  expect(endingNews({ ...ended, proposal: proposal() })?.text).toMatch(/proposal: .* Incomplete: A child failed/);
+});
+
+test.each<[string, Partial<Permissions>]>([
+  ["Sandboxed · asks when needed", { sandboxed: true, sandboxProblem: null }],
+  ["No sandbox · asks for every command", {}],
+  ["No sandbox · runs no command", { approvalPolicy: "never" }],
+  ["Read-only, no sandbox · asks for every command", { sandboxMode: "read-only" }],
+  ["Full access · asks when needed", { sandboxMode: "danger-full-access" }],
+])("the mode reads: %s", (text, fields) => {
+  const mode = { sandboxMode: "workspace-write", approvalPolicy: "on-request", autoApply: false } as const;
+  expect(modeText({ ...mode, sandboxed: false, sandboxProblem: "No bubblewrap.", ...fields })).toBe(text);
+});
+
+test("an active agent's row stays the same for a minute", () => {
+  const rows = [1, 59, 60, 119].map((seconds) => summary(agent("a"), undefined, START + seconds * 1000));
+  expect(rows.map((row) => row.split(" · ").at(-1))).toEqual(["<1m", "<1m", "1m", "1m"]);
 });
 
 test("a row gives the state, the size, the role, the time taken and the tree's tokens", () => {

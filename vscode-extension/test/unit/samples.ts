@@ -37,7 +37,8 @@ export function proposal(fields: Partial<ProposalSummary> = {}): ProposalSummary
 }
 
 export function verification(fields: Partial<Verification> = {}): Verification {
-  return { command: "make test", exitCode: 0, output: "", stale: false, failedBefore: false, ...fields };
+  const run = { command: "make test", exitCode: 0, output: "" };
+  return { ...run, verdict: "passed", stale: false, failedBefore: false, changedTests: [], ...fields };
 }
 
 export function approval(agentId: string, fields: Partial<Approval> = {}): Approval {

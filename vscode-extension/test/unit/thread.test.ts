@@ -113,11 +113,11 @@ test("a message stays until the server has taken it, and so does what was typed 
   type("Use ceil.");
   press("Interrupt and Send");
   expect(posted.at(-1)).toEqual({ type: "steer", agentId: "a", message: "Use ceil.", interrupt: true });
-  view.receive({ type: "steered", agentId: "a", message: "Use ceil.", error: "It is closed." });
+  view.receive({ type: "sent", agentId: "a", message: "Use ceil.", error: "It is closed." });
   expect([box().value, ...texts(".problem")]).toEqual(["Use ceil.", "It is closed."]);
   press("Send");
   type("Use ceil.And test");
-  view.receive({ type: "steered", agentId: "a", message: "Use ceil." });
+  view.receive({ type: "sent", agentId: "a", message: "Use ceil." });
   expect(box().value).toBe("And test");
 });
 
@@ -139,5 +139,5 @@ test("an approval leaves the focus alone, Enter does not answer it, and a denial
   type("Not that one");
   press("Deny");
   const answer = { decision: "deny", reason: "Not that one" };
-  expect(posted.at(-1)).toEqual({ type: "answer", approvalId: "asks-a", answer });
+  expect(posted.at(-1)).toEqual({ type: "answer", agentId: "a", approvalId: "asks-a", answer });
 });
