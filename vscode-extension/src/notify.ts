@@ -1,18 +1,34 @@
 import { commands, type Disposable, window } from "vscode";
+import { overlays, Stillness, Target } from "./settling";
 import { inert, messageOf } from "./text";
 
 const SHOW = { info: "showInformationMessage", warning: "showWarningMessage", error: "showErrorMessage" } as const;
 
+/** Notifications stack, so each that comes or goes moves the others. */
+const stack = new Stillness();
+
 /** A notification in which text stays text. Each button runs its action. */
 export function notify(level: keyof typeof SHOW, text: string, buttons: Record<string, () => unknown> = {}): void {
-  void window[SHOW[level]](inert(text), ...Object.keys(buttons)).then((choice) =>
-    reporting(() => choice && buttons[choice]?.()),
-  );
+  stack.disturb();
+  void window[SHOW[level]](inert(text), ...Object.keys(buttons)).then(async (choice) => {
+    const isMeant = stack.isSettled && overlays.isSettled;
+    stack.disturb();
+    if (!choice) return;
+    overlays.disturb();
+    if (isMeant) await reporting(() => buttons[choice]?.());
+    else notify(level, text, buttons); // any click closes it
+  });
 }
 
-/** A dialog takes the focus, so it only ever follows the user's own action. */
+/** A dialog takes the focus, so it only ever follows the user's own action. A yes that comes unread is asked again. */
 export async function confirm(question: string, detail: string, button: string): Promise<boolean> {
-  return (await window.showWarningMessage(question, { modal: true, detail }, button)) === button;
+  const shown = new Stillness();
+  for (;;) {
+    shown.disturb();
+    const choice = await window.showWarningMessage(question, { modal: true, detail }, button);
+    overlays.disturb();
+    if (choice !== button || shown.isSettled) return choice === button;
+  }
 }
 
 /** A failure that the user has already been told of. */
@@ -26,10 +42,13 @@ export async function reporting(action: () => unknown): Promise<void> {
   }
 }
 
-/** Registers `subagents.<name>` for each handler. A refusal is shown in the server's own words. */
+/** Registers `subagents.<name>` for each handler, which gets a `Target`'s key. A refusal is shown in its own words. */
 export function registerCommands(handlers: Record<string, (...args: never[]) => unknown>): Disposable[] {
   return Object.entries(handlers).map(([name, handler]) =>
-    commands.registerCommand(`subagents.${name}`, (...args: never[]) => reporting(() => handler(...args))),
+    commands.registerCommand(`subagents.${name}`, async (first: unknown, ...rest: never[]) => {
+      if (first instanceof Target && !first.takesClick()) return;
+      await reporting(() => handler((first instanceof Target ? first.key : first) as never, ...rest));
+    }),
   );
 }
 

@@ -8,6 +8,8 @@ import {
   TreeItemCollapsibleState,
   Uri,
 } from "vscode";
+import { Stillness, Target } from "./settling";
+import { Throttle } from "./throttle";
 
 /** A tree's row, as plain data that can be compared with the one on screen. */
 export interface Row {
@@ -19,6 +21,8 @@ export interface Row {
   file?: string;
   /** What the `when` clauses of package.json look for. */
   actions?: string[];
+  /** What the actions would decide, where that can change while they stay the same. */
+  subject?: string;
   /** What a screen reader says in place of the label, where that is cut short or the icon carries meaning. */
   spoken?: string;
   command?: Omit<Command, "title">;
@@ -26,55 +30,76 @@ export interface Row {
 }
 
 export interface RowSource {
+  /** The text above the rows. */
+  message(): string | undefined;
   roots(): string[];
   row(key: string): Row | undefined;
   tooltip(key: string): string | undefined;
 }
 
-/** Feeds a tree view, and redraws only the rows that changed: a full redraw would drop hovers and clicks. */
-export class RowProvider implements TreeDataProvider<string> {
-  private readonly changed = new EventEmitter<string[] | undefined>();
-  private readonly shown = new Map<string, string | undefined>();
-  private readonly leaves = new Set<string>();
-  private shownRoots = "";
+interface Drawn {
+  target: Target;
+  stillness: Stillness;
+  /** Undefined until VS Code has asked for the row as it now is. */
+  look?: string;
+}
+
+/**
+ * Feeds a tree view, and redraws only the rows that changed: a redraw drops hovers and clicks.
+ * A row's buttons are disabled while it settles, after the rows have moved or its own buttons have changed.
+ */
+export class RowProvider implements TreeDataProvider<Target> {
+  private readonly changed = new EventEmitter<Target[] | undefined>();
+  private readonly drawn = new Map<string, Drawn>();
+  private readonly settled = new Throttle(0, () => this.redraw());
+  private layout = "";
+  private moves = 0;
   readonly onDidChangeTreeData = this.changed.event;
 
   constructor(private readonly source: RowSource) {}
 
   redraw(): void {
-    const leafHasGrown = [...this.leaves].some((key) => this.source.row(key)?.children?.length);
-    if (leafHasGrown || JSON.stringify(this.source.roots()) !== this.shownRoots) {
-      this.shown.clear();
-      this.leaves.clear();
+    const below = (key: string): string[] => [key, ...(this.source.row(key)?.children ?? []).flatMap(below)];
+    const keys = this.source.roots().flatMap(below);
+    const layout = JSON.stringify([this.source.message(), keys]);
+    if (layout !== this.layout) {
+      this.layout = layout;
+      this.moves++;
+      const remaining = new Set(keys);
+      for (const [key, drawn] of this.drawn) {
+        drawn.look = undefined;
+        if (!remaining.has(key)) this.drawn.delete(key);
+      }
       this.changed.fire(undefined);
       return;
     }
-    const outdated = [...this.shown].flatMap(([key, shown]) =>
-      JSON.stringify(this.source.row(key)) === shown ? [] : key,
+    const outdated = [...this.drawn.values()].filter(
+      ({ target, stillness, look }) =>
+        look && look !== JSON.stringify([this.source.row(target.key), stillness.isSettled]),
     );
-    for (const key of outdated) this.shown.delete(key);
-    if (outdated.length) this.changed.fire(outdated);
+    for (const drawn of outdated) drawn.look = undefined;
+    if (outdated.length) this.changed.fire(outdated.map(({ target }) => target));
   }
 
-  getChildren(key?: string): string[] {
-    if (key !== undefined) return this.source.row(key)?.children ?? [];
-    const roots = this.source.roots();
-    this.shownRoots = JSON.stringify(roots);
-    return roots;
+  getChildren(parent?: Target): Target[] {
+    const keys = parent ? (this.source.row(parent.key)?.children ?? []) : this.source.roots();
+    return keys.map((key) => this.find(key).target);
   }
 
-  getTreeItem(key: string): TreeItem {
+  getTreeItem({ key }: Target): TreeItem {
     const row = this.source.row(key);
-    this.shown.set(key, JSON.stringify(row));
+    const drawn = this.find(key);
+    drawn.stillness.draw(this.stake(key));
+    const { isSettled } = drawn.stillness;
+    drawn.look = JSON.stringify([row, isSettled]);
     if (!row) return { id: key, label: "" };
     const { Expanded, None } = TreeItemCollapsibleState;
     const isLeaf = !row.children?.length;
-    if (isLeaf) this.leaves.add(key);
     const item = new TreeItem(row.label, isLeaf ? None : Expanded);
     // A row that gains its first child would stay collapsed, unless it counts as a new one.
     item.id = `${isLeaf ? "leaf" : "branch"}:${key}`;
     item.description = row.description;
-    item.contextValue = row.actions?.join(" ");
+    item.contextValue = [...(row.actions ?? []), ...(isSettled ? [] : ["settling"])].join(" ");
     item.command = row.command && { ...row.command, title: "Open" };
     item.accessibilityInformation = { label: [row.spoken ?? row.label, row.description].filter(Boolean).join(", ") };
     if (row.icon) item.iconPath = new ThemeIcon(row.icon, row.color ? new ThemeColor(row.color) : undefined);
@@ -85,12 +110,29 @@ export class RowProvider implements TreeDataProvider<string> {
     return item;
   }
 
-  resolveTreeItem(item: TreeItem, key: string): TreeItem {
+  resolveTreeItem(item: TreeItem, { key }: Target): TreeItem {
     item.tooltip = this.source.tooltip(key);
     return item;
   }
 
   dispose(): void {
     this.changed.dispose();
+    this.settled.dispose();
+  }
+
+  /** What a click on the row would mean now. The screen may lag behind. */
+  private stake(key: string): string {
+    const row = this.source.row(key);
+    return JSON.stringify([this.moves, row?.actions, row?.subject]);
+  }
+
+  private find(key: string): Drawn {
+    let drawn = this.drawn.get(key);
+    if (!drawn) {
+      const stillness = new Stillness(this.settled.request);
+      drawn = { stillness, target: new Target(key, () => stillness.takesClick(this.stake(key))) };
+      this.drawn.set(key, drawn);
+    }
+    return drawn;
   }
 }

@@ -1,4 +1,5 @@
 import { type Disposable, StatusBarAlignment, ThemeColor, window } from "vscode";
+import { setContext } from "../notify";
 import type { Permissions } from "../protocol";
 import { type Row, RowProvider } from "../rows";
 import { dotted } from "../text";
@@ -13,6 +14,7 @@ export class AgentsPanel {
   private groups;
   private permissions?: Permissions;
   private readonly rows = new RowProvider({
+    message: () => this.message(),
     roots: () => this.roots(),
     row: (key) => (key.startsWith(GROUP) ? this.groupRow(key.slice(GROUP.length) as Group) : this.agentRow(key)),
     tooltip: (key) => {
@@ -35,6 +37,9 @@ export class AgentsPanel {
 
   showPermissions(permissions: Permissions | undefined): void {
     this.permissions = permissions;
+    setContext("readOnly", permissions?.sandboxMode === "read-only");
+    setContext("noSandbox", Boolean(permissions?.sandboxProblem));
+    setContext("asksAlways", permissions?.approvalPolicy === "untrusted");
     this.redraws.request();
   }
 
@@ -53,8 +58,7 @@ export class AgentsPanel {
     );
     const mode = this.permissions && modeText(this.permissions);
     this.view.badge = { value: running + queued + waiting, tooltip: counts };
-    // A lone view has no header of its own, and its description would not show.
-    this.view.message = this.roots().length ? mode : undefined;
+    this.view.message = this.message();
 
     this.status.text = `$(${running ? "loading~spin" : "hubot"}) ${counts}`;
     this.status.tooltip = dotted(`Agents: ${counts}`, mode);
@@ -65,6 +69,11 @@ export class AgentsPanel {
     else this.status.hide();
 
     if (this.view.visible && (running || asking)) this.ticks.request();
+  }
+
+  /** A lone view has no header for a description, and a message would hide its welcome. */
+  private message(): string | undefined {
+    return this.permissions && this.roots().length ? modeText(this.permissions) : undefined;
   }
 
   private roots(): string[] {
@@ -80,6 +89,7 @@ export class AgentsPanel {
     const agent = this.board.get(id);
     if (!agent) return undefined;
     const [approval] = this.board.approvals(id);
+    const { proposal } = agent;
     const { icon, color, text } = stateLook(agent, approval);
     const unsaid = approval ? text : agent.activity && agent.state === "running" && agent.state;
     return {
@@ -89,6 +99,7 @@ export class AgentsPanel {
       icon,
       color,
       actions: this.board.actions(agent),
+      subject: JSON.stringify([approval?.id, !isActive(agent) && [proposal?.revision, proposal?.appliedHunks]]),
       command: { command: "subagents.openThread", arguments: [id, { preserveFocus: true }] },
       children: this.board.children(id).map((child) => child.id),
     };

@@ -1,6 +1,7 @@
-import { type QuickPickItem, QuickPickItemKind, ThemeIcon, window } from "vscode";
+import { type QuickPickItem, QuickPickItemKind, ThemeIcon } from "vscode";
+import { pick } from "../inputs";
 import { notify } from "../notify";
-import type { Agent } from "../protocol";
+import type { Agent, Approval } from "../protocol";
 import { inert, oneLine } from "../text";
 import { type Action, type Board, type Group, GROUPS } from "./board";
 import { stateLook, summary } from "./describe";
@@ -33,27 +34,33 @@ export function onAgent<Rest extends unknown[]>(
 }
 
 async function pickAgent(board: Board, action: Action): Promise<Agent | undefined> {
-  const items: (QuickPickItem & { agent?: Agent })[] = [];
+  const items: (QuickPickItem & { agent?: Agent; approval?: Approval })[] = [];
   for (const [group, roots] of Object.entries(board.groups())) {
     const agents = roots
       .flatMap((root) => board.subtree(root))
       .filter((agent) => board.actions(agent).includes(action));
     if (agents.length) items.push({ label: GROUPS[group as Group], kind: QuickPickItemKind.Separator });
     for (const agent of agents) {
+      const [approval] = board.approvals(agent.id);
       items.push({
         agent,
+        approval,
         label: inert(board.path(agent)),
         iconPath: new ThemeIcon(stateLook(agent).icon.replace("loading~spin", "play")),
-        description: inert(summary(agent, board.approvals(agent.id)[0], Date.now())),
+        description: inert(summary(agent, approval, Date.now())),
         detail: inert(oneLine(agent.prompt, 120)),
       });
     }
   }
   const [title, none] = QUESTIONS[action];
-  if (items.length) {
-    const options = { title, placeHolder: "Choose an agent", matchOnDescription: true, matchOnDetail: true };
-    return (await window.showQuickPick(items, options))?.agent;
+  if (!items.length) {
+    notify("info", none);
+    return undefined;
   }
-  notify("info", none);
+  const isHarmless = action === "openThread" || action === "steer" || action === "review";
+  const item = await pick(items, { title, placeholder: "Choose an agent", matchOnDetail: true, isHarmless });
+  const answers = action === "approve" || action === "deny";
+  if (!item?.agent || !answers || item.approval === board.approvals(item.agent.id)[0]) return item?.agent;
+  notify("info", "That question is no longer waiting.");
   return undefined;
 }

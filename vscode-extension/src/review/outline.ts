@@ -21,6 +21,7 @@ const HUNK_LOOKS: Record<HunkState, Look> = {
 /** The Proposal view: the check, then each file with its hunks, all within reach of the keyboard. */
 export function registerOutline(review: Review): Disposable[] {
   const rows = new RowProvider({
+    message: () => undefined,
     roots: () => (review.shown ? roots(review.shown.proposal) : []),
     row: (key) => review.shown && row(review.shown, key),
     tooltip: (key) => review.shown && tooltip(review.shown.proposal, key),

@@ -1,4 +1,5 @@
 import * as vscode from "vscode";
+import { ask, BACK, pick } from "../inputs";
 import { registerCommands } from "../notify";
 import type { Agent, RoleList, RoleSummary } from "../protocol";
 import type { Server } from "../server/connection";
@@ -14,7 +15,6 @@ import {
   quickFixes,
 } from "./origin";
 import { splitScope, suggestScope } from "./scope";
-import { BACK, pickStep, textStep } from "./steps";
 
 const FIRST_ROLES = ["worker", "explorer", "lead", "default"];
 const ICONS = { explore: "search", worker: "edit", inherit: "hubot" } as const;
@@ -59,8 +59,8 @@ export class Starter {
     let active = items.find(({ role }) => role?.name === (origin.role ?? this.lastRole));
     for (;;) {
       const step = { title: "Start Agent", step: 1, totalSteps: 3, placeholder: "Choose a role" };
-      const item = await pickStep(step, items, active);
-      if (!item || item === BACK) return;
+      const item = await pick(items, { ...step, active, isHarmless: true });
+      if (!item) return;
       if (item.faultyFile) await vscode.window.showTextDocument(vscode.Uri.file(item.faultyFile));
       if (!item.role) return;
       active = item;
@@ -77,7 +77,7 @@ export class Starter {
     const common = { title: `Start Agent: ${role.name}`, totalSteps: writes ? 3 : 2 };
     let scope = suggestScope(role.name, origin.place);
     for (;;) {
-      const task = await textStep(
+      const task = await ask(
         {
           ...common,
           step: 2,
@@ -85,14 +85,14 @@ export class Starter {
           placeholder: writes ? "What should it do?" : "What should it find out?",
           prompt: inert(`The task. ${attachments(origin)}`),
         },
-        (value) => (this.unsent = value),
         async (prompt) => {
           if (!prompt.trim()) throw new Error("Type a task for the agent.");
           return writes ? prompt : this.spawn(origin, role, prompt, []);
         },
+        (value) => (this.unsent = value),
       );
       if (typeof task !== "string") return task;
-      const agent = await textStep(
+      const agent = await ask(
         {
           ...common,
           step: 3,
@@ -100,8 +100,8 @@ export class Starter {
           placeholder: role.permission === "worker" ? "src/**, tests/**" : "Empty: it only reads",
           prompt: "Approve the files that it may change: globs, with commas between them. ** is everything.",
         },
-        (value) => (scope = value),
         (value) => this.spawn(origin, role, task, splitScope(value)),
+        (value) => (scope = value),
       );
       if (agent !== BACK) return agent;
     }

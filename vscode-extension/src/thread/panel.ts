@@ -7,6 +7,7 @@ import { onAgent } from "../agents/pick";
 import { notify, registerCommands, reporting } from "../notify";
 import type { Agent, Event } from "../protocol";
 import type { Server } from "../server/connection";
+import { overlays } from "../settling";
 import { messageOf } from "../text";
 import { Throttle } from "../throttle";
 import type { FromPage, ToPage } from "./messages";
@@ -170,7 +171,7 @@ export class ThreadPanel {
         this.flush();
         break;
       case "act":
-        await vscode.commands.executeCommand(`subagents.${message.action}`, message.agentId);
+        if (overlays.isSettled) await vscode.commands.executeCommand(`subagents.${message.action}`, message.agentId);
         break;
       case "steer": {
         const { agentId, interrupt } = message;
@@ -181,6 +182,7 @@ export class ThreadPanel {
       }
       case "answer": {
         const { agentId, approvalId, answer } = message;
+        if (!overlays.isSettled) break;
         if (!this.board.answer(approvalId, answer)) notify("info", "That question is no longer waiting.");
         else if (answer.reason) this.post({ type: "sent", agentId, message: answer.reason });
         break;

@@ -1,5 +1,6 @@
 import { stateLook } from "../agents/describe";
 import type { FromPage, ThreadState, ToPage } from "../thread/messages";
+import { ButtonGuard } from "./buttons";
 import { approvalCard, errorCard, incompleteCard, facts, proposalCard, relative } from "./cards";
 import { Composer } from "./composer";
 import { element, icon, Slot } from "./dom";
@@ -30,6 +31,7 @@ export class ThreadView {
   private readonly scroller = element("main", "", this.transcript.node, this.outcome.node);
   private readonly composer: Composer;
   private readonly links: Links;
+  private readonly buttons: ButtonGuard;
   private readonly post = (message: FromPage): void => this.host.postMessage(message);
 
   constructor(
@@ -39,6 +41,7 @@ export class ThreadView {
     this.saved = host.getState() ?? { drafts: {} };
     this.composer = new Composer(this.saved.drafts, () => host.setState(this.saved), this.post);
     this.links = new Links(this.scroller, this.post);
+    this.buttons = new ButtonGuard(root);
     this.scroller.tabIndex = 0;
     this.family.node.setAttribute("aria-label", "Parent and children");
     this.approvals.node.setAttribute("aria-live", "polite");
@@ -51,6 +54,10 @@ export class ThreadView {
   }
 
   receive(message: ToPage): void {
+    this.buttons.around(() => this.draw(message));
+  }
+
+  private draw(message: ToPage): void {
     const { scroller } = this;
     const wasAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
     switch (message.type) {

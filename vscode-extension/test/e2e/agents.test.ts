@@ -47,9 +47,9 @@ test("markup in a model's reply stays text, and a file's name opens it", async (
 test("a stopped agent's work so far is proposed", async () => {
   await code.startAgent("worker", "Slow", "tickets");
   await code.thread.locator(".call.done").waitFor();
-  await code.act(/running/, "Stop");
+  await code.act(/^Slow, running/, "Stop");
   await code.row(/stopped, to review · \+1 −1/).waitFor();
-  await code.thread.getByRole("button", { name: "Reject" }).click();
+  await code.click(code.thread.getByRole("button", { name: "Reject" }));
   await code.confirm("Reject");
   await closeAgent(/stopped, rejected/);
 });
@@ -58,10 +58,10 @@ test("a reply streams, and the box steers the agent", async () => {
   await code.startAgent("explorer", "Steered");
   await textOf(code.thread.locator(".assistant")).toContain("Thinking at length. Thinking");
   await code.thread.getByRole("textbox").fill("Be brief");
-  await code.thread.getByRole("button", { name: "Interrupt and Send" }).click();
+  await code.click(code.thread.getByRole("button", { name: "Interrupt and Send" }));
   await textOf(code.thread.locator(".user")).toContain("Be brief");
   await code.screenshot("steered");
-  await code.thread.getByRole("button", { name: "Stop" }).click();
+  await code.click(code.thread.getByRole("button", { name: "Stop" }));
   await closeAgent(/stopped/);
 });
 
@@ -164,14 +164,13 @@ test("a crashed server comes back with the permissions that were chosen, and a f
 });
 
 test("agents and the open thread outlast a reload of the window", async () => {
-  // The browser's own reload would not wait for VS Code to save which editors are open.
-  await Promise.all([code.page.waitForEvent("load"), code.command("Developer: Reload Window")]);
+  await code.reload();
   await code.row(/to review/).waitFor();
   await textOf(code.thread.locator(".assistant")).toBe("Resumed.");
 });
 
 test("an apply can be undone after the server has restarted", async () => {
-  await code.thread.getByRole("button", { name: "Apply", exact: true }).click();
+  await code.click(code.thread.getByRole("button", { name: "Apply", exact: true }));
   await expect.poll(() => code.buffer(PAGING)).toContain("Cuts a long list");
   await code.row(/applied/).waitFor();
   const before = code.stage.serverPid();

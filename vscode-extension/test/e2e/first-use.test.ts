@@ -82,7 +82,7 @@ test("an approval arrives while the user types, takes no key, and outlasts its n
   await code.row(/needs approval/).click();
   await textOf(code.thread.locator(".approval")).toContain("python3 -m unittest");
   await code.screenshotInBothThemes("approval");
-  await code.thread.getByRole("button", { name: "Approve", exact: true }).click();
+  await code.click(code.thread.getByRole("button", { name: "Approve", exact: true }));
   await code.row(/to review · verified · \+1 −1/).waitFor();
   await textOf(code.thread.locator(".call.done .output")).toContain("Ran 8 tests");
   await code.screenshotInBothThemes("thread");
@@ -98,7 +98,7 @@ test("the review shows the change against what was typed", async () => {
 });
 
 test("applying keeps the typing, and one Ctrl+Z takes it back", async () => {
-  await code.page.locator(".part.editor").getByRole("button", { name: "Apply All" }).click();
+  await code.click(code.page.locator(".part.editor").getByRole("button", { name: "Apply All" }));
   await expect.poll(() => code.buffer(PAGING)).toContain(FIXED);
   expect(await code.buffer(PAGING)).toContain(TYPED);
   await code.row(/applied · \+1 −1/).waitFor();

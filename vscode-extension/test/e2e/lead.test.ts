@@ -61,10 +61,10 @@ test("a lead's dispatch is approved with every scope in view", async () => {
   await code.startAgent("lead", "Fix the bug in ISSUE.md", "**");
   const toast = code.toast("Approval needed");
   await textOf(toast).toContain("rounding (worker) may change tickets/**; new-test (worker) may change tests/**");
-  await toast.getByRole("button", { name: "Open Thread" }).click();
+  await code.click(toast.getByRole("button", { name: "Open Thread" }));
   await textOf(code.thread.locator(".approval")).toContain("Make page_count round up");
   await code.screenshot("lead-approval");
-  await code.thread.getByRole("button", { name: "Approve" }).click();
+  await code.click(code.thread.getByRole("button", { name: "Approve" }));
   await code.row(/^callers, done/).waitFor();
   await code.screenshot("lead-running");
   code.stage.release("children");
@@ -78,11 +78,11 @@ test("it rejects one worker, accepts the retry, and delivers one verified propos
     expect(await code.row(child).getAttribute("aria-level")).toBe("3");
   }
   await textOf(code.status).toBe("1 waiting for you");
-  await code.thread.getByRole("button", { name: "rounding" }).click();
+  await code.click(code.thread.getByRole("button", { name: "rounding" }));
   await textOf(code.thread.locator(".user")).toContain("Floats lose precision");
   await code.screenshot("lead-child");
   await lead.click();
-  await code.thread.getByRole("button", { name: "Review" }).click();
+  await code.click(code.thread.getByRole("button", { name: "Review" }));
   await textOf(code.diff).toContain("-(-total // per_page)");
   await textOf(code.diff).toContain("test_one_ticket_makes_a_page");
   await code.row(/^Verified, python3 -m unittest/).waitFor();

@@ -38,7 +38,9 @@ test("a hunk and a file are decided one by one", async () => {
   await expect.poll(() => code.diff.getByRole("button", { name: "Reject", exact: true }).count()).toBe(4);
   await code.screenshot("review-files");
 
-  await code.diff.locator(".multiDiffEntry", { hasText: "desk.py" }).getByRole("button", { name: "Reject" }).click();
+  await code.click(
+    code.diff.locator(".multiDiffEntry", { hasText: "desk.py" }).getByRole("button", { name: "Reject" }),
+  );
   await code.row(/rejected · .*Tickets, with/).waitFor();
   await code.act(/^Line 1, .*Cuts/, "Apply");
   await code.row(/applied · .*Cuts/).waitFor();
@@ -73,7 +75,7 @@ test("a conflict shows both sides, and the agent can redo it", async () => {
   await textOf(code.diff).toContain("# mine");
   await code.diff.getByRole("button", { name: "Ask to Redo…" }).waitFor();
   await code.screenshotInBothThemes("conflict");
-  await code.diff.getByRole("button", { name: "Ask to Redo…" }).click();
+  await code.click(code.diff.getByRole("button", { name: "Ask to Redo…" }));
   await code.answer("What should be different");
   await code.act(/to review/, "Review Proposal");
   await textOf(code.diff).toContain("return (total + per_page - 1) // per_page  # mine");
@@ -100,7 +102,7 @@ test("one Ctrl+Z undoes an apply to several files, and the panel can then reopen
   await code.command("File: Save All Files");
   await code.startAgent("worker", "Several", "tickets");
   await code.act(/to review/, "Review Proposal");
-  await code.page.locator(".part.editor").getByRole("button", { name: "Apply All" }).click();
+  await code.click(code.page.locator(".part.editor").getByRole("button", { name: "Apply All" }));
   await code.row(/^Several, applied/).waitFor();
   await code.editor(PAGING).or(code.editor(DESK)).and(code.page.locator(".focused")).waitFor();
   await code.page.keyboard.press("Control+Z");

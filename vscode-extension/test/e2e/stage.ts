@@ -81,6 +81,7 @@ export class Stage {
       "editor.minimap.enabled": false,
       "editor.quickSuggestions": { other: "off" },
       "explorer.autoReveal": false,
+      "git.enabled": false,
       "json.schemaDownload.enable": false,
       "remote.autoForwardPorts": false,
       "subagents.server.path": CHECKOUT_SERVER,
@@ -104,6 +105,15 @@ export class Stage {
 
   release(gate: string): void {
     put(join(this.root, "gates", gate), "");
+  }
+
+  has(path: string): boolean {
+    return existsSync(join(this.project, path));
+  }
+
+  git(...args: string[]): void {
+    const who = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"];
+    execFileSync("git", [...who, ...args], { cwd: this.project, env: { HOME: this.home, PATH: process.env.PATH } });
   }
 
   read(path: string): string {

@@ -1,8 +1,10 @@
 /** VS Code as a user meets it: clicks, keys, and what is on the screen. */
 import { cpSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Browser, chromium, type FrameLocator, type Locator, type Page } from "playwright-core";
-import { afterAll, afterEach, beforeAll, beforeEach, expect, vi } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, expect } from "vitest";
+import { SETTLE_MS } from "../../src/settling";
 import { onPath, Stage, type StageOptions } from "./stage";
 
 /** One window for a file's tests, which follow on from each other. */
@@ -25,6 +27,11 @@ export function textOf(locator: Locator): ReturnType<typeof expect.poll<string>>
   return expect.poll(async () => (await locator.allTextContents()).join("\n").replaceAll("\u00a0", " ").trim());
 }
 
+/** The extension takes no click or Enter on what has only just appeared, and not every such place can show that. */
+function readIt(): Promise<void> {
+  return sleep(SETTLE_MS + 50);
+}
+
 export class Workbench {
   stage!: Stage;
   page!: Page;
@@ -38,6 +45,13 @@ export class Workbench {
       args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
       env: { HOME: this.stage.home, PATH: process.env.PATH ?? "" },
     });
+    await this.openInNewBrowser();
+  }
+
+  /** A page of its own has a storage of its own. The window before is left as in a crash. */
+  async openInNewBrowser(): Promise<void> {
+    if (!this.browser) throw new Error("The workbench has not started.");
+    for (const context of this.browser.contexts()) await context.close();
     this.page = await this.browser.newPage({ viewport: { width: 1400, height: 820 }, colorScheme: "dark" });
     this.page.setDefaultTimeout(120_000);
     await this.page.goto(`${this.stage.url}?folder=${this.stage.project}`);
@@ -59,6 +73,10 @@ export class Workbench {
 
   get picker(): Locator {
     return this.page.locator(".quick-input-widget");
+  }
+
+  get dialog(): Locator {
+    return this.page.locator(".monaco-dialog-box");
   }
 
   get status(): Locator {
@@ -98,17 +116,51 @@ export class Workbench {
     await this.page.locator(".activitybar").getByRole("tab", { name: "Subagents" }).click();
   }
 
-  /** Buttons show only under the pointer, and a row may move away from it as its agent changes. */
+  /** A row's button, with the pointer on the row. A row that has just moved has its buttons disabled. */
+  async rowButton(row: RegExp, action: string): Promise<Locator> {
+    const button = this.row(row).getByRole("button", { name: action, exact: true, includeHidden: true });
+    await readIt();
+    await button.and(this.page.locator(":not(.disabled)")).waitFor({ state: "attached" });
+    await this.page.mouse.move(700, 810);
+    await this.row(row).hover();
+    return button;
+  }
+
   async act(row: RegExp, action: string): Promise<void> {
-    const button = this.row(row).getByRole("button", { name: action, exact: true });
-    await vi.waitFor(
-      async () => {
-        await this.page.mouse.move(700, 810);
-        await this.row(row).hover({ timeout: 5000 });
-        await button.click({ timeout: 5000 });
-      },
-      { timeout: 120_000 },
-    );
+    await (await this.rowButton(row, action)).click();
+  }
+
+  /** Clicks one of the extension's buttons, as someone does who has read it. */
+  async click(button: Locator): Promise<void> {
+    await this.aim(button);
+    await button.click();
+  }
+
+  /** The second click goes to the same spot, whatever is there by then. It does not wait for a busy page. */
+  async doubleClick(button: Locator, gap = 300): Promise<void> {
+    const { x, y } = await this.aim(button);
+    await Promise.all([this.page.mouse.click(x, y), sleep(gap).then(() => this.page.mouse.click(x, y))]);
+  }
+
+  /** Holds Enter down for two seconds, as the system repeats it. */
+  async holdEnter(): Promise<void> {
+    await readIt();
+    const presses = [this.page.keyboard.down("Enter")];
+    await sleep(400);
+    for (let repeat = 0; repeat < 40; repeat++) {
+      presses.push(this.page.keyboard.down("Enter"));
+      await sleep(40);
+    }
+    await Promise.all([...presses, this.page.keyboard.up("Enter")]);
+  }
+
+  async aim(button: Locator): Promise<{ x: number; y: number }> {
+    await button.click({ trial: true });
+    await readIt();
+    await button.click({ trial: true });
+    const box = await button.boundingBox();
+    if (!box) throw new Error("The button has gone.");
+    return { x: box.x + box.width / 2, y: box.y + box.height / 2 };
   }
 
   /** A menu ignores a click that comes just as it opens, so the item is chosen by key. */
@@ -118,7 +170,14 @@ export class Workbench {
   }
 
   async confirm(button: string): Promise<void> {
-    await this.page.locator(".monaco-dialog-box").getByRole("button", { name: button, exact: true }).click();
+    await this.click(this.dialog.getByRole("button", { name: button, exact: true }));
+    await this.dialog.waitFor({ state: "hidden" });
+  }
+
+  /** The browser's own reload would not wait for VS Code to save which editors are open. */
+  async reload(): Promise<void> {
+    await Promise.all([this.page.waitForEvent("load"), this.command("Developer: Reload Window")]);
+    await this.sidebar.waitFor();
   }
 
   async command(title: string): Promise<void> {
@@ -142,7 +201,11 @@ export class Workbench {
   }
 
   async choose(label: string): Promise<void> {
-    await this.picker.locator(".label-name").getByText(label, { exact: true }).first().click();
+    await this.click(this.item(label));
+  }
+
+  item(label: string): Locator {
+    return this.picker.locator(".label-name").getByText(label, { exact: true }).first();
   }
 
   /** Fills the input box that shows `prompt`. Without `text`, accepts what it suggests. Gives the suggestion. */
@@ -150,14 +213,15 @@ export class Workbench {
     await this.picker.locator(".quick-input-message", { hasText: prompt }).waitFor();
     const input = this.picker.locator(".quick-input-box input");
     const suggested = await input.inputValue();
-    if (text !== undefined) await input.fill(text);
+    if (text === undefined || text === suggested) await readIt();
+    else await input.fill(text);
     await input.press("Enter");
     return suggested;
   }
 
   async startAgent(role: string, task: string, scope?: string): Promise<void> {
     await this.command("Subagents: Start Agent…");
-    await this.choose(role);
+    await this.item(role).click();
     await this.answer("The task", task);
     if (scope !== undefined) await this.answer("Approve the files", scope);
     await this.picker.waitFor({ state: "hidden" });
@@ -192,8 +256,9 @@ export class Workbench {
   }
 
   private async quickAccess(text: string, label: string): Promise<void> {
+    await this.picker.waitFor({ state: "hidden" });
     await this.page.keyboard.press("F1");
     await this.picker.locator(".quick-input-box input").fill(text);
-    await this.choose(label);
+    await this.item(label).click();
   }
 }

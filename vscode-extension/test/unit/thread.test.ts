@@ -1,6 +1,7 @@
 // @vitest-environment happy-dom
-import { beforeEach, expect, test } from "vitest";
+import { beforeEach, expect, test, vi } from "vitest";
 import type { Agent, Approval } from "../../src/protocol";
+import { SETTLE_MS } from "../../src/settling";
 import type { FromPage } from "../../src/thread/messages";
 import { markdown } from "../../src/webview/markdown";
 import { type Saved, ThreadView } from "../../src/webview/view";
@@ -29,10 +30,12 @@ const stream = (...given: Parameters<typeof events>) => view.receive({ type: "ev
 const all = (selector: string) => [...document.querySelectorAll<HTMLElement>(selector)];
 const texts = (selector: string) => all(selector).map((node) => node.textContent.trim());
 const box = () => all("textarea")[0] as HTMLTextAreaElement;
-const press = (label: string) =>
-  all("button")
-    .find((button) => button.textContent === label)
-    ?.click();
+const named = (label: string) => all("button").find((button) => button.textContent === label);
+
+function press(label: string) {
+  vi.advanceTimersByTime(SETTLE_MS);
+  named(label)?.click();
+}
 
 function type(text: string) {
   box().value = text;
@@ -40,6 +43,7 @@ function type(text: string) {
 }
 
 beforeEach(() => {
+  vi.useFakeTimers();
   posted = [];
   saved = undefined;
   load();
@@ -140,4 +144,19 @@ test("an approval leaves the focus alone, Enter does not answer it, and a denial
   press("Deny");
   const answer = { decision: "deny", reason: "Not that one" };
   expect(posted.at(-1)).toEqual({ type: "answer", agentId: "a", approvalId: "asks-a", answer });
+  expect(box().value).toBe("Not that one");
+  view.receive({ type: "sent", agentId: "a", message: "Not that one" });
+  expect(box().value).toBe("");
+});
+
+test("a button takes no click while it is new, no second click of two, and no repeating Enter", () => {
+  show(agent("a"), approval("a"));
+  named("Approve")?.click();
+  vi.advanceTimersByTime(SETTLE_MS);
+  named("Approve")?.dispatchEvent(new MouseEvent("click", { bubbles: true, detail: 2 }));
+  expect(posted).toEqual([{ type: "ready" }]);
+  const held = new KeyboardEvent("keydown", { key: "Enter", repeat: true, bubbles: true, cancelable: true });
+  expect(named("Approve")?.dispatchEvent(held)).toBe(false);
+  named("Approve")?.click();
+  expect(posted.at(-1)).toMatchObject({ answer: { decision: "approve" } });
 });
