@@ -1,10 +1,10 @@
 import * as vscode from "vscode";
 import { registerCommands, setContext } from "../notify";
 import type { Hunk, ProposalFile, ResolveParams } from "../protocol";
-import { bothSides, hasMarkers, withMarkers } from "./hunks";
+import { currentPath, hasMarkers, withMarkers } from "./hunks";
 
-export type Resolution = "agent" | "both" | "edit";
-type Conflict = Omit<ResolveParams, "text">;
+export type Resolution = NonNullable<ResolveParams["take"]> | "edit";
+type Conflict = Omit<ResolveParams, "text" | "take">;
 
 /** Settles a conflict with one side, both, or text that the user writes in a scratch editor. */
 export class Conflicts implements vscode.CodeLensProvider {
@@ -29,10 +29,10 @@ export class Conflicts implements vscode.CodeLensProvider {
   async resolve(id: string, file: ProposalFile, hunk: Hunk, resolution: Resolution): Promise<void> {
     const conflict = { id, hunk: hunk.id, currentText: hunk.currentText ?? "" };
     if (resolution !== "edit") {
-      await this.send({ ...conflict, text: resolution === "agent" ? hunk.newText : bothSides(hunk) });
+      await this.send({ ...conflict, take: resolution });
       return;
     }
-    const source = vscode.workspace.textDocuments.find(({ uri }) => uri.path.endsWith(`/${file.path}`));
+    const source = vscode.workspace.textDocuments.find(({ uri }) => uri.path.endsWith(`/${currentPath(file)}`));
     const scratch = await vscode.workspace.openTextDocument({
       language: source?.languageId,
       content: withMarkers(hunk),

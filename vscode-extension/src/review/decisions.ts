@@ -1,19 +1,21 @@
 import * as vscode from "vscode";
 import type { Board } from "../agents/board";
 import { onAgent } from "../agents/pick";
-import { confirm, notify, registerCommands } from "../notify";
+import { ask, pick } from "../inputs";
+import { confirm, notify, registerCommands, setContext } from "../notify";
 import type { Agent, ApplyParams, Proposal } from "../protocol";
 import { isStale, type Server } from "../server/connection";
+import { Stillness } from "../settling";
 import { count, quoted } from "../text";
 import { Conflicts, type Resolution } from "./conflicts";
 import { ProposalDiff } from "./diff";
-import { findPart, idsFor, openFiles, type Part, type PartAction } from "./hunks";
+import { currentUri, findPart, hasConflict, idsFor, openFiles, type Part, type PartAction } from "./hunks";
 import { registerOutline } from "./outline";
 import { Review } from "./review";
 
-const RESOLUTIONS: (vscode.QuickPickItem & { choice: Resolution | "reject" | "redo" })[] = [
-  { label: "Keep Mine", choice: "reject" },
-  { label: "Take the Agent's", choice: "agent" },
+const RESOLUTIONS: (vscode.QuickPickItem & { choice: Resolution | "redo" })[] = [
+  { label: "Keep Mine", choice: "mine" },
+  { label: "Take the Agent's", choice: "theirs" },
   { label: "Keep Both", description: "Yours first", choice: "both" },
   { label: "Edit…", description: "Write the result yourself", choice: "edit" },
   { label: "Ask to Redo…", description: "The agent tries again on your text", choice: "redo" },
@@ -24,9 +26,14 @@ export class Decisions {
   private readonly review: Review;
   private readonly diff: ProposalDiff;
   private readonly conflicts = new Conflicts(async (params) => {
+    if (params.take !== "mine" && !(await this.mayLand(params.id))) return false;
     const proposal = await this.decide(params.id, this.server.request("proposal/resolve", params));
     return proposal !== undefined;
   });
+  /** The buttons in the titles of the Proposal view and the diff editor. */
+  private readonly toolbar = new Stillness(() => setContext("reviewSettling", false));
+  /** For each agent, the warning that the user has chosen to apply in spite of. */
+  private readonly accepted = new Map<string, string>();
 
   constructor(
     private readonly server: Server,
@@ -44,7 +51,7 @@ export class Decisions {
       }),
       [`review.${action}`]: () => {
         const proposal = this.review.shown?.proposal;
-        if (!proposal) return undefined;
+        if (!proposal || !this.toolbar.takesClick(this.stake())) return undefined;
         const hunks = proposal.files.flatMap((file) => file.hunks);
         const aroundConflicts = action === "apply" && proposal.state === "conflicted";
         const { id, revision } = proposal;
@@ -54,6 +61,10 @@ export class Decisions {
     });
     return [
       this.review,
+      this.review.onDidChange(() => {
+        this.toolbar.draw(this.stake());
+        setContext("reviewSettling", !this.toolbar.isSettled);
+      }),
       ...this.diff.register(),
       ...this.conflicts.register(),
       ...registerOutline(this.review),
@@ -66,11 +77,14 @@ export class Decisions {
         "review.reload": () => vscode.commands.executeCommand("subagents.review", this.review.shown?.proposal.id),
         "review.close": () => this.review.end(),
         resolvePart: async (key: string) => {
-          const choice = (await vscode.window.showQuickPick(RESOLUTIONS, { title: "Resolve Conflict" }))?.choice;
-          if (choice === "reject" || choice === "redo") await this.onPart(choice, key);
-          else if (choice) await this.resolve(key, choice);
+          const seen = this.part(key);
+          const isRename = seen.hunks[0]?.renames;
+          const choices = RESOLUTIONS.filter(({ choice }) => !isRename || (choice !== "both" && choice !== "edit"));
+          const choice = (await pick(choices, { title: "Resolve Conflict" }))?.choice;
+          if (choice === "redo") await this.onPart(choice, key);
+          else if (choice) await this.resolve(seen, choice);
         },
-        resolveWith: (key: string, resolution: Resolution) => this.resolve(key, resolution),
+        resolveWith: (key: string, resolution: Resolution) => this.resolve(this.part(key), resolution),
         revealPart: (key: string) => {
           const { file, hunks } = this.part(key);
           return hunks[0] && this.diff.reveal(file, hunks[0]);
@@ -86,6 +100,13 @@ export class Decisions {
     if (!openFiles(proposal).length) await vscode.commands.executeCommand("subagents.proposal.focus");
   }
 
+  /** What a button for the whole proposal would decide. */
+  private stake(): string {
+    const { proposal, outdated } = this.review.shown ?? {};
+    const states = proposal?.files.flatMap(({ hunks }) => hunks.map(({ state }) => state));
+    return JSON.stringify([proposal?.id, proposal?.revision, outdated, states]);
+  }
+
   private part(key: string): Part & Pick<Proposal, "id" | "revision"> {
     const proposal = this.review.shown?.proposal;
     const part = proposal && findPart(proposal, key);
@@ -98,12 +119,21 @@ export class Decisions {
     await this[action]({ id, revision, hunks: idsFor(action, hunks) });
   }
 
-  private async resolve(key: string, resolution: Resolution): Promise<void> {
-    const { id, file, hunks } = this.part(key);
+  private async resolve({ id, file, hunks }: Part & { id: string }, resolution: Resolution): Promise<void> {
     if (hunks[0]) await this.conflicts.resolve(id, file, hunks[0], resolution);
   }
 
+  /** Asks once before changes land on another branch than the agent's. */
+  private async mayLand(id: string): Promise<boolean> {
+    const { warning } = await this.server.request("proposal/get", { id });
+    if (!warning || this.accepted.get(id) === warning) return true;
+    if (!(await confirm("Apply it here?", warning, "Apply"))) return false;
+    this.accepted.set(id, warning);
+    return true;
+  }
+
   private async apply(params: ApplyParams): Promise<void> {
+    if (!(await this.mayLand(params.id))) return;
     const proposal = await this.decide(params.id, this.server.request("proposal/apply", params));
     if (!proposal || openFiles(proposal).length) return;
     // Ctrl+Z works in an editor of a file that the edit touched, so one gets the focus.
@@ -112,7 +142,7 @@ export class Decisions {
       return hunks.length && file.kind !== "delete" ? { file, hunks } : [];
     });
     const active = vscode.window.activeTextEditor?.document.uri.toString();
-    const part = changed.find(({ file }) => vscode.Uri.parse(file.uri).toString() === active) ?? changed[0];
+    const part = changed.find(({ file }) => vscode.Uri.parse(currentUri(file)).toString() === active) ?? changed[0];
     if (part) await openFile(part);
   }
 
@@ -126,18 +156,24 @@ export class Decisions {
   }
 
   private async redo(params: ApplyParams): Promise<void> {
-    const conflicted = this.review.shown?.proposal.files.some(({ hunks }) =>
-      hunks.some(({ id, state }) => state === "conflicted" && params.hunks?.includes(id)),
+    const { files } = await this.server.request("proposal/get", { id: params.id });
+    const chosen = files.flatMap((file) => file.hunks).filter(({ id }) => params.hunks?.includes(id) ?? true);
+    const conflicted = hasConflict(chosen);
+    const rejected = conflicted ? "What conflicts is rejected, the rest stays," : "The change is rejected,";
+    const reason = await ask(
+      {
+        title: "Ask Agent to Redo",
+        prompt: `${rejected} and the agent tries again. What should be different?`,
+        value: conflicted ? "I have changed these lines since. Redo your change on my text." : "",
+      },
+      (text) => {
+        if (!text.trim()) throw new Error("The agent needs a reason.");
+        return text;
+      },
     );
-    const reason = await vscode.window.showInputBox({
-      title: "Ask Agent to Redo",
-      prompt: "The change is rejected, and the agent tries again. What should be different?",
-      value: conflicted ? "I have changed these lines since. Read the file again and redo your change on my text." : "",
-      ignoreFocusOut: true,
-      validateInput: (text) => (text.trim() ? null : "The agent needs a reason."),
-    });
-    if (!reason) return;
-    const proposal = await this.decide(params.id, this.server.request("proposal/reject", { ...params, reason }));
+    if (typeof reason !== "string") return;
+    const hunks = conflicted ? idsFor("redo", chosen) : params.hunks;
+    const proposal = await this.decide(params.id, this.server.request("proposal/reject", { ...params, hunks, reason }));
     if (proposal && this.review.shown?.proposal.id === params.id) this.review.end();
   }
 
@@ -162,8 +198,8 @@ export class Decisions {
 }
 
 async function openFile({ file, hunks }: Part): Promise<void> {
-  const uri = vscode.Uri.parse(file.uri);
-  const line = hunks[0]?.range.start.line ?? 0;
+  const uri = vscode.Uri.parse(currentUri(file));
+  const line = hunks.find(({ renames }) => !renames)?.range.start.line ?? 0;
   const editor = vscode.window.visibleTextEditors.find(({ document }) => document.uri.toString() === uri.toString());
   const selection = new vscode.Range(line, 0, line, 0);
   await vscode.commands.executeCommand("vscode.open", uri, {

@@ -1,20 +1,12 @@
 import * as vscode from "vscode";
-import { setContext } from "../notify";
+import { reporting, setContext } from "../notify";
 import type { Hunk, ProposalFile } from "../protocol";
-import { actionsFor, isOpen, openFiles, partKey, proposedLines } from "./hunks";
+import { currentUri, openFiles, proposedLines } from "./hunks";
+import { HunkLenses } from "./lenses";
 import type { Review } from "./review";
+import { hasSide, readUri, SCHEME, sideUri } from "./sides";
 
-const SCHEME = "subagent-proposal";
 const TITLE = "Proposal: ";
-
-function sideUri(id: string, path: string, side: "current" | "proposed"): vscode.Uri {
-  return vscode.Uri.from({ scheme: SCHEME, path: `/${path}`, query: `${side}:${id}` });
-}
-
-function readUri({ path, query }: vscode.Uri): { id: string; path: string; side: "current" | "proposed" } {
-  const side = query.startsWith("current:") ? "current" : "proposed";
-  return { id: query.slice(side.length + 1), path: path.slice(1), side };
-}
 
 /** The API names no type for a multi-file diff's tab, so ours is known by its title. */
 function isMultiDiff(tab: vscode.Tab | undefined): boolean {
@@ -30,48 +22,50 @@ function allTabs(): vscode.Tab[] {
 }
 
 /** The review in the diff editors: both sides of each file, and the buttons above each hunk. */
-export class ProposalDiff implements vscode.TextDocumentContentProvider, vscode.CodeLensProvider {
+export class ProposalDiff implements vscode.TextDocumentContentProvider {
   private readonly textChanged = new vscode.EventEmitter<vscode.Uri>();
   private listed = "";
+  private lastTurn = Promise.resolve();
   readonly onDidChange = this.textChanged.event;
-  readonly onDidChangeCodeLenses: vscode.Event<void>;
+  private readonly lenses: HunkLenses;
 
   constructor(private readonly review: Review) {
-    this.onDidChangeCodeLenses = review.onDidChange;
+    this.lenses = new HunkLenses(review);
   }
 
   register(): vscode.Disposable[] {
     const { tabGroups } = vscode.window;
-    const markTab = () =>
-      setContext(
-        "reviewTab",
-        tabGroups.all.some((group) => isMultiDiff(group.activeTab)),
-      );
+    const followTabs = () => {
+      const isOnScreen = tabGroups.all.some((group) => isMultiDiff(group.activeTab));
+      setContext("reviewTab", isOnScreen);
+      this.relistIfInFront();
+    };
     void this.close(); // restored with the window, from a review that has ended
     return [
       this.textChanged,
       vscode.workspace.registerTextDocumentContentProvider(SCHEME, this),
-      vscode.languages.registerCodeLensProvider({ scheme: SCHEME }, this),
-      tabGroups.onDidChangeTabs(markTab),
-      tabGroups.onDidChangeTabGroups(markTab),
+      ...this.lenses.register(),
+      tabGroups.onDidChangeTabs(followTabs),
+      tabGroups.onDidChangeTabGroups(followTabs),
       this.review.onDidChange(() => {
         if (!this.review.shown) void this.close();
+        else this.relistIfInFront();
         for (const { uri } of vscode.workspace.textDocuments) if (uri.scheme === SCHEME) this.textChanged.fire(uri);
       }),
     ];
   }
 
   /** Opens the undecided files in the multi-file diff editor, in place of an earlier review. */
-  async show(): Promise<void> {
+  show(): Promise<void> {
+    return this.inTurn(() => this.reopen());
+  }
+
+  private async reopen(): Promise<void> {
     const { shown } = this.review;
     if (!shown) return;
-    const { id } = shown.proposal;
-    const resources = openFiles(shown.proposal).map(({ uri, path, kind }) => [
-      vscode.Uri.parse(uri),
-      kind === "create" && !this.hasConflict(path) ? undefined : sideUri(id, path, "current"),
-      kind === "delete" && !this.hasConflict(path) ? undefined : sideUri(id, path, "proposed"),
-    ]);
-    this.listed = this.listing();
+    const resources = this.resources();
+    this.listed = resources.join("\n");
+    this.lenses.unsettle();
     await this.close();
     if (!resources.length) return;
     // Beside the thread, not over it.
@@ -83,11 +77,13 @@ export class ProposalDiff implements vscode.TextDocumentContentProvider, vscode.
   }
 
   /** After a decision: a file that is decided leaves the editor, and one that is undone comes back. */
-  async relist(): Promise<void> {
-    if (this.listing() === this.listed) return;
-    const anyOpen = this.review.shown && openFiles(this.review.shown.proposal).length;
-    if (!anyOpen) await this.close();
-    else if (vscode.window.tabGroups.all.some((group) => isMultiDiff(group.activeTab))) await this.show();
+  relist(): Promise<void> {
+    return this.inTurn(async () => {
+      const resources = this.resources();
+      if (resources.join("\n") === this.listed) return;
+      if (!resources.length) await this.close();
+      else if (vscode.window.tabGroups.all.some((group) => isMultiDiff(group.activeTab))) await this.reopen();
+    });
   }
 
   /** One file's diff, at a hunk. */
@@ -95,10 +91,11 @@ export class ProposalDiff implements vscode.TextDocumentContentProvider, vscode.
     const id = this.review.shown?.proposal.id ?? "";
     const proposed = (await this.review.preview(id, file.path))?.proposed ?? "";
     const line = proposedLines(file, proposed).get(hunk) ?? 0;
+    this.lenses.unsettle();
     await vscode.commands.executeCommand(
       "vscode.diff",
-      sideUri(id, file.path, "current"),
-      sideUri(id, file.path, "proposed"),
+      sideUri(id, file, "current"),
+      sideUri(id, file, "proposed"),
       `${file.path.split("/").at(-1) ?? ""} (Proposed)`,
       { selection: new vscode.Range(line, 0, line, 0), preserveFocus: true, viewColumn: vscode.ViewColumn.One },
     );
@@ -110,52 +107,28 @@ export class ProposalDiff implements vscode.TextDocumentContentProvider, vscode.
     return (listed && (await this.review.preview(id, path))?.[side]) || "";
   }
 
-  async provideCodeLenses(document: vscode.TextDocument): Promise<vscode.CodeLens[]> {
-    const { id, path, side } = readUri(document.uri);
-    const { shown } = this.review;
-    const file = shown?.proposal.id === id && shown.proposal.files.find((each) => each.path === path);
-    if (!file || side !== (file.kind === "delete" && !this.hasConflict(path) ? "current" : "proposed")) return [];
-    const starts = proposedLines(file, (await this.review.preview(id, path))?.proposed ?? "");
-    const lenses: vscode.CodeLens[] = [];
-    for (const [hunk, start] of starts) {
-      const line = Math.min(start, document.lineCount - 1);
-      const add = (title: string, command: string, ...args: unknown[]) =>
-        lenses.push(
-          new vscode.CodeLens(new vscode.Range(line, 0, line, 0), {
-            title,
-            command: `subagents.${command}`,
-            arguments: args,
-          }),
-        );
-      const key = partKey(file, hunk);
-      if (shown.outdated) {
-        add("$(refresh) The proposal has changed: review it again", "review.reload");
-      } else if (hunk.state === "conflicted") {
-        add("Keep Mine", "rejectPart", key);
-        add("Take the Agent's", "resolveWith", key, "agent");
-        add("Edit…", "resolveWith", key, "edit");
-        add("Ask to Redo…", "redoPart", key);
-      } else {
-        const isFirstOfSeveral = !lenses.length && file.hunks.filter(isOpen).length > 1;
-        add("$(check) Apply", "applyPart", key);
-        add("Reject", "rejectPart", key);
-        if (isFirstOfSeveral && !actionsFor(file.hunks).includes("resolve")) {
-          add("Apply File", "applyPart", partKey(file));
-          add("Reject File", "rejectPart", partKey(file));
-        }
-      }
-    }
-    return lenses;
+  /** The user's own edits change the list too, as by a rename. Reopening takes the focus, so it waits until it has it. */
+  private relistIfInFront(): void {
+    if (this.review.shown && isMultiDiff(vscode.window.tabGroups.activeTabGroup.activeTab))
+      void reporting(() => this.relist());
   }
 
-  private hasConflict(path: string): boolean {
-    const file = this.review.shown?.proposal.files.find((each) => each.path === path);
-    return file?.hunks.some((hunk) => hunk.state === "conflicted") ?? false;
+  /** Two that close and open the editor at once would leave two editors, or none. */
+  private inTurn(work: () => Promise<void>): Promise<void> {
+    const done = this.lastTurn.then(work);
+    this.lastTurn = done.catch(() => undefined);
+    return done;
   }
 
-  private listing(): string {
+  private resources(): (vscode.Uri | undefined)[][] {
     const proposal = this.review.shown?.proposal;
-    return JSON.stringify(proposal && openFiles(proposal).map((file) => file.path));
+    if (!proposal) return [];
+    return openFiles(proposal).map((file) => [
+      vscode.Uri.parse(currentUri(file)),
+      ...(["current", "proposed"] as const).map((side) =>
+        hasSide(file, side) ? sideUri(proposal.id, file, side) : undefined,
+      ),
+    ]);
   }
 
   private async close(): Promise<void> {

@@ -14,6 +14,23 @@ export function isOpen({ state }: Hunk): boolean {
   return state === "pending" || state === "conflicted";
 }
 
+export function hasConflict(hunks: Hunk[]): boolean {
+  return hunks.some(({ state }) => state === "conflicted");
+}
+
+function hasMoved({ hunks }: ProposalFile): boolean {
+  return hunks.some(({ renames, state }) => renames && state === "applied");
+}
+
+/** Where the user has the file now. */
+export function currentPath(file: ProposalFile): string {
+  return hasMoved(file) ? file.path : (file.oldPath ?? file.path);
+}
+
+export function currentUri(file: ProposalFile): string {
+  return hasMoved(file) ? file.uri : (file.oldUri ?? file.uri);
+}
+
 export function openFiles(proposal: Proposal): ProposalFile[] {
   return proposal.files.filter((file) => file.hunks.some(isOpen));
 }
@@ -42,9 +59,10 @@ export function findPart(proposal: Proposal, key: string): Part | undefined {
   return undefined;
 }
 
-/** The hunks that an action takes. Applying leaves conflicts for later, since one would block the rest. */
+/** The hunks that an action takes. Applying leaves conflicts for later, and a redo leaves the clean hunks. */
 export function idsFor(action: PartAction, hunks: Hunk[]): string[] {
-  const only = { apply: "pending", undo: "applied", resolve: "conflicted", reject: null, redo: null }[action];
+  const redo = hasConflict(hunks) ? "conflicted" : null;
+  const only = { apply: "pending", undo: "applied", resolve: "conflicted", reject: null, redo }[action];
   return hunks.filter((hunk) => (only ? hunk.state === only : isOpen(hunk))).map((hunk) => hunk.id);
 }
 
@@ -60,26 +78,30 @@ function lineCount(text: string): number {
   return breaks(text) + Number(/[^\r\n]$/.test(text));
 }
 
+/** Empty for a bare rename. */
 export function hunkSize(hunks: Hunk[]): string {
-  const sum = (side: "newText" | "oldText") => hunks.reduce((lines, hunk) => lines + lineCount(hunk[side]), 0);
-  return `+${sum("newText")} −${sum("oldText")}`;
+  const edits = hunks.filter(({ renames }) => !renames);
+  const sum = (side: "newText" | "oldText") => edits.reduce((lines, hunk) => lines + lineCount(hunk[side]), 0);
+  return edits.length ? `+${sum("newText")} −${sum("oldText")}` : "";
 }
 
-export function hunkTitle({ oldText, newText }: Hunk): string {
+export function hunkTitle({ oldText, newText, renames }: Hunk): string {
+  if (renames) return `${oldText} → ${newText}`;
   return oneLine(/\S.*/.exec(newText.trim() ? newText : oldText)?.[0] ?? "", 60);
 }
 
 /** The diff editor hides these by default. */
-export function isWhitespaceOnly({ oldText, newText }: Hunk): boolean {
-  return oldText !== newText && oldText.replace(/\s/g, "") === newText.replace(/\s/g, "");
+export function isWhitespaceOnly({ oldText, newText, renames }: Hunk): boolean {
+  return !renames && oldText !== newText && oldText.replace(/\s/g, "") === newText.replace(/\s/g, "");
 }
 
 /** The line at which each undecided hunk starts in `proposal/preview`'s proposed text. */
 export function proposedLines(file: ProposalFile, proposed: string): Map<Hunk, number> {
   const lines = proposed.split(/\r\n|\r|\n/);
-  const starts = new Map<Hunk, number>();
+  const open = file.hunks.filter(isOpen);
+  const starts = new Map(open.filter(({ renames }) => renames).map((hunk) => [hunk, 0]));
   let shift = 0;
-  for (const hunk of file.hunks.filter(isOpen).sort((a, b) => a.range.start.line - b.range.start.line)) {
+  for (const hunk of open.filter(({ renames }) => !renames).sort((a, b) => a.range.start.line - b.range.start.line)) {
     const { start, end } = hunk.range;
     const line = start.line + shift;
     starts.set(hunk, line);
@@ -92,10 +114,6 @@ export function proposedLines(file: ProposalFile, proposed: string): Map<Hunk, n
 
 function endingLine(text: string): string {
   return /[^\r\n]$/.test(text) ? `${text}\n` : text;
-}
-
-export function bothSides({ currentText, newText }: Hunk): string {
-  return endingLine(currentText ?? "") + newText;
 }
 
 export function withMarkers({ currentText, newText }: Hunk): string {

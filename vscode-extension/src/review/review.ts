@@ -8,6 +8,8 @@ import { withEarlier } from "./hunks";
 
 export interface Shown {
   name: string;
+  /** Why the agent's work is not complete. */
+  incomplete?: string;
   proposal: Proposal;
   /** The agent is at work again, or has changed the proposal since the user opened it. */
   outdated: boolean;
@@ -32,7 +34,8 @@ export class Review {
   ) {
     const watcher = workspace.createFileSystemWatcher("**/*");
     const touched = ({ path }: { path: string }) => {
-      if (this.shown?.proposal.files.some((file) => path.endsWith(`/${file.path}`))) this.reloads.request();
+      const names = this.shown?.proposal.files.flatMap((file) => [file.path, file.oldPath ?? file.path]);
+      if (names && [...names, ".git/HEAD"].some((name) => path.endsWith(`/${name}`))) this.reloads.request();
     };
     this.listeners = [
       watcher,
@@ -40,13 +43,14 @@ export class Review {
       watcher.onDidCreate(touched),
       watcher.onDidDelete(touched),
       workspace.onDidChangeTextDocument(({ document: { uri } }) => uri.scheme === "file" && touched(uri)),
+      workspace.onDidRenameFiles(this.reloads.request),
       board.onDidChange(() => this.followAgent()),
     ];
   }
 
   async open(agent: Agent): Promise<Proposal> {
     const proposal = await this.server.request("proposal/get", { id: agent.id });
-    this.set({ name: shortName(agent), proposal, outdated: false });
+    this.set({ name: shortName(agent), incomplete: agent.incomplete, proposal, outdated: false });
     return proposal;
   }
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { bothSides, hasMarkers, hunkSize, idsFor, proposedLines, withMarkers } from "../../src/review/hunks";
+import { currentPath, hasMarkers, hunkSize, idsFor, proposedLines, withMarkers } from "../../src/review/hunks";
 import { file, hunk } from "./samples";
 
 test("each action takes only the hunks that it can", () => {
@@ -7,6 +7,8 @@ test("each action takes only the hunks that it can", () => {
   const hunks = states.map((state) => hunk(state, [0, 1], { state }));
   expect(idsFor("apply", hunks)).toEqual(["pending"]);
   expect(idsFor("reject", hunks)).toEqual(["pending", "conflicted"]);
+  expect(idsFor("redo", hunks)).toEqual(["conflicted"]);
+  expect(idsFor("redo", hunks.slice(0, 1))).toEqual(["pending"]);
   expect(idsFor("undo", hunks)).toEqual(["applied"]);
   expect(idsFor("resolve", hunks)).toEqual(["conflicted"]);
 });
@@ -28,10 +30,19 @@ test.each(["\n", "\r\n"])("hunks are found in the proposed text, past growth, co
   ]);
 });
 
+test("a rename counts no lines and moves none, and the file is at its old path until it is applied", () => {
+  const move = hunk("move", [0, 0], { renames: true, oldText: "a.py", newText: "b.py" });
+  const renamed = { ...file("b.py", hunk("edit", [3, 4]), move), oldPath: "a.py" };
+  expect([hunkSize([move]), hunkSize(renamed.hunks)]).toEqual(["", "+1 −1"]);
+  expect([...proposedLines(renamed, "")].map(([{ id }, line]) => `${id} ${line}`)).toEqual(["move 0", "edit 3"]);
+  expect(currentPath(renamed)).toBe("a.py");
+  expect(currentPath({ ...renamed, hunks: [{ ...move, state: "applied" }] })).toBe("b.py");
+});
+
 test("a last line without a line end is counted, and is not joined to the other side", () => {
   const conflict = hunk("h", [0, 1], { oldText: "", currentText: "mine", newText: "a\r\nb" });
   expect(hunkSize([conflict])).toBe("+2 −0");
-  expect(bothSides(conflict)).toBe("mine\na\r\nb");
+  expect(withMarkers(conflict)).toContain("mine\n=======\na\r\nb\n>");
   expect(hasMarkers(withMarkers(conflict))).toBe(true);
   expect(hasMarkers("Title\n=======\n")).toBe(false);
 });
