@@ -4,6 +4,7 @@ import { Board, isActive } from "./agents/board";
 import { registerControl } from "./agents/control";
 import { AgentsPanel } from "./agents/panel";
 import { registerPermissions } from "./agents/permissions";
+import { KeptChoices } from "./agents/restrictions";
 import { syncBoard } from "./agents/sync";
 import { confirm, notify, registerCommands, reporting } from "./notify";
 import { Decisions } from "./review/decisions";
@@ -20,7 +21,10 @@ let running: Server | undefined;
 export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel("Subagents", { log: true });
   const launcher = new Launcher(context, log);
-  const server = (running = new Server(launcher, log));
+  const choices = new KeptChoices(vscode.Uri.joinPath(context.globalStorageUri, "permissions").fsPath, () =>
+    (vscode.workspace.workspaceFolders ?? []).map(({ uri }) => uri.fsPath),
+  );
+  const server = (running = new Server(launcher, log, () => choices.restrictions()));
   const board = new Board();
   const panel = new AgentsPanel(board);
   const thread = new ThreadPanel(server, board, vscode.Uri.joinPath(context.extensionUri, "dist"));
@@ -53,7 +57,7 @@ export function activate(context: vscode.ExtensionContext): void {
     ...syncBoard(server, board, thread.isOnScreen),
     ...registerApprovals(server, board, thread.isOnScreen),
     ...registerControl(server, board),
-    ...registerPermissions(server, (permissions) => panel.showPermissions(permissions)),
+    ...registerPermissions(server, choices, (permissions) => panel.showPermissions(permissions)),
     ...thread.register(),
     ...models.register(),
     ...new Decisions(server, board).register(),

@@ -1,8 +1,11 @@
-import { type Disposable, type QuickPickItem, QuickPickItemKind, ThemeIcon, window } from "vscode";
+import { type Disposable, type QuickPickItem, QuickPickItemKind, ThemeIcon, workspace } from "vscode";
+import { pick } from "../inputs";
 import { confirm, registerCommands, reporting } from "../notify";
 import type { Permissions, PermissionsParams } from "../protocol";
 import type { Server } from "../server/connection";
+import { inert } from "../text";
 import { modeText } from "./describe";
+import type { KeptChoices } from "./restrictions";
 
 interface Choice extends QuickPickItem {
   change?: PermissionsParams;
@@ -33,9 +36,12 @@ const CHOICES: Choice[] = [
   { label: "Auto-apply", description: "If it merges cleanly and passes the check", change: { autoApply: true } },
 ];
 
-/** Shows the mode in force, and changes it for this window. */
-export function registerPermissions(server: Server, show: (permissions: Permissions) => void): Disposable[] {
-  // Sent again after a restart, which must not quietly lift a restriction.
+/** Shows the mode in force, and changes it. A restriction outlasts the window; a widening does not. */
+export function registerPermissions(
+  server: Server,
+  kept: KeptChoices,
+  show: (permissions: Permissions) => void,
+): Disposable[] {
   let chosen: PermissionsParams = {};
 
   async function send(change: PermissionsParams): Promise<Permissions> {
@@ -44,20 +50,44 @@ export function registerPermissions(server: Server, show: (permissions: Permissi
     return permissions;
   }
 
+  /** A folder that joins the window brings its restrictions. */
+  async function restrict(): Promise<void> {
+    const change = kept.restrictions(await send({}));
+    chosen = { ...chosen, ...change };
+    await send(change);
+  }
+
   async function changePermissions(): Promise<void> {
     const now = await send({});
     const inForce = ({ change = {} }: Choice) =>
       Object.entries(change).every(([name, value]) => now[name as keyof Permissions] === value);
-    const choice = await window.showQuickPick(
-      CHOICES.map((each) => ({ ...each, iconPath: new ThemeIcon(inForce(each) ? "check" : "blank") })),
-      { title: "Permissions for this window, running agents included", placeHolder: `Now: ${modeText(now)}` },
+    const choice = await pick(
+      CHOICES.map((each) => ({
+        ...each,
+        ...(each.change?.sandboxMode === "workspace-write" && missingSandbox(now)),
+        iconPath: new ThemeIcon(inForce(each) ? "check" : "blank"),
+      })),
+      { title: "Permissions, running agents included", placeholder: `Now: ${modeText(now)}` },
     );
     if (!choice?.change) return;
     if (choice.warning && !(await confirm(`Give agents ${choice.label.toLowerCase()}?`, choice.warning, "Allow")))
       return;
-    await send(choice.change);
-    chosen = { ...chosen, ...choice.change };
+    const { change } = choice;
+    chosen = { ...chosen, ...change };
+    // Kept first, so that a reload just after the view shows a restriction finds it. A full disk must not hold it up.
+    await reporting(() => kept.add(change));
+    await send(change);
   }
 
-  return [server.onDidConfigure(() => reporting(() => send(chosen))), ...registerCommands({ changePermissions })];
+  return [
+    server.onDidChangeState((state) => state === "ready" && reporting(() => send(chosen))),
+    server.onDidConfigure(() => reporting(() => send({}))),
+    workspace.onDidChangeWorkspaceFolders(() => server.state === "ready" && reporting(restrict)),
+    ...registerCommands({ changePermissions }),
+  ];
+}
+
+function missingSandbox({ sandboxProblem }: Permissions): QuickPickItem | undefined {
+  if (!sandboxProblem) return undefined;
+  return { label: "No sandbox", description: "Each command asks, then runs unconfined", detail: inert(sandboxProblem) };
 }

@@ -18,7 +18,7 @@ import {
   State,
 } from "vscode-languageclient/node";
 import { notify, Reported, reporting, setContext } from "../notify";
-import type { ClientRequests, ServerNotifications, ServerRequests } from "../protocol";
+import type { ClientRequests, PermissionsParams, ServerNotifications, ServerRequests } from "../protocol";
 import { messageOf } from "../text";
 import type { Launcher } from "./launcher";
 import { serverSettings } from "./settings";
@@ -59,6 +59,7 @@ export class Server {
   constructor(
     private readonly launcher: Launcher,
     private readonly log: LogOutputChannel,
+    private readonly restrictions: () => PermissionsParams,
   ) {
     setContext("server", this.state);
     this.listeners = [
@@ -127,7 +128,8 @@ export class Server {
     const executable = await this.launcher.executable(() => this.enter("installing"));
     const client = new PanelClient("subagents", "Subagents", executable, {
       documentSelector: [{ scheme: "file" }],
-      initializationOptions: serverSettings,
+      // The server has these in force before it serves any request, after a crash too.
+      initializationOptions: () => ({ ...serverSettings(), permissions: this.restrictions() }),
       synchronize: { fileEvents: this.watcher },
       outputChannel: this.log,
       revealOutputChannelOn: RevealOutputChannelOn.Never,
