@@ -4,6 +4,7 @@ import {
   type Disposable,
   EventEmitter,
   type LogOutputChannel,
+  type TextDocument,
   workspace,
 } from "vscode";
 import {
@@ -20,6 +21,7 @@ import {
 import { notify, Reported, reporting, setContext } from "../notify";
 import type { ClientRequests, PermissionsParams, ServerNotifications, ServerRequests } from "../protocol";
 import { messageOf } from "../text";
+import { onDidDiscard } from "./discards";
 import type { Launcher } from "./launcher";
 import { serverSettings } from "./settings";
 
@@ -63,6 +65,7 @@ export class Server {
   ) {
     setContext("server", this.state);
     this.listeners = [
+      onDidDiscard((document) => this.reportDiscard(document)),
       workspace.onDidGrantWorkspaceTrust(() => reporting(() => this.sendSettings())),
       workspace.onDidChangeConfiguration((change) => {
         if (change.affectsConfiguration("subagents")) void reporting(() => this.sendSettings());
@@ -147,6 +150,17 @@ export class Server {
       throw new Error(`The server (${executable.command}) did not start. ${messageOf(error)}`, { cause: error });
     }
     return client;
+  }
+
+  /** The client has its own listener for the same change, and that one's `didChange` has to leave first. */
+  private reportDiscard({ uri }: TextDocument): void {
+    setImmediate(() => {
+      const { client } = this;
+      if (uri.scheme !== "file" || !client?.isRunning()) return;
+      client
+        .sendNotification("editor/didDiscard", { uri: client.code2ProtocolConverter.asUri(uri) })
+        .catch((error: unknown) => this.log.warn(messageOf(error)));
+    });
   }
 
   private follow(client: LanguageClient, state: State): void {
