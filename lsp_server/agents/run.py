@@ -122,7 +122,7 @@ class Run:
         if not member.agent.proposal or member.agent.proposal.state != "pending":
             return None
         ended = evolve(member.agent, incomplete=self._incomplete(ending))
-        if why_not := shortfall(ended):
+        if why_not := shortfall(ended) or await proposals.other_branch(member):
             return why_not
         await self._services.decisions.apply(member, None)
         await proposals.refresh(member)

@@ -2,10 +2,12 @@
 
 import pytest
 
+from lsp_server.agents.proposals.draft_sync import DraftSync
 from lsp_server.drafts.buffers import Buffer, Buffers
-from lsp_server.drafts.draft import Draft, StaleWrite
+from lsp_server.drafts.draft import Draft
 from lsp_server.drafts.files import File
 from lsp_server.drafts.ledger import Ledger, forgetting
+from lsp_server.drafts.memory import Moment
 from lsp_server.drafts.patches import sides
 from lsp_server.drafts.scope import Scope
 from lsp_server.drafts.view import UserView
@@ -19,21 +21,22 @@ class Work:
     def __init__(self, root):
         self.view = UserView(root, Buffers())
         self.draft, self.ledger = Draft(self.view, Scope.parse(["a"])), Ledger()
+        self.sync = DraftSync(self.draft, Moment())
 
     def type(self, words):
         self.view.buffers.put(self.view.root / "a", Buffer("file:///a", file(words).text, 1))
 
     def write(self, words, path="a"):
-        before = self.draft.changes
-        self.draft.overwrite(path, file(words))
-        self.ledger = self.ledger.following(before, self.draft.changes, self.draft.scope)
+        self.ledger = self.sync.before_call(self.ledger, {"content": file(words).text})
+        self.draft.change(path, self.draft.read(path), file(words))
+        self.ledger = self.sync.record(self.ledger)
 
     def read(self):
         self.draft.saw("a", self.draft.read("a"))
         return self.draft.read("a")
 
     def follow_up(self):
-        self.ledger, self.draft.changes = self.ledger.redrafted(self.view)
+        self.ledger = self.sync.resume(self.ledger, self.draft.seen)
 
     @property
     def hunks(self):
@@ -91,12 +94,12 @@ def test_a_conflicted_hunk_stays_until_the_agent_rewrites_its_place(work):
     assert work.hunks == {"h3": "both", "h2": "E"}
 
 
-def test_a_blind_rewrite_of_typed_lines_is_refused(work):
+def test_a_blind_rewrite_of_typed_lines_conflicts(work):
     work.write("A b c d e")
     work.type("a b c d typed")
-    work.follow_up()
-    with pytest.raises(StaleWrite):
-        work.write("A b c d E")
+    work.write("A b c d E")
+    assert (work.draft.read("a"), work.hunks) == (file("A b c d typed"), {"h1": "A", "h2": "E"})
+    assert "but the user now has\n```\ntyped\n```" in work.sync.take_news()
 
 
 def test_a_rejected_hunk_leaves_the_draft_and_can_be_written_anew(work):

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from lsp_server.drafts.draft import Change
 from lsp_server.drafts.files import LINK_MODE, PLAIN_MODE, File
-from lsp_server.drafts.patches import patches_of
-from lsp_server.drafts.placing import carried, plan
+from lsp_server.drafts.patches import FilePatch, patches_of
+from lsp_server.drafts.rebase import carried, plan
 from lsp_server.drafts.text import encode
 from tests.drafts.texts import raw_texts, seeded
 
@@ -63,7 +63,7 @@ def test_what_cannot_land_leaves_the_users_file(base, new, current, fit):
 
 
 def test_a_change_of_unknown_base_is_a_conflict():
-    assert plan(File(b"a\n"), patches_of(Change(File(b"a\n"), File(b"b\n"), base_unknown=True))).conflicts
+    assert plan(File(b"a\n"), [FilePatch(File(b"a\n"), File(b"b\n"), base_unknown=True)]).conflicts
 
 
 def test_the_users_bom_and_mode_stay():

@@ -109,13 +109,15 @@ async def test_a_deletion_spares_typing_that_the_server_has_not_heard_of(desk, l
     assert editor.text("doomed") == TEXT.replace("top", "unsaved")
 
 
-async def test_a_file_that_appears_while_the_edit_is_on_its_way_is_not_emptied(desk):
+async def test_a_file_that_appears_while_an_edit_is_on_its_way_is_not_replaced(desk):
+    desk.write({"a": TEXT})
     editor = await desk.editor("neovim")
-    agent = await propose(desk, editor, call("write_file", file_path="new", content="agent\n"))
+    editor.open("a")
+    agent = await propose(desk, editor, edit("a"), call("write_file", file_path="new", content="agent\n"))
     editor.before_edit = lambda: desk.write({"new": "mine\n"})
-    await editor.proposal(agent, "apply")
 
-    assert "mine\n" in editor.text("new")
+    assert (await editor.proposal(agent, "apply"))["state"] == "conflicted"
+    assert desk.read("new") == "mine\n"
 
 
 async def test_one_conflict_keeps_every_file_as_it_is(desk):

@@ -10,6 +10,7 @@ from pygls.uris import to_fs_path
 from tests.support.client import Client, RpcError, until
 
 _UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+FILE_OPERATIONS = ["create", "rename", "delete"]
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
@@ -39,6 +40,7 @@ class Buffer:
     version: int
     line_end: str
     bom: str
+    codec: str
     is_told: bool = True  # whether the server has heard of this version
 
 
@@ -51,7 +53,7 @@ class Editor(Client):
         self.handlers["workspace/applyEdit"] = self._apply_edit
 
     async def initialize(self, settings, folders, capabilities):
-        edits = {"documentChanges": True, "resourceOperations": ["create", "delete"] * self.habits.file_operations}
+        edits = {"documentChanges": True, "resourceOperations": FILE_OPERATIONS * self.habits.file_operations}
         if self.habits.transactional:
             edits["failureHandling"] = "textOnlyTransactional"
         usual = {
@@ -74,14 +76,18 @@ class Editor(Client):
     def uri(self, path):
         return (self.root / path).as_uri()
 
-    def open(self, path):
-        text = (self.root / path).read_bytes().decode()
+    def open(self, path, codec="utf-8"):
+        text = (self.root / path).read_bytes().decode(codec)
         bom, line_end = "\ufeff" * text.startswith("\ufeff"), "\r\n" if "\r\n" in text else "\n"
         text = text.removeprefix(bom)
         if self.habits.line_ends == "hidden":
             text = text.replace("\r\n", "\n")
-        self.buffers[self.root / path] = Buffer(text, self.habits.first_version, line_end, bom)
-        document = {"uri": self.uri(path), "languageId": "", "version": self.habits.first_version, "text": text}
+        self.buffers[self.root / path] = Buffer(text, self.habits.first_version, line_end, bom, codec)
+        self._announce(path)
+
+    def _announce(self, path):
+        buffer = self.buffers[self.root / path]
+        document = {"uri": self.uri(path), "languageId": "", "version": buffer.version, "text": buffer.text}
         self.notify("textDocument/didOpen", textDocument=document)
 
     def text(self, path):
@@ -112,13 +118,26 @@ class Editor(Client):
     def save(self, path):
         buffer = self.buffers[self.root / path]
         text = buffer.text.replace("\n", buffer.line_end) if self.habits.line_ends == "hidden" else buffer.text
-        (self.root / path).write_bytes((buffer.bom + text).encode())
+        (self.root / path).write_bytes((buffer.bom + text).encode(buffer.codec))
         self.flush()
         self.notify("textDocument/didSave", textDocument={"uri": self.uri(path)})
 
     def close(self, path):
         del self.buffers[self.root / path]
         self.notify("textDocument/didClose", textDocument={"uri": self.uri(path)})
+
+    def rename(self, old, new, *, tells=True):
+        """A file or a folder. Buffers go along with their unsaved text."""
+        old, new = self.root / old, self.root / new
+        new.parent.mkdir(parents=True, exist_ok=True)
+        old.rename(new)
+        for path in [path for path in self.buffers if path.is_relative_to(old)]:
+            buffer = self.buffers[new / path.relative_to(old)] = self.buffers[path]
+            buffer.is_told = True
+            self.close(path)
+            self._announce(new / path.relative_to(old))
+        if tells:
+            self.notify("workspace/didRenameFiles", files=[{"oldUri": old.as_uri(), "newUri": new.as_uri()}])
 
     # Agents
 
@@ -195,6 +214,9 @@ class Editor(Client):
         return bool(buffer) and buffer.version != document["version"]
 
     def _change(self, change):
+        if change.get("kind") == "rename":
+            self.rename(to_fs_path(change["oldUri"]), to_fs_path(change["newUri"]), tells=self.habits.transactional)
+            return
         path = Path(to_fs_path(change.get("uri") or change["textDocument"]["uri"]))
         if change.get("kind") == "delete":
             path.unlink(missing_ok=True)

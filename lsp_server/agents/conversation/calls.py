@@ -44,15 +44,16 @@ class Calls:
 
     async def _one(self, call: ToolCall, tools: Mapping[str, Tool], *, is_last: bool) -> tuple[str, bool]:
         context, member, tool = self._context, self._member, tools.get(call.name)
-        activity = tool.describe(call.arguments) if tool and not call.fault else one_line(call.name)
-        member.emit("toolCall", activity, call_id=call.id, tool=call.name, arguments=call.arguments)
+        masking, arguments = context.masking, context.masking.mask_arguments(call.arguments)
+        activity = tool.describe(arguments) if tool and not call.fault else one_line(call.name)
+        member.emit("toolCall", activity, call_id=call.id, tool=call.name, arguments=arguments)
         member.update(activity=activity)
         context.call_id, is_error = call.id, True
         try:
             if call.fault or tool is None:
                 raise ToolError(call.fault or _not_offered(call.name, tools))
             await context.services.proposals.before_call(member, call.arguments)
-            text, is_error = await tool.run(context, call.arguments), False
+            text, is_error = await masking.run(tool, call.arguments), False
         except (ToolError, Refusal, OSError) as error:
             text = str(error)
         except Exception as error:
@@ -62,9 +63,10 @@ class Calls:
             context.call_id = None
             with anyio.CancelScope(shield=True):
                 await context.services.proposals.record(member)
-        text = cut_middle(readable(text), context.result_limit) or "(no output)"
-        news = await context.services.proposals.after_call(member, text, is_last=is_last)
-        return text + f"\n\n[{news}]" * bool(news), is_error
+        text = cut_middle(await masking.result(readable(text)), context.result_limit) or "(no output)"
+        if news := await context.services.proposals.after_call(member, text, is_last=is_last):
+            text += f"\n\n[{await masking.result(news)}]"
+        return text, is_error
 
 
 def answer_open_calls(member: Member) -> None:

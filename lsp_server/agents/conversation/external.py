@@ -59,7 +59,7 @@ class ExternalLoop:
             note_interruption(context)
 
     def _next_message(self) -> str | None:
-        if text := "\n\n".join(take_mail(self._member)):
+        if text := "\n\n".join(take_mail(self._context)):
             self._member.say(Message("user", text))
         return text or None
 

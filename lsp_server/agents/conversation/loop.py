@@ -11,7 +11,6 @@ from lsp_server.agents.conversation.calls import Calls, answer_open_calls
 from lsp_server.agents.conversation.prompts import CLOSING, INTERRUPTED, system_prompt
 from lsp_server.agents.conversation.requests import Requests
 from lsp_server.agents.ending import Ending, Halt
-from lsp_server.agents.member import Member
 from lsp_server.models.messages import Message, ModelError
 from lsp_server.tools.tool import Tool
 
@@ -25,11 +24,12 @@ class Conversation(Protocol):
     async def until_answer(self) -> Ending: ...
 
 
-def take_mail(member: Member) -> list[str]:
+def take_mail(context: Context) -> list[str]:
     """Each message that waits, the first with the news since the model's last round."""
+    member = context.member
     if not (inbox := list(member.work.inbox)):
         return []
-    inbox[0] = "\n\n".join([*(f"[{note}]" for note in member.work.notes), inbox[0]])
+    inbox[0] = "\n\n".join([*(f"[{context.masking.masker.mask(note)}]" for note in member.work.notes), inbox[0]])
     member.note(inbox=(), notes=())
     return inbox
 
@@ -88,7 +88,7 @@ class ToolLoop:
         return None
 
     def _read_mail(self) -> None:
-        for text in take_mail(self._member):
+        for text in take_mail(self._context):
             self._member.say(Message("user", text))
             self._calls.reset()
 
@@ -121,7 +121,7 @@ class TextLoop(ToolLoop):
             task = "\n\n".join([*member.work.notes, *inbox])
             shown = await to_thread.run_sync(text_mode.present, member.draft, task, budget, member.setup.focus)
             member.note(inbox=member.work.inbox[len(inbox) :], notes=(), seen=dict(member.draft.seen))
-            member.say(Message("user", shown))
+            member.say(Message("user", await context.masking.result(shown)))
             self._corrections = 0
         reply = await self._requests.send(system, ())
         self._rounds += 1
