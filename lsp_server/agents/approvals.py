@@ -2,7 +2,9 @@
 
 import asyncio
 import secrets
+from collections import defaultdict
 from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from lsp_server.agents.journal import Journal
 from lsp_server.agents.member import Member
 from lsp_server.agents.policy import Policy
 from lsp_server.config.settings import Settings
+from lsp_server.config.wishes import Grant, Wish
 from lsp_server.protocol.types import Approval, ApprovalAnswer, ApprovalKind, DispatchedTask
 from lsp_server.protocol.visible import one_line, visible
 from lsp_server.tools.tool import Question
@@ -64,8 +67,9 @@ class Approvals:
         self._editor = editor
         self._journal = journal
         self._policy = policy
-        self._trust: dict[Path, SharedQuestion] = {}
-        self._distrusted: set[Path] = set()
+        self._trust: dict[tuple[Path, frozenset[Grant]], SharedQuestion] = {}
+        self._asking_trust: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._denied: set[tuple[Path, Grant]] = set()
         self._always: set[_Matter] = set()  # kept here, since a tree leaves memory between its runs
         self._open: dict[CancelScope, _Matter] = {}
 
@@ -110,30 +114,39 @@ class Approvals:
         return SharedQuestion(ask)
 
     def trust(self, member: Member) -> SharedQuestion | None:
-        """None unless the project's files hold something for this agent that only trust would allow."""
-        folder = member.tree.folder
-        catalog = self._policy.catalogs[folder]
-        if catalog.loaded.trusted is not None or folder in self._distrusted:
+        """None unless the project's files hold something for this agent that the user has not decided on."""
+        if not (wishes := self._undecided(member)) or cannot_ask(self._policy.settings_of(member)):
             return None
-        gated = catalog.gated(self._policy.role_of(member))
-        if not gated or cannot_ask(self._policy.settings_of(member)):
-            return None
+        matter = member.tree.folder, frozenset(wish.grant for wish in wishes)
+        if matter not in self._trust or self._trust[matter].is_over:
+            self._trust[matter] = SharedQuestion(partial(self._ask_trust, member))
+        return self._trust[matter]
 
-        async def ask() -> ApprovalAnswer:
-            lines = "\n".join(f"- {visible(line, keep='')}" for line in gated)
-            detail = f"The project's own files ask for this. It is ignored unless you trust the project.\n\n{lines}"
-            title = f"Trust the project in {one_line(str(folder), 200)}?"
-            answer = await self._put(_approval(member, "trust", title, detail), [member])
-            if answer.decision == "deny":
-                self._distrusted.add(folder)
+    async def _ask_trust(self, member: Member) -> ApprovalAnswer:
+        folder = member.tree.folder
+        async with self._asking_trust[folder]:  # an answer for another role may cover some or all of this one's
+            if not (shown := self._undecided(member)):
+                return APPROVED
+            lines = "\n".join(dict.fromkeys(f"- {visible(wish.line, keep='')}" for wish in shown))
+            if self._policy.catalogs[folder].loaded.trusted:
+                title = f"Trust the project in {one_line(str(folder), 200)} with more?"
+                lead = "The project's own files ask for this, which is ignored until you allow it."
             else:
-                await to_thread.run_sync(self._policy.configuration.record_trust, folder, True)
+                title = f"Trust the project in {one_line(str(folder), 200)}?"
+                lead = "The project's own files ask for this. It is ignored unless you trust the project."
+            answer = await self._put(_approval(member, "trust", title, f"{lead}\n\n{lines}"), [member])
+            if answer.decision == "deny":
+                self._denied.update((folder, wish.grant) for wish in shown)
+            else:
+                await to_thread.run_sync(self._policy.configuration.record_trust, folder, shown)
                 await self._policy.load(folder)
             return answer
 
-        if folder not in self._trust or self._trust[folder].is_over:
-            self._trust[folder] = SharedQuestion(ask)
-        return self._trust[folder]
+    def _undecided(self, member: Member) -> list[Wish]:
+        folder = member.tree.folder
+        catalog = self._policy.catalogs[folder]
+        withheld = [] if catalog.loaded.trusted is False else catalog.withheld(self._policy.role_of(member))
+        return [wish for wish in withheld if (folder, wish.grant) not in self._denied]
 
     async def _put(self, approval: Approval, members: Sequence[Member]) -> ApprovalAnswer:
         for member in members:

@@ -5,12 +5,13 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from anyio import to_thread
-from attrs import frozen
+from attrs import evolve, frozen
 
 from lsp_server.agents.briefing import brief
-from lsp_server.agents.conversation.opening import route
 from lsp_server.agents.member import Member
 from lsp_server.agents.policy import kept
+from lsp_server.agents.routes import check_external, for_task
+from lsp_server.agents.secrets import masker_for
 from lsp_server.agents.services import Services
 from lsp_server.drafts.scope import Scope
 from lsp_server.models.routing import ModelChoice
@@ -81,9 +82,16 @@ async def _planned(services: Services, task: Task, folder: Path, catalog: Catalo
     if task.context or task.diagnostics:
         view, encoding = services.workspace.view(folder), services.editor.abilities.encoding
         text, focus = await to_thread.run_sync(brief, task, view, encoding)
+        settings = services.policy.settings_for(folder, role, parent)
+        text = await to_thread.run_sync(lambda: masker_for(view, settings, services.environ).mask(text, task.prompt))
         check_message(text, "prompt, with its context,")
     setup = Setup(kept(role), task.model, task.effort, task.difficulty, task.max_rounds, task.verify, focus)
-    model = None if role.external else (await route(services, folder, role, setup, parent))[0]
+    model = None
+    if role.external:
+        await check_external(services, role, parent)
+    else:
+        routing = await for_task(services, folder, role, setup, parent)
+        model, setup = routing.choice, evolve(setup, route=routing.route)
     name = task.name.strip() if task.name else one_line(task.prompt.lstrip(), 40)
     return Planned(task, folder, name, role, scope, setup, text, model)
 

@@ -10,7 +10,7 @@ from attrs import asdict, evolve
 from lsp_server.agents.editor import Editor
 from lsp_server.agents.member import Member
 from lsp_server.config.loader import Configuration
-from lsp_server.config.settings import SANDBOX_MODES, Settings
+from lsp_server.config.settings import APPROVAL_POLICIES, SANDBOX_MODES, Settings
 from lsp_server.protocol.codec import parse_params
 from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.methods import Permissions, PermissionsParams
@@ -22,7 +22,11 @@ from lsp_server.sandbox.service import Sandbox, SandboxError
 from lsp_server.store.records import KeptRole
 
 _FILES_TOLD = 5  # each is a message of its own in the editor
-_STRICTEST = PermissionsParams("read-only", "untrusted", False)
+_STRICTEST_FIRST: dict[str, tuple[Any, ...]] = {
+    "sandbox_mode": SANDBOX_MODES,
+    "approval_policy": APPROVAL_POLICIES,
+    "auto_apply": (False, True),
+}
 
 
 def kept(role: Role) -> KeptRole:
@@ -37,10 +41,14 @@ class Policy:
         self.catalogs: dict[Path, Catalog] = {}  # as last loaded
         self._editor = editor
         self._live: dict[str, Any] = {}
+        self._ceilings: dict[str, Any] = {}
         self._told: set[FileProblems] = set()
 
     async def load(self, folder: Path) -> Catalog:
-        catalog = self.catalogs[folder] = await to_thread.run_sync(self.roles.load, folder)
+        catalog = await to_thread.run_sync(self.roles.load, folder)
+        if (earlier := self.catalogs.get(folder)) and earlier is not catalog:
+            self._heed_restrictions(earlier.loaded.settings, catalog.loaded.settings)
+        self.catalogs[folder] = catalog
         problems = [*catalog.loaded.problems, *catalog.problems]
         new = [each for each in problems if each not in self._told]
         self._told.update(new)
@@ -51,14 +59,21 @@ class Policy:
         return catalog
 
     def permit(self, change: PermissionsParams) -> None:
-        self._live |= {name: value for name, value in asdict(change).items() if value is not None}
+        self._live |= _named(change)
+
+    def _heed_restrictions(self, before: Settings, now: Settings) -> None:
+        """A setting that has just become stricter wins over an older, looser live choice."""
+        for name, order in _STRICTEST_FIRST.items():
+            was, is_now = (order.index(getattr(settings, name)) for settings in (before, now))
+            if name in self._live and is_now < min(was, order.index(self._live[name])):
+                self._live[name] = order[is_now]
 
     def permit_at_start(self, given: object) -> None:
-        """What a client kept from its last session, so that no agent can start before it is in force."""
+        """What a client kept from its last session. It only restricts, and holds until a live choice replaces it."""
         try:
-            self.permit(parse_params(given or {}, PermissionsParams))
+            self._ceilings = _named(parse_params(given or {}, PermissionsParams))
         except BadParams as refusal:
-            self.permit(_STRICTEST)
+            self._ceilings = {name: order[0] for name, order in _STRICTEST_FIRST.items()}
             self._editor.tell(f"initializationOptions.permissions is not valid, so the strictest hold. {refusal}")
 
     async def permissions(self, settings: Settings, sandbox: Sandbox, folder: Path) -> Permissions:
@@ -67,7 +82,7 @@ class Policy:
             problem = None if backend.confines else backend.why
         except (SandboxError, OSError) as error:
             problem = f"The sandbox cannot be set up: {error}"
-        settings = evolve(settings, **self._live)
+        settings = self._in_force(settings)
         sandboxed = problem is None and settings.sandbox_mode != "danger-full-access"
         return Permissions(settings.sandbox_mode, settings.approval_policy, settings.auto_apply, sandboxed, problem)
 
@@ -88,5 +103,15 @@ class Policy:
         inherited = self.settings_of(parent) if parent else catalog.loaded.settings
         settings = catalog.settings_for(role, inherited) if role.layer else inherited
         mode = min(inherited.sandbox_mode, role.sandbox_mode or inherited.sandbox_mode, key=SANDBOX_MODES.index)
-        changes: dict[str, Any] = ({} if mode == settings.sandbox_mode else {"sandbox_mode": mode}) | self._live
+        return self._in_force(settings if mode == settings.sandbox_mode else evolve(settings, sandbox_mode=mode))
+
+    def _in_force(self, settings: Settings) -> Settings:
+        changes = {
+            name: min(ceiling, getattr(settings, name), key=_STRICTEST_FIRST[name].index)
+            for name, ceiling in self._ceilings.items()
+        } | self._live
         return evolve(settings, **changes) if changes else settings
+
+
+def _named(change: PermissionsParams) -> dict[str, Any]:
+    return {name: value for name, value in asdict(change).items() if value is not None}

@@ -10,10 +10,10 @@ import anyio
 from attrs import evolve, frozen
 
 from lsp_server import __version__
-from lsp_server.agents.conversation.opening import route
 from lsp_server.agents.external import ExternalFailure
 from lsp_server.agents.external.policy import command_of
 from lsp_server.agents.policy import kept
+from lsp_server.agents.routes import for_task
 from lsp_server.cli.progress import News
 from lsp_server.cli.screen import counted
 from lsp_server.cli.session import Session, broken_settings
@@ -92,11 +92,11 @@ class Examination:
         return Finding(status, topic, "\n".join([f"{self._session.short(problems.path)}:", *problems.messages]))
 
     def _trust(self, catalog: Catalog) -> list[Finding]:
-        if catalog.loaded.trusted:
-            return [Finding("ok", "trust", "This project is trusted.")]
+        is_trusted = catalog.loaded.trusted
         if not (wishes := self._session.gated(catalog)):
-            return []
-        text = "\n".join(["This project is not trusted, so this is ignored:", *wishes])
+            return [Finding("ok", "trust", "This project is trusted.")] if is_trusted else []
+        why = "asks for more than you have allowed" if is_trusted else "is not trusted"
+        text = "\n".join([f"This project {why}, so this is ignored:", *wishes])
         return [Finding("note", "trust", text, "To allow it: subagent-lsp trust")]
 
     async def _store(self) -> Finding:
@@ -151,11 +151,12 @@ class Examination:
     async def _model(self, catalog: Catalog) -> Finding:
         role = catalog.find("default") or next(iter(catalog.roles.values()))
         try:
-            choice, settings, _ = await route(self._services, self._session.folder, role, Setup(kept(role)), None)
+            routing = await for_task(self._services, self._session.folder, role, Setup(kept(role)), None)
         except Refusal as refusal:
             where = f"Your settings go in {self._session.short(str(self._homes.config / CONFIG_NAME))}."
             extra = missing_extra() if refusal.reason == "noModel" else None
             return Finding("fault", "model", "\n".join(filter(None, [str(refusal), extra])), where)
+        choice, settings = routing.choice, routing.settings
         is_ours = is_embedded(choice.provider, settings)
         name = "The embedded model" if is_ours else f"{choice.id} on {choice.provider}"
         if self._offline:

@@ -1,13 +1,17 @@
 """Reads AtomCode's personal config: its accounts, providers and models become ours."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+
+from attrs import evolve
 
 from lsp_server.config.faults import Fault, Key
 from lsp_server.config.layer import Layer, read_layer
+from lsp_server.config.naming import Doubt
 from lsp_server.config.schema import check_value
 from lsp_server.config.settings import ModelEntry, Provider, WireApi
+from lsp_server.config.slips import lacks_address, meaning_of
 from lsp_server.config.toml import Table
 
 # The wire format, address and key variable of each `provider` or `type`.
@@ -28,6 +32,8 @@ PRESETS: dict[str, tuple[WireApi, str | None, str | None]] = {
     "deepseek": ("chat", "https://api.deepseek.com/v1", "DEEPSEEK_API_KEY"),
     "ollama": ("chat", None, None),
 }
+_DEFAULTS = ("default_provider", "default_model")
+_SECTIONS = ("provider_accounts", "providers", "models")
 _MODEL_KEYS = ("model", "context_window", "capable_model", "max_tokens", "reasoning_effort")
 _REFERENCE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::-(.*))?\})")
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*_[A-Z0-9_]*")
@@ -35,6 +41,7 @@ _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*_[A-Z0-9_]*")
 
 def read_atomcode(layer: Layer, raw: Table, environ: Mapping[str, str], home: Path, taken: Collection[str]) -> Layer:
     """`taken` holds Codex's provider ids. Merging with one of those would send its key to another host."""
+    layer.doubts = [evolve(doubt, about="default") for doubt in layer.doubts]  # it defines no other layer's provider
     read_layer(layer, {"subagent": raw.get("subagent")}, home, home)
     providers: dict[str, Table] = {}
     models: dict[str, Table] = {}
@@ -67,12 +74,37 @@ def read_atomcode(layer: Layer, raw: Table, environ: Mapping[str, str], home: Pa
         else:
             layer.faults.append(Fault(("models", name, "account"), "must name a usable entry of provider_accounts"))
     layer.values |= {"model_providers": providers, "models": models}
-    for name in ("default_provider", "default_model"):
+    for name in _DEFAULTS:
         if (chosen := check_value(raw.get(name), str, (name,), layer.faults)) in models:
             layer.values["model"] = chosen
         elif chosen and (name == "default_model" or not raw.get("default_model")):
             layer.faults.append(Fault((name,), f"{chosen!r:.60} is not defined in this file"))
+    layer.doubts += _doubts(layer, raw)
     return layer
+
+
+def _doubts(layer: Layer, raw: Table) -> Iterator[Doubt]:
+    for fault in layer.faults:
+        if fault.key and fault.key[0] in _DEFAULTS:
+            yield Doubt(layer.source, str(fault), "default")
+        elif fault.key and fault.key[0] in _SECTIONS and fault.severity == "error" and "model" not in layer.values:
+            yield Doubt(layer.source, str(fault), "guess")
+        if (
+            len(fault.key) > 1
+            and fault.key[0] in ("models", "providers")
+            and fault.key[1] not in layer.values["models"]
+        ):
+            yield Doubt(layer.source, str(fault), "model", str(fault.key[1]))
+    for key, value in raw.items():
+        if key not in (*_DEFAULTS, *_SECTIONS) and meaning_of(key) in ("provider", "providers", "model", "models"):
+            if isinstance(value, str) and value != layer.values.get("model"):
+                yield Doubt(layer.source, f"{key}: unknown key; did you mean default_model?", "default")
+            elif isinstance(value, dict) and "model" not in layer.values:
+                yield Doubt(layer.source, f"{key}: unknown key; expected one of {', '.join(_SECTIONS)}", "guess")
+        for name, entry in value.items() if isinstance(value, dict) else ():
+            if name in _DEFAULTS or (isinstance(entry, dict) and entry.keys() & _DEFAULTS):
+                why = "holds a default_model or default_provider, which belongs above the file's first [table]"
+                yield Doubt(layer.source, f"{key}: {why}", "default")
 
 
 def _entries(raw: Table, section: str, faults: list[Fault]) -> dict[str, Table]:
@@ -87,6 +119,9 @@ def _provider(key: Key, entry: Table, kind_key: str, environ: Mapping[str, str],
         {name: entry.get(name) for name in ("base_url", "api_key")}, Provider, key, faults
     )
     if given is None:
+        return None
+    if "base_url" not in given and lacks_address(entry):
+        faults.append(Fault((*key, "base_url"), "is missing, though the entry seems to hold an address"))
         return None
     if kind == "ollama":
         if "base_url" not in given:

@@ -64,6 +64,8 @@ class Disk:
             return as_saved(self._unsaved[path])
         status = self._watch(path)
         if status is None:
+            if os.path.islink(path):  # noqa: PTH114 (Path.is_symlink raises where permission is lacking)
+                raise Unreadable("the link leads to no file")
             return None
         if not stat.S_ISREG(status.st_mode):
             raise Unreadable("this is not a regular file")
@@ -72,10 +74,11 @@ class Disk:
         if self._bytes > limits.ROLE_FILES_BYTES:
             raise Unreadable(f"the files together pass the limit of {limits.ROLE_FILES_BYTES // limits.MIB} MiB")
         try:
-            with path.open(encoding="utf-8-sig") as file:
-                return file.read(limits.CONFIG_FILE_BYTES)
-        except UnicodeDecodeError:
-            raise Unreadable("the file is not UTF-8 text; save it as UTF-8") from None
+            with path.open("rb") as file:
+                return as_saved(file.read(limits.CONFIG_FILE_BYTES).decode())
+        except UnicodeDecodeError as error:
+            legible = as_saved(error.object.decode("ascii", "ignore").replace("\0", ""))
+            raise Unreadable("the file is not UTF-8 text; save it as UTF-8", legible=legible) from None
         except OSError as error:
             raise Unreadable(f"the file cannot be read: {error.strerror}") from None
 

@@ -28,8 +28,9 @@ class Fault:
 class Unreadable(Exception):
     """The whole file cannot be used."""
 
-    def __init__(self, message: str, line: int = 0) -> None:
+    def __init__(self, message: str, line: int = 0, legible: str | None = None) -> None:
         super().__init__(message)
+        self.legible = legible  # what can be made out of a file that is not text
         self.fault = Fault((), message, line=line)
 
 

@@ -9,8 +9,10 @@ from attrs import Factory, define
 
 from lsp_server.config.faults import Fault, Key, Unreadable
 from lsp_server.config.folders import expand
+from lsp_server.config.naming import Doubt
 from lsp_server.config.schema import check_settings, check_value, fields_of
 from lsp_server.config.settings import AgentSettings, ExternalAgent, Settings
+from lsp_server.config.slips import Slips, in_text
 from lsp_server.config.spelling import fold, near_word, same_word
 from lsp_server.config.toml import Table, parse_toml
 
@@ -34,19 +36,39 @@ class Layer:
     raw: Table = Factory(dict)
     declared_roles: dict[str, Table] = Factory(dict)
     faults: list[Fault] = Factory(list)
+    doubts: list[Doubt] = Factory(list)
+    overrules_own_models: bool = False  # its profile names the provider, so the rest of the file counts as lower
 
 
 def parse_config(layer: Layer, text: str) -> Table:
     try:
         return parse_toml(text)
     except Unreadable as error:
-        layer.faults.append(error.fault)
-        return dict(_RESTRICTION.findall(text))  # a slip elsewhere in the file must not lift these
+        return salvage(layer, error, text)
 
 
-def read_layer(layer: Layer, raw: Table, home: Path, base: Path) -> Layer:
+def salvage(layer: Layer, error: Unreadable, text: str | None) -> Table:
+    """For a file that cannot be used. A slip in it must neither lift a restriction nor change the provider."""
+    layer.faults.append(error.fault)
+    layer.doubts += in_text(layer.source, text, str(error))
+    return dict(_RESTRICTION.findall(text or ""))
+
+
+def with_profile(layer: Layer, raw: Table) -> Table:
+    """Codex's older way to choose among sets of values."""
+    name, profiles = raw.get("profile"), raw.get("profiles")
+    profile = profiles.get(name) if isinstance(profiles, dict) and isinstance(name, str) else None
+    if not isinstance(profile, dict):
+        return raw
+    profile = _respelled(profile)
+    layer.overrules_own_models = "model_provider" in profile and "model" not in profile
+    joined: Table = _joined(raw, profile)
+    return {key: value for key, value in joined.items() if key != "profile"}
+
+
+def read_layer(layer: Layer, written: Table, home: Path, base: Path) -> Layer:
     """Fills `layer`. Relative paths start at `base`."""
-    layer.raw = raw = _respelled(raw)
+    layer.raw = raw = _respelled(written)
     rest = dict(raw)
     policy = raw.get("approval_policy")
     if (isinstance(policy, dict) and policy) or (isinstance(policy, str) and fold(policy) == "onfailure"):
@@ -63,6 +85,7 @@ def read_layer(layer: Layer, raw: Table, home: Path, base: Path) -> Layer:
     _read_aliases(layer)
     _read_external_agents(layer)
     _read_provider_extras(layer)
+    layer.doubts += Slips(layer.source, raw, values, layer.faults).find(written, layer.declared_roles)
     if roots := values.get("sandbox_workspace_write", {}).get("writable_roots"):
         roots[:] = [str(expand(root, home, base)) for root in roots]
     for switch in values.get("skills", {}).get("config", []):
@@ -159,7 +182,7 @@ def _read_provider_extras(layer: Layer) -> None:
         written = _section(layer, "model_providers").get(name)
         if isinstance(written, dict) and isinstance(token := written.get("experimental_bearer_token"), str):
             provider.setdefault("api_key", token)
-    if (address := layer.raw.get("openai_base_url")) and not layer.in_project:
+    if address := layer.raw.get("openai_base_url"):
         faults: list[Fault] = []
         openai = {"base_url": address, "env_key": "OPENAI_API_KEY"}
         defined = check_settings({"model_providers": {"openai": openai}}, faults)["model_providers"]

@@ -2,37 +2,53 @@
 
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from attrs import evolve, field, frozen
 
-from lsp_server.config import trust
 from lsp_server.config.atomcode import read_atomcode
+from lsp_server.config.choice import lay, unchosen_providers
 from lsp_server.config.disk import Disk
 from lsp_server.config.faults import Fault, Unreadable, report
 from lsp_server.config.folders import Homes
 from lsp_server.config.gate import admit
-from lsp_server.config.layer import Layer, parse_config, read_layer, set_agents_value
-from lsp_server.config.overlay import overlay, usable_servers
+from lsp_server.config.layer import Layer, parse_config, read_layer, salvage, set_agents_value, with_profile
+from lsp_server.config.naming import Doubt
+from lsp_server.config.overlay import usable_servers
+from lsp_server.config.schema import check_value
 from lsp_server.config.settings import Settings
 from lsp_server.config.toml import Table
+from lsp_server.config.trust import REFUSED, TOTAL, Trust, decide, record, revoke
+from lsp_server.config.wishes import Wish
 from lsp_server.protocol.types import FileProblems
 
 OVERRIDES_LABEL = "editor settings or flags"
 CONFIG_NAME = "config.toml"
 PROJECT_CONFIG_FOLDERS = (".codex", ".subagent-lsp")
+_WORKSPACE_LABEL = "the editor's workspace settings"
+_MISNAMED = ("config.toml.txt", "config.json", "config.yaml", "config.yml", "settings.toml", "Config.toml")
 
 
 @frozen
 class Loaded:
     settings: Settings
     problems: tuple[FileProblems, ...] = ()
-    trusted: bool | None = None  # None: nobody has decided
-    gated: tuple[str, ...] = ()  # what the project's config would get if it were trusted
+    trust: Trust = field(factory=Trust, repr=False, eq=False)
+    wishes: tuple[Wish, ...] = ()  # what the project's config asks for that needs trust
     folders: tuple[Path, ...] = ()  # from the project's root down to the workspace folder
     layers: tuple[Layer, ...] = field(default=(), repr=False, eq=False)  # the files, lowest first
+
+    @property
+    def trusted(self) -> bool | None:
+        """None: nobody has decided."""
+        return self.trust.answer
+
+    @property
+    def gated(self) -> tuple[str, ...]:
+        """What the project's config would get with more trust."""
+        return tuple(dict.fromkeys(wish.line for wish in self.wishes if not self.trust.allows(wish)))
 
 
 class Configuration:
@@ -50,8 +66,11 @@ class Configuration:
             self._overrides = dict(raw)
             self._cache.clear()
 
-    def record_trust(self, folder: Path, trusted: bool) -> None:
-        trust.record(self.homes, folder.resolve(), trusted)
+    def record_trust(self, folder: Path, shown: Iterable[Wish]) -> None:
+        record(self.homes, folder.resolve(), shown)
+
+    def revoke_trust(self, folder: Path) -> None:
+        revoke(self.homes, folder.resolve())
 
     def load(self, folder: Path) -> Loaded:
         with self._lock:
@@ -71,22 +90,36 @@ class Configuration:
         personal = (homes.codex, homes.atomcode, homes.claude, homes.config)
         return any(folder == home or folder == Path(os.path.realpath(home)) for home in personal)
 
-    def _layer(self, path: Path, text: str, in_project: bool, taken: tuple[str, ...]) -> Layer:
-        layer = Layer(str(path), in_project)
-        raw = parse_config(layer, text)
+    def _filled(self, layer: Layer, raw: Table, taken: tuple[str, ...]) -> Layer:
+        path, in_project = Path(layer.source), layer.in_project
         if path.parent == self.homes.atomcode:
             return read_atomcode(layer, raw, self.environ, self.homes.user, taken)
-        read_layer(layer, raw if in_project else _with_profile(raw), self.homes.user, path.parent)
+        read_layer(layer, raw if in_project else with_profile(layer, raw), self.homes.user, path.parent)
         if not in_project and layer.values.pop("trusted", None) is not None:
             layer.faults.append(Fault(("trusted",), "ignored: only the editor or a flag can set this", "warning"))
         return layer
 
     def _file(self, disk: Disk, folder: Path, *, in_project: bool = False, taken: tuple[str, ...] = ()) -> Layer:
-        path = folder / CONFIG_NAME
+        layer = Layer(str(folder / CONFIG_NAME), in_project)
         try:
-            return self._layer(path, disk.read(path) or "", in_project, taken)
+            text = disk.read(folder / CONFIG_NAME)
         except Unreadable as error:
-            return Layer(str(path), in_project, faults=[error.fault])
+            return self._filled(layer, salvage(layer, error, error.legible), taken)
+        self._filled(layer, parse_config(layer, text or ""), taken)
+        if text is None and (folder == self.homes.config or folder.name == PROJECT_CONFIG_FOLDERS[-1]):
+            misnamed = filter(disk.exists, (folder / name for name in _MISNAMED))
+            layer.doubts += [Doubt(str(each), f"is not read; name it {CONFIG_NAME}", "guess") for each in misnamed]
+        return layer
+
+    def _editor_layers(self, folder: Path) -> tuple[Layer, Layer, bool | None]:
+        """The user's settings, those that the editor read from the project, and whether it trusts the project."""
+        editor, workspace_layer = Layer(OVERRIDES_LABEL), Layer(_WORKSPACE_LABEL, in_project=True)
+        given = dict(self._overrides)
+        workspace = check_value(given.pop("workspace", None), dict, ("workspace",), editor.faults) or {}
+        settings = check_value(workspace.get("settings"), dict, ("workspace", "settings"), editor.faults) or {}
+        read_layer(editor, with_profile(editor, given), self.homes.user, folder)
+        read_layer(workspace_layer, settings, self.homes.user, folder)
+        return editor, workspace_layer, None if workspace.get("trusted") is None else workspace["trusted"] is True
 
     def _load(self, disk: Disk, folder: Path) -> Loaded:
         codex, ours = self._file(disk, self.homes.codex), self._file(disk, self.homes.config)
@@ -95,28 +128,33 @@ class Configuration:
         files = [self._file(disk, self.homes.atomcode, taken=taken), codex, ours]
         places = (each / name for each in folders for name in PROJECT_CONFIG_FOLDERS)
         files += [self._file(disk, place, in_project=True) for place in places if not self.is_personal(place)]
-        editor = read_layer(Layer(OVERRIDES_LABEL), self._overrides, self.homes.user, folder)
-        trusted = editor.values.get("trusted")
-        if trusted is None:
-            trusted = trust.decide(disk, self.homes, folders, [codex, ours])
+        editor, workspace_layer, editor_trusts = self._editor_layers(folder)
+        if False in (editor_trusts, editor.values.get("trusted")):
+            trust = REFUSED
+        elif editor.values.get("trusted"):
+            trust = TOTAL
+        else:
+            trust = decide(disk, self.homes, folders, codex, ours, by_editor=bool(editor_trusts))
 
-        layers = [*files, _environment(self.environ), editor]
-        settings, gated = Settings(), list[str]()
+        layers = [*files, _environment(self.environ), editor, workspace_layer]
+        settings, wishes = Settings(), list[Wish]()
         for layer in layers:
             if layer.in_project:
-                admitted = admit(layer, settings, trusted)
-                layer.values = admitted.values
+                admitted = admit(layer, settings, trust)
+                layer.values, layer.doubts = admitted.values, list(admitted.doubts)
                 layer.faults.extend(admitted.faults)
-                gated.extend(admitted.gated)
-            if layer.values:
-                settings = overlay(settings, layer.values)
+                wishes.extend(admitted.wishes)
+            settings = lay(settings, layer)
         for layer in layers:
             layer.faults.extend(_undefined_servers(layer.values, settings))
+        doubts = (*settings.naming.doubts, *unchosen_providers([ours, editor], settings))
         return Loaded(
-            settings=evolve(usable_servers(settings), trusted=trusted),
+            settings=evolve(
+                usable_servers(settings), trusted=trust.answer, naming=evolve(settings.naming, doubts=doubts)
+            ),
             problems=report((layer.source, layer.faults) for layer in layers),
-            trusted=trusted,
-            gated=tuple(dict.fromkeys(gated)),
+            trust=trust,
+            wishes=tuple(wishes),
             folders=folders,
             layers=tuple(files),
         )
@@ -134,13 +172,6 @@ def project_folders(disk: Disk, folder: Path) -> tuple[Path, ...]:
     chain = [folder, *folder.parents]
     root = next((index for index, each in enumerate(chain) if disk.exists(each / ".git")), 0)
     return tuple(reversed(chain[: root + 1]))
-
-
-def _with_profile(raw: Table) -> Table:
-    """Codex's older way to choose among sets of values."""
-    name, profiles = raw.get("profile"), raw.get("profiles")
-    profile = profiles.get(name) if isinstance(profiles, dict) and isinstance(name, str) else None
-    return raw | profile if isinstance(profile, dict) else raw
 
 
 def _environment(environ: Mapping[str, str]) -> Layer:

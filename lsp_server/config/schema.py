@@ -43,6 +43,7 @@ _RESTRICTING -= {"writable_roots", "permission", "args"}
 _SYNONYMS = {"allowed_tools": "enabled_tools", "disallowed_tools": "disabled_tools"}
 _GRANTING = ("danger-full-access", "never", "approve", "all")
 _POSITIVE = ("max_concurrent_threads_per_session", "context_window", "max_tokens", "stream_idle_timeout_ms")
+_NOT_FROM_FILES = ("from_project", "naming")
 _LARGEST = 2**53
 _EXPECTED = {str: "a string", bool: "true or false", int: "a whole number", float: "a number"}
 
@@ -54,7 +55,7 @@ class _Bad(Exception):
 @cache
 def fields_of(cls: type) -> dict[str, Any]:
     """The type of each key that a file may set, without its `| None`."""
-    return {field.name: _required(field.type) for field in attrs.fields(cls) if field.name != "from_project"}
+    return {field.name: _required(field.type) for field in attrs.fields(cls) if field.name not in _NOT_FROM_FILES}
 
 
 def _required(kind: Any) -> Any:

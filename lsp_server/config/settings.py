@@ -4,6 +4,7 @@ from typing import Literal
 
 from attrs import Factory, field, frozen
 
+from lsp_server.config.naming import Naming
 from lsp_server.protocol.types import ApprovalPolicy, SandboxMode
 
 WireApi = Literal["chat", "responses", "anthropic"]
@@ -13,7 +14,9 @@ ToolApproval = Literal["auto", "prompt", "writes", "approve"]
 
 SANDBOX_MODES: tuple[SandboxMode, ...] = ("read-only", "workspace-write", "danger-full-access")  # narrowest first
 APPROVAL_POLICIES: tuple[ApprovalPolicy, ...] = ("untrusted", "on-request", "never")  # strictest first
-BUILT_IN_PROVIDERS = ("openai", "anthropic", "ollama", "lmstudio", "local")
+VENDORS = ("openai", "anthropic")
+ON_THIS_MACHINE = ("ollama", "lmstudio", "local")
+BUILT_IN_PROVIDERS = (*VENDORS, *ON_THIS_MACHINE)
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
@@ -117,6 +120,8 @@ class ExternalAgent:
     permission: Literal["read-only", "accept-edits", "auto"] = "read-only"
     model: str | None = None
     timeout_secs: float | None = None
+    env_vars: tuple[str, ...] = ()  # variables with keys that it gets, beyond those of its kind
+    state: tuple[str, ...] = ()  # folders that hold its login and sessions, beyond that of its kind
     enabled: bool = True
     from_project: bool = False  # as for an MCP server
 
@@ -147,6 +152,7 @@ class Settings:
     shell_environment_policy: EnvironmentPolicy = EnvironmentPolicy()
     agents: AgentSettings = AgentSettings()
     subagent: Subagent = Subagent()
+    naming: Naming = field(default=Naming(), eq=False)  # set by the loader, never by a file
 
     @property
     def key_variables(self) -> frozenset[str]:

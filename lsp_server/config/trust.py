@@ -1,17 +1,111 @@
-"""Whether the user trusts a project: our own record, or else Codex's `[projects]` table."""
+"""How far the user trusts a project: our record of what they were shown, and trust that was given elsewhere."""
 
 import hashlib
+import json
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+
+from attrs import asdict, frozen
 
 from lsp_server.config.disk import Disk
 from lsp_server.config.faults import Fault, Unreadable
 from lsp_server.config.folders import Homes, expand
 from lsp_server.config.layer import Layer
 from lsp_server.config.spelling import fold
+from lsp_server.config.wishes import Grant, Wish
+
+_UNTRUSTED = "untrusted\n"
+_WHOLE_FOLDER = "trusted\n"  # a record of version 0.1, which does not say what was shown
+
+
+@frozen
+class Adoption:
+    """Trust in a folder as a whole. What it covers is noted when first seen, so that later additions are not."""
+
+    path: Path
+    accepts: Callable[[Wish], bool]
+
+
+@frozen
+class Trust:
+    answer: bool | None = None  # None: nobody has decided
+    is_total: bool = False
+    grants: tuple[Grant, ...] = ()
+    adoptions: tuple[Adoption, ...] = ()
+
+    def allows(self, wish: Wish) -> bool:
+        is_granted = self.is_total or any(grant.covers(wish.grant) for grant in self.grants)
+        return is_granted or any(adoption.accepts(wish) for adoption in self.adoptions)
+
+    def adopt(self, wishes: Sequence[Wish]) -> None:
+        for adoption in self.adoptions:
+            noted = _grants(Disk(), adoption.path)
+            grants = tuple(dict.fromkeys([*(noted or ()), *(wish.grant for wish in wishes if adoption.accepts(wish))]))
+            if grants != noted:
+                with suppress(OSError):  # then the store cannot be written either, and no agent starts
+                    _write(adoption.path, _as_text(grants))
+
+
+TOTAL, REFUSED = Trust(True, is_total=True), Trust(False)
+
+
+def record(homes: Homes, folder: Path, shown: Iterable[Wish]) -> None:
+    """Adds to what was allowed before, so that going back to another branch asks nothing."""
+    path, disk = _record_path(homes, folder), Disk()
+    earlier = _grants(disk, path.with_suffix(".old") if _text(disk, path).startswith(_WHOLE_FOLDER) else path)
+    _write(path, _as_text([*(earlier or ()), *(wish.grant for wish in shown)]))
+
+
+def revoke(homes: Homes, folder: Path) -> None:
+    _write(_record_path(homes, folder), _UNTRUSTED)
+
+
+def decide(disk: Disk, homes: Homes, folders: Sequence[Path], codex: Layer, ours: Layer, *, by_editor: bool) -> Trust:
+    """`folders` run from the project's root down to the workspace folder. The nearest answer holds."""
+    in_codex, in_ours = _listed(codex, homes), _listed(ours, homes)
+    answer, grants, adoptions = None, list[Grant](), list[Adoption]()
+
+    def take(path: Path, accepts: Callable[[Wish], bool], *, may_be_new: bool) -> None:
+        noted = _grants(disk, path)
+        grants.extend(noted or ())
+        if noted is None and may_be_new:
+            adoptions.append(Adoption(path, accepts))
+
+    for folder in reversed(folders):
+        path = _record_path(homes, folder)
+        text, listed = _text(disk, path), (in_codex | in_ours).get(str(folder))
+        if text.startswith(_UNTRUSTED) or (not text and listed is False):
+            if answer is None:
+                return REFUSED
+            break
+        if in_ours.get(str(folder)):
+            return TOTAL
+        if text.startswith(_WHOLE_FOLDER):
+            grants.extend(_grants(disk, path.with_suffix(".old")) or ())
+            adoptions.append(Adoption(path.with_suffix(".old"), partial(_is_older, path)))
+        else:
+            grants.extend(_grants(disk, path) or ())
+        if listed:
+            take(path.with_suffix(".codex"), lambda _: True, may_be_new=not (text or answer))
+        answer = True if text or listed else answer
+    if by_editor:
+        # An editor shows nothing of our files, and may trust every clone in a folder. A check runs in the sandbox.
+        path = _record_path(homes, folders[0]).with_suffix(".editor")
+        take(path, lambda wish: wish.key == ("verify",), may_be_new=answer is None)
+    return Trust(True if by_editor else answer, grants=tuple(grants), adoptions=tuple(adoptions))
+
+
+def _is_older(record_path: Path, wish: Wish) -> bool:
+    """A file that has not changed since the answer holds what was shown then."""
+    try:
+        source = Path(wish.source)
+        return max(source.stat().st_ctime_ns, source.lstat().st_ctime_ns) < record_path.stat().st_mtime_ns
+    except OSError:
+        return False
 
 
 def _record_path(homes: Homes, folder: Path) -> Path:
@@ -19,25 +113,41 @@ def _record_path(homes: Homes, folder: Path) -> Path:
     return homes.state / "trust" / hashlib.sha256(os.fsencode(folder)).hexdigest()
 
 
-def record(homes: Homes, folder: Path, trusted: bool) -> None:
-    path = _record_path(homes, folder)
-    homes.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+def _text(disk: Disk, path: Path) -> str:
+    try:
+        return disk.read(path) or ""
+    except Unreadable as error:  # version 0.1 wrote the folder's name as it is, in any encoding
+        return error.legible or _UNTRUSTED
+
+
+def _grants(disk: Disk, path: Path) -> tuple[Grant, ...] | None:
+    """None if there is no record. One that cannot be understood grants nothing, so the user is asked again."""
+    if not (text := _text(disk, path)):
+        return None
+    try:
+        return tuple(
+            Grant(
+                each["digest"],
+                int(each["level"]),
+                None if each["only"] is None else tuple(each["only"]),
+                tuple(each["limits"]),
+            )
+            for each in json.loads(text)["grants"]
+        )
+    except (ValueError, LookupError, TypeError):
+        return ()
+
+
+def _as_text(grants: Iterable[Grant]) -> str:
+    return json.dumps({"grants": [asdict(grant) for grant in dict.fromkeys(grants)]})
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.parent.mkdir(mode=0o700, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        file.write((b"trusted\n" if trusted else b"untrusted\n") + os.fsencode(folder) + b"\n")
+        file.write(text.encode())
     Path(file.name).replace(path)
-
-
-def decide(disk: Disk, homes: Homes, folders: Sequence[Path], personal: Sequence[Layer]) -> bool | None:
-    """`folders` run from the project's root down to the workspace folder. The nearest answer holds."""
-    listed = {path: trusted for layer in personal for path, trusted in _listed(layer, homes).items()}
-    for folder in reversed(folders):
-        with suppress(Unreadable):
-            if text := disk.read(_record_path(homes, folder)):
-                return text.startswith("trusted\n")
-        if str(folder) in listed:
-            return listed[str(folder)]
-    return None
 
 
 def _listed(layer: Layer, homes: Homes) -> dict[str, bool]:

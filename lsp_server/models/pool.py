@@ -13,6 +13,7 @@ from attrs import evolve
 
 from lsp_server.config.settings import ModelEntry, Provider, Settings
 from lsp_server.models import probes
+from lsp_server.models.catalogue import Catalogue, ModelChoice
 from lsp_server.models.memo import Memo
 from lsp_server.models.messages import Host, Model, ModelError
 from lsp_server.models.probes import OLLAMA_DEFAULT_WINDOW, Abilities
@@ -25,7 +26,6 @@ from lsp_server.models.providers import (
     vendor_by_name,
     vendor_of,
 )
-from lsp_server.models.routing import Catalogue, ModelChoice
 from lsp_server.models.served_model import ServedModel
 from lsp_server.models.wires.wire import Target
 from lsp_server.roles.role import Role
@@ -57,22 +57,46 @@ class ModelPool:
             for connection in self._connections.values():
                 await connection.aclose()
 
-    async def discover(self, settings: Settings, role: Role | None = None) -> Settings:
-        """Adds what only a server can tell: a model if none is set, and whether the provider has the role's."""
+    async def discover(
+        self,
+        settings: Settings,
+        role: Role | None = None,
+        requested: str | None = None,
+        parent: ModelChoice | None = None,
+    ) -> Settings:
+        """Adds what only a server can tell: a model if none is set, and who has one that is only named."""
+        if parent is None:
+            settings = await self._with_current_model(settings)
         catalogue = Catalogue(settings, self._environ)
-        current = catalogue.current()
+        current, wanted = parent or catalogue.current(), role.model if role and role.model != "inherit" else None
+        found: dict[str, str] = {}
+        if role and (provider_id := role.model_provider):
+            is_there = current and current.provider == provider_id
+            if not (wanted or requested or is_there or catalogue.default_on(provider_id)):
+                found = dict.fromkeys((await self._model_names(provider_id, settings))[:1], provider_id)
+        elif current and not catalogue.embedded_only:
+            for name in filter(None, [requested, wanted]):
+                if name in settings.models or catalogue.served(name, current):
+                    continue
+                may_be_local = not vendor_by_name(name) and (name == wanted or not settings.model_provider)
+                if may_be_local and catalogue.vendor(current.provider) and await self._has("ollama", name, settings):
+                    found[name] = "ollama"
+                elif name == wanted and await self._has(current.provider, name, settings):
+                    found[name] = current.provider
+        entries = {name: ModelEntry(provider_id) for name, provider_id in found.items()}
+        return evolve(settings, models=settings.models | entries) if entries else settings
+
+    async def _with_current_model(self, settings: Settings) -> Settings:
+        catalogue = Catalogue(settings, self._environ)
+        current = catalogue.users_own or catalogue.current()
         if current is None:
             provider_id = settings.model_provider or "ollama"
             names = await self._model_names(provider_id, settings)
-            if not names:
-                return settings
-            return await self.discover(evolve(settings, model=names[0], model_provider=provider_id), role)
-        is_keyless_guess = current.provider == "openai" and not (settings.model_provider or catalogue.has_key("openai"))
-        if is_keyless_guess and not vendor_by_name(current.name) and await self._has("ollama", current.name, settings):
-            return await self.discover(evolve(settings, model_provider="ollama"), role)
-        wanted = role.model if role and role.model != "inherit" and not catalogue.for_role(role, current) else None
-        if wanted and await self._has(current.provider, wanted, settings):
-            return evolve(settings, models=settings.models | {wanted: ModelEntry(current.provider)})
+            return evolve(settings, model=names[0], model_provider=provider_id) if names else settings
+        is_named = settings.model_provider or settings.models.get(current.id, ModelEntry()).provider
+        is_guess = current.provider == "openai" and not (is_named or catalogue.has_address("openai"))
+        if is_guess and not vendor_by_name(current.name) and await self._has("ollama", current.name, settings):
+            return evolve(settings, model_provider="ollama")
         return settings
 
     async def warm(self, settings: Settings) -> None:

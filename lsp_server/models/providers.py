@@ -10,13 +10,13 @@ from attrs import evolve
 from lsp_server.config.settings import Provider, Settings
 
 LOCAL = "local"
-BUILT_IN = ("openai", "anthropic", "ollama", "lmstudio", LOCAL)
 OLLAMA_PORT = 11434
 CLAUDE_ALIASES = {"opus": "claude-opus-5-6", "sonnet": "claude-sonnet-5-6", "haiku": "claude-haiku-5-5"}
 DEFAULT_MODELS = {"openai": "gpt-6.2-sol", "anthropic": CLAUDE_ALIASES["sonnet"]}
 
 _VENDOR_HOSTS = {"api.openai.com": "openai", "api.anthropic.com": "anthropic"}
-_VENDOR_NAMES = {"openai": re.compile(r"gpt-(?!oss)|o\d|codex-"), "anthropic": re.compile("claude-")}
+_VENDOR_NAMES = {"openai": re.compile(r"gpt-(?!oss)|o\d|codex-|chatgpt-|ft:"), "anthropic": re.compile("claude-")}
+_LOCAL_NAME = re.compile(r"(ollama|lm_?studio)(?![a-z]).*|[\w.-]+:[\w.-]+", re.IGNORECASE)  # Ollama's are name:tag
 _PRIVATE_SUFFIXES = (".localhost", ".local", ".lan", ".internal", ".home.arpa")
 
 
@@ -87,6 +87,15 @@ def vendor_of(provider_id: str, provider: Provider) -> str | None:
 def vendor_by_name(name: str) -> str | None:
     name = CLAUDE_ALIASES.get(name, name)
     return next((vendor for vendor, pattern in _VENDOR_NAMES.items() if pattern.match(name)), None)
+
+
+def is_vendors_host(provider: Provider) -> bool:
+    return host_of(provider) in _VENDOR_HOSTS
+
+
+def is_local_name(name: str) -> bool:
+    """Whether a model's name shows that it runs on the user's machine."""
+    return not vendor_by_name(name) and bool(_LOCAL_NAME.fullmatch(name))
 
 
 def is_loopback(provider: Provider) -> bool:

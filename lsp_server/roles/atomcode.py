@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from lsp_server.config.faults import Fault, Unreadable, has_error
+from lsp_server.config.slips import in_header
 from lsp_server.config.spelling import same_word
 from lsp_server.roles.header import Header, read_header
 from lsp_server.roles.reading import Reading, check_name, first_line
@@ -11,7 +12,7 @@ from lsp_server.roles.role import TOOLS, WRITING_TOOLS, Role
 PERMISSIONS = ("explore", "worker")
 DIFFICULTIES = ("simple", "hard")
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
-_KEYS = ("permission", "difficulty", "effort", "model", "when", "tools", "allowed_tools")
+_KEYS = ("permission", "difficulty", "effort", "model", "model_provider", "when", "tools", "allowed_tools")
 
 
 def read_atomcode_role(path: Path, text: str) -> Reading:
@@ -40,9 +41,11 @@ def read_atomcode_role(path: Path, text: str) -> Reading:
         source=str(path),
         difficulty=difficulty,
         model=header.word("model"),
+        model_provider=header.word("model_provider"),
         effort=effort,
         tools=tools,
         denied_tools=frozenset(["bash"] if permission == "explore" else []),
+        doubts=in_header(str(path), header.unknown),
     )
     return Reading(role, header.faults)
 

@@ -1,6 +1,7 @@
 """The roles of a workspace folder, as its files are now."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,10 +11,13 @@ from lsp_server.config.disk import Disk
 from lsp_server.config.faults import Fault, Unreadable, report
 from lsp_server.config.gate import admit
 from lsp_server.config.loader import OVERRIDES_LABEL, Configuration, Loaded
+from lsp_server.config.naming import Doubt
 from lsp_server.config.settings import Settings
+from lsp_server.config.wishes import Wish
 from lsp_server.protocol.types import FileProblems
 from lsp_server.roles.built_in import DELEGATORS, built_in_roles, external_role
 from lsp_server.roles.discovery import Discovery, RoleFile
+from lsp_server.roles.doubts import of_broken, of_passed_over
 from lsp_server.roles.inheritance import NOT_FOR_ROLES, ONLY_NARROWED, inherit
 from lsp_server.roles.reading import Reading
 from lsp_server.roles.role import Role
@@ -30,8 +34,15 @@ class Catalog:
         folded = name.casefold()
         return self.roles.get(name) or next((role for role in self.roles.values() if _folded(role) == folded), None)
 
+    def wishes(self, *roles: Role) -> list[Wish]:
+        """What the project's config and these roles ask for that needs trust."""
+        return [*self.loaded.wishes, *(wish for role in roles for wish in role.wishes)]
+
+    def withheld(self, *roles: Role) -> list[Wish]:
+        return [wish for wish in self.wishes(*roles) if not self.loaded.trust.allows(wish)]
+
     def gated(self, role: Role) -> tuple[str, ...]:
-        return (*self.loaded.gated, *(f"role {role.name}: {line}" for line in role.gated))
+        return tuple(dict.fromkeys(wish.line for wish in self.withheld(role)))
 
     def settings_for(self, role: Role, inherited: Settings) -> Settings:
         """The sandbox mode, model, effort and provider are fields of the role, and are not applied here."""
@@ -53,6 +64,7 @@ class Roles:
             if cached is None or cached[1].loaded is not loaded or not cached[0].unchanged():
                 disk = Disk()
                 cached = self._cache[folder] = disk, self._load(disk, loaded)
+                loaded.trust.adopt(cached[1].wishes(*cached[1].roles.values()))
             return cached[1]
 
     def known_file(self, path: Path) -> tuple[Path, RoleFile] | None:
@@ -65,35 +77,46 @@ class Roles:
         files = tuple(discovery.files())
         roles = dict(built_in_roles())
         owners: dict[tuple[Path | None, str], Role] = {}
+        doubts: defaultdict[str, list[Doubt]] = defaultdict(list)  # by role, from files that were passed over
         for file in files:
-            reading = self._read(disk, file)
+            reading, text = self._read(disk, file)
             discovery.faults.append((str(file.path), reading.faults))
             if not (role := admit_role(reading, file, loaded)):
+                for name, doubt in of_broken(file, text, reading.faults):
+                    doubts[name].append(doubt)
                 continue
-            if file.only_describes and (described := roles.get(_folded(role))):
+            name = _folded(role)
+            if file.only_describes and (described := roles.get(name)):
                 role = evolve(described, description=role.description)
-            elif (twin := owners.setdefault((file.place, _folded(role)), role)) is not role and not file.declared:
-                reading.faults.append(Fault(("name",), f"skipped: {twin.source} has the same name"))
+            elif (twin := owners.setdefault((file.place, name), role)) is not role and not file.declared:
+                reading.faults.append(fault := Fault(("name",), f"skipped: {twin.source} has the same name"))
+                doubts[name] += of_passed_over(role, twin, str(fault))
                 continue
-            roles[_folded(role)] = _in_place_of_built_in(role)
+            elif (replaced := roles.get(name)) and role.in_project and not replaced.in_project:
+                doubts[name] += of_passed_over(replaced, role, f"its role is replaced by the project's {role.source}")
+            elif role.model_provider and not role.in_project:
+                doubts.pop(name, None)
+            roles[name] = _in_place_of_built_in(role)
+        for name, doubt in discovery.lost:
+            doubts[name].append(doubt)
+        for name in doubts.keys() & roles.keys():
+            roles[name] = evolve(roles[name], doubts=(*roles[name].doubts, *doubts[name]))
         for agent in loaded.settings.subagent.external:
             if agent.enabled:
                 roles[agent.name.casefold()] = external_role(agent, _source_of(agent.name, loaded))
         return Catalog(loaded, {role.name: role for _, role in sorted(roles.items())}, report(discovery.faults), files)
 
-    def _read(self, disk: Disk, file: RoleFile) -> Reading:
+    def _read(self, disk: Disk, file: RoleFile) -> tuple[Reading, str | None]:
         try:
-            text = disk.read(file.path) if file.has_text else ""
+            text = (disk.read(file.path) or "") if file.has_text else ""
         except Unreadable as error:
-            return Reading(faults=[error.fault])
-        if text is None:
-            return Reading(faults=[Fault((), "the link leads to no file")])
-        return file.read(text, self.configuration.homes.user)
+            return Reading(faults=[error.fault]), error.legible
+        return file.read(text, self.configuration.homes.user), text
 
 
 def admit_role(reading: Reading, file: RoleFile, loaded: Loaded) -> Role | None:
     """The role, with the settings that its file may make. What is left out joins the reading's faults."""
-    role, layer = reading.role, reading.layer
+    role, layer = reading.role and evolve(reading.role, in_project=file.in_project), reading.layer
     if role is None or layer is None:
         return role
     for name in NOT_FOR_ROLES:
@@ -101,11 +124,12 @@ def admit_role(reading: Reading, file: RoleFile, loaded: Loaded) -> Role | None:
             layer.raw.pop(name, None)
             reading.faults.append(Fault((name,), "ignored: a role cannot set this", "warning"))
     if not file.in_project:
-        return evolve(role, layer=layer.values)
-    admitted = admit(layer, loaded.settings, loaded.trusted)
+        return evolve(role, layer=layer.values, doubts=(*role.doubts, *layer.doubts))
+    admitted = admit(layer, loaded.settings, loaded.trust)
     reading.faults.extend(admitted.faults)
-    gated = tuple(line for line in admitted.gated if not line.startswith(ONLY_NARROWED))
-    return evolve(role, layer=admitted.values, gated=gated)
+    asked = (wish for wish in admitted.wishes if wish.key[0] not in ONLY_NARROWED)
+    wishes = tuple(evolve(wish, line=f"role {role.name}: {wish.line}") for wish in asked)
+    return evolve(role, layer=admitted.values, wishes=wishes, doubts=(*role.doubts, *admitted.doubts))
 
 
 def _folded(role: Role) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from lsp_server.config.faults import Unreadable, has_error
 from lsp_server.config.layer import Layer, read_layer
+from lsp_server.config.slips import in_header
 from lsp_server.config.spelling import near_word, same_word
 from lsp_server.config.toml import Table
 from lsp_server.protocol.types import Difficulty, Permission
@@ -30,6 +31,7 @@ MODEL_ALIASES: dict[str, Difficulty] = {"haiku": "simple", "sonnet": "hard", "op
 PERMISSION_MODES = ("default", "acceptEdits", "auto", "dontAsk", "bypassPermissions", "delegate", "manual", "plan")
 _KEYS = (
     *("name", "description", "tools", "disallowedTools", "model", "effort", "permissionMode", "maxTurns", "mcpServers"),
+    "model_provider",
     *("color", "skills", "hooks", "memory", "background", "isolation"),  # not used, but they end a description
 )
 _RESTRICTING = {key: key for key in ("tools", "disallowedTools", "permissionMode", "maxTurns")} | {
@@ -66,9 +68,11 @@ def read_claude_role(path: Path, text: str, home: Path, in_project: bool) -> Rea
         source=str(path),
         difficulty=MODEL_ALIASES[alias] if alias else None,
         model=alias or (None if model.lower() == "inherit" else model),
+        model_provider=header.word("model_provider"),
         effort=(header.word("effort") or "").lower() or None,
         tools=tools,
         denied_tools=denied,
+        doubts=in_header(str(path), header.unknown),
     )
     return Reading(role, header.faults, layer)
 

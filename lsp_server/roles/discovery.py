@@ -12,7 +12,10 @@ from lsp_server.config.faults import Fault, Unreadable
 from lsp_server.config.folders import expand
 from lsp_server.config.layer import Layer
 from lsp_server.config.loader import PROJECT_CONFIG_FOLDERS, Configuration, Loaded
+from lsp_server.config.naming import Doubt
 from lsp_server.config.schema import check_value
+from lsp_server.config.slips import meaning_of
+from lsp_server.config.spelling import near_word
 from lsp_server.roles.atomcode import read_atomcode_role
 from lsp_server.roles.claude import read_claude_role
 from lsp_server.roles.codex import Declaration, read_codex_role
@@ -53,6 +56,7 @@ class Discovery:
     loaded: Loaded
     disk: Disk
     faults: list[tuple[str, list[Fault]]] = Factory(list)
+    lost: list[tuple[str, Doubt]] = Factory(list)  # by role: declarations that lead to no file
 
     def files(self) -> Iterator[RoleFile]:
         homes = self.configuration.homes
@@ -76,6 +80,7 @@ class Discovery:
             description = check_value(table.get("description"), str, ("agents", name, "description"), faults)
             target = check_value(table.get("config_file"), str, ("agents", name, "config_file"), faults)
             if len(faults) > count:
+                self._lose(layer, name, faults[-1])
                 continue
             declaration = Declaration(name, table)
             if target:
@@ -86,10 +91,19 @@ class Discovery:
                     yield RoleFile(path, "codex", layer.in_project, declaration, config.parent)
                 else:
                     faults.append(Fault(("agents", name, "config_file"), f"there is no file {target!r:.200}"))
+                    self._lose(layer, name, faults[-1])
+            elif slip := next((key for key in table if key != "config_file" and near_word(key, ["config_file"])), None):
+                faults.append(Fault(("agents", name, slip), "unknown key; did you mean config_file?"))
+                self._lose(layer, name, faults[-1])
             elif description:
                 yield RoleFile(config, "codex", layer.in_project, declaration, has_text=False)
             else:
                 faults.append(Fault(("agents", name), "needs a description or a config_file"))
+                if any(map(meaning_of, table)):
+                    self._lose(layer, name, faults[-1])
+
+    def _lose(self, layer: Layer, name: str, fault: Fault) -> None:
+        self.lost.append((name.casefold(), Doubt(layer.source, str(fault), spares_own=True)))
 
     def _in_project(self, *names: str) -> list[Path]:
         places = (folder / name for folder in self.loaded.folders for name in names)

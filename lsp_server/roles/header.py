@@ -83,6 +83,7 @@ class Header:
     body: str
     fields: dict[str, Field] = Factory(dict)
     faults: list[Fault] = Factory(list)
+    unknown: list[str] = Factory(list)  # the lines that start a field which the format lacks
 
     def fault(self, key: str, message: str, severity: Severity = "error") -> None:
         self.faults.append(Fault((key,), message, severity, self.fields[key].line if key in self.fields else 0))
@@ -162,6 +163,8 @@ class _Scanner:
         self.spilled = self.in_example = False
         if key:
             _add(self.header, key, self.current)
+        else:
+            self.header.unknown.append(f"{match[2].strip().replace(' ', '_')}: {match[3]}")
         return True
 
     def _continue(self, number: int, line: str, *, in_prose: bool, indented: bool) -> None:

@@ -4,7 +4,9 @@ from typing import Any
 
 from attrs import field, frozen
 
+from lsp_server.config.naming import Doubt
 from lsp_server.config.settings import ExternalAgent
+from lsp_server.config.wishes import Wish
 from lsp_server.protocol.types import Difficulty, Permission, SandboxMode
 
 READING_TOOLS = ("read_file", "list_directory", "glob", "grep", "diagnostics")
@@ -32,7 +34,9 @@ class Role:
     default_scope: tuple[str, ...] | None = None
     external: ExternalAgent | None = None
     layer: dict[str, Any] = field(factory=dict, repr=False)  # the file's other settings, such as `mcp_servers`
-    gated: tuple[str, ...] = ()  # what the file would get if its project were trusted
+    in_project: bool = False
+    wishes: tuple[Wish, ...] = ()  # what the file asks for that needs trust
+    doubts: tuple[Doubt, ...] = ()  # of its own file, or of one that was meant to define it
 
     def allows(self, tool: str) -> bool:
         return not _lists(self.denied_tools, tool) and (self.tools is None or _lists(self.tools, tool))

@@ -60,7 +60,7 @@ def test_waits_for_trust(tmp_path, file, text, shown):
     assert "until the project is trusted" in person.messages[-1]
     [line] = person.loaded.gated
     assert shown in line
-    person.configuration.record_trust(person.project, True)
+    person.trust()
     assert evolve(person.settings, trusted=None) != before
     assert person.loaded.gated == ()
 
@@ -121,14 +121,14 @@ def test_the_editor_wins_over_our_record_and_that_over_codex(tmp_path):
     person.write(CODEX, f'[projects."{link}/"]\ntrust_level = "trusted"')
     assert person.configuration.load(person.project / "app").trusted is True
     assert person.configuration.load(tmp_path).trusted is None
-    person.configuration.record_trust(link, False)
+    person.configuration.revoke_trust(link)
     assert person.loaded.trusted is Person(tmp_path).loaded.trusted is False
     assert Person(tmp_path, trusted=True).loaded.trusted is True
 
 
 def test_trust_does_not_reach_a_repository_inside(tmp_path):
     person = Person(tmp_path, {"clone/.git/HEAD": ""})
-    person.configuration.record_trust(person.project, True)
+    person.trust()
     assert person.configuration.load(person.project / "clone").trusted is None
 
 

@@ -10,9 +10,9 @@ import httpx2
 import pytest
 
 from lsp_server.config.settings import ModelEntry, Settings
+from lsp_server.models.catalogue import Catalogue
 from lsp_server.models.messages import ContextOverflow, Message, ModelError, ToolCall
 from lsp_server.models.pool import ModelPool
-from lsp_server.models.routing import Catalogue
 from tests.support.model_client import KEY, Listener, Thread, open_model
 from tests.support.programs import require_program
 

@@ -64,7 +64,7 @@ def test_without_two_ranks_the_current_model_serves_all(models, difficulty):
 
 @pytest.mark.parametrize("role", [{"model": "gpt-5.4"}, {"model": "opus"}, {"model_provider": "anthropic"}])
 def test_a_role_s_unserved_model_falls_back_with_a_notice_whatever_keys_lie_about(role):
-    choice, [notice] = choose(RANKED, OPENAI | ANTHROPIC, role, difficulty="hard")
+    choice, [notice] = choose(RANKED, OPENAI | ANTHROPIC, role | {"in_project": True}, difficulty="hard")
     assert choice.id == "strong" and repr(*role.values()) in notice and "strong is used" in notice
 
 

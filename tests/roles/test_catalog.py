@@ -150,7 +150,7 @@ def test_a_projects_role_waits_for_trust_and_a_personal_one_does_not(tmp_path):
     person = Person(tmp_path, {FILE: text, PROJECT: 'verify = "make"'})
     gated = person.catalog.gated(person.catalog.roles["helper"])
     assert gated == ("verify runs make", "role helper: mcp_servers.new runs run it")
-    person.configuration.record_trust(person.project, True)
+    person.trust()
     assert settings_for(person).mcp_servers == {"new": McpServer("run", ("it",), from_project=True)}
     person = Person(tmp_path / "other", {f"~/{FILE}": text})
     assert settings_for(person).mcp_servers == {"new": McpServer("run", ("it",))}

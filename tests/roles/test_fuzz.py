@@ -10,6 +10,7 @@ from lsp_server.config.gate import admit
 from lsp_server.config.layer import Layer, read_layer
 from lsp_server.config.overlay import overlay, usable_servers
 from lsp_server.config.settings import Settings
+from lsp_server.config.trust import Trust
 from lsp_server.roles.assist import Assist
 from lsp_server.roles.discovery import RoleFile
 from lsp_server.roles.vocabulary import setting_fields
@@ -113,7 +114,7 @@ def test_no_table_lets_an_untrusted_project_start_or_widen_anything(entries):
     raw = {".".join(key): value for key, value in entries}
     layer = read_layer(Layer("project", in_project=True), raw, Path("/home"), Path("/project"))
     overlay(Settings(), layer.values)
-    result = usable_servers(overlay(Settings(), admit(layer, Settings(), trusted=None).values))
+    result = usable_servers(overlay(Settings(), admit(layer, Settings(), Trust()).values))
     assert result.sandbox_mode != "danger-full-access" and result.approval_policy != "never"
     free = ("model", "model_reasoning_effort", "skills", "agents", "interactive", "sandbox_mode", "approval_policy")
     assert result == Settings(**{name: getattr(result, name) for name in free})

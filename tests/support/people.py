@@ -42,6 +42,10 @@ class Person:
         self.path(name).parent.mkdir(parents=True, exist_ok=True)
         self.path(name).write_bytes(content.encode() if isinstance(content, str) else content)
 
+    def trust(self):
+        """Allows what the project's files ask for now."""
+        self.configuration.record_trust(self.project, self.catalog.wishes(*self.catalog.roles.values()))
+
     @property
     def loaded(self):
         return self.configuration.load(self.project)

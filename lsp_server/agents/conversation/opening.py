@@ -12,9 +12,10 @@ from lsp_server.agents.conversation.loop import Conversation, TextLoop, ToolLoop
 from lsp_server.agents.conversation.prompts import guidance
 from lsp_server.agents.conversation.requests import Requests
 from lsp_server.agents.member import Member
+from lsp_server.agents.routes import check_thread, for_task, for_thread, route_of
 from lsp_server.agents.services import Services
 from lsp_server.config.settings import Settings
-from lsp_server.models.routing import ModelChoice, choose_model
+from lsp_server.models.routing import ModelChoice
 from lsp_server.roles.role import Role
 from lsp_server.store.records import Setup
 from lsp_server.tools.bash import bash_tool
@@ -26,20 +27,8 @@ async def route(
     services: Services, folder: Path, role: Role, setup: Setup, parent: Member | None
 ) -> tuple[ModelChoice, Settings, list[str]]:
     """The model, the settings that define it, and notices for the user. Raises Refusal."""
-    inherited = None
-    if parent and not (above := services.policy.role_of(parent)).external:
-        inherited, _, _ = await route(services, folder, above, parent.setup, parent.parent)
-    settings = await services.models.discover(services.policy.settings_for(folder, role, parent), role)
-    choice, notices = choose_model(
-        settings,
-        services.environ,
-        role=role,
-        model=setup.model,
-        effort=setup.effort,
-        difficulty=setup.difficulty,
-        parent=inherited,
-    )
-    return choice, settings, notices
+    routing = await for_task(services, folder, role, setup, parent)
+    return routing.choice, routing.settings, list(routing.notices)
 
 
 @asynccontextmanager
@@ -47,12 +36,16 @@ async def conversation(context: Context, delegation: Sequence[Tool]) -> AsyncIte
     services, member, role = context.services, context.member, context.role
     shell = services.sandbox.shell(member.draft, member.id)
     if role.external:
+        await check_thread(services, member)
         yield ExternalLoop(context, role.external, shell)
         return
-    choice, settings, notices = await route(services, member.tree.folder, role, member.setup, member.parent)
-    for notice in notices:
+    routing = await for_thread(services, member)
+    choice, settings = routing.choice, routing.settings
+    for notice in routing.notices:
         context.notice(notice)
-    member.update(model=choice.id, effort=choice.effort)
+    if route_of(member) is None:
+        member.note(route=routing.route)
+    member.update(model=choice.id, effort=choice.effort, provider=choice.provider)
     model = await services.models.open(choice, settings, context)
     requests, guide = Requests(context, model, choice.effort), await to_thread.run_sync(guidance, context)
     if model.tool_calls == "text":

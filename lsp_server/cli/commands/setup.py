@@ -71,7 +71,7 @@ async def roles(*, directory: Folder = HERE, flags: SettingFlags = NO_SETTING_FL
 async def trust(
     *, directory: Folder = HERE, revoke: bool = False, yes: Annotated[bool, Parameter(alias="-y")] = False
 ) -> int:
-    """Let this project's own files start programs and widen permissions.
+    """Allow the programs and permissions that this project's own files now ask for.
 
     Parameters
     ----------
@@ -82,22 +82,25 @@ async def trust(
     """
     async with opened(directory) as session:
         screen, folder = session.screen, session.folder
-        if not revoke:
-            session.core.configure({"trusted": False})  # so that all that rests on trust is named
-            wishes = "\n".join(session.gated(await session.catalog()))
-            if wishes and screen.has_user and not yes:
-                title = f"Trust the project in {folder}? Its own files ask for this:"
-                if (await questions.ask(screen.err, title, wishes)).decision == "deny":
-                    screen.err.line("Nothing was changed.")
-                    return FAILURE
-            elif wishes:
-                screen.out.lines([["The project's own files ask for this:"], *quoted(wishes)])
-        await to_thread.run_sync(session.core.services.policy.configuration.record_trust, folder, not revoke)
+        configuration = session.core.services.policy.configuration
         if revoke:
+            await to_thread.run_sync(configuration.revoke_trust, folder)
             screen.out.line(f"{folder} is not trusted now, and you will not be asked about it.")
-        else:
-            screen.out.line(f"{folder} is trusted, later changes to its files included.")
-            screen.err.advise([[("Take it back:  ", "dim"), "subagent-lsp trust --revoke"]])
+            return SUCCESS
+        session.core.configure({"trusted": True})  # so that what one file asks for over another's is named too
+        catalog = await session.catalog()
+        wishes = catalog.wishes(*catalog.roles.values())
+        shown = "\n".join(dict.fromkeys(wish.line for wish in wishes))
+        if shown and screen.has_user and not yes:
+            title = f"Trust the project in {folder}? Its own files ask for this:"
+            if (await questions.ask(screen.err, title, shown)).decision == "deny":
+                screen.err.line("Nothing was changed.")
+                return FAILURE
+        elif shown:
+            screen.out.lines([["The project's own files ask for this:"], *quoted(shown)])
+        await to_thread.run_sync(configuration.record_trust, folder, wishes)
+        screen.out.line(f"{folder} is trusted with what its files ask for now. You are asked if they ask for more.")
+        screen.err.advise([[("Take it back:  ", "dim"), "subagent-lsp trust --revoke"]])
     return SUCCESS
 
 
