@@ -10,13 +10,12 @@ from typing import Any, get_args
 
 from anyio import to_thread
 
-from lsp_server.agents.conversation.opening import route
 from lsp_server.agents.editor import Editor
 from lsp_server.agents.ending import Ending
 from lsp_server.agents.member import Member, timestamp
 from lsp_server.agents.planning import check_message
-from lsp_server.agents.policy import kept
 from lsp_server.agents.review import Review
+from lsp_server.agents.routes import for_default
 from lsp_server.agents.run import stop_all
 from lsp_server.agents.services import Services
 from lsp_server.agents.supervisor import Supervisor
@@ -26,7 +25,6 @@ from lsp_server.protocol.errors import BadParams, Refusal
 from lsp_server.protocol.types import Agent, AgentState, RoleSummary
 from lsp_server.roles.catalog import Catalog
 from lsp_server.store.database import StoreError
-from lsp_server.store.records import Setup
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +54,7 @@ class Core:
             "agent/wait": self.wait,
             "agent/transcript": self.transcript,
             "agent/steer": self.steer,
+            "agent/move": self.move,
             "agent/stop": self.stop,
             "agent/close": self.close,
             "agent/roles": self.roles,
@@ -159,6 +158,11 @@ class Core:
             await self._supervisor.tell(member, params.message, interrupt=bool(params.interrupt))
         return await self._saved(member)
 
+    async def move(self, params: m.MoveParams) -> Agent:
+        async with self._registry.holding(params.id) as member:
+            await self._supervisor.move(member, params.provider, params.model)
+        return await self._saved(member)
+
     async def stop(self, params: m.IdParams) -> Agent:
         async with self._registry.holding(params.id) as member:
             await stop_all([member])
@@ -175,13 +179,12 @@ class Core:
         return m.RoleList(tuple(roles), (*catalog.loaded.problems, *catalog.problems))
 
     async def model(self, params: m.RolesParams) -> m.ModelStatus:
-        folder, catalog = await self._catalog(params.workspace_folder)
-        role = catalog.find("default") or next(iter(catalog.roles.values()))
+        folder, _ = await self._catalog(params.workspace_folder)
         try:
-            choice, _, _ = await route(self.services, folder, role, Setup(kept(role)), None)
+            routing = await for_default(self.services, folder)
         except Refusal as refusal:
             return m.ModelStatus(None, str(refusal))
-        return m.ModelStatus(choice.id, None)
+        return m.ModelStatus(routing.choice.id, None, routing.choice.provider)
 
     async def permissions(self, params: m.PermissionsParams) -> m.Permissions:
         self._supervisor.permit(params)

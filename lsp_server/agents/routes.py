@@ -5,15 +5,16 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from lsp_server.agents.member import Member
+from lsp_server.agents.policy import kept
 from lsp_server.agents.services import Services
 from lsp_server.config.choice import lay
 from lsp_server.config.layer import Layer
 from lsp_server.config.loader import OVERRIDES_LABEL
-from lsp_server.config.settings import Settings
+from lsp_server.config.settings import ModelEntry, Settings
 from lsp_server.models.addresses import EMBEDDED, Address, address_of, find_again
 from lsp_server.models.catalogue import Catalogue, ModelChoice
 from lsp_server.models.providers import LOCAL, find_provider
-from lsp_server.models.routing import choose_model
+from lsp_server.models.routing import choose_model, unknown_provider
 from lsp_server.protocol.errors import BadParams, Refusal, WrongMoment
 from lsp_server.roles.role import Role
 from lsp_server.store.records import Route, Setup
@@ -29,6 +30,13 @@ class Routing:
 
 def route_of(member: Member) -> Route | None:
     return member.work.route or member.setup.route
+
+
+async def for_default(services: Services, folder: Path) -> Routing:
+    """For a new agent of which nothing is asked. Raises Refusal."""
+    catalog = services.policy.catalogs[folder]
+    role = catalog.find("default") or next(iter(catalog.roles.values()))
+    return await for_task(services, folder, role, Setup(kept(role)), None)
 
 
 async def for_task(services: Services, folder: Path, role: Role, setup: Setup, parent: Member | None) -> Routing:
@@ -88,25 +96,37 @@ async def check_external(services: Services, role: Role, parent: Member | None) 
 
 async def move(services: Services, member: Member, provider: str | None, model: str | None) -> None:
     """With the descendants that share its provider. With neither name, to the model that a new agent would get."""
-    await services.policy.load(member.tree.folder)
     role, settings = services.policy.role_of(member), services.policy.settings_of(member)
     if role.external:
         raise BadParams("invalidParams", f"{member.agent.name} is an external agent, which chooses its own provider.")
-    if provider is not None:
-        current = Catalogue(settings, services.environ).current()
-        name = model or (settings.model if current and current.provider == provider else None)
-        values = {"model_provider": provider} | ({"model": name} if name else {})
-        settings, model = lay(evolve(settings, model=None), Layer(OVERRIDES_LABEL, values=values)), None
-        settings = evolve(settings, agents=evolve(settings.agents, default_subagent_model=None))
+    if any(name is not None and not name.strip() for name in (provider, model)):
+        raise BadParams("invalidParams", "The provider or the model is empty. Name one, or leave it out.")
+    if model and not provider and not settings.models.get(model, ModelEntry()).provider:
+        here = await for_thread(services, member)
+        provider, settings = here.choice.provider, here.settings
+    if provider:
+        settings, model = _named(services, settings, provider, model), None
+    settings = evolve(settings, agents=evolve(settings.agents, default_subagent_model=None))
     plain = evolve(role, model=None, model_provider=None, difficulty=None, doubts=())
     routing = await _choose(services, settings, plain, evolve(member.setup, model=model, difficulty=None), None)
-    if any(each.run for each in member.subtree()):
-        raise WrongMoment("active", f"The agent {member.agent.name} is at work. Stop it before you move it.")
     new = evolve(routing.route, exclusive=True)
     for each in [member, *_sharing(services, member)]:
         each.note(route=new)
         each.update(model=new.model, effort=new.effort, provider=new.provider)
         each.emit("notice", f"The thread was moved to {new.model} on {_place(new)}.")
+
+
+def _named(services: Services, settings: Settings, provider: str, model: str | None) -> Settings:
+    """As if the user's highest layer named these."""
+    catalogue = Catalogue(settings, services.environ)
+    if not catalogue.defines(provider):
+        raise unknown_provider(settings, "The move names", provider)
+    if model is None and (current := catalogue.current()) and current.provider == provider:
+        model = current.id
+    if (listed := settings.models.get(model or "")) and listed.provider not in (None, provider):
+        raise BadParams("unknownModel", f"The model {model!r} is on {listed.provider}, not on {provider}.")
+    values = {"model_provider": provider} | ({"model": model} if model else {})
+    return lay(evolve(settings, model=None), Layer(OVERRIDES_LABEL, values=values))
 
 
 def _sharing(services: Services, member: Member) -> list[Member]:
@@ -174,7 +194,7 @@ def _unrecorded(services: Services, member: Member, now: Routing | None, setting
 
 
 def _stuck(member: Member, why: str) -> WrongMoment:
-    advice = f"To move it: `subagent-lsp steer {member.id} --provider ID MESSAGE`, or Move to Current Model in VS Code."
+    advice = f"To move it: `subagent-lsp steer {member.id} --provider PROVIDER MESSAGE`."
     return WrongMoment("providerUnavailable", f"{why} Nothing was sent. {advice}")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from anyio import to_thread
 from attrs import evolve
 
+from lsp_server.agents import routes
 from lsp_server.agents.approvals import SharedQuestion
 from lsp_server.agents.delegation import Delegation
 from lsp_server.agents.ending import Ending
@@ -67,9 +68,9 @@ class Supervisor:
     async def activate(self, member: Member, message: str, *, shown: str | None = None) -> None:
         """For an agent that has ended, under its tree's lock."""
         services = self._services
-        if member.agent.state == "closed":
-            raise WrongMoment("closed", f"The agent {member.agent.name} is closed. Start a new one.")
+        _check_unclosed(member)
         await services.policy.load(member.tree.folder)
+        await routes.check_thread(services, member)
         await services.journal.flush()
         messages = await services.journal.call(services.journal.store.messages, member.id)
         await services.proposals.resume(member)
@@ -77,6 +78,14 @@ class Supervisor:
         member.messages = messages
         member.post(message, shown=shown)
         self._start(member, services.approvals.dispatch([member], self.writers()))
+
+    async def move(self, member: Member, provider: str | None, model: str | None) -> None:
+        async with member.tree.deciding:
+            _check_unclosed(member)
+            if any(each.run for each in member.subtree()):
+                raise WrongMoment("active", f"The agent {member.agent.name} is at work. Stop it before you move it.")
+            await self._services.policy.load(member.tree.folder)
+            await routes.move(self._services, member, provider, model)
 
     async def close(self, member: Member, *, discard: bool) -> None:
         proposals, subtree = self._services.proposals, member.subtree
@@ -184,3 +193,8 @@ class Supervisor:
         task = asyncio.create_task(run.live(Delegation(run.context, self).tools()))
         self._active[task] = member
         task.add_done_callback(self._active.pop)
+
+
+def _check_unclosed(member: Member) -> None:
+    if member.agent.state == "closed":
+        raise WrongMoment("closed", f"The agent {member.agent.name} is closed. Start a new one.")

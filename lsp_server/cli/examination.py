@@ -12,8 +12,7 @@ from attrs import evolve, frozen
 from lsp_server import __version__
 from lsp_server.agents.external import ExternalFailure
 from lsp_server.agents.external.policy import command_of
-from lsp_server.agents.policy import kept
-from lsp_server.agents.routes import for_task
+from lsp_server.agents.routes import for_default
 from lsp_server.cli.progress import News
 from lsp_server.cli.screen import counted
 from lsp_server.cli.session import Session, broken_settings
@@ -30,7 +29,6 @@ from lsp_server.roles.catalog import Catalog
 from lsp_server.sandbox.backends import find_program
 from lsp_server.sandbox.service import SandboxError
 from lsp_server.store.database import FILE_NAME
-from lsp_server.store.records import Setup
 from lsp_server.store.store import Batch
 from lsp_server.tools.tool import ToolError
 
@@ -73,7 +71,7 @@ class Examination:
         for name, server in settings.mcp_servers.items():
             if server.enabled:
                 yield await self._mcp_server(name, settings)
-        yield await self._model(catalog)
+        yield await self._model()
 
     def _settings(self, catalog: Catalog) -> list[Finding]:
         loaded, short = catalog.loaded, self._session.short
@@ -148,10 +146,9 @@ class Examination:
             fix = f"Correct mcp_servers.{name}, or give it `enabled = false`."
             return Finding("fault", "mcp", str(error).replace("required ", "", 1), fix)
 
-    async def _model(self, catalog: Catalog) -> Finding:
-        role = catalog.find("default") or next(iter(catalog.roles.values()))
+    async def _model(self) -> Finding:
         try:
-            routing = await for_task(self._services, self._session.folder, role, Setup(kept(role)), None)
+            routing = await for_default(self._services, self._session.folder)
         except Refusal as refusal:
             where = f"Your settings go in {self._session.short(str(self._homes.config / CONFIG_NAME))}."
             extra = missing_extra() if refusal.reason == "noModel" else None

@@ -12,7 +12,7 @@ from lsp_server.protocol.errors import BadParams, WrongMoment
 from lsp_server.protocol.types import Difficulty
 from lsp_server.roles.role import Role
 
-__all__ = ["ModelChoice", "choose_model"]
+__all__ = ["ModelChoice", "choose_model", "unknown_provider"]
 
 
 def choose_model(
@@ -58,7 +58,7 @@ def choose_model(
         raise WrongMoment("noModel", catalogue.why_none())
     check_choice(catalogue, choice, role, model, parent)
     if not catalogue.defines(choice.provider):
-        raise _unknown_provider(settings, f"The model {choice.id!r} is on", choice.provider)
+        raise unknown_provider(settings, f"The model {choice.id!r} is on", choice.provider)
     return evolve(choice, effort=effort or choice.effort), notices
 
 
@@ -77,7 +77,7 @@ def _in_place_of_the_roles(catalogue: Catalogue, role: Role, choice: ModelChoice
     wanted = " on ".join(repr(part) for part in (role.model, role.model_provider) if part)
     asks, provider = f"The role {role.name} asks for {wanted}", role.model_provider
     if provider and not catalogue.embedded_only and not catalogue.defines(provider):
-        raise _unknown_provider(catalogue.settings, f"The role {role.name} ({role.source}) names", provider)
+        raise unknown_provider(catalogue.settings, f"The role {role.name} ({role.source}) names", provider)
     if choice is None:
         return ""
     is_private = provider or is_local_name(role.model or "") or catalogue.is_withheld(role.model or "")
@@ -90,7 +90,7 @@ def _in_place_of_the_roles(catalogue: Catalogue, role: Role, choice: ModelChoice
     return f"{asks}, which no configured provider serves. {choice.id} is used instead."
 
 
-def _unknown_provider(settings: Settings, who: str, provider: str) -> BadParams:
+def unknown_provider(settings: Settings, who: str, provider: str) -> BadParams:
     known = ", ".join(dict.fromkeys([*settings.model_providers, *BUILT_IN_PROVIDERS]))
     advice = f"Set model_providers.{provider}.base_url, or choose one of: {known}."
     return BadParams("unknownProvider", f"{who} the provider {provider!r}, which has no address. {advice}")

@@ -83,6 +83,16 @@ class SteerParams:
 
 
 @frozen
+class MoveParams:
+    """With neither `provider` nor `model`, the thread goes to the current model."""
+
+    id: str
+    provider: str | None = None
+    model: str | None = None
+    """An id from `models`, or a name on the provider. Without `provider`, that is the thread's own."""
+
+
+@frozen
 class IdParams:
     id: str
     """The agent's."""
@@ -130,6 +140,8 @@ class ModelStatus:
     """The model that a new agent would use."""
     problem: str | None
     """What to do, when there is none."""
+    provider: str | None = None
+    """The model's provider."""
 
 
 @frozen
@@ -228,6 +240,7 @@ CLIENT_TO_SERVER = (
     Method("agent/wait", WaitParams, WaitResult, "Answers, in the order of `ids`, when they are no longer active."),
     Method("agent/transcript", TranscriptParams, Transcript, "Gives an agent's events, and can follow them."),
     Method("agent/steer", SteerParams, Agent, "Sends a message. An agent that has ended becomes active again."),
+    Method("agent/move", MoveParams, Agent, "Gives an ended agent another provider or model. It sends nothing yet."),
     Method("agent/stop", IdParams, Agent, "Stops an agent and its descendants. Work so far is proposed."),
     Method("agent/close", CloseParams, Agent, "Stops an agent and its descendants, and puts them away for good."),
     Method("agent/roles", RolesParams, RoleList, "Lists the roles, as the files are now."),

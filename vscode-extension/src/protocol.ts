@@ -203,6 +203,16 @@ export interface ModelStatus {
   model: string | null;
   /** What to do, when there is none. */
   problem: string | null;
+  /** The model's provider. */
+  provider?: string;
+}
+
+/** With neither `provider` nor `model`, the thread goes to the current model. */
+export interface MoveParams {
+  id: string;
+  provider?: string;
+  /** An id from `models`, or a name on the provider. Without `provider`, that is the thread's own. */
+  model?: string;
 }
 
 export interface PatchText {
@@ -452,6 +462,8 @@ export interface ClientRequests {
   "agent/transcript": { params: TranscriptParams; result: Transcript };
   /** Sends a message. An agent that has ended becomes active again. */
   "agent/steer": { params: SteerParams; result: Agent };
+  /** Gives an ended agent another provider or model. It sends nothing yet. */
+  "agent/move": { params: MoveParams; result: Agent };
   /** Stops an agent and its descendants. Work so far is proposed. */
   "agent/stop": { params: IdParams; result: Agent };
   /** Stops an agent and its descendants, and puts them away for good. */

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from anyio import to_thread
 
@@ -11,24 +10,10 @@ from lsp_server.agents.conversation.external import ExternalLoop
 from lsp_server.agents.conversation.loop import Conversation, TextLoop, ToolLoop
 from lsp_server.agents.conversation.prompts import guidance
 from lsp_server.agents.conversation.requests import Requests
-from lsp_server.agents.member import Member
-from lsp_server.agents.routes import check_thread, for_task, for_thread, route_of
-from lsp_server.agents.services import Services
-from lsp_server.config.settings import Settings
-from lsp_server.models.routing import ModelChoice
-from lsp_server.roles.role import Role
-from lsp_server.store.records import Setup
+from lsp_server.agents.routes import check_thread, for_thread, route_of
 from lsp_server.tools.bash import bash_tool
 from lsp_server.tools.file_tools import DIAGNOSTICS, READ_TOOLS, WRITE_TOOLS
 from lsp_server.tools.tool import Tool
-
-
-async def route(
-    services: Services, folder: Path, role: Role, setup: Setup, parent: Member | None
-) -> tuple[ModelChoice, Settings, list[str]]:
-    """The model, the settings that define it, and notices for the user. Raises Refusal."""
-    routing = await for_task(services, folder, role, setup, parent)
-    return routing.choice, routing.settings, list(routing.notices)
 
 
 @asynccontextmanager
