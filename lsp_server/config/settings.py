@@ -121,7 +121,7 @@ class ExternalAgent:
     model: str | None = None
     timeout_secs: float | None = None
     env_vars: tuple[str, ...] = ()  # variables with keys that it gets, beyond those of its kind
-    state: tuple[str, ...] = ()  # folders that hold its login and sessions, beyond that of its kind
+    state_dirs: tuple[str, ...] = ()  # folders that hold its login and sessions, beyond that of its kind
     enabled: bool = True
     from_project: bool = False  # as for an MCP server
 
