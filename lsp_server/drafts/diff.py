@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-# The exact search keeps a bit for each pair of lines. Past this many, the stretch counts as one change.
-_MOST_PAIRS = 400_000_000
+_MOST_PAIRS = 400_000_000  # the exact search keeps a bit for each pair of lines
+_MOST_STEPS = 20_000_000_000  # of the search along the diagonal: lines times differences
 _FEW_PAIRS = 250_000
 
 
@@ -25,8 +25,6 @@ class Span(NamedTuple):
 
 def diff(old: Sequence[str], new: Sequence[str]) -> list[Span]:
     """In order, with at least one equal line between two spans."""
-    from rapidfuzz.distance import LCSseq  # not before the answer to `initialize`
-
     numbers: dict[str, int] = {}
     a, b = ([numbers.setdefault(line, len(numbers)) for line in side] for side in (old, new))
     spans: list[Span] = []
@@ -38,12 +36,49 @@ def diff(old: Sequence[str], new: Sequence[str]) -> list[Span]:
         pairs = (span.end - span.start) * (span.new_end - span.new_start)
         if pairs > _FEW_PAIRS and (anchors := _anchors(a, b, span)):
             ahead.extend(reversed(list(_between(span, anchors))))
-        elif 0 < pairs <= _MOST_PAIRS:
-            blocks = LCSseq.editops(a[span.start : span.end], b[span.new_start : span.new_end]).as_matching_blocks()
-            spans.extend(_between(span, [(span.start + m.a, span.new_start + m.b, m.size) for m in blocks if m.size]))
         else:
-            spans.append(span)
+            blocks = _matches(a[span.start : span.end], b[span.new_start : span.new_end]) if pairs else []
+            spans.extend(_between(span, [(span.start + i, span.new_start + j, size) for i, j, size in blocks]))
     return _slid_down(a, b, spans)
+
+
+def sure_diff(old: Sequence[str], new: Sequence[str]) -> list[Span]:
+    """Leaves out of its spans only what a diff from the top and one from the bottom agree on.
+
+    So a change that could lie in several places, as among repeated lines, covers them all.
+    """
+    whole = Span(0, len(old), 0, len(new))
+    down = _kept(whole, diff(old, new))
+    reverse = _kept(whole, diff(old[::-1], new[::-1]))
+    up = [(len(old) - i - size, len(new) - j - size, size) for i, j, size in reversed(reverse)]
+    agreed = []
+    while down and up:
+        (i, j, size), (other_i, other_j, other_size) = down[-1], up[-1]
+        start, end = max(i, other_i), min(i + size, other_i + other_size)
+        if start < end and j - i == other_j - other_i:
+            agreed.append((start, start + j - i, end - start))
+        (down if i > other_i else up).pop()
+    return list(_between(whole, agreed[::-1]))
+
+
+def _kept(whole: Span, spans: Sequence[Span]) -> list[tuple[int, int, int]]:
+    ends = [(0, 0), *((span.end, span.new_end) for span in spans)]
+    starts = [*(span.start for span in spans), whole.end]
+    return [(i, j, start - i) for (i, j), start in zip(ends, starts, strict=True) if start > i]
+
+
+def _matches(a: list[int], b: list[int]) -> list[tuple[int, int, int]]:
+    """Empty where both are very long and very different."""
+    from rapidfuzz.distance import LCSseq, Levenshtein  # not before the answer to `initialize`
+
+    most = _MOST_STEPS // max(len(a), len(b))
+    if len(a) * len(b) <= _MOST_PAIRS:
+        steps = LCSseq.editops(a, b)
+    elif (distance := Levenshtein.distance(a, b, score_cutoff=most, score_hint=64)) <= most:
+        steps = Levenshtein.editops(a, b, score_hint=distance)
+    else:
+        return []
+    return [(block.a, block.b, block.size) for block in steps.as_matching_blocks() if block.size]
 
 
 def _trimmed(a: list[int], b: list[int], span: Span) -> Span:

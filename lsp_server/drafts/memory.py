@@ -14,8 +14,8 @@ from attrs import Factory, frozen
 from lsp_server.drafts.buffers import Buffer
 from lsp_server.drafts.diff import Span, diff
 from lsp_server.drafts.draft import Change, Draft
+from lsp_server.drafts.edits import Edit, apply_edits
 from lsp_server.drafts.files import File, read_file
-from lsp_server.drafts.merge import Edit, apply_edits
 from lsp_server.drafts.renames import moved
 from lsp_server.drafts.text import readable, split_lines
 from lsp_server.drafts.view import View, as_saved, relative

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from lsp_server.drafts.draft import Change
+from lsp_server.drafts.edits import Edit, edits_between
 from lsp_server.drafts.files import File
-from lsp_server.drafts.merge import Edit, edits_between
 from lsp_server.drafts.text import readable, split_lines
 
 

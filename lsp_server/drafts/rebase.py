@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from attrs import evolve, frozen
 
+from lsp_server.drafts.edits import Edit, apply_edits
 from lsp_server.drafts.files import File
 from lsp_server.drafts.git import is_mergeable
-from lsp_server.drafts.merge import Edit, Fit, Placement, apply_edits, place_edits
+from lsp_server.drafts.merge import Fit, Placement, place_edits
 from lsp_server.drafts.patches import FilePatch, LinePatch, ModePatch, Patch, RenamePatch
 from lsp_server.drafts.text import split_lines, with_line_ends
 
@@ -158,12 +159,13 @@ def _place_file(current: File | None, patch: FilePatch) -> tuple[Placed, File | 
 
 def _place_lines(current: File, patches: dict[int, LinePatch], where: Where) -> tuple[dict[int, Placed], File]:
     text, placements = current.text, _placements(current, patches, where)
+    lines = split_lines(text) if any(each.fit == "present" for each in placements.values()) else []
     placed: dict[int, Placed] = {}
     clean: list[tuple[Edit, list[int]]] = []  # hunks that have come to share lines share an edit
     for n, placement in sorted(placements.items(), key=lambda item: _span(item[1].edit)):
         edit = placement.edit
         if placement.fit == "present":
-            shown = tuple(split_lines(text)[edit.start : edit.end])
+            shown = tuple(lines[edit.start : edit.end])
             placed[n] = Placed("present", edit, LinePatch(current, evolve(edit, lines=patches[n].old), shown))
         elif placement.fit == "clean" and clean and clean[-1][0] == edit:
             clean[-1][1].append(n)

@@ -6,9 +6,9 @@ from pathlib import PurePosixPath
 from attrs import evolve
 
 from lsp_server.drafts.draft import Change, Draft
+from lsp_server.drafts.edits import Edit
 from lsp_server.drafts.files import File
 from lsp_server.drafts.ledger import Entry, Ledger, by_path
-from lsp_server.drafts.merge import Edit
 from lsp_server.drafts.patches import FilePatch, LinePatch, Patch, RenamePatch, identity, patches_of
 from lsp_server.drafts.rebase import as_they_fall
 from lsp_server.drafts.renames import find_renames, nests

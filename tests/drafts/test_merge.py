@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lsp_server.drafts.diff import diff
-from lsp_server.drafts.merge import Drift, apply_edits, edits_between, merge
+from lsp_server.drafts.edits import apply_edits, edits_between
+from lsp_server.drafts.merge import Drift, merge
 from lsp_server.drafts.text import bare_lines, split_lines
 from tests.drafts.texts import ENDS, raw_texts, seeded
 

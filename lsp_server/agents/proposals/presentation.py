@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from lsp_server.agents.proposals.edits import Operation, operations, rename_operation, workspace_edit
 from lsp_server.agents.proposals.summary import hunk_states
+from lsp_server.drafts.edits import Edit, apply_edits
 from lsp_server.drafts.file_merge import FileMerge, merge_file
 from lsp_server.drafts.ledger import Entry, Ledger, by_path, names_of
-from lsp_server.drafts.merge import Edit, apply_edits
 from lsp_server.drafts.patches import FilePatch, RenamePatch, shown, sides
 from lsp_server.drafts.positions import Encoding, line_range
 from lsp_server.drafts.rebase import Placed, own_sides

@@ -5,10 +5,10 @@ from typing import Literal
 
 from attrs import evolve
 
+from lsp_server.drafts.edits import Edit
 from lsp_server.drafts.file_merge import FileMerge
 from lsp_server.drafts.files import File
 from lsp_server.drafts.ledger import Entry
-from lsp_server.drafts.merge import Edit
 from lsp_server.drafts.patches import FilePatch, LinePatch, Patch, RenamePatch, sides
 from lsp_server.drafts.rebase import own_sides
 from lsp_server.drafts.text import readable, split_lines, usual_line_end, with_line_ends

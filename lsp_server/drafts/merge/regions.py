@@ -1,0 +1,90 @@
+"""Edits together with the user's changes to the same lines, and what becomes of each such region."""
+
+from collections.abc import Sequence
+
+from attrs import Factory, define
+
+from lsp_server.drafts.diff import Span
+from lsp_server.drafts.edits import Edit, with_edits
+from lsp_server.drafts.merge.alignment import Alignment
+from lsp_server.drafts.merge.indentation import reindenting
+from lsp_server.drafts.merge.neighbours import fits_neighbours
+from lsp_server.drafts.merge.reach import reaches
+from lsp_server.drafts.merge.token_merge import merge_tokens
+from lsp_server.drafts.text import bare, bare_lines
+
+
+@define(eq=False)
+class Region:
+    """Lines `start` to `end` of the base."""
+
+    start: int
+    end: int
+    edits: dict[int, Edit]
+    pieces: list[Span] = Factory(list)
+    fits: bool = True
+
+
+def regions_of(texts: Alignment, edits: Sequence[Edit]) -> list[Region]:
+    """The edits are in order."""
+    regions: list[Region] = []
+    for n, (edit, reach) in enumerate(zip(edits, reaches(texts.base, edits), strict=True)):
+        pieces = [piece for piece in texts.pieces(*reach) if Edit(*reach, ()).collides(piece.start, piece.end)]
+        start, end = edit.start, edit.end
+        if pieces:
+            start, end = min(reach[0], pieces[0].start), max(reach[1], pieces[-1].end)
+        region = Region(start, end, {n: edit}, pieces, fits_neighbours(texts, edit, reach, pieces))
+        while regions and (region.start < regions[-1].end or set(pieces[:1]) & set(regions[-1].pieces[-1:])):
+            region = _joined(regions.pop(), region)
+        regions.append(region)
+    return regions
+
+
+def _joined(first: Region, second: Region) -> Region:
+    first.start, first.end = min(first.start, second.start), max(first.end, second.end)
+    first.edits |= second.edits
+    first.pieces += [piece for piece in second.pieces if not first.pieces or piece > first.pieces[-1]]
+    first.fits &= second.fits
+    return first
+
+
+def agents_version(texts: Alignment, region: Region) -> Edit:
+    """In place of the user's lines."""
+    lines = tuple(with_edits(texts.base_lines, region.start, region.end, region.edits.values()))
+    if not region.pieces:
+        start = texts.now(region.start)
+        return Edit(start, start + region.end - region.start, lines)
+    first, last = region.pieces[0], region.pieces[-1]
+    return Edit(first.new_start - first.start + region.start, last.new_end + region.end - last.end, lines)
+
+
+def merged(texts: Alignment, region: Region, own: Edit) -> Edit | None:
+    """`own` is the agent's version. None is a conflict."""
+    if not region.fits:
+        return None
+    new = bare_lines(own.lines)
+    if not (reindent := reindenting(texts, region.start, region.end, new)):
+        return None
+    if not region.pieces:
+        return Edit(own.start, own.end, tuple(map(reindent, own.lines)))
+    old, now = list(map(reindent, texts.base[region.start : region.end])), texts.current_lines[own.start : own.end]
+    ends = {line[len(bare(line)) :] for line in (*own.lines, *now)} - {""}
+    old_ends = {line[len(bare(line)) :] for line in texts.base_lines[region.start : region.end]}
+    if len(ends := ends - old_ends or ends) > 1 or len(old_ends - {""}) > 1:
+        return None  # mixed line ends
+    if (lines := merge_tokens(old, list(map(reindent, new)), bare_lines(now), texts.language)) is None:
+        return None
+    end = ends.pop() if ends else "\n"
+    result = [line + end for line in lines]
+    sides = texts.base_lines[region.start : region.end], own.lines, now
+    was_open, ours, theirs = (bool(side) and bare(side[-1]) == side[-1] for side in sides)
+    if lines and lines[-1] and (theirs if ours == was_open else ours):
+        result[-1] = lines[-1]  # the file's last line has no end
+    return _trimmed(Edit(own.start, own.end, tuple(result)), now)
+
+
+def _trimmed(edit: Edit, old: Sequence[str]) -> Edit:
+    most = min(len(old), len(edit.lines))
+    head = next((n for n in range(most) if old[n] != edit.lines[n]), most)
+    tail = next((n for n in range(most - head) if old[-1 - n] != edit.lines[-1 - n]), most - head)
+    return Edit(edit.start + head, edit.end - tail, edit.lines[head : len(edit.lines) - tail])

@@ -1,0 +1,86 @@
+"""Asks a parser whether a merge is what its two sides add up to."""
+
+import ast
+import importlib
+import warnings
+from collections import Counter
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from lsp_server.drafts.merge.languages import PYTHON, Language
+from lsp_server.drafts.text import encode
+from lsp_server.protocol import limits
+
+if TYPE_CHECKING:
+    import tree_sitter
+
+MOST_CHARACTERS = limits.MIB
+_MERE_BRACKETS = "parenthesized_expression"
+
+
+def breaks(agent: str, user: str, merged: str, language: Language) -> bool:
+    """Whether both sides parse, and the merge does not."""
+    if not language.grammar or len(merged) > MOST_CHARACTERS:
+        return False
+    # Python's grammar in tree-sitter passes wrong indentation, and our own Python may be older than the project's.
+    if language is PYTHON and _compiles(merged):
+        return False
+    if language is PYTHON and _compiles(agent) and _compiles(user):
+        return True
+    return _has_error(merged, language.grammar) and not any(_has_error(t, language.grammar) for t in (agent, user))
+
+
+def adds_up(base: str, agent: str, user: str, merged: str, language: Language) -> bool:
+    """Whether the merge has as many nodes of each kind as the two changes explain.
+
+    It has not if a comment swallows code, a string ends elsewhere, or an operator binds to other operands.
+    """
+    if not language.grammar:
+        return True
+    if len(merged) > MOST_CHARACTERS:
+        return False
+    old, ours, theirs, both = (_nodes(text, language.grammar) for text in (base, agent, user, merged))
+    return old + both == ours + theirs
+
+
+@lru_cache(maxsize=8)
+def _compiles(text: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(encode(text))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+@lru_cache(maxsize=8)
+def _has_error(text: str, grammar: str) -> bool:
+    return _parse(text, grammar).root_node.has_error
+
+
+@lru_cache(maxsize=8)
+def _nodes(text: str, grammar: str) -> Counter[tuple[str, str]]:
+    """Each kind, with its parent's. A comment has none, since it hangs wherever the layout puts it."""
+    counts = Counter[tuple[str, str]]()
+    tree = _parse(text, grammar)
+    ahead = [(tree.root_node, "")]
+    while ahead:
+        node, parent = ahead.pop()
+        if (kind := node.type) != _MERE_BRACKETS and kind != "line_continuation":
+            counts[kind, "" if node.is_extra else parent] += 1
+        ahead += ((child, parent if kind == _MERE_BRACKETS else kind) for child in node.named_children)
+    return counts
+
+
+def _parse(text: str, grammar: str) -> "tree_sitter.Tree":
+    import tree_sitter
+
+    return tree_sitter.Parser(_load(grammar)).parse(encode(text))
+
+
+@cache
+def _load(grammar: str) -> "tree_sitter.Language":
+    import tree_sitter
+
+    module, _, function = grammar.partition(":")
+    return tree_sitter.Language(getattr(importlib.import_module(module), function)())
