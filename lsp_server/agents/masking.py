@@ -68,7 +68,8 @@ class Masking:
     async def result(self, text: str) -> str:
         shown, self._shown = self._shown, ""
         with CancelScope(shield=True):  # a call that has run keeps its result
-            return await self.mask(text, shown)
+            text = await self.mask(text, shown)
+        return text
 
     def output(self, text: str) -> None:
         self._stream = self._stream or MaskedStream(self.masker, self._shown)

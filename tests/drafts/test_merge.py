@@ -1,14 +1,14 @@
 import random
-from collections import Counter
+import re
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lsp_server.drafts.diff import diff
+from lsp_server.drafts.diff import diff, sure_diff
 from lsp_server.drafts.edits import apply_edits, edits_between
-from lsp_server.drafts.merge import Drift, merge
-from lsp_server.drafts.text import bare_lines, split_lines
+from lsp_server.drafts.merge import merge, place_edits
+from lsp_server.drafts.text import split_lines
 from tests.drafts.texts import ENDS, raw_texts, seeded
 
 CONFLICT = None
@@ -47,28 +47,28 @@ def test_merge(case):
 
 
 @pytest.mark.parametrize(
-    ("user", "disputed"),
+    ("user", "disputed", "agents"),
     [
-        ("A B C D ", "C "),
-        ("a B C more d ", "B C more "),
-        ("\ta \tb added \tc \td ", "\tc "),
-        ("\ta \tb c1 c2 \td ", "c1 c2 "),
-        ("\ta \tb \td ", ""),
+        ("A B C D ", "A B C D ", "a b agent d "),
+        ("a b C more d ", "C more ", "agent "),
+        ("\ta \tb added \tc \td ", "\tc ", "agent "),
+        ("\ta \tb c1 c2 \td ", "c1 c2 ", "agent "),
+        ("\ta \tb \td ", "", "agent "),
     ],
 )
-def test_a_conflict_covers_no_more_of_the_users_lines_than_it_must(user, disputed):
-    base, agent, user, disputed = (text.replace(" ", "\n") for text in ("a b c d ", "a b agent d ", user, disputed))
-    placement = Drift(base, user).place(*edits_between(base, agent))
-    assert (placement.fit, "".join(split_lines(user)[placement.edit.start : placement.edit.end])) == (
-        "conflict",
-        disputed,
-    )
+def test_a_conflict_has_both_versions_of_no_more_lines_than_it_must(user, disputed, agents):
+    texts = ("a b c d ", "a b agent d " if "added" not in user else "a b agent more d ", user, disputed, agents)
+    base, agent, user, disputed, agents = (text.replace(" ", "\n") for text in texts)
+    [placement] = place_edits(base, user, edits_between(base, agent), "a.txt")
+    edit = placement.edit
+    assert (placement.fit, "".join(split_lines(user)[edit.start : edit.end])) == ("conflict", disputed)
+    assert "".join(edit.lines).removesuffix("more\n") == agents
 
 
 @seeded
 @given(raw_texts, raw_texts, raw_texts)
 def test_every_placement_lies_within_the_current_text(base, agent, user):
-    for placement in map(Drift(base, user).place, edits_between(base, agent)):
+    for placement in place_edits(base, user, edits_between(base, agent), "a.py"):
         assert 0 <= placement.edit.start <= placement.edit.end <= len(split_lines(user))
 
 
@@ -88,13 +88,37 @@ def test_a_side_that_changed_nothing_or_the_same_gives_the_other(base, changed):
     assert merge(base, changed, changed) == changed
 
 
-@seeded
-@given(raw_texts, raw_texts, raw_texts)
-def test_a_line_that_the_user_typed_survives_and_none_is_invented(base, agent, user):
-    if (merged := merge(base, agent, user)) is not None:
-        was, agents, users, result = (Counter(bare_lines(split_lines(t))) for t in (base, agent, user, merged))
-        assert all(result[line] >= count for line, count in (users - was).items())
-        assert result.keys() <= users.keys() | agents.keys()
+WORDS = st.lists(st.sampled_from(["a", "b", "c", "(", ")", ",", " ", " ", "\n", "\n", "\n    ", "'"]), max_size=30)
+TYPING = st.lists(st.tuples(st.integers(0, 60), st.integers(0, 3), st.sampled_from(["", "{}", "{}\n"])), max_size=3)
+
+
+@settings(seeded, max_examples=400)
+@given(WORDS, TYPING, TYPING, st.sampled_from(["a.txt", "a.py"]))
+def test_a_new_word_lands_once_and_a_deleted_one_is_gone(parts, agents, users, path):
+    parts = [f" {part}{n} " if part.isalpha() else part for n, part in enumerate(parts)]
+
+    def typed(changes, who):
+        result = list(parts)
+        for n, (at, removed, added) in enumerate(changes):
+            result[at % 31 : at % 31 + removed] = [added.format(f" {who}{n} ")]
+        return "".join(result)
+
+    texts = "".join(parts), typed(agents, "agent"), typed(users, "user")
+    if (merged := merge(*texts, path)) is not None:
+        base, agent, user = (set(re.findall(r"\w+", text)) for text in texts)
+        assert sorted(re.findall(r"\w+", merged)) == sorted((agent & user) | ((agent | user) - base))
+
+
+def test_a_change_among_repeated_lines_covers_every_place_that_it_could_have():
+    assert sure_diff("axxb", "axxxb") == [(1, 3, 1, 4)]
+    assert sure_diff("abc", "aBc") == [(1, 2, 1, 2)]
+
+
+@pytest.mark.parametrize("count", [19_900, 20_100, 200_000])
+def test_a_long_file_of_repeated_lines_merges(count):
+    lines = [f"{n % 13},{n % 7},ok\n" for n in range(count)]
+    base, agent = "".join(lines), "".join([*lines[: count // 2], "new\n", *lines[count // 2 + 1 :]])
+    assert merge(base, agent, f"top\n{base}end\n", "a.csv") == f"top\n{agent}end\n"
 
 
 @seeded

@@ -23,7 +23,7 @@ from lsp_server.agents.workspace import Workspace
 from lsp_server.drafts.file_merge import FileMerge, merge_file, merge_files
 from lsp_server.drafts.git import branch
 from lsp_server.drafts.ledger import Entry, Ledger, by_path, carried_past, forgetting, forward
-from lsp_server.drafts.patches import Patch, RenamePatch, shown
+from lsp_server.drafts.patches import LinePatch, Patch, RenamePatch, shown
 from lsp_server.drafts.rebase import Placed, Where
 from lsp_server.drafts.text import split_lines
 from lsp_server.protocol.errors import BadParams, StaleRevision, WrongMoment
@@ -42,7 +42,8 @@ class Decisions:
 
     async def apply(self, member: Member, hunks: Sequence[str] | None) -> None:
         chosen = _chosen(member, hunks, member.work.ledger.open, "is already decided", done="applied")
-        await self._apply(member, chosen, forward(chosen))
+        if not await to_thread.run_sync(_conflict_among_the_rest, member, chosen):
+            await self._apply(member, chosen, forward(chosen))
 
     async def resolve(self, member: Member, params: ResolveParams) -> None:
         if (params.text is None) == (params.take is None):
@@ -65,8 +66,9 @@ class Decisions:
             raise WrongMoment("nothingApplied", f"Nothing of {member.agent.name} is applied, so nothing can be undone.")
         latest = max((entry.batch for entry in undoable), default=0)
         pool = undoable if hunks is not None else [entry for entry in undoable if entry.batch == latest]
-        # Later applies first: a hunk may rest on an earlier one.
-        chosen = sorted(_chosen(member, hunks, pool, "was not applied here"), key=lambda entry: -entry.batch)
+        ways = {(entry.path, entry.undo) for entry in _chosen(member, hunks, pool, "was not applied here")}
+        # Hunks that landed as one edit go back as one. Later applies first: a hunk may rest on an earlier one.
+        chosen = sorted((entry for entry in pool if (entry.path, entry.undo) in ways), key=lambda entry: -entry.batch)
         patches = {path: [e.undo for e in group if e.undo] for path, group in by_path(chosen).items()}
         async with self._turn(member, patches):
             found = await to_thread.run_sync(merge_files, member.tree.view, patches)
@@ -179,6 +181,15 @@ class Decisions:
         ]
         ledger = await to_thread.run_sync(_after_landing, member, before.with_entries(awaited), chosen, done, outcome)
         member.note(ledger=ledger, landing_error=outcome.error)
+
+
+def _conflict_among_the_rest(member: Member, chosen: Sequence[Entry]) -> bool:
+    """A hunk that shows as a conflict is one, even if it would fit without the others of its file. Blocks."""
+    ids, paths = {entry.id for entry in chosen}, {entry.path for entry in chosen}
+    others = {entry.path for entry in member.work.ledger.open if entry.id not in ids} & paths
+    entries = [e for e in member.work.ledger.open if e.path in others and isinstance(e.patch, LinePatch)]
+    found = {path: each for path, each in merge_files(member.tree.view, forward(entries)).items() if not each.obstacle}
+    return any(entry.id in ids and placed.fit == "conflict" for entry, placed in _places(entries, found))
 
 
 def _places(chosen: Sequence[Entry], steps: Mapping[str, FileMerge]) -> list[tuple[Entry, Placed]]:

@@ -30,7 +30,9 @@ def is_for_the_editor(step: FileMerge, abilities: Abilities) -> bool:
     if before and after and not before & after:
         return False
     if buffer is not None:
-        return target.is_utf8 if current.is_utf8 else as_in_buffer(target.text, buffer) is not None
+        if current.is_utf8 != target.is_utf8 and not target.data.isascii():
+            return False  # a conversion, which the editor would undo on saving
+        return current.is_utf8 or as_in_buffer(target.text, buffer) is not None
     # Only an open file tells whether the editor wants CR in an edit, or adds its own on saving.
     is_guess = "\r\n" in before | after and not abilities.adapts_line_ends
     return current.survives_an_editor and target.survives_an_editor and not is_guess and not step.plan.new_path

@@ -107,10 +107,14 @@ def preview_of(now: FileMerge, entries: Sequence[Entry]) -> Preview:
     text = current or ""
     lines, end = split_lines(text), usual_line_end(text) or "\n"
     edits: list[Edit] = []
+    disputed: set[Edit] = set()
     quoted = 0  # several conflicts may share the user's lines
     for entry, placed in sorted(pairs, key=lambda pair: pair[1].edit.start if pair[1].edit else 0):
         place = placed.edit or Edit(0, len(lines), ())
+        if placed.fit == "conflict" and placed.edit and place in disputed:
+            continue  # hunks that share lines share their conflict
         if placed.fit == "conflict":
+            disputed.add(place)
             unquoted, quoted = "".join(lines[max(place.start, quoted) : place.end]), max(place.end, quoted)
             proposed = "".join(place.lines) if placed.edit else sides(entry.patch)[1]
             yours, theirs = (_ended(side, end) for side in (unquoted, proposed))

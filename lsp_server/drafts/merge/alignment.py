@@ -65,7 +65,11 @@ class Alignment:
 
     def now(self, line: int) -> int:
         """Where a line is that no piece holds, or that begins one. An insertion there lies above it."""
-        above = max([self.spans.above(line), *(piece for piece in self.pieces(line, line) if piece.end <= line)])
+        above = self.spans.above(line)
+        for span in self.spans.touching(line, line):
+            if span.start <= line < span.end:
+                top = Span(span.start, span.start, span.new_start, span.new_start)
+                above = max(top, self._cut(span).above(line))
         return above.new_end + line - above.end
 
     def is_layout(self, span: Span) -> bool:
@@ -129,7 +133,7 @@ def line_numbers(tokens: Tokens) -> list[int]:
 
 def kept_tokens(count: int, spans: Sequence[Span]) -> dict[int, int]:
     """Where each token is that the spans leave alone."""
-    kept, i, j = {}, 0, 0
+    kept, i, j = dict[int, int](), 0, 0
     for span in [*spans, Span(count, count, 0, 0)]:
         kept |= dict(zip(range(i, span.start), range(j, j + span.start - i), strict=True))
         i, j = span.end, span.new_end

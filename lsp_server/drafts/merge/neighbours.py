@@ -20,6 +20,8 @@ def fits_neighbours(texts: Alignment, edit: Edit, reach: tuple[int, int], merged
     while bottom < len(texts.base) and not texts.base[bottom].strip():
         bottom += 1
     ours = texts.base[edit.start : edit.end], bare_lines(edit.lines)
+    if not any(map(_filled, ours)):
+        return True
     for piece in texts.pieces(top, bottom):
         if piece in merged_with or texts.is_layout(piece):
             continue
@@ -52,7 +54,10 @@ def _keeps_edge(old: Sequence[str], new: Sequence[str], edge: int, language: Lan
     old, new = _filled(old), _filled(new)
     if not (old and new) or indent_of(old[edge]) != indent_of(new[edge]):
         return False
-    return len(old) == len(new) == 1 or (old[edge] != new[edge] and is_same_line(old[edge], new[edge], language))
+    if old[edge] == new[edge] or len(old) == len(new) == 1:
+        return len(old) == len(new) == 1
+    is_wrapped = edge == _TOP and new[0].rstrip().endswith(("(", "[")) and old[0].startswith(new[0].rstrip())
+    return is_wrapped or is_same_line(old[edge], new[edge], language)
 
 
 def _filled(lines: Sequence[str]) -> list[str]:

@@ -55,19 +55,18 @@ def place_edits(base: str, current: str, edits: Sequence[Edit], path: str) -> li
 def _place(base: str, current: str, edits: Sequence[Edit], language: Language) -> list[Placement]:
     texts = original = align(base, current, language)
     present = find_present(texts, edits)
-    rest, shift = dict[int, Edit](), 0
+    moved, shift = [], 0
     for n, edit in enumerate(edits):
-        if n in present:
-            shift += len(edit.lines) - (edit.end - edit.start)
-        else:
-            rest[n] = evolve(edit, start=edit.start + shift, end=edit.end + shift)
+        moved.append(evolve(edit, start=edit.start + shift, end=edit.end + shift))
+        shift += (len(edit.lines) - (edit.end - edit.start)) * (n in present)
+    rest = {n: edit for n, edit in enumerate(moved) if n not in present}
     if present:  # what both sides have is no change of either
         base = apply_edits(base, (edits[n] for n in present))[0]
         texts = align(base, current, language)
     found: dict[int, Placement] = {}
     removed = {n: original.base[edits[n].start : edits[n].end] for n in present}
     for n, (start, end) in present.items():
-        fit: Fit = "conflict" if stays_elsewhere(texts, removed[n], edits[n].lines) else "present"
+        fit: Fit = "conflict" if stays_elsewhere(texts, removed[n], edits[n].lines, moved[n].start) else "present"
         found[n] = Placement(fit, Edit(start, end, edits[n].lines))
     placed = _place_changes(texts, base, current, list(rest.values()), [line for n in removed for line in removed[n]])
     found |= zip(rest, placed, strict=True)
@@ -119,8 +118,10 @@ class _Parsed:
         both = apply_edits(self.current, (self.clean[region] for region in regions))[0]
         if syntax.breaks(agent, self.current, both, language):
             return False
-        by_tokens = any(region.pieces for region in regions)
-        return not by_tokens or syntax.adds_up(self.base, agent, self.current, both, language)
+        if not any(region.pieces for region in regions):
+            return True
+        base = apply_edits(self.base, (region.common for region in regions if region.common))[0]
+        return syntax.adds_up(base, agent, self.current, both, language)
 
 
 def _with_last_line_end(texts: Alignment, region: Region, edit: Edit) -> Edit:

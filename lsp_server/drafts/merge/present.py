@@ -59,16 +59,16 @@ def _shown(texts: Alignment, edits: Sequence[Edit], start: int, end: int) -> lis
     new_start = near[0].new_start - near[0].start + start
     old, now = texts.base[start:end], texts.current[new_start : near[-1].new_end + end - near[-1].end]
     wanted = bare_lines(with_edits(texts.base, start, end, edits))
-    rest = diff(wanted, now)
-    if rest and not (_lies_between(old, wanted, now) and _lies_between(*map(words_of, (old, wanted, now)))):
+    rest = Spans(diff(wanted, now))
+    if rest.all and not (_lies_between(old, wanted, now) and _lies_between(*map(words_of, (old, wanted, now)))):
         return None
     places, growth = [], -start
     for edit in edits:
         place = Edit(edit.start + growth, edit.start + growth + len(edit.lines), ())
         growth += len(edit.lines) - (edit.end - edit.start)
-        if any(_spoils(span, place, edit) for span in rest):
+        if any(_spoils(span, place, edit) for span in rest.touching(place.start, place.end)):
             return None
-        above = Spans(rest).above(place.start)
+        above = rest.above(place.start)
         at = new_start + above.new_end + place.start - above.end
         places.append((at, at + len(edit.lines)))
     return places

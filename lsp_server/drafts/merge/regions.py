@@ -10,7 +10,7 @@ from lsp_server.drafts.merge.alignment import Alignment
 from lsp_server.drafts.merge.indentation import reindenting
 from lsp_server.drafts.merge.neighbours import fits_neighbours
 from lsp_server.drafts.merge.reach import reaches
-from lsp_server.drafts.merge.token_merge import merge_tokens
+from lsp_server.drafts.merge.token_merge import merge_tokens, with_common_changes
 from lsp_server.drafts.text import bare, bare_lines
 
 
@@ -23,6 +23,7 @@ class Region:
     edits: dict[int, Edit]
     pieces: list[Span] = Factory(list)
     fits: bool = True
+    common: Edit | None = None  # the changes that both sides made there
 
 
 def regions_of(texts: Alignment, edits: Sequence[Edit]) -> list[Region]:
@@ -60,27 +61,32 @@ def agents_version(texts: Alignment, region: Region) -> Edit:
 
 def merged(texts: Alignment, region: Region, own: Edit) -> Edit | None:
     """`own` is the agent's version. None is a conflict."""
-    if not region.fits:
-        return None
     new = bare_lines(own.lines)
-    if not (reindent := reindenting(texts, region.start, region.end, new)):
+    if not (region.fits and (reindent := reindenting(texts, region.start, region.end, new))):
         return None
     if not region.pieces:
         return Edit(own.start, own.end, tuple(map(reindent, own.lines)))
-    old, now = list(map(reindent, texts.base[region.start : region.end])), texts.current_lines[own.start : own.end]
-    ends = {line[len(bare(line)) :] for line in (*own.lines, *now)} - {""}
-    old_ends = {line[len(bare(line)) :] for line in texts.base_lines[region.start : region.end]}
-    if len(ends := ends - old_ends or ends) > 1 or len(old_ends - {""}) > 1:
-        return None  # mixed line ends
-    if (lines := merge_tokens(old, list(map(reindent, new)), bare_lines(now), texts.language)) is None:
+    old, now = texts.base_lines[region.start : region.end], texts.current_lines[own.start : own.end]
+    if not (end := _line_end(old, own.lines, now)):
         return None
-    end = ends.pop() if ends else "\n"
+    base = bare_lines(old)
+    if (common := with_common_changes(base, new, bare_lines(now), texts.language)) != base:
+        region.common = Edit(region.start, region.end, tuple(line + end for line in common))
+    lines = merge_tokens([*map(reindent, common)], [*map(reindent, new)], bare_lines(now), texts.language)
+    if lines is None:
+        return None
     result = [line + end for line in lines]
-    sides = texts.base_lines[region.start : region.end], own.lines, now
-    was_open, ours, theirs = (bool(side) and bare(side[-1]) == side[-1] for side in sides)
+    was_open, ours, theirs = (bool(side) and bare(side[-1]) == side[-1] for side in (old, own.lines, now))
     if lines and lines[-1] and (theirs if ours == was_open else ours):
         result[-1] = lines[-1]  # the file's last line has no end
     return _trimmed(Edit(own.start, own.end, tuple(result)), now)
+
+
+def _line_end(base: Sequence[str], *sides: Sequence[str]) -> str | None:
+    """None where they are mixed."""
+    old, *new = ({line[len(bare(line)) :] for line in lines} - {""} for lines in (base, *sides))
+    ends = set[str]().union(*new) - old or old or {"\n"}
+    return ends.pop() if len(ends) == 1 and all(len(each) <= 1 for each in (old, *new)) else None
 
 
 def _trimmed(edit: Edit, old: Sequence[str]) -> Edit:

@@ -50,6 +50,25 @@ def merge_tokens(
         return None
 
 
+def with_common_changes(
+    base: Sequence[str], agent: Sequence[str], user: Sequence[str], language: Language
+) -> Sequence[str]:
+    """The base with the tokens that both sides changed alike, so that those are no change of either."""
+    if not is_small(base, agent, user):
+        return base
+    old = tokens_of(base, language)
+    ours, theirs = (_side(old, tokens_of(lines, language)) for lines in (agent, user))
+    alike = {(span.start, span.end): theirs.tokens.keys[span.new_start : span.new_end] for span in theirs.spans}
+    parts, done = [], 0
+    for start, end, new_start, new_end in ours.spans:
+        if alike.get((start, end)) == ours.tokens.keys[new_start:new_end]:
+            parts += [old.text(done, start), ours.tokens.text(new_start, new_end), ours.tokens.gaps[new_end]]
+            parts += old.texts[end : end + 1]
+            done = end + 1
+    rest = old.text(done, len(old.keys)) + old.gaps[-1] if done <= len(old.keys) else ""
+    return "".join([*parts, rest]).split("\n")[1:-1]
+
+
 def _side(old: Tokens, new: Tokens) -> _Side:
     spans = sure_diff(old.keys, new.keys)
     return _Side(new, spans, kept_tokens(len(old.keys), spans))
@@ -124,6 +143,8 @@ def _replacement(old: Tokens, span: Span, new: Tokens, other: Tokens, at: int, l
         places = {0: -1 if following in _CLOSERS or own[0] != before[0] else 0}
     elif count or "\n" in before[0]:
         places = {0: 0, len(texts): -1}
+        if count and old.texts[span.end - 1] == texts[0] == ",":
+            places[1] = -1  # one more item in a list
     else:  # one gap becomes two
         leads = following not in _CLOSERS and bool(WORD.search(texts[0])) == bool(WORD.search(following))
         trails = not leads or (span.start and texts[-1] == old.keys[span.start - 1])

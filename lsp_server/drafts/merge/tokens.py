@@ -23,6 +23,10 @@ class Tokens:
     keys: list[str]  # equal for tokens that mean the same
     gaps: list[str]  # before each token, and after the last; the first begins with a newline
 
+    def text(self, start: int, end: int) -> str:
+        """These tokens, each after its gap."""
+        return "".join(map(str.__add__, self.gaps[start:end], self.texts[start:end]))
+
     def indents(self) -> list[str]:
         """Of each line that does not continue a bracket."""
         depths = [0, *accumulate(_DEPTH.get(key, 0) for key in self.keys)]
