@@ -9,7 +9,7 @@ import platform
 import sys
 import time
 
-from benchmarks import codex, fan_out, first_command, grep, latency, scaling, start_up
+from benchmarks import codex, fan_out, first_command, grep, growth, latency, scaling, start_up
 from benchmarks.rig import TOOLS
 from benchmarks.table import HEADER, Broken
 from lsp_server.lsp.server import YOUNG_OBJECTS
@@ -26,6 +26,9 @@ ROWS = {
     "agents": (scaling.agents, 3),
     "rounds": (scaling.rounds, 3),
     "merge": (scaling.merged_lines, 7),
+    "typing": (growth.typing, 1),
+    "applies": (growth.applies, 1),
+    "edits": (growth.edits, 3),
     "store": (start_up.stored_agents, 5),
     "grep": (grep.against_ripgrep, 5),
     "first-command": (first_command.against_worktree, 3),

@@ -68,8 +68,8 @@ class Masking:
     async def result(self, text: str) -> str:
         shown, self._shown = self._shown, ""
         with CancelScope(shield=True):  # a call that has run keeps its result
-            text = await self.mask(text, shown)
-        return text
+            masked = await self.mask(text, shown)
+        return masked  # noqa: RET504 (to mypy, the scope may swallow an exception)
 
     def output(self, text: str) -> None:
         self._stream = self._stream or MaskedStream(self.masker, self._shown)

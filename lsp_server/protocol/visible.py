@@ -32,3 +32,13 @@ def cut_middle(text: str, limit: int) -> str:
 def ticks_around(text: str, least: int = 3) -> str:
     """A Markdown fence that nothing in the text can close."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def without_escapes(output: str) -> str:
+    """A program's output without its colours and cursor movements."""
+    if "\x1b" not in output:
+        return output
+    from rich.text import Text  # not before the answer to `initialize`
+
+    lines = output.split("\n")
+    return "\n".join(Text.from_ansi(line.rstrip("\r")).plain if "\x1b" in line else line for line in lines)

@@ -61,6 +61,7 @@ def _surroundings(reach: Reach, mount: Mount) -> list[_Step]:
     writable = [path for path in dict.fromkeys([*reach.writable, *pinned]) if path != path.parent]
     steps += [(path, ["--bind", path, path]) for path in writable if not _within(path, [root, *reach.hidden])]
     steps += [(path, ["--ro-bind-try", path, path]) for path in mount.rest]
+    steps += [(place, ["--bind" if may else "--ro-bind", source, place]) for source, place, may in reach.binds]
     unsaved = ((path, text) for path, text in mount.unsaved.items() if _is_in_view(path, reach, mount))
     return steps + [(path, ["--ro-bind", text, path]) for path, text in unsaved]
 

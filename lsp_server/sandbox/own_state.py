@@ -35,6 +35,7 @@ class StateFolder:
     never_kept: tuple[str, ...] = ()
     sealed_below: tuple[str, ...] = ()  # paths inside what is kept
     extra: Mapping[str, Path] = Factory(dict)  # files from elsewhere, of which it finds a copy here
+    named_by: str | None = None  # a variable that makes it look for those here
 
     def keeps(self, name: str) -> bool:
         return _matches(name, self.kept) and not _matches(name, (*self.never_kept, *_SCRATCH, *_DATABASES))
@@ -80,6 +81,10 @@ class OwnState:
                     with suppress(OSError, sqlite3.Error):  # it goes on without what cannot be read
                         self._show(real, stand_in / name, folder.keeps(name), layout)
         return layout
+
+    def variables(self) -> dict[str, str]:
+        """For an agent that is shown the stand-ins."""
+        return {folder.named_by: str(folder.path) for folder, _ in self._laid if folder.named_by}
 
     def keep(self) -> None:
         """Once the agent has ended: brings back what it made or replaced, of all that may come back."""

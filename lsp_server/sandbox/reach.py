@@ -77,18 +77,8 @@ class Reaches:
             network=escalate or (widened and options.network_access),
         )
 
-    def of_hosted(
-        self,
-        settings: Settings,
-        root: Path,
-        temporary: Path = TMP,
-        own: OwnState | None = None,
-        *,
-        writable: bool = True,
-    ) -> Reach:
+    def of_hosted(self, settings: Settings, root: Path, temporary: Path, own: OwnState, *, writable: bool) -> Reach:
         """An external agent has what a command has, the network, and its own state."""
-        if own is None:
-            return self._of_hosted_at_home(settings, root)
         reach = self.of_command(settings, root, temporary, writable=writable, escalate=False)
         if reach.whole_disk:
             return reach
@@ -104,20 +94,6 @@ class Reaches:
             binds=tuple(bind for bind in binds if not bind.place.is_relative_to(root)),
             sealed=tuple(layout.sealed),
             network=True,
-            nests=True,
-        )
-
-    def _of_hosted_at_home(self, settings: Settings, root: Path) -> Reach:
-        """An external agent signs in and keeps its history as it always does."""
-        self._make_ours()
-        homes, hidden = self._homes, _existing(self._ours)
-        own = [homes.user, homes.codex, homes.claude, TMP, Path(self._environ.get("TMPDIR") or TMP)]
-        return Reach(
-            writable=_outside([*own, *map(Path, settings.sandbox_workspace_write.writable_roots)], (root, *hidden)),
-            hidden=hidden,
-            whole_disk=settings.sandbox_mode == "danger-full-access",
-            network=True,
-            sockets=True,
             nests=True,
         )
 

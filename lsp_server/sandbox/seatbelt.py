@@ -52,12 +52,10 @@ class Seatbelt:
             "(version 1)",
             "(allow default)" if reach.sockets else _CONFINED,
             _NETWORK if reach.network and not reach.sockets else "",
-            '(deny file-write*)\n(allow file-write* (subpath "/dev"))'
-            if reach.sockets and not reach.whole_disk
-            else "",
             rule("allow file-write*", [TMP.resolve(), *reach.writable]),
             rule("deny file-write*", mount.rest),
-            rule("allow file-write*", reopened),
+            rule("allow file-write*", [*reopened, *(bind.place for bind in reach.binds if bind.writable)]),
+            rule("deny file-write*", reach.sealed),
             rule(
                 "deny file-write-unlink",
                 {above for path in (*guarded, *mount.rest) for above in path.parents},

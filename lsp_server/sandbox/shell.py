@@ -20,6 +20,7 @@ from lsp_server.sandbox.backends import Backend, Backends, find_program
 from lsp_server.sandbox.collect import Collected
 from lsp_server.sandbox.environment import command_environment
 from lsp_server.sandbox.output import Output
+from lsp_server.sandbox.own_state import OwnState
 from lsp_server.sandbox.process import Launch, SandboxError, running
 from lsp_server.sandbox.reach import TMP, Reach, Reaches
 from lsp_server.sandbox.site import Site
@@ -112,20 +113,28 @@ class Shell:
         settings: Settings,
         *,
         extra_env: Mapping[str, str] | None = None,
+        own: OwnState | None = None,
         writable: bool = True,
     ) -> AsyncIterator[Hosted]:
-        """For an external agent, which keeps its network and its home. Its writes join the draft at the end."""
-        extra = extra_env or {}
+        """For an external agent, which also gets the network and its own state. Its writes join the draft at the end."""
+        extra, backend = dict(extra_env or {}), await self.backend(settings)
+        state = own if own and backend.confines else OwnState()
+        writable = writable and settings.sandbox_mode != "read-only"
 
         def plan() -> tuple[Sequence[str], Reach]:
             environ = {**self._environ, **extra}
             if not (program := argv[0] if os.sep in argv[0] else find_program(argv[0], environ)):
                 raise FileNotFoundError(errno.ENOENT, "not on PATH", argv[0])
-            return [program, *argv[1:]], self._reaches.of_hosted(settings, self._draft.root)
+            reach = self._reaches.of_hosted(settings, self._draft.root, self._site.temporary, state, writable=writable)
+            extra.update(state.variables() if backend.mounts else {})
+            return [program, *argv[1:]], reach
 
-        writable = writable and settings.sandbox_mode != "read-only"
-        async with self._session(plan, settings, extra, writable=writable, keep=True, output=None) as session:
-            yield session
+        try:
+            async with self._session(plan, settings, extra, writable=writable, keep=True, output=None) as session:
+                yield session
+        finally:
+            with anyio.CancelScope(shield=True):
+                await to_thread.run_sync(state.keep)
 
     @asynccontextmanager
     async def _session(

@@ -48,6 +48,7 @@ MIGRATIONS: list[Sequence[str]] = [
             '$.proposal.verification.verdict', 'notRun', '$.proposal.verification.exitCode', NULL)
             WHERE json_extract(agent, '$.proposal.verification.exitCode') = 126
             AND json_extract(agent, '$.proposal.verification.output') LIKE 'The check was not run.%'""",
+        "ALTER TABLE blobs ADD COLUMN source TEXT",  # the blob that it is a difference from
     ),
 ]
 

@@ -1,8 +1,9 @@
 """What is stored of an agent beside its public face, and its form as JSON."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import cattrs
 from attrs import Factory, frozen
@@ -10,10 +11,12 @@ from cattrs.strategies import configure_tagged_union
 
 from lsp_server.config.settings import WireApi
 from lsp_server.drafts.files import File
-from lsp_server.drafts.ledger import Ledger
+from lsp_server.drafts.ledger import Entry, Ledger
 from lsp_server.drafts.patches import Patch
 from lsp_server.models.messages import Message
 from lsp_server.protocol.types import Difficulty, Permission, SandboxMode
+
+T = TypeVar("T")
 
 
 @frozen
@@ -80,27 +83,24 @@ class Work:
     excused: bool = False  # its parent had its task done in another way, or gave it up on purpose
 
 
-class _Blobs(dict[str, bytes]):
-    """File contents by digest. A record names them, so that one base is stored once however many hunks share it."""
+@frozen
+class FileWork:
+    """The part of `Work` that is about one file."""
 
-    def put(self, file: File) -> list[Any]:
-        self[file.digest] = file.data
-        return [file.digest, file.mode]
-
-    def file(self, digest: str, mode: int) -> File:
-        if (file := File(self[digest], mode)).digest != digest:  # SQLite does not notice damage within a value
-            raise ValueError("a stored file does not match its checksum")
-        return file
+    entries: list[Entry]
+    seen: dict[str, File | None]
 
 
 class Codec:
     """For one thread at a time."""
 
     def __init__(self) -> None:
-        self._blobs = _Blobs()
+        self._named: dict[str, File] = {}
+        self._blobs: Mapping[str, bytes] = {}
+        self._loaded: dict[tuple[str, int], File] = {}
         self._converter = converter = cattrs.Converter(omit_if_default=True, detailed_validation=False)
-        converter.register_unstructure_hook(File, lambda file: self._blobs.put(file))
-        converter.register_structure_hook(File, lambda value, _: self._blobs.file(*value))
+        converter.register_unstructure_hook(File, lambda file: self._name(file))
+        converter.register_structure_hook(File, lambda value, _: self._file(*value))
         configure_tagged_union(Patch, converter)
         converter.register_unstructure_hook(Patch | None, lambda patch: patch and converter.unstructure(patch, Patch))
         converter.register_structure_hook(Patch | None, lambda value, _: value and converter.structure(value, Patch))  # type: ignore[arg-type]
@@ -108,20 +108,33 @@ class Codec:
     def plain(self, record: Setup | Message) -> Any:
         return self._converter.unstructure(record)
 
-    def setup(self, text: str) -> Setup:
-        return self._converter.structure(json.loads(text), Setup)
-
     def message(self, data: object) -> Message:
         return self._converter.structure(data, Message)
 
-    def dump_work(self, work: Work) -> tuple[str, dict[str, bytes]]:
-        text = json.dumps(self._converter.unstructure(work))
-        blobs, self._blobs = self._blobs, _Blobs()
-        return text, blobs
+    def dump(self, record: Work | FileWork) -> tuple[str, dict[str, File]]:
+        """A record names its files by their digests, so that one base is stored once however many hunks share it."""
+        text = json.dumps(self._converter.unstructure(record))
+        named, self._named = self._named, {}
+        return text, named
 
-    def work(self, text: str, blobs: Mapping[str, bytes]) -> Work:
-        self._blobs = _Blobs(blobs)
+    @contextmanager
+    def reading(self, blobs: Mapping[str, bytes]) -> Iterator[None]:
+        """Around `load`, with the files' bytes by digest."""
+        self._blobs = blobs
         try:
-            return self._converter.structure(json.loads(text), Work)
+            yield
         finally:
-            self._blobs = _Blobs()
+            self._blobs, self._loaded = {}, {}
+
+    def load(self, text: str, cls: type[T]) -> T:
+        return self._converter.structure(json.loads(text), cls)
+
+    def _name(self, file: File) -> list[Any]:
+        self._named[file.digest] = file
+        return [file.digest, file.mode]
+
+    def _file(self, digest: str, mode: int) -> File:
+        file = self._loaded.setdefault((digest, mode), File(self._blobs[digest], mode))
+        if file.digest != digest:  # SQLite does not notice damage within a value
+            raise ValueError("a stored file does not match its checksum")
+        return file

@@ -23,6 +23,7 @@ from lsp_server.protocol.types import Agent, Event
 from lsp_server.store.database import FILE_NAME, connect, damaged, explained, readable_format, transaction
 from lsp_server.store.owners import Owners
 from lsp_server.store.records import Codec, Setup, Work
+from lsp_server.store.works import WorkWriter, read_work
 
 Json = dict[str, Any]
 
@@ -94,6 +95,7 @@ class Store:
         self.path = folder / FILE_NAME
         self.owners = Owners(folder / "owners")
         self._writer, self._reader = _Channel(self.path, "IMMEDIATE"), _Channel(self.path, "DEFERRED")
+        self._works = WorkWriter()
 
     def close(self) -> None:
         self._reader.close()
@@ -102,11 +104,19 @@ class Store:
 
     def write(self, batch: Batch) -> int:
         """The trees of the batch are new or claimed. Returns the store's clock."""
+        outdated = list(batch.works)
+        try:
+            clock = self._write(batch)
+            outdated = [agent.id for _, agent, _ in batch.agents if not agent.active]
+            return clock
+        finally:
+            self._works.forget(outdated)
+
+    def _write(self, batch: Batch) -> int:
         me = self.owners.me
         with self._writer.use() as db:
             self.owners.enrol()
             codec = self._writer.codec
-            works = {agent: codec.dump_work(work) for agent, work in batch.works.items()}
             db.execute("UPDATE clock SET now = now + 1")
             now: int = db.execute("SELECT now FROM clock").fetchone()[0]
             for tree, folder in batch.trees.items():
@@ -120,10 +130,8 @@ class Store:
             ]
             _bulk(db, _PUT_AGENTS, agents, now, me)
             records = [(agent, "setup", json.dumps(codec.plain(setup))) for agent, setup in batch.setups.items()]
-            records += [(agent, "work", text) for agent, (text, _) in works.items()]
-            _bulk(db, f"INSERT OR REPLACE INTO records {_rows(3)}", records)
-            for agent, (_, blobs) in works.items():
-                _put_blobs(db, agent, blobs)
+            records += [row for agent, work in batch.works.items() for row in self._works.write(db, codec, agent, work)]
+            _bulk(db, _PUT_RECORDS, records)
             _put_messages(db, codec, batch)
             _bulk(db, f"INSERT INTO events {_rows(3)}", [(e.agent_id, e.seq, to_json(e)) for e in batch.events])
             _bulk(db, f"UPDATE trees SET owner = NULL WHERE id IN ({_rows(1)})", [(t,) for t in batch.released])
@@ -226,6 +234,11 @@ _PUT_AGENTS = f"""
         updated_at = excluded.updated_at, changed = ?2, writer = ?3, agent = excluded.agent"""
 
 
+_PUT_RECORDS = f"""
+    INSERT INTO records SELECT * FROM ({_rows(3)}) WHERE true
+    ON CONFLICT (agent, kind) DO UPDATE SET record = excluded.record WHERE record != excluded.record"""
+
+
 def _bulk(db: sqlite3.Connection, statement: str, rows: Sequence[object], *more: object) -> None:
     if rows:
         db.execute(statement, (json.dumps(rows), *more))
@@ -237,13 +250,6 @@ def _gathered(db: sqlite3.Connection, query: str, arguments: Sequence[object]) -
         f"SELECT group_concat('[' || number || ',' || value || ']') FROM ({query})", arguments
     ).fetchone()
     return [value for _, value in sorted(json.loads(f"[{text or ''}]"), key=lambda pair: pair[0])]
-
-
-def _put_blobs(db: sqlite3.Connection, agent: str, blobs: dict[str, bytes]) -> None:
-    [text] = db.execute("SELECT json_group_array(digest) FROM blobs WHERE agent = ?", (agent,)).fetchone()
-    stored = set(json.loads(text))
-    db.executemany("DELETE FROM blobs WHERE agent = ? AND digest = ?", [(agent, d) for d in stored - blobs.keys()])
-    db.executemany("INSERT INTO blobs VALUES (?, ?, ?)", [(agent, d, blobs[d]) for d in blobs.keys() - stored])
 
 
 def _put_messages(db: sqlite3.Connection, codec: Codec, batch: Batch) -> None:
@@ -261,9 +267,8 @@ def _put_messages(db: sqlite3.Connection, codec: Codec, batch: Batch) -> None:
 def _agents_of(db: sqlite3.Connection, codec: Codec, tree: str) -> Iterator[StoredAgent]:
     query = """
         SELECT id, a.agent, (SELECT record FROM records WHERE agent = id AND kind = 'setup'),
-            (SELECT record FROM records WHERE agent = id AND kind = 'work'),
             (SELECT coalesce(max(seq), 0) FROM events WHERE agent = id)
         FROM agents a WHERE tree = ? ORDER BY number"""
-    for agent_id, agent, setup, work, last_seq in db.execute(query, (tree,)).fetchall():
-        blobs = dict(db.execute("SELECT digest, data FROM blobs WHERE agent = ?", (agent_id,)))
-        yield StoredAgent(from_json(json.loads(agent), Agent), codec.setup(setup), codec.work(work, blobs), last_seq)
+    for agent_id, agent, setup, last_seq in db.execute(query, (tree,)).fetchall():
+        work = read_work(db, codec, agent_id)
+        yield StoredAgent(from_json(json.loads(agent), Agent), codec.load(setup, Setup), work, last_seq)

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from lsp_server.models.messages import ToolSpec
 from lsp_server.protocol import limits
-from lsp_server.protocol.visible import cut_middle, one_line, visible
+from lsp_server.protocol.visible import cut_middle, one_line, visible, without_escapes
 from lsp_server.sandbox.service import Backend, CommandResult, Sandbox, SandboxError, Shell
 from lsp_server.sandbox.shell import check_command
 from lsp_server.tools.bash_secrets import secrets_named
@@ -34,7 +34,6 @@ _SPEC = ToolSpec(
     },
 )
 
-_TERMINAL_CODES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
 _BLOCKED = re.compile(
     "Read-only file system|Operation not permitted|Network is unreachable|Could not resolve|name resolution|EAI_AGAIN"
 )
@@ -66,7 +65,7 @@ def bash_tool(sandbox: Sandbox, shell: Shell) -> Tool:
                 timeout=seconds,
                 writable=context.writes,
                 escalate=call.escalate,
-                on_output=lambda text: context.output(_TERMINAL_CODES.sub("", text)),
+                on_output=lambda text: context.output(without_escapes(text)),
             )
         except OSError as error:
             raise ToolError(str(error)) from None
@@ -118,7 +117,7 @@ def _writes(context: ToolContext) -> bool:
 
 def _report(context: ToolContext, output: str, notes: str) -> str:
     """The notes come last and are never cut. A progress bar leaves only its last state."""
-    lines = _TERMINAL_CODES.sub("", output).split("\n")
+    lines = without_escapes(output).split("\n")
     text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines).rstrip()
     room = context.result_limit - len(notes) - 1
     return f"{cut_middle(visible(cut_middle(text, 2 * room)), room) or '(no output)'}\n{notes}"

@@ -156,12 +156,41 @@ async def test_a_program_that_never_answers(host, monkeypatch):
         await host.run("Go", command=("sleep", "60"))
 
 
-async def test_only_the_users_own_entry_gets_keys(host):
+@pytest.mark.parametrize(
+    ("entry", "keys"),
+    [
+        ({}, []),
+        ({"env_vars": ("GEMINI_API_KEY",)}, ["sk-gemini"]),
+        ({"kind": "codex"}, ["sk-codex", "sk-openai"]),
+        ({"kind": "claude-code"}, ["sk-anthropic"]),
+        ({"kind": "codex", "env_vars": ("GEMINI_API_KEY",), "from_project": True}, []),
+    ],
+)
+async def test_it_gets_no_key_but_its_own(host, entry, keys):
     host.settings = Settings(model_providers={"a": Provider(env_key="MINE")})
-    host.environ |= {"MINE": "sk-provider", "GEMINI_API_KEY": "sk-another"}
-    prompt = "$ say(str(os.environ).count('sk-provider') + str(os.environ).count('sk-another'))"
-    assert (await host.run(prompt)).text == "2"
-    assert (await host.run(prompt, from_project=True)).text == "0"
+    host.write("../home/.codex/config.toml", '[model_providers.own]\nenv_key = "OWN_KEY"\n')
+    names = {"MINE": "ours", "GITHUB_TOKEN": "github", "OWN_KEY": "codex"}
+    names |= {f"{name.upper()}_API_KEY": name for name in ("gemini", "openai", "anthropic")}
+    host.environ |= {name: f"sk-{value}" for name, value in names.items()}
+    result = await host.run("$ say(sorted(v for v in os.environ.values() if v.startswith('sk-')))", **entry)
+    assert result.text == str(keys)
+
+
+async def test_it_keeps_its_login_and_sessions_and_changes_nothing_else_at_home(host):
+    before = {".codex/auth.json": "old", ".codex/config.toml": "", ".bashrc": "", ".aws/credentials": "private"}
+    for name, text in before.items():
+        host.write(f"../home/{name}", text)
+    writes = "printf new > .codex/auth.json; mkdir .codex/sessions; printf one > .codex/sessions/1"
+    writes += "; echo x >> .codex/config.toml; echo x > .codex/hooks.json; echo x >> .bashrc; echo x > other"
+    result = await host.run(f"$ say(os.popen('cd; cat .codex/auth.json .aws/*; {writes}').read())", kind="codex")
+    files = (file for file in host.home.rglob("*") if file.is_file() and ".cache" not in file.parts)
+    after = {file.relative_to(host.home).as_posix(): file.read_text() for file in files}
+    assert (result.text, after) == ("old", before | {".codex/auth.json": "new", ".codex/sessions/1": "one"})
+
+
+async def test_another_program_keeps_its_state_in_the_folders_that_its_entry_names(host):
+    await host.run("$ os.system('cd ~/.peer; echo a > session; echo b > settings.json')", state_dirs=("~/.peer",))
+    assert [file.name for file in (host.home / ".peer").iterdir()] == ["session"]
 
 
 async def test_without_a_sandbox_the_user_is_asked_and_the_agent_works_in_a_copy(host):

@@ -63,7 +63,7 @@ def test_nothing_from_a_model_or_a_file_drives_the_terminal(cli, desk):
     run = cli.at_terminal("run", "--role", "lead", "--name", HOSTILE, "ODD")
     run.answer("y")
     run.answer("y")
-    assert run.finish() == 0
+    assert run.finish() == 1  # its child failed
     lead = cli.agents()[0]["id"]
     commands = [["list"], ["show", lead, "--full"], ["diff", lead, "--raw"], ["diff", lead, "--hunks"], ["roles"]]
 

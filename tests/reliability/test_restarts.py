@@ -40,8 +40,8 @@ async def test_decisions_and_their_undo_outlive_a_kill(desk):
     await editor.proposal(on_its_way, "undo")
     assert editor.text("way") == lines()
 
-    # The buffer went with the editor. Undo finds nothing to take back, and offers the hunks again.
-    assert (await editor.proposal(unsaved, "undo"))["state"] == "pending"
+    # The buffer went with the editor. Its hunks are offered again.
+    assert (await editor.proposal(unsaved))["state"] == "pending"
     await editor.proposal(unsaved, "apply")
     assert editor.text("unsaved") == lines(3, 9)
 

@@ -94,9 +94,9 @@ async def test_many_conflicts_with_a_rewritten_file_fit_a_message_and_one_is_res
     assert len(json.dumps(await editor.proposal(agent))) < limits.MESSAGE_BYTES
     assert (await editor.proposal(agent, "preview", path="a"))["proposed"].count("something else") == 5000
 
-    editor.type("a", rewritten, reformatted := text.replace(" ", "  "))
+    editor.type("a", rewritten, reformatted := text.replace("old", "mine"))
     hunk = (await editor.proposal(agent))["files"][0]["hunks"][7]
     await editor.proposal(agent, "resolve", hunk=hunk["id"], currentText=hunk["currentText"], text=hunk["newText"])
-    assert editor.text("a") == reformatted.replace("old  7\n", "new 7\n")
+    assert editor.text("a") == reformatted.replace("mine 7\n", "new 7\n")
     await editor.proposal(agent, "undo")
     assert editor.text("a") == reformatted

@@ -102,14 +102,14 @@ async def test_a_killed_server_takes_its_processes_with_it(agent):
     await until(lambda: not sleepers.count())
 
 
-async def test_a_hosted_agent_talks_keeps_its_home_and_writes_to_the_draft(agent):
+async def test_a_hosted_agent_talks_and_writes_only_to_the_draft(agent):
     sleepers = Sleepers()
     script = f'read line; echo "$line $GIVEN" > a; touch ~/history; {sleepers.start} pwd; wait'
     async with agent.shell.hosting(["sh", "-c", script], agent.settings, extra_env={"GIVEN": "key"}) as hosted:
         await hosted.process.stdin.send(b"hello\n")
         assert await hosted.process.stdout.receive() == f"{hosted.cwd}\n".encode()
     assert agent.changed() == {"a": b"hello key\n"} and hosted.collected.changed == ("a",)
-    assert (agent.home / "history").exists() and not (agent.root / "a").exists()
+    assert not (agent.home / "history").exists() and not (agent.root / "a").exists()
     await until(lambda: not sleepers.count())
 
 

@@ -9,7 +9,12 @@ TOOLS = {tool.name: tool for tool in (*READ_TOOLS, *WRITE_TOOLS, DIAGNOSTICS)}
 
 
 async def call(context, name, **arguments):
-    return await TOOLS[name].run(context, arguments)
+    """With the bookkeeping that an agent's loop does around each call."""
+    context.ledger = context.sync.before_call(context.ledger, arguments)
+    try:
+        return await TOOLS[name].run(context, arguments)
+    finally:
+        context.ledger = context.sync.record(context.ledger)
 
 
 async def refusal(context, name, **arguments):

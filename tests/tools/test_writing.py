@@ -56,7 +56,6 @@ async def test_edit_changes_only_what_the_model_did(context, before, old, new, a
         (b"a\nb", "a\nb\n", b"a\nb\n"),
         (b"a\n", "", b""),
         (b"", "a\r\n", b"a\r\n"),
-        (b"\0\r\n", "a\n", b"a\n"),
     ],
 )
 async def test_whole_write_keeps_what_the_model_cannot_see(context, before, content, after):

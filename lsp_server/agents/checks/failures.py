@@ -9,10 +9,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cache
 
-from rich.text import Text
-
 from lsp_server.drafts.files import File
 from lsp_server.drafts.text import bare_lines, split_lines
+from lsp_server.protocol.visible import without_escapes
 
 _LONGEST_LINE = 2000  # a longer one is compared as it is, which bounds the patterns' work
 _TIME = r"(?:\d+m ?)?\d+(?:[.,]\d+)? ?(?:[nuµm]?s|sec|seconds|milliseconds)\b"
@@ -97,9 +96,7 @@ def _records(output: str, files: Mapping[str, File | None]) -> Iterator[Record]:
 
 def _lines(output: str, files: Mapping[str, File | None]) -> Iterator[str]:
     places, marks = _Places(files), Counter[str]()
-    plain = (
-        Text.from_ansi(line).plain if "\x1b" in line else line for line in output.replace("\r\n", "\n").split("\n")
-    )
+    plain = without_escapes(output).replace("\r\n", "\n").split("\n")
     text = _TAP_PASS.sub("", "\n".join(line.rstrip() for line in plain))
     for line in _NODE_FIELDS.sub(r"\1", text).split("\n"):
         if len(line) > _LONGEST_LINE:

@@ -1,7 +1,6 @@
-"""Which program an entry stands for, what it is given, and which of its own modes it runs in."""
+"""Which program an entry stands for, and which of its own modes it runs in."""
 
 import os
-import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -34,7 +33,6 @@ _MODES = (
     ("read-only", "auto", "auto", "full-access"),  # codex-acp 0
     ("default", "acceptEdits", "auto", "bypassPermissions"),  # claude-agent-acp
 )
-_CREDENTIAL = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 
 
 def command_of(agent: ExternalAgent, root: Path, environ: Mapping[str, str]) -> list[str]:
@@ -50,16 +48,15 @@ def command_of(agent: ExternalAgent, root: Path, environ: Mapping[str, str]) -> 
     raise ExternalFailure(f"{agent.name} needs the program {', or '.join(names)}, which was not found. {advice}.")
 
 
-def credentials_for(agent: ExternalAgent, context: ToolContext) -> dict[str, str]:
-    """What a command's environment lacks, and an agent needs to reach its own model."""
-    if agent.from_project:
-        return {}
-    keys = context.settings.key_variables
-    return {name: value for name, value in context.environ.items() if name in keys or _CREDENTIAL.search(name)}
+def kind_of(agent: ExternalAgent) -> str | None:
+    program = Path(agent.command[0]).name if agent.command else None
+    return agent.kind or next((name for name, kind in _KINDS.items() if program in kind.programs), None)
 
 
 def sign_in_advice(agent: ExternalAgent) -> str:
     how = _KINDS[agent.kind].sign_in if agent.kind else "Sign in with its own command line"
+    if not (kind_of(agent) or agent.from_project):
+        how += ", and name its login folder in `state_dirs` or its key in `env_vars`"
     withheld = " It is set up by the project, so it gets no keys from the environment." * agent.from_project
     return f"{how}, then try again.{withheld}"
 

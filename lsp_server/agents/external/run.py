@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 
 import anyio
 
+from lsp_server.agents.external.logins import keys_for, state_of
 from lsp_server.agents.external.outcome import Emit, ExternalFailure, ExternalResult
-from lsp_server.agents.external.policy import command_of, credentials_for, level_of
+from lsp_server.agents.external.policy import command_of, level_of
 from lsp_server.config.settings import ExternalAgent
 from lsp_server.models.messages import Message
 from lsp_server.protocol.types import Usage
@@ -40,10 +41,12 @@ async def run_external(
     await anyio.to_thread.run_sync(importlib.import_module, "lsp_server.agents.external.session")
     from lsp_server.agents.external.session import Session
 
-    keys, writable = credentials_for(agent, context), level_of(agent, context) != "read-only"
+    keys = await anyio.to_thread.run_sync(keys_for, agent, context.environ)
+    own = await anyio.to_thread.run_sync(state_of, agent, argv, context.environ)
+    writable = level_of(agent, context) != "read-only"
     try:
         async with (
-            shell.hosting(argv, context.settings, extra_env=keys, writable=writable) as hosted,
+            shell.hosting(argv, context.settings, extra_env=keys, own=own, writable=writable) as hosted,
             anyio.create_task_group() as tasks,
         ):
             pipes = Pipes(hosted.process)

@@ -125,7 +125,7 @@ class Decisions:
             return evolve(entry, undo=back, batch=batch, branch=here)
 
         def landed(entry: Entry, back: Patch | None) -> Entry:
-            return evolve(sent(entry, back), decision="applied", sent=False)
+            return evolve(sent(entry, back), decision="applied", sent=False, restated=None)
 
         async with self._turn(member, patches):
             found = await to_thread.run_sync(merge_files, member.tree.view, patches)

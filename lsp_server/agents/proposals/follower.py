@@ -2,19 +2,46 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
 from lsp_server.agents.member import Member
 from lsp_server.agents.services import Services
+from lsp_server.drafts.buffers import Buffer
+from lsp_server.drafts.file_merge import FileMerge
+from lsp_server.drafts.ledger import Ledger, by_path
+from lsp_server.drafts.patches import sides
+from lsp_server.drafts.vicinity import Vicinity
 from lsp_server.drafts.view import relative
 from lsp_server.protocol.errors import Refusal, WrongMoment
 from lsp_server.protocol.types import AgentState
 
 _TYPING_PAUSE_SECONDS = 0.3
 _UNCLOSED = [state for state in get_args(AgentState) if state != "closed"]
+
+
+class _Vicinities:
+    """Of one proposal, in each open file of it."""
+
+    def __init__(self, folder: Path, ledger: Ledger, found: Mapping[str, FileMerge]) -> None:
+        self.ledger = ledger
+        self._files: dict[Path, Vicinity | None] = {folder / entry.path: None for entry in ledger.entries}
+        for path, group in by_path(ledger.open).items():
+            buffer, edits = found[path].buffer, [placed.edit for placed in found[path].plan.placed]
+            if buffer and all(edits) and not any(entry.sent for entry in ledger.entries):
+                places = [(edit.start, edit.end) for edit in edits if edit]
+                texts = (side for entry in group for side in sides(entry.patch))
+                self._files[folder / path] = Vicinity.of(buffer, places, texts)
+
+    def follows(self, path: Path, buffer: Buffer | None) -> bool:
+        """Whether the proposal stays as it is, now that this file has changed."""
+        if not (known := self._files.get(path)):
+            return path not in self._files
+        if moved := known.after(buffer):
+            self._files[path] = moved[0]
+        return bool(moved)
 
 
 class Follower:
@@ -24,6 +51,7 @@ class Follower:
         self._proposals = services.proposals
         self._writers = writers
         self._watched: dict[Member, None] = {}
+        self._vicinities: dict[Member, _Vicinities] = {}
         self._touched: set[Path] = set()
         self._typed = asyncio.Event()
         self._moves: asyncio.Queue[tuple[Path, Path]] = asyncio.Queue()
@@ -44,7 +72,7 @@ class Follower:
             await asyncio.sleep(_TYPING_PAUSE_SECONDS)
             self._typed.clear()
             touched, self._touched = self._touched, set()
-            for member in [member for member in self._watched if _is_affected(member, touched)]:
+            for member in [member for member in self._watched if self._is_affected(member, touched)]:
                 with suppress(Refusal):
                     await self.refresh_if_free(await self._registry.find(member.id))
 
@@ -76,17 +104,25 @@ class Follower:
             self._watched[member] = None
         else:
             self._watched.pop(member, None)
+            self._vicinities.pop(member, None)
 
     async def refresh_if_free(self, member: Member) -> None:
         if member.agent.active or member.agent.state == "closed" or member.tree.deciding.locked():
             return
-        ledger, _, summary = await self._proposals.assess(member)
+        ledger, found, summary = await self._proposals.assess(member)
+        if member in self._watched:
+            self._vicinities[member] = _Vicinities(member.tree.folder, ledger, found)
         if ledger is not member.work.ledger or summary != member.agent.proposal:
             with suppress(WrongMoment):  # it is another process's to keep true
                 async with self._registry.holding(member.id), member.tree.deciding:
                     if not member.agent.active:
                         await self._proposals.refresh(member)
                         self.watch(member)
+
+    def _is_affected(self, member: Member, touched: set[Path]) -> bool:
+        if (known := self._vicinities.get(member)) and known.ledger is member.work.ledger:
+            return not all(known.follows(path, self._services.workspace.buffers.open.get(path)) for path in touched)
+        return any(member.tree.folder / entry.path in touched for entry in member.work.ledger.entries)
 
     def _heard(self, path: Path) -> None:
         if self._watched:
@@ -113,7 +149,3 @@ class Follower:
 def _move_in(member: Member, old: Path, new: Path) -> tuple[str, str] | None:
     before, after = relative(member.tree.view, old), relative(member.tree.view, new)
     return (before, after) if before and after and ".git" not in after.split("/") else None
-
-
-def _is_affected(member: Member, touched: set[Path]) -> bool:
-    return any(member.tree.folder / entry.path in touched for entry in member.work.ledger.entries)

@@ -16,6 +16,7 @@ from lsp_server.drafts.text import bare, line_ends, with_line_ends
 
 Fit = Literal["clean", "conflict", "present"]
 
+_NEAR = 12  # lines: changes that are further apart, and each whole in itself, are not parsed
 _MOST_SUSPECTS = 12  # that are parsed one by one, to find which of them breaks the file
 
 
@@ -101,18 +102,25 @@ class _Parsed:
 
     def sound(self) -> Collection[Region]:
         """Without the regions that a parser objects to. Those nearest to the user's changes are suspected first."""
-        if self._holds(self.clean):
+        texts = self.texts
+        near = [region for region in self.clean if texts.spans.touching(region.start - _NEAR, region.end + _NEAR)]
+        if not (texts.language.grammar and (near or self._reaches_far())) or self._holds(self.clean):
             return self.clean
-        near = [region for region in self.clean if self.texts.spans.touching(region.start - 1, region.end + 1)]
         guilty = [region for region in near if not self._holds([region])] if len(near) <= _MOST_SUSPECTS else near
         for suspects in filter(None, (guilty, near)):
             if self._holds(others := self.clean.keys() - suspects):
                 return others
         return ()
 
+    def _reaches_far(self) -> bool:
+        texts, edits = self.texts, (edit for region in self.clean for edit in region.edits.values())
+        return any(syntax.reaches_far(texts.old(span), texts.new(span)) for span in texts.spans.all) or any(
+            syntax.reaches_far(texts.base[edit.start : edit.end], edit.lines) for edit in edits
+        )
+
     def _holds(self, regions: Collection[Region]) -> bool:
         language = self.texts.language
-        if not (regions and language.grammar):
+        if not regions:
             return True
         agent = apply_edits(self.base, (edit for region in regions for edit in region.edits.values()))[0]
         both = apply_edits(self.current, (self.clean[region] for region in regions))[0]

@@ -32,7 +32,7 @@ def clashes_afar(texts: Alignment, edits: Sequence[Edit], deleted_by_both: Itera
     removed = Counter(_keys(line for edit in edits for line in texts.base[edit.start : edit.end]))
     both = (Counter(_keys(line for edit in edits for line in edit.lines)) - removed).keys() & grown
     moved = {line for line in theirs.keys() - grown if _base_keys(texts)[line] == 1}
-    gone = set(_keys(deleted_by_both))
+    gone = set(_keys(deleted_by_both)) | (removed.keys() & _users_removals(texts))
     return {
         n
         for n, (edit, added) in enumerate(zip(edits, ours, strict=True))
@@ -74,6 +74,12 @@ def _users_additions(texts: Alignment) -> tuple[dict[str, list[_Addition]], set[
 
 
 @lru_cache(maxsize=2)
+def _users_removals(texts: Alignment) -> set[str]:
+    deleting = (span for span in texts.spans.all if not words_of(texts.new(span)))
+    return set(_keys(line for span in deleting for line in texts.old(span)))
+
+
+@lru_cache(maxsize=2)
 def _base_keys(texts: Alignment) -> Counter[str]:
     return Counter(_keys(texts.base))
 
@@ -91,6 +97,8 @@ def _addition(old: Sequence[str], new: Sequence[str], place: int = 0) -> _Additi
 def _is_repeat(texts: Alignment, ours: _Addition, theirs: _Addition, both: set[str]) -> bool:
     """Two new tests may share a line that the file is full of. They may not share their name, or most of their text."""
     shared = both & ours.lines.keys() & theirs.lines.keys()
+    if shared not in (ours.lines.keys(), theirs.lines.keys()):
+        shared = {line for line in shared if not line.isidentifier()}  # such as `end`
     known = _base_keys(texts)
     is_new = any(line not in known and (len(line) > _LONG or line in ours.heads) for line in shared)
     if abs(ours.place - theirs.place) > _NEAR:
@@ -99,9 +107,10 @@ def _is_repeat(texts: Alignment, ours: _Addition, theirs: _Addition, both: set[s
 
 
 def _adds_the_same_words(texts: Alignment, edit: Edit) -> bool:
-    """As a change close by does, on other lines or in another layout."""
+    """As a change close by does, where one of the two puts them on a line of their own."""
     near = texts.pieces(edit.start - _CLOSE, edit.end + _CLOSE)
-    pieces = [piece for piece in near if piece.size <= _NEAR and not edit.collides(piece.start, piece.end)]
+    apart = (piece for piece in near if piece.size <= _NEAR and not edit.collides(piece.start, piece.end))
+    pieces = [piece for piece in apart if not all(words_of(texts.base[s.start : s.end]) for s in (piece, edit))]
     ours = texts.base[edit.start : edit.end], edit.lines
     sides = ((texts.old(piece), texts.new(piece)) for piece in pieces)
     return any(_adds_no_more(ours, theirs) or _adds_no_more(theirs, ours) for theirs in sides)

@@ -2,8 +2,10 @@
 
 import ast
 import importlib
+import re
 import warnings
 from collections import Counter
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
     import tree_sitter
 
 MOST_CHARACTERS = limits.MIB
+_PAIRS = (("(", ")"), ("[", "]"), ("{", "}"), ("/*", "*/"))
+_QUOTES = ('"""', "'''", "`")
+_PAIRED = re.compile("|".join(map(re.escape, [*_QUOTES, *(mark for pair in _PAIRS for mark in pair)])))
 _MERE_BRACKETS = "parenthesized_expression"
 
 
@@ -23,11 +28,20 @@ def breaks(agent: str, user: str, merged: str, language: Language) -> bool:
     if not language.grammar or len(merged) > MOST_CHARACTERS:
         return False
     # Python's grammar in tree-sitter passes wrong indentation, and our own Python may be older than the project's.
-    if language is PYTHON and _compiles(merged):
-        return False
-    if language is PYTHON and _compiles(agent) and _compiles(user):
-        return True
-    return _has_error(merged, language.grammar) and not any(_has_error(t, language.grammar) for t in (agent, user))
+    if language is PYTHON and _compiles(user):
+        if _compiles(merged):
+            return False
+        if _compiles(agent):
+            return True
+    grammar = language.grammar
+    return not _has_error(user, grammar) and _has_error(merged, grammar) and not _has_error(agent, grammar)
+
+
+def reaches_far(old: Sequence[str], new: Sequence[str]) -> bool:
+    """Whether a change opens or closes something, so that it bears on how distant lines parse."""
+    before, after = (Counter(_PAIRED.findall("\n".join(lines))) for lines in (old, new))
+    after.subtract(before)
+    return any(after[one] != after[two] for one, two in _PAIRS) or any(after[quote] % 2 for quote in _QUOTES)
 
 
 def adds_up(base: str, agent: str, user: str, merged: str, language: Language) -> bool:

@@ -1,17 +1,20 @@
 """The agents as the editor was last told of them, and their proposals against the buffers as they are now."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from operator import is_
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from lsp_server.agents.core import Core
 from lsp_server.agents.member import Member
+from lsp_server.drafts.buffers import Buffer
+from lsp_server.drafts.vicinity import Typing, Vicinity
 from lsp_server.protocol.errors import Refusal
 from lsp_server.protocol.methods import ListParams
-from lsp_server.protocol.types import Agent, Proposal, ProposalFile
+from lsp_server.protocol.types import Agent, Hunk, Position, Proposal, ProposalFile, Range
 
 _EARLIER_AGENTS = 200  # of those that were in the store at the start
 
@@ -55,6 +58,7 @@ class Board:
         self._members: dict[str, Member] = {}  # finding one waits for the store, which a keystroke must not
         self._reviews: dict[str, Review] = {}
         self._paths: dict[str, set[Path]] = {}
+        self._vicinities: dict[str, dict[Path, Vicinity]] = {}
         self._changes = 0
         self._outdated: dict[str, int] = {}  # with the count of changes at that moment
 
@@ -81,6 +85,7 @@ class Board:
         if agent.state == "closed":
             for known in (self.agents, self.origins, self.unread, self._reviews, self._paths, self._outdated):
                 known.pop(agent.id, None)
+            self._vicinities.pop(agent.id, None)
         elif agent.active:
             self.unread.pop(agent.id, None)
         else:
@@ -94,9 +99,11 @@ class Board:
     def file_changed(self, path: Path) -> None:
         for agent_id, paths in self._paths.items():
             if not paths or path in paths:
-                self.outdate(agent_id)
+                self._changes += 1
+                self._outdated[agent_id] = self._changes
 
     def outdate(self, agent_id: str) -> None:
+        self._vicinities.pop(agent_id, None)
         self._changes += 1
         self._outdated[agent_id] = self._changes
 
@@ -126,6 +133,11 @@ class Board:
     async def review(self, agent: Agent) -> Review | None:
         if (known := self._reviews.get(agent.id)) and agent.id not in self._outdated:
             return known
+        if known and (moved := self._after_typing(known)):
+            del self._outdated[agent.id]
+            self._reviews[agent.id] = moved
+            return moved
+        buffers = self._core.services.workspace.buffers.open
         asked_at, services = self._outdated.get(agent.id), self._core.services
         self._paths.setdefault(agent.id, set())
         try:
@@ -138,6 +150,39 @@ class Board:
         review = Review(agent, proposal, member.tree.folder, frozenset(each.id for each in member.work.ledger.undoable))
         if self._outdated.get(agent.id) == asked_at:
             self._outdated.pop(agent.id, None)
+            self._vicinities[agent.id] = _vicinities(review, buffers)
         self._reviews[agent.id] = review
         self._paths[agent.id] = {review.folder / location_of(file)[0] for file in review.files}
         return review
+
+    def _after_typing(self, review: Review) -> Review | None:
+        """None unless all that has happened is typing far from its hunks."""
+        known, files = self._vicinities.pop(review.agent.id, None), []
+        if not known:
+            return None
+        for file in review.proposal.files:
+            path = review.folder / file.path
+            if not (moved := known[path].after(self._core.services.workspace.buffers.open.get(path))):
+                return None
+            known[path], typing = moved
+            files.append(evolve(file, hunks=tuple(_moved(h, typing) for h in file.hunks)) if typing.growth else file)
+        self._vicinities[review.agent.id] = known
+        is_same = all(map(is_, files, review.proposal.files))
+        return review if is_same else evolve(review, proposal=evolve(review.proposal, files=tuple(files)))
+
+
+def _vicinities(review: Review, buffers: Mapping[Path, Buffer]) -> dict[Path, Vicinity]:
+    """Empty unless it only changes lines of open files."""
+    found = {}
+    for file in review.files:
+        if review.proposal.earlier or file.kind != "modify" or not (buffer := buffers.get(review.folder / file.path)):
+            return {}
+        places = [(hunk.range.start.line, hunk.range.end.line) for hunk in file.hunks]
+        sides = (side for hunk in file.hunks for side in (hunk.old_text, hunk.new_text))
+        found[review.folder / file.path] = Vicinity.of(buffer, places, sides)
+    return found
+
+
+def _moved(hunk: Hunk, typing: Typing) -> Hunk:
+    by, ends = typing.moves(hunk.range.start.line), (hunk.range.start, hunk.range.end)
+    return evolve(hunk, range=Range(*(Position(end.line + by, end.character) for end in ends))) if by else hunk

@@ -1,6 +1,7 @@
 """Review in the source file: a hint for each undecided hunk, its diff on hover, and the actions that decide."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from lsprotocol.types import DiagnosticSeverity
@@ -17,6 +18,8 @@ from lsp_server.protocol.visible import one_line
 
 _MOST_MARKS = 1000  # of one proposal. The status page and the actions reach the rest
 _MOST_HOVERS = 5
+
+_lines = lru_cache(maxsize=4)(split_lines)  # many proposals may be for one buffer
 
 
 class Hunks(Feature):
@@ -58,7 +61,7 @@ class Hunks(Feature):
             buffer = self._workspace.buffers.open.get(review.folder / path)
             if file.kind == "create" and buffer is None:
                 continue
-            lines = split_lines(buffer.text) if buffer else None
+            lines = _lines(buffer.text) if buffer else None
             for hunk in file.hunks:
                 if hunk.state in ("pending", "conflicted"):
                     span = hunk.range if lines is None else self._visible(hunk, lines)
