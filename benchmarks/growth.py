@@ -2,6 +2,7 @@
 
 import asyncio
 import statistics
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -24,10 +25,9 @@ class Cost(NamedTuple):
 
 def _spent(editor: Editor) -> Cost:
     """By the server so far. The bytes are the pages of files that it has made dirty."""
-    process = Path(f"/proc/{editor.process.pid}")
-    cpu = sum(int((task / "schedstat").read_text().split()[0]) for task in (process / "task").iterdir())
-    io = dict(line.split(": ") for line in (process / "io").read_text().splitlines())
-    return Cost(cpu / 1e9, int(io["write_bytes"]))
+    pid = editor.process.pid
+    io = dict(line.split(": ") for line in Path(f"/proc/{pid}/io").read_text().splitlines())
+    return Cost(time.clock_gettime(~pid << 3 | 2), int(io["write_bytes"]))  # the id that clock_getcpuclockid gives
 
 
 def _since(before: Cost, editor: Editor) -> Cost:
@@ -53,7 +53,8 @@ def _kib(size: float) -> str:
 
 async def _type(editor: Editor, keystrokes: int) -> None:
     for n in range(keystrokes):
-        editor.type("code.py", "value_1000 ", "\nvalue_1000 " if n % 5 == 4 else "xvalue_1000 ")
+        name = f"value_{991 + n % 19} "  # on each line between two hunks
+        editor.type("code.py", name, f"\n{name}" if n % 5 == 4 else f"x{name}")
         await asyncio.sleep(_PAUSE_SECONDS)
 
 

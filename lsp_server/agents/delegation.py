@@ -163,8 +163,10 @@ class Delegation:
             head.append(f"Incomplete: {agent.incomplete}")
         if agent.proposal and (verification := agent.proposal.verification):
             head.append(in_full(verification) + " The files have changed since." * verification.stale)
-        if withheld := sorted(child.work.ledger.withheld):
+        left_out = child.work.ledger.left_out
+        if withheld := sorted(child.work.ledger.withheld.keys() - left_out.keys()):
             head.append(f"Left out, being outside its scope: {one_line(', '.join(withheld), 300)}")
+        head += [f"Left out: {one_line(f'{path}: {why}', 300)}" for path, why in sorted(left_out.items())[:5]]
         changed = list(by_path(child.work.ledger.open))
         if secrets := await to_thread.run_sync(self._secrets_among, changed):
             head.append(f"Changed too, and not shown since they may hold keys: {one_line(', '.join(secrets), 300)}")

@@ -20,6 +20,8 @@ class Abilities:
     reports_failures: bool = False  # if not, it may skip a stale edit and answer yes, or take version 0 as any version
     adapts_line_ends: bool = False  # to those of the file, in what it inserts
     hides_buffers: bool = False  # it may hold a file open, and edit it for us, without ever showing it to us
+    may_misplace: bool = False  # it may take an edit for a text that typing has changed, without a new version
+    reports_at_pause: bool = False  # it sends changes only once the user stops typing
     diagnostics: bool = False
 
 

@@ -15,7 +15,13 @@ from lsp_server.protocol.errors import Refusal
 
 _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
     "Work": {"run": work.run, "steer": work.steer, "list": agents.list_, "show": agents.show, "close": agents.close},
-    "Review": {"diff": proposals.diff, "apply": proposals.apply, "reject": proposals.reject, "undo": proposals.undo},
+    "Review": {
+        "diff": proposals.diff,
+        "apply": proposals.apply,
+        "reject": proposals.reject,
+        "resolve": proposals.resolve,
+        "undo": proposals.undo,
+    },
     "Set up": {"doctor": setup.doctor, "roles": setup.roles, "trust": setup.trust, "serve": setup.serve},
 }
 

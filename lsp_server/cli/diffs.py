@@ -2,16 +2,26 @@
 
 from collections.abc import Iterator
 
+from attrs import evolve
 from rich.segment import Segment
 from rich.style import Style
 
 from lsp_server.cli.screen import Line, Screen, paragraph
+from lsp_server.cli.session import Session
+from lsp_server.protocol.methods import IdParams
 from lsp_server.protocol.types import Hunk, HunkState, Proposal
 from lsp_server.protocol.visible import visible
 
 _LINE_STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
 _STATE_STYLES: dict[HunkState, str] = {"pending": "yellow", "conflicted": "red", "applied": "green", "rejected": "dim"}
 _ORDINARY = "\t\f\ufeff\u00ad\u200c\u200d"  # common in real files, harmless to a terminal, and needed by a patch
+
+
+async def as_printed(session: Session, proposal: Proposal) -> Proposal:
+    """In a pipe, what is not UTF-8 text goes as git's binary patch."""
+    if session.screen.out.is_terminal:
+        return proposal
+    return evolve(proposal, diff=(await session.core.review.patch(IdParams(proposal.id))).patch)
 
 
 def print_diff(screen: Screen, proposal: Proposal, *, raw: bool = False) -> None:
@@ -38,7 +48,8 @@ def hunk_lines(proposal: Proposal, only: HunkState | None = None) -> Iterator[Li
     for file in (*proposal.earlier, *proposal.files):
         for hunk in file.hunks:
             if only in (None, hunk.state):
-                place = f":{hunk.range.start.line + 1}" if file.kind == "modify" else f" ({file.kind})"
+                has_lines = file.kind in ("modify", "rename") and not hunk.renames
+                place = f":{hunk.range.start.line + 1}" if has_lines else f" ({file.kind})"
                 yield [(f"{hunk.id}  ", "bold"), (hunk.state, _STATE_STYLES[hunk.state]), f"  {file.path}{place}"]
                 yield from _sides(hunk)
 

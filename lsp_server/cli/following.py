@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 from lsp_server.agents.completion import shortfall
-from lsp_server.cli.diffs import print_diff
+from lsp_server.cli.diffs import as_printed, print_diff
 from lsp_server.cli.options import WorkFlags
 from lsp_server.cli.outcome import check_lines, incomplete_lines, next_steps, withheld_lines
 from lsp_server.cli.progress import Progress
@@ -54,7 +54,7 @@ async def follow(session: Session, flags: WorkFlags, start: Callable[[bool], Awa
     proposal = await core.review.get(IdParams(agent_id)) if agent.proposal else None
     agent = await session.agent(agent_id)
     if progress:
-        _report(screen, progress, agent, proposal)
+        _report(screen, progress, agent, proposal and await as_printed(session, proposal))
     else:
         screen.out.json(agent)
     family = await session.family(agent_id)
@@ -65,7 +65,7 @@ async def follow(session: Session, flags: WorkFlags, start: Callable[[bool], Awa
         to_apply=bool(flags.permissions.auto_apply),
         changed=any(each.proposal for each in family),
     )
-    screen.err.advise(next_steps(agent, family))
+    screen.err.advise(next_steps(agent, proposal, family))
     return status
 
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain, count
 from typing import NamedTuple
 
 _MOST_PAIRS = 400_000_000  # the exact search keeps a bit for each pair of lines
@@ -25,8 +26,8 @@ class Span(NamedTuple):
 
 def diff(old: Sequence[str], new: Sequence[str]) -> list[Span]:
     """In order, with at least one equal line between two spans."""
-    numbers: dict[str, int] = {}
-    a, b = ([numbers.setdefault(line, len(numbers)) for line in side] for side in (old, new))
+    numbers = dict(zip(chain(old, new), count()))
+    a, b = (list(map(numbers.__getitem__, side)) for side in (old, new))
     spans: list[Span] = []
     ahead = [Span(0, len(a), 0, len(b))]
     while ahead:

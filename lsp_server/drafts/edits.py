@@ -8,7 +8,7 @@ from lsp_server.drafts.diff import diff
 from lsp_server.drafts.text import split_lines, usual_line_end
 
 
-@frozen
+@frozen(cache_hash=True)
 class Edit:
     """Replaces the lines from `start` up to `end`."""
 
@@ -38,7 +38,8 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> tuple[str, list[Edit]]:
         result += edit.lines
         done = edit.end
     result += lines[done:]
-    for index in range(len(result) - 1):
+    seams = {index for each in inverses for index in range(each.start - 1, each.end) if 0 <= index < len(result) - 1}
+    for index in sorted(seams):
         line = result[index]
         if line[-1] not in "\r\n":
             result[index] += line_end  # it was the last line, and no longer is

@@ -12,8 +12,8 @@ from lsp_server.drafts.edits import Edit, apply_edits
 from lsp_server.drafts.files import File
 from lsp_server.drafts.git import is_mergeable
 from lsp_server.drafts.merge import Fit, Placement, place_edits
-from lsp_server.drafts.patches import FilePatch, LinePatch, ModePatch, Patch, RenamePatch
-from lsp_server.drafts.text import split_lines, with_line_ends
+from lsp_server.drafts.patches import FilePatch, LinePatch, ModePatch, Patch, RenamePatch, sides
+from lsp_server.drafts.text import readable, split_lines, with_line_ends
 
 
 class Where(NamedTuple):
@@ -31,6 +31,13 @@ class Placed:
     fit: Fit
     edit: Edit | None = None  # its lines in the current file; None for the file as a whole
     inverse: Patch | None = None  # None for a conflict
+    old: tuple[str, ...] | None = None  # of a conflict: the base's version of its lines
+
+    def sides(self, patch: Patch) -> tuple[str, str]:
+        """The old and the new text, for a person. Those of a conflict are of all the lines that it covers."""
+        if self.edit and self.old is not None:
+            return readable("".join(self.old)), readable("".join(self.edit.lines))
+        return sides(patch)
 
 
 @frozen
@@ -170,7 +177,7 @@ def _place_lines(current: File, patches: dict[int, LinePatch], where: Where) -> 
         elif placement.fit == "clean" and clean and clean[-1][0] == edit:
             clean[-1][1].append(n)
         elif placement.fit == "conflict" or (clean and clean[-1][0].collides(edit.start, edit.end)):
-            placed[n] = Placed("conflict", edit)
+            placed[n] = Placed("conflict", edit, None, placement.old)
         else:
             clean.append((edit, [n]))
     if not clean:

@@ -66,7 +66,8 @@ class _Recording:
 
     def _pair_deletions(self) -> None:
         """A deletion is half of a rename, or half of a move that cannot land, or just that."""
-        allows, paths = self._draft.scope.allows, {*self._changes, *self._earlier, *self._conflicts}
+        allows, paths = self._draft.scope.allows, {path for path, each in self._changes.items() if each.new is None}
+        paths.update(self._conflicts, (entry.path for entry in self._ledger.open if not entry.drafted))
         gone = {path: file for path in paths - self._renames.keys() if (file := self._deleted(path)) and allows(path)}
         if not gone:
             return

@@ -25,6 +25,8 @@ def readable(text: str) -> str:
 
 def split_lines(text: str) -> list[str]:
     """Each line keeps its end."""
+    if "\r" not in text and len(lines := text.splitlines(keepends=True)) == text.count("\n") and text[-1:] == "\n":
+        return lines  # several times as fast
     return _LINE.findall(text)
 
 
@@ -38,8 +40,8 @@ def bare_lines(lines: Sequence[str]) -> list[str]:
 
 def line_ends(text: str) -> dict[str, int]:
     """How often each style of line end occurs, if it does."""
-    both = text.count("\r\n")
-    counts = {"\n": text.count("\n") - both, "\r\n": both, "\r": text.count("\r") - both}
+    returns, both = (text.count("\r"), text.count("\r\n")) if "\r" in text else (0, 0)
+    counts = {"\n": text.count("\n") - both, "\r\n": both, "\r": returns - both}
     return {end: count for end, count in counts.items() if count}
 
 
@@ -49,4 +51,4 @@ def usual_line_end(text: str) -> str | None:
 
 
 def with_line_ends(text: str, end: str) -> str:
-    return _LINE_END.sub(end, text)
+    return text if end == "\n" and "\r" not in text else _LINE_END.sub(end, text)

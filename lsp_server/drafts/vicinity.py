@@ -10,7 +10,7 @@ from attrs import frozen
 from lsp_server.drafts.buffers import Buffer
 from lsp_server.drafts.text import split_lines
 
-_MARGIN = 12  # lines
+_MARGIN = 8  # lines
 
 
 @frozen

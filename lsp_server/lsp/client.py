@@ -31,6 +31,8 @@ def abilities_of(params: types.InitializeParams, encoding: Encoding) -> Abilitie
     transactional = edit.failure_handling in ("transactional", "textOnlyTransactional", "undo")
     # An editor attaches a server by language. Our extension attaches it to every file, and a script has no languages.
     by_language = params.capabilities.text_document is not None and not announces(params, "panel")
+    is_eglot = params.client_info is not None and params.client_info.name == "Eglot"
+    counts_typing = edit.document_changes and (operations or edit.failure_handling) and not is_eglot
     return Abilities(
         encoding=encoding,
         applies_edits=bool(workspace.apply_edit or workspace.workspace_edit),
@@ -40,6 +42,8 @@ def abilities_of(params: types.InitializeParams, encoding: Encoding) -> Abilitie
         reports_failures=edit.failure_handling is not None,
         adapts_line_ends=bool(edit.normalizes_line_endings),
         hides_buffers=by_language and not transactional,
+        may_misplace=not (transactional or counts_typing),
+        reports_at_pause=is_eglot,
         diagnostics=announces(params, "diagnostics"),
     )
 

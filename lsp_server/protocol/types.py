@@ -252,6 +252,12 @@ class Proposal:
     warning: str | None = None
     """For the user to see before and after applying: another branch is checked out."""
 
+    @property
+    def outside_scope(self) -> list[str]:
+        """The withheld paths that have no other reason."""
+        explained = {each.path for each in self.left_out}
+        return [path for path in self.withheld if path not in explained]
+
 
 @frozen
 class DispatchedTask:

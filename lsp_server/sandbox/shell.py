@@ -116,7 +116,7 @@ class Shell:
         own: OwnState | None = None,
         writable: bool = True,
     ) -> AsyncIterator[Hosted]:
-        """For an external agent, which also gets the network and its own state. Its writes join the draft at the end."""
+        """For an external agent, which also has the network and its own state. Its writes are kept at the end."""
         extra, backend = dict(extra_env or {}), await self.backend(settings)
         state = own if own and backend.confines else OwnState()
         writable = writable and settings.sandbox_mode != "read-only"

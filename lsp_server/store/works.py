@@ -3,17 +3,19 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping
+from urllib.parse import quote, unquote
 
 from attrs import Factory, define, evolve
 
 from lsp_server.drafts.files import File
-from lsp_server.drafts.ledger import by_path
+from lsp_server.drafts.ledger import Entry, by_path
 from lsp_server.store.deltas import delta, restored
 from lsp_server.store.records import Codec, FileWork, Work
 
-_WORK, _FILE = "work", "file "  # kinds of record; the second is followed by the path, as JSON
+_WORK, _FILE = "work", "file/"  # kinds of record; the second is followed by the path
 
-Part = Work | FileWork
+# A file's hunks, and what was seen of it. Not yet a FileWork, since this is quicker to make and to compare.
+Part = Work | tuple[list[Entry], dict[str, File | None]]
 
 
 @define
@@ -41,14 +43,14 @@ class WorkWriter:
         stored = self._stored[agent] = self._stored.get(agent) or _look_up(db, agent)
         parts, rows = _parts(work), []
         gone = stored.parts.keys() - parts.keys()
-        db.executemany("DELETE FROM records WHERE agent = ? AND kind = ?", [(agent, kind) for kind in gone])
+        db.executemany("DELETE FROM records WHERE agent = ? AND kind = ?", [(agent, _quoted(kind)) for kind in gone])
         may_have_garbage = bool(gone) or not stored.uses
         for kind in gone:
             stored.uses.pop(kind, None)
         for kind, part in parts.items():
             if stored.parts.get(kind) != part:
-                text, files = codec.dump(part)
-                rows.append((agent, kind, text))
+                text, files = codec.dump(part if isinstance(part, Work) else FileWork(*part))
+                rows.append((agent, _quoted(kind), text))
                 _put_blobs(db, agent, files, stored.sources)
                 may_have_garbage |= not stored.uses.get(kind, set()) <= files.keys()
                 stored.uses[kind] = set(files)
@@ -75,16 +77,20 @@ def _parts(work: Work) -> dict[str, Part]:
     entries, seen = by_path(work.ledger.entries), work.seen
     parts: dict[str, Part] = {_WORK: evolve(work, ledger=evolve(work.ledger, entries=()), seen={})}
     for path in entries.keys() | seen.keys():
-        part = FileWork(entries.get(path, []), {path: seen[path]} if path in seen else {})
-        parts[_FILE + json.dumps(path)] = part
+        parts[_FILE + path] = entries.get(path, []), {path: seen[path]} if path in seen else {}
     return parts
+
+
+def _quoted(kind: str) -> str:
+    """A path need not be valid Unicode."""
+    return quote(kind, errors="surrogatepass")
 
 
 def _look_up(db: sqlite3.Connection, agent: str) -> _Stored:
     query = """SELECT (SELECT json_group_object(digest, source) FROM blobs WHERE agent = ?1),
         (SELECT json_group_array(kind) FROM records WHERE agent = ?1 AND kind != 'setup')"""
     sources, kinds = map(json.loads, db.execute(query, (agent,)).fetchone())
-    return _Stored(sources, dict.fromkeys(kinds))
+    return _Stored(sources, dict.fromkeys(unquote(kind, errors="surrogatepass") for kind in kinds))
 
 
 def _put_blobs(db: sqlite3.Connection, agent: str, files: Mapping[str, File], sources: dict[str, str | None]) -> None:

@@ -94,6 +94,24 @@ async def test_an_edit_that_arrives_in_the_middle_of_typing_spares_it(desk, edit
     await editor.saved("stats.py", CODE.replace('Means"', 'Means"' + "".join(lines)).replace(OLD, NEW))
 
 
+async def test_a_rename_takes_the_typing_along(desk, editor):
+    desk.write({"stats.py": CODE})
+    desk.model.script("handle the empty list", call("bash", command="mv stats.py means.py"), say("Moved."))
+    await editor.start("stats.py")
+    await editor.choose("handle the", "Start worker")
+    await editor.sees("to review")
+    await editor.append("LAST", "0")
+    typed = CODE.replace("LAST = 1", "LAST = 10")
+    if editor.program == "emacs":  # Eglot cannot rename
+        await editor.saved("stats.py", typed)
+
+    await editor.choose("LAST", "Apply the whole proposal")
+    await editor.sees("Applied.")
+    if editor.program != "emacs":
+        await editor.saved("means.py", typed)
+    assert desk.read("means.py") == typed and not desk.path("stats.py").exists()
+
+
 async def test_the_status_page_shows_an_answer_takes_a_follow_up_and_applies(desk, editor):
     desk.write({"stats.py": CODE.replace("worker(**)", "default")})
     desk.model.script("handle the empty list", say("Shall I\nreturn zero? 🙂"), EDIT, say("Guarded."))

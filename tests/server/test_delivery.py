@@ -155,6 +155,22 @@ async def test_an_edit_counts_only_once_the_buffer_shows_it(desk):
     assert editor.text("a") == TEXT
 
 
+@pytest.mark.parametrize(("old", "new"), [("top", "typed\n\ntop"), ("top\n\n", ""), ("🙂 é", "xy 🙂 é")])
+async def test_an_edit_that_a_late_keystroke_has_moved_is_taken_back(desk, old, new):
+    desk.write({"a": TEXT + "more lines\nbelow it\n"})
+    editor = await desk.editor("eglot")
+    editor.open("a")
+    agent, typed = await propose(desk, editor, edit("a")), editor.text("a").replace(old, new)
+
+    def type_just_before_the_edit():
+        if len(editor.heard["workspace/applyEdit"]) == 2:  # the first only waits for a pause
+            editor.type("a", old, new, held_back=True)
+
+    editor.before_edit = type_just_before_the_edit
+    state = (await editor.proposal(agent, "apply"))["state"]
+    assert (state, editor.text("a")) == (("conflicted", typed) if "xy" in new else ("applied", changed(typed)))
+
+
 async def test_two_applies_at_once_land_once(desk):
     desk.write({"a": TEXT})
     editor = await desk.editor("eglot")

@@ -23,6 +23,8 @@ class Habits:
     file_operations: bool = True
     truncates: bool = False  # on creating a file that exists
     line_ends: str = "normalised"  # what becomes of inserted ones; or "kept"; or "hidden": the server sees LF only
+    name: str = "Test"
+    counts_late: bool = False  # typing gets a version only as it is sent
     lag: float = 0  # seconds by which a change trails the answer to the edit
 
 
@@ -30,7 +32,16 @@ HABITS = {
     "vscode": Habits(transactional=True),
     "neovim": Habits("utf-8", "skips", first_version=0, truncates=True),
     "helix": Habits("utf-8", first_version=0, truncates=True, line_ends="kept"),
-    "eglot": Habits("utf-32", "fails", first_version=0, file_operations=False, line_ends="hidden", lag=0.6),
+    "eglot": Habits(
+        "utf-32",
+        "fails",
+        first_version=0,
+        file_operations=False,
+        line_ends="hidden",
+        name="Eglot",
+        counts_late=True,
+        lag=0.2,
+    ),
 }
 
 
@@ -64,6 +75,7 @@ class Editor(Client):
             await self.request(
                 "initialize",
                 processId=None,
+                clientInfo={"name": self.habits.name},
                 capabilities=usual | capabilities,
                 workspaceFolders=[{"uri": folder.as_uri(), "name": folder.name} for folder in folders],
                 initializationOptions=settings,
@@ -106,7 +118,7 @@ class Editor(Client):
         span = {"start": self.position(buffer.text, start), "end": self.position(buffer.text, end)}
         change = {"range": span, "text": new} if buffer.is_told else None
         buffer.text = buffer.text[:start] + new + buffer.text[end:]
-        buffer.version, buffer.is_told = buffer.version + 1, False
+        buffer.version, buffer.is_told = buffer.version + (not self.habits.counts_late), False
         if not held_back:
             self._tell(self.root / path, change)
 
@@ -239,10 +251,10 @@ class Editor(Client):
             if self.habits.line_ends == "normalised":
                 new = _LINE_END.sub(buffer.line_end, new)
             text = text[:start] + new + text[end:]
-        buffer.text, buffer.version, buffer.is_told = text, buffer.version + 1, False
+        buffer.text, buffer.version, buffer.is_told = text, buffer.version + (not self.habits.counts_late), False
 
     def _tell(self, path, change=None):
         buffer = self.buffers[path]
-        buffer.is_told = True
+        buffer.version, buffer.is_told = buffer.version + self.habits.counts_late, True
         document = {"uri": path.as_uri(), "version": buffer.version}
         self.notify("textDocument/didChange", textDocument=document, contentChanges=[change or {"text": buffer.text}])

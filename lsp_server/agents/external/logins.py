@@ -1,4 +1,4 @@
-"""What an external agent gets beyond a command: its own keys, and the folders with its login and sessions. May block."""
+"""What an external agent gets beyond a command: its own keys, and the folders of its login. Calls may block."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

@@ -1,5 +1,6 @@
 """Keeps a working agent's draft on the user's latest text, its hunks on its draft, and its model informed."""
 
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,9 +12,12 @@ from lsp_server.drafts.files import File
 from lsp_server.drafts.ledger import Ledger, by_path, forward, names_of, still_is
 from lsp_server.drafts.memory import Memory, Moment, words_of
 from lsp_server.drafts.recording import recorded, touched_paths
+from lsp_server.drafts.view import relative, resolve
 from lsp_server.protocol.visible import one_line
 
 _MOST_NAMED = 20
+_FEW_FILES = 20
+_REST = 30  # times as long as the latest look at all changed files took
 _FILE_TEXT = ("content", "old_string", "new_string", "search", "replace", "prompt")  # arguments that name no file
 _MEND = "Until you change those places again, on the text as it is now, the user has to decide between the two sides."
 
@@ -30,6 +34,7 @@ class DraftSync:
         self._differing: set[str] = set()  # may be other than the model believes
         self._told: set[str] = set()  # conflicted hunks
         self._remarks: list[str] = []
+        self._next_look = 0.0
 
     def has_news(self, ledger: Ledger) -> bool:
         return self._draft.changes is not self._recorded or self._draft.left_out != ledger.left_out or bool(self.moves)
@@ -64,11 +69,17 @@ class DraftSync:
             ledger = after
         return ledger
 
-    def catch_up(self, ledger: Ledger) -> Ledger:
-        """Carries the draft onto whatever the user has changed below it."""
+    def catch_up(self, ledger: Ledger, *, may_wait: bool = False) -> Ledger:
+        """Carries the draft onto whatever the user has changed below it.
+
+        That reads every changed file, so where it `may_wait`, it gets only a small share of the time.
+        """
         ledger = self.record(ledger) if self.has_news(ledger) else ledger
-        draft = self._draft
+        draft, began = self._draft, time.monotonic()
+        if may_wait and began < self._next_look and len(draft.changes) > _FEW_FILES:
+            return ledger
         is_current = all(still_is(draft.parent, path, change.base) for path, change in draft.changes.items())
+        self._next_look = began + _REST * (time.monotonic() - began)
         return ledger if is_current and all(entry.drafted for entry in ledger.open) else self.lay_out(ledger)
 
     def lay_out(self, ledger: Ledger) -> Ledger:
@@ -93,12 +104,19 @@ class DraftSync:
         return ledger
 
     def before_call(self, ledger: Ledger, arguments: Mapping[str, Any]) -> Ledger:
-        ledger = self.catch_up(ledger)
+        path = arguments.get("file_path")  # a call that names one file sees no other
+        ledger = self.catch_up(ledger, may_wait=isinstance(path, str) and not self._has_changed(path))
         texts = [value for value in arguments.values() if isinstance(value, str)]
         self.memory.spelled = "\n".join(texts)
         naming = [value for key, value in arguments.items() if isinstance(value, str) and key not in _FILE_TEXT]
         self._named = self.memory.files_named(word for value in naming for word in words_of(value))
         return ledger
+
+    def _has_changed(self, given: str) -> bool:
+        try:
+            return relative(self._draft, resolve(self._draft, given)) in self._draft.changes
+        except (OSError, ValueError):
+            return True
 
     def after_call(self, result: str) -> None:
         self.memory.spelled = ""

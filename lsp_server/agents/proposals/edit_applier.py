@@ -11,7 +11,8 @@ from attrs import Factory, define
 
 from lsp_server.agents.editor import Editor
 from lsp_server.agents.proposals.buffer_watch import BufferWatch, watching
-from lsp_server.agents.proposals.edits import Operation, empty_edit, operations, workspace_edit
+from lsp_server.agents.proposals.edits import Operation, edits_of, empty_edit, operations, workspace_edit
+from lsp_server.agents.proposals.late_typing import PAUSE_SECONDS, await_pause, take_back_misplaced
 from lsp_server.drafts.buffers import Buffer
 from lsp_server.drafts.file_merge import FileMerge
 from lsp_server.drafts.files import read_file
@@ -61,6 +62,10 @@ class EditApplier:
     async def apply(self, steps: Sequence[FileMerge]) -> None:
         """In one edit."""
         await self._draw_out_typing([step for step in map(self._as_of_now, steps) if self._is_unguarded(step)])
+        for step in steps:
+            if not await await_pause(self._editor, self._view.buffers, self._view.root / step.path):
+                self._outcome.faults[step.path] = "it was not applied, since the editor did not report its text"
+                return
         refusal: str | None = None
         for _ in range(_ATTEMPTS):
             # Nothing pauses from here to the sending, so the edit is for the latest version that we know.
@@ -73,7 +78,10 @@ class EditApplier:
                 if not steps or refusal is None or not await self._moves(steps, watch):
                     break
         for step in steps:
-            self._outcome.faults[step.path] = refusal or f"the editor did not show it within {CONFIRM_SECONDS} s"
+            fault = f"the editor did not show it within {CONFIRM_SECONDS} s"
+            if self._may_be_misplaced(step):
+                fault = "your typing crossed the edit, so it did not land as meant. The editor's undo takes it back"
+            self._outcome.faults[step.path] = refusal or fault
             if refusal is None:
                 self._outcome.unconfirmed.add(step.path)
 
@@ -86,24 +94,39 @@ class EditApplier:
         request = self.request([op for step in steps for op in operations(step, self._uri_of(step.path), encoding)])
         request.add_done_callback(lambda _: watch.stirred.set())
         waiting, refusal, clock = list(steps), None, asyncio.get_running_loop().time
-        skipped_by = math.inf
+        skipped_by, judged = math.inf, False
         with suppress(TimeoutError):
-            async with asyncio.timeout(CONFIRM_SECONDS):
+            async with asyncio.timeout(PAUSE_SECONDS if self._abilities.reports_at_pause else CONFIRM_SECONDS) as limit:
                 while waiting and refusal is None:
                     await watch.pause()
                     refusal = request.result() if request.done() else None
                     shown = await to_thread.run_sync(self._shown, waiting, watch.versions())
                     self._outcome.landed.update((step.path, step) for step in shown)
                     waiting = [step for step in waiting if step.path not in self._outcome.landed]
+                    if waiting and request.done() and not refusal and not judged and self._may_be_misplaced(waiting[0]):
+                        limit.reschedule(None)
+                        if await self._take_back(waiting[0]):
+                            return waiting, "your typing moved the edit, so it was taken back"
+                        limit.reschedule(clock() + _TRAILING_EDIT_SECONDS)
+                        judged = True
                     if waiting and request.done() and not refusal and all(map(self._may_be_skipped, waiting)):
                         skipped_by = min(skipped_by, clock() + _TRAILING_EDIT_SECONDS)
                         refusal = "your typing overtook the edit" if clock() > skipped_by else None
         return waiting, refusal and f"the editor refused: {refusal}"
 
+    def _may_be_misplaced(self, step: FileMerge) -> bool:
+        return self._abilities.may_misplace and step.buffer is not None and self._has_moved(step)
+
+    async def _take_back(self, step: FileMerge) -> bool:
+        assert step.buffer
+        path, edits = self._view.root / step.path, edits_of(step, self._abilities.encoding)
+        return await take_back_misplaced(self._editor, self._view.buffers, path, step.buffer, edits)
+
     def _may_be_skipped(self, step: FileMerge) -> bool:
         """Neovim answers yes to a stale edit. All that shows is a later version without it."""
         now = self._view.buffers.open.get(self._view.root / step.path)
-        is_silent = self._abilities.versions_edits and not self._abilities.reports_failures
+        abilities = self._abilities
+        is_silent = abilities.versions_edits and not (abilities.reports_failures or abilities.may_misplace)
         return is_silent and now is not None and step.buffer is not None and now.version > step.buffer.version
 
     def request(self, parts: Sequence[Operation]) -> asyncio.Future[str | None]:
@@ -132,7 +155,7 @@ class EditApplier:
 
     def _is_unguarded(self, step: FileMerge) -> bool:
         """Whether the editor might make this change over typing that it has not sent yet."""
-        if step.buffer is None or self._abilities.transactional:
+        if step.buffer is None or self._abilities.transactional or self._abilities.reports_at_pause:
             return False
         if step.plan.target is None or not self._abilities.versions_edits:
             return True  # no version goes with it

@@ -14,13 +14,18 @@ Operation = dict[str, Any]
 
 
 def operations(step: FileMerge, uri: str, encoding: Encoding) -> list[Operation]:
-    current, target, buffer = step.current, step.plan.target, step.buffer
-    if target is None:
+    if step.plan.target is None:
         return [{"kind": "delete", "uri": uri, "options": {"ignoreIfNotExists": True}}]
     # Without `ignoreIfExists`, Neovim and Helix empty a file that has appeared meanwhile.
-    created = [] if current else [{"kind": "create", "uri": uri, "options": {"ignoreIfExists": True}}]
-    if not target.is_text or (current and not current.is_text):
-        return created
+    created = [] if step.current else [{"kind": "create", "uri": uri, "options": {"ignoreIfExists": True}}]
+    edits = edits_of(step, encoding)
+    return created + ([document_edit(uri, step.buffer.version if step.buffer else None, edits)] if edits else [])
+
+
+def edits_of(step: FileMerge, encoding: Encoding) -> list[TextEdit]:
+    current, target, buffer = step.current, step.plan.target, step.buffer
+    if not (target and target.is_text) or (current and not current.is_text):
+        return []
     old, new = readable(current.text) if current else "", readable(target.text)
     if buffer and current and not current.is_utf8:
         new = as_in_buffer(target.text, buffer) or new
@@ -29,8 +34,7 @@ def operations(step: FileMerge, uri: str, encoding: Encoding) -> list[Operation]
         if line_ends(buffer.text) != line_ends(old):
             new = with_line_ends(new, usual_line_end(buffer.text) or "\n")
         old, new = buffer.text, BOM * buffer.text.startswith(BOM) + new
-    edits = text_edits(old, new, encoding)
-    return created + ([document_edit(uri, buffer.version if buffer else None, edits)] if edits else [])
+    return text_edits(old, new, encoding)
 
 
 def rename_operation(old_uri: str, new_uri: str) -> Operation:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from lsp_server.drafts.draft import Draft
 from lsp_server.drafts.file_merge import FileMerge
 from lsp_server.drafts.ledger import Entry, Ledger, by_path
-from lsp_server.drafts.patches import FilePatch, RenamePatch, shown, sides
+from lsp_server.drafts.patches import FilePatch, RenamePatch, shown
 from lsp_server.drafts.rebase import Placed
 from lsp_server.drafts.secrets import is_secret
 from lsp_server.drafts.text import split_lines
@@ -64,7 +64,7 @@ def _conflict(entry: Entry, placed: Placed, now: FileMerge) -> str:
         what = "deletion of" if isinstance(patch, FilePatch) and patch.after is None else "change to"
         return f"Your {what} {path} conflicts: the user has changed the file. Read it again."
     theirs = "".join(split_lines(shown(now.current))[placed.edit.start : placed.edit.end])
-    old, new, theirs = (_fenced(cut_middle(side, _SIDE_CHARACTERS)) for side in (*sides(patch), theirs))
+    old, new, theirs = (_fenced(cut_middle(side, _SIDE_CHARACTERS)) for side in (*placed.sides(patch), theirs))
     return (
         f"Your change to {path} conflicts at line {placed.edit.start + 1}. You replaced\n{old}\n"
         f"with\n{new}\nbut the user now has\n{theirs}"

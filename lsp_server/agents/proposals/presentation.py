@@ -60,7 +60,7 @@ def proposal_of(
             hunks, room = [], limits.FILE_BYTES  # in a rewritten file, each conflict could quote all of it
             for entry in group:
                 hunks.append(_hunk(entry, states[entry.id], places[entry.id], lines, encoding, quotes=room > 0))
-                room -= len(hunks[-1].current_text or "")
+                room -= 0 if (theirs := hunks[-1].current_text) is None else len(theirs) + 2 * len(hunks[-1].new_text)
             hunks.sort(key=lambda hunk: (not hunk.renames, hunk.range.start.line))
             old, new = names_of(group)
             renamed = (old, uri_of(old)) if old != new else ()
@@ -153,4 +153,5 @@ def _hunk(
 ) -> Hunk:
     span = line_range(lines, *_lines_of(entry, lines, placed), encoding)
     theirs = current_text(entry, lines, placed) if quotes and state == "conflicted" else None
-    return Hunk(entry.id, state, span, *sides(entry.patch), theirs, isinstance(entry.patch, RenamePatch) or None)
+    old, new = sides(entry.patch) if theirs is None else placed.sides(entry.patch)
+    return Hunk(entry.id, state, span, old, new, theirs, isinstance(entry.patch, RenamePatch) or None)

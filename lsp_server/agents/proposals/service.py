@@ -51,7 +51,7 @@ class Proposals:
 
         def look(ledger: Ledger) -> tuple[Ledger, str]:
             member.sync.after_call(result)
-            return (member.sync.catch_up(ledger), member.sync.take_news()) if is_last else (ledger, "")
+            return (member.sync.catch_up(ledger, may_wait=True), member.sync.take_news()) if is_last else (ledger, "")
 
         if not member.agent.scope:
             return ""

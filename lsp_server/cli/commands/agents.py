@@ -3,14 +3,14 @@
 from typing import get_args
 
 from lsp_server.cli.options import HERE, AgentId, AsJson, Count, Folder
-from lsp_server.cli.outcome import check_lines, next_steps
+from lsp_server.cli.outcome import check_lines, next_steps, withheld_lines
 from lsp_server.cli.screen import Line, columns, counted
 from lsp_server.cli.session import opened
 from lsp_server.cli.status import SUCCESS
 from lsp_server.cli.transcript import transcript_lines
 from lsp_server.cli.tree import age_of, branches, proposal_in_brief, state_of, table, usage_in_words
 from lsp_server.protocol.errors import WrongMoment
-from lsp_server.protocol.methods import CloseParams, ListParams, TranscriptParams
+from lsp_server.protocol.methods import CloseParams, IdParams, ListParams, TranscriptParams
 from lsp_server.protocol.types import Agent, AgentState
 
 
@@ -65,7 +65,8 @@ async def show(agent_id: AgentId, /, *, directory: Folder = HERE, full: bool = F
             table(branches(family)) if len(family) > 1 else [],
         ]
         screen.out.sections(sections)
-        screen.err.advise(next_steps(agent, family))
+        proposal = await session.core.review.get(IdParams(agent.id)) if agent.has_open_proposal else None
+        screen.err.advise([*(withheld_lines(proposal) if proposal else ()), *next_steps(agent, proposal, family)])
     return SUCCESS
 
 

@@ -3,14 +3,16 @@
 import shlex
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
+from attrs import evolve
 from cyclopts import Parameter
 
 from lsp_server.agents.completion import shortfall
 from lsp_server.agents.workspace import path_of
 from lsp_server.cli.commands.work import Words, resume
-from lsp_server.cli.diffs import hunk_lines, print_diff
+from lsp_server.cli.diffs import as_printed, hunk_lines, print_diff
+from lsp_server.cli.editing import edited
 from lsp_server.cli.options import HERE, NO_WORK_FLAGS, AgentId, AsJson, Folder, WorkFlags
 from lsp_server.cli.outcome import UNDECIDED, check_lines, incomplete_lines, next_steps, withheld_lines
 from lsp_server.cli.screen import Line, counted
@@ -18,9 +20,9 @@ from lsp_server.cli.session import Session, opened
 from lsp_server.cli.status import FAILURE, SUCCESS
 from lsp_server.config.disk import Disk
 from lsp_server.config.loader import project_folders
-from lsp_server.protocol.errors import BadParams
-from lsp_server.protocol.methods import ApplyParams, IdParams, RejectParams, UndoParams
-from lsp_server.protocol.types import HunkState, Proposal
+from lsp_server.protocol.errors import BadParams, WrongMoment
+from lsp_server.protocol.methods import ApplyParams, IdParams, RejectParams, ResolveParams, UndoParams
+from lsp_server.protocol.types import Hunk, HunkState, Proposal, ProposalFile
 
 Hunks = Annotated[
     tuple[str, ...],
@@ -50,7 +52,7 @@ async def diff(
         if hunks:
             screen.out.lines([[(f"Revision {proposal.revision}", "dim")], *hunk_lines(proposal)])
         else:
-            print_diff(screen, proposal, raw=raw)
+            print_diff(screen, await as_printed(session, proposal), raw=raw)
             if proposal.diff and not screen.out.is_terminal:
                 screen.err.advise(_patch_advice(path_of(agent.workspace_folder) or session.folder))
         screen.err.advise([*withheld_lines(proposal), *check_lines(proposal.verification), *incomplete_lines(agent)])
@@ -80,10 +82,10 @@ async def apply(
         if conflicts and not after.error:
             screen.error("Nothing was applied: the proposal conflicts with changes made meanwhile.")
             screen.err.lines(hunk_lines(after, "conflicted"))
-            if clean := " ".join(f"--hunk {hunk}" for hunk in _in_state(after, ["pending"])):
-                screen.err.line(("Apply the rest: ", "dim"), f"subagent-lsp apply {after.id} {clean}")
         elif applied and (doubt := shortfall(agent) or _staleness(before)):
             screen.warn(f"{doubt} `subagent-lsp show {after.id}` has more.")
+        if applied and after.warning:
+            screen.warn(after.warning)
         was_rejected = not applied and after.state == "rejected"
         idle = None if conflicts else f"Nothing to apply: it is already {'rejected' if was_rejected else 'applied'}."
         await _report(session, after, "Applied", applied, idle, as_json=as_json)
@@ -131,6 +133,61 @@ async def undo(agent_id: AgentId, /, *, directory: Folder = HERE, hunks: Hunks =
     return FAILURE if after.error else SUCCESS
 
 
+async def resolve(
+    agent_id: AgentId,
+    /,
+    *,
+    hunk: Annotated[str, Parameter(metavar="HUNK")],
+    directory: Folder = HERE,
+    mine: bool = False,
+    theirs: bool = False,
+    both: bool = False,
+    edit: bool = False,
+    as_json: AsJson = False,
+) -> int:
+    """Decide one conflict, and write the result to disk. The other hunks stay as they are.
+
+    Parameters
+    ----------
+    hunk
+        The conflicted hunk, by its id in `diff --hunks`.
+    mine
+        Keep your text.
+    theirs
+        Take the agent's.
+    both
+        Keep yours, and put the agent's after it.
+    edit
+        Open both sides in $VISUAL or $EDITOR, and take what you save.
+    """
+    if mine + theirs + both + edit != 1:
+        raise BadParams("invalidParams", "Give one of --mine, --theirs, --both and --edit.")
+    async with opened(directory) as session:
+        before = await _proposal(session, agent_id)
+        file, conflict = _conflict(before, hunk)
+        params = ResolveParams(before.id, hunk, conflict.current_text or "")
+        if edit:
+            async with edited(file.path, conflict) as text:
+                after = await session.core.review.resolve(evolve(params, text=text))
+        else:
+            side: Literal["mine", "theirs", "both"] = "mine" if mine else "theirs" if theirs else "both"
+            after = await session.core.review.resolve(evolve(params, take=side))
+        resolved = _moved(before, after, ["conflicted"], ["applied", "rejected"])
+        await _report(session, after, "Resolved", resolved, None, as_json=as_json)
+    return FAILURE if after.error else SUCCESS
+
+
+def _conflict(proposal: Proposal, hunk_id: str) -> tuple[ProposalFile, Hunk]:
+    for file in (*proposal.files, *proposal.earlier):
+        for hunk in file.hunks:
+            if hunk.id == hunk_id and hunk.state == "conflicted":
+                return file, hunk
+            if hunk.id == hunk_id:
+                raise WrongMoment("hunkDecided", f"The hunk {hunk_id} is {hunk.state}, and no conflict.")
+    advice = f"`subagent-lsp diff {proposal.id} --hunks` lists them."
+    raise BadParams("unknownHunk", f"The proposal has no hunk {hunk_id!r:.100}. {advice}")
+
+
 def _staleness(proposal: Proposal) -> str | None:
     return "The files have changed since the check." if proposal.verification and proposal.verification.stale else None
 
@@ -175,4 +232,4 @@ async def _report(
         screen.out.line(f"{verb} {counted(len(paths), 'hunk')} in {', '.join(dict.fromkeys(paths))}.")
     elif idle and not proposal.error:
         screen.err.line(idle)
-    screen.err.advise(next_steps(await session.agent(proposal.id)))
+    screen.err.advise(next_steps(await session.agent(proposal.id), proposal))

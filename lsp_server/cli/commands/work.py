@@ -17,7 +17,7 @@ from lsp_server.drafts.text import readable
 from lsp_server.models.providers import LOCAL, is_embedded
 from lsp_server.protocol import limits
 from lsp_server.protocol.errors import BadParams
-from lsp_server.protocol.methods import DispatchParams, SteerParams
+from lsp_server.protocol.methods import DispatchParams, MoveParams, SteerParams
 from lsp_server.protocol.types import Agent, Task
 from lsp_server.roles.role import Role
 
@@ -101,7 +101,14 @@ def _doubts(folder: Path, task: Task, role: Role, flags: WorkFlags) -> Iterator[
 
 
 async def steer(
-    agent_id: AgentId, message: Words, /, *, directory: Folder = HERE, flags: WorkFlags = NO_WORK_FLAGS
+    agent_id: AgentId,
+    message: Words,
+    /,
+    *,
+    directory: Folder = HERE,
+    provider: Annotated[str | None, Parameter(metavar="PROVIDER")] = None,
+    model: Annotated[str | None, Parameter(metavar="MODEL")] = None,
+    flags: WorkFlags = NO_WORK_FLAGS,
 ) -> int:
     """Send a follow-up to an agent that has ended. It goes on with its context.
 
@@ -109,11 +116,21 @@ async def steer(
     ----------
     message
         What it should do next. A single - reads it from stdin.
+    provider
+        Move the thread there first, with all the files that it has seen.
+    model
+        Go on with this model. Without --provider, it is one of the thread's own provider.
     """
     message = text_of(message)
     async with opened(directory) as session:
         agent = await session.find(agent_id)
-        return await resume(session, agent, flags, lambda: session.core.steer(SteerParams(agent.id, message)))
+
+        async def wake() -> None:
+            if provider is not None or model is not None:
+                await session.core.move(MoveParams(agent.id, provider, model))
+            await session.core.steer(SteerParams(agent.id, message))
+
+        return await resume(session, agent, flags, wake)
 
 
 async def resume(session: Session, agent: Agent, flags: WorkFlags, wake: Callable[[], Awaitable[object]]) -> int:

@@ -16,11 +16,10 @@ from lsp_server.drafts.text import bare, line_ends, with_line_ends
 
 Fit = Literal["clean", "conflict", "present"]
 
-_NEAR = 12  # lines: changes that are further apart, and each whole in itself, are not parsed
 _MOST_SUSPECTS = 12  # that are parsed one by one, to find which of them breaks the file
 
 
-@frozen
+@frozen(cache_hash=True)  # thousands of edits may share one large conflict
 class Placement:
     """`edit` is against the current text.
 
@@ -29,6 +28,7 @@ class Placement:
 
     fit: Fit
     edit: Edit
+    old: tuple[str, ...] | None = None  # of a conflict: the base's version, which may be more than the edit replaces
 
 
 def merge(base: str, changed: str, current: str, path: str = "") -> str | None:
@@ -72,7 +72,8 @@ def _place(base: str, current: str, edits: Sequence[Edit], language: Language) -
     placed = _place_changes(texts, base, current, list(rest.values()), [line for n in removed for line in removed[n]])
     found |= zip(rest, placed, strict=True)
     new_end = _new_line_end(base, current)
-    return [_with_users_ends(texts, found[n], new_end) for n in range(len(edits))]
+    ended = {placement: _with_users_ends(texts, placement, new_end) for placement in set(found.values())}
+    return [ended[found[n]] for n in range(len(edits))]
 
 
 def _place_changes(
@@ -89,8 +90,11 @@ def _place_changes(
         if edit and not (last and last.collides(edit.start, edit.end)):
             last = clean[region] = edit if region.pieces else _with_last_line_end(texts, region, edit)
     sound = _Parsed(base, current, texts, clean).sound()
-    placements = {r: Placement("clean", clean[r]) if r in sound else Placement("conflict", own[r]) for r in regions}
-    return [placements[region] for region in regions for _ in region.edits]
+    placements: list[Placement] = []
+    for region in regions:
+        conflict = Placement("conflict", own[region], tuple(texts.base_lines[region.start : region.end]))
+        placements += [Placement("clean", clean[region]) if region in sound else conflict] * len(region.edits)
+    return placements
 
 
 @frozen
@@ -103,7 +107,9 @@ class _Parsed:
     def sound(self) -> Collection[Region]:
         """Without the regions that a parser objects to. Those nearest to the user's changes are suspected first."""
         texts = self.texts
-        near = [region for region in self.clean if texts.spans.touching(region.start - _NEAR, region.end + _NEAR)]
+        near = [
+            region for region in self.clean if texts.spans.touching(*syntax.near(texts.base, region.start, region.end))
+        ]
         if not (texts.language.grammar and (near or self._reaches_far())) or self._holds(self.clean):
             return self.clean
         guilty = [region for region in near if not self._holds([region])] if len(near) <= _MOST_SUSPECTS else near
@@ -152,4 +158,4 @@ def _with_users_ends(texts: Alignment, placement: Placement, new_end: str | None
     if new_end:
         edit = evolve(edit, lines=tuple(with_line_ends(line, new_end) for line in edit.lines))
     changes_nothing = placement.fit == "clean" and tuple(texts.current_lines[edit.start : edit.end]) == edit.lines
-    return Placement("present" if changes_nothing else placement.fit, edit)
+    return Placement("present" if changes_nothing else placement.fit, edit, placement.old)

@@ -7,6 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from lsp_server.drafts.merge.languages import PYTHON, Language
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     import tree_sitter
 
 MOST_CHARACTERS = limits.MIB
+_NEAR_LINES = 3
+_CODE = re.compile(r"\s*[^\s#/*]")
 _PAIRS = (("(", ")"), ("[", "]"), ("{", "}"), ("/*", "*/"))
 _QUOTES = ('"""', "'''", "`")
 _PAIRED = re.compile("|".join(map(re.escape, [*_QUOTES, *(mark for pair in _PAIRS for mark in pair)])))
@@ -35,6 +38,15 @@ def breaks(agent: str, user: str, merged: str, language: Language) -> bool:
             return True
     grammar = language.grammar
     return not _has_error(user, grammar) and _has_error(merged, grammar) and not _has_error(agent, grammar)
+
+
+def near(lines: Sequence[str], start: int, end: int) -> tuple[int, int]:
+    """These lines with a few of code on each side. Changes further apart, each whole in itself, need no parser."""
+
+    def last_of(numbers: range, otherwise: int) -> int:
+        return next(islice((n for n in numbers if _CODE.match(lines[n])), _NEAR_LINES, None), otherwise)
+
+    return last_of(range(start - 1, -1, -1), -1) + 1, last_of(range(end, len(lines)), len(lines))
 
 
 def reaches_far(old: Sequence[str], new: Sequence[str]) -> bool:

@@ -11,6 +11,7 @@ from anyio import to_thread
 
 from lsp_server.agents.editor import Editor
 from lsp_server.agents.proposals.edits import document_edit, empty_edit, workspace_edit
+from lsp_server.agents.proposals.late_typing import await_pause, take_back_misplaced
 from lsp_server.agents.workspace import Workspace
 from lsp_server.drafts.buffers import Buffer
 from lsp_server.drafts.files import File, read_file
@@ -62,12 +63,14 @@ class PageFile:
         abilities = self._editor.abilities
         if buffer.text == text or not abilities.applies_edits or self.typed():
             return None
-        if buffer.version == 0 and not abilities.reports_failures:
+        if buffer.version == 0 and not (abilities.reports_failures or abilities.reports_at_pause):
             await self._send(buffer, empty_edit(buffer.uri, 0))
-        if buffer := self.buffer:
+        buffers = self._workspace.buffers
+        if await await_pause(self._editor, buffers, self.path) and (buffer := self.buffer):
             edits = await to_thread.run_sync(text_edits, buffer.text, text, abilities.encoding)
             if edits and buffer is self.buffer and not self.typed():
                 await self._send(buffer, document_edit(buffer.uri, buffer.version, edits))
+                await take_back_misplaced(self._editor, buffers, self.path, buffer, edits)
         return None
 
     def remove(self) -> None:

@@ -120,8 +120,12 @@ def _proposal(review: Review) -> Iterator[str]:
     yield f"### Proposal: {proposal.state}{f', {size_of(summary)}' if summary else ''} [r{proposal.revision}]"
     if proposal.error:
         yield f"Not done: {code(proposal.error)}"
-    if proposal.withheld:
-        yield f"Withheld, since they are outside the scope: {', '.join(map(code, proposal.withheld[:20]))}"
+    if proposal.warning:
+        yield f"Warning: {code(proposal.warning)}"
+    if withheld := proposal.outside_scope:
+        yield f"Withheld, since they are outside the scope: {', '.join(map(code, withheld[:20]))}"
+    for each in proposal.left_out[:20]:
+        yield f"Left out: {code(each.path)}: {code(each.reason)}"
     if check := proposal.verification:
         yield f"{check_of(check).capitalize()}: {code(check.command)}"
         if check.changed_tests:
@@ -141,6 +145,8 @@ def _proposal(review: Review) -> Iterator[str]:
 
 
 def _place(file: ProposalFile, hunk: Hunk) -> str:
+    if hunk.renames:
+        return f"{code(file.path)}, renamed from {code(file.old_path or '')}"
     kinds = {"create": "new file", "delete": "deleted"}
     return f"{code(file.path)}, {kinds.get(file.kind) or f'line {hunk.range.start.line + 1}'}"
 
