@@ -8,7 +8,8 @@ from attrs import evolve, frozen
 from lsp_server.drafts.buffers import Buffer
 from lsp_server.drafts.draft import Change
 from lsp_server.drafts.files import File
-from lsp_server.drafts.patches import Patch, RenamePatch
+from lsp_server.drafts.lookalikes import moved_to
+from lsp_server.drafts.patches import FilePatch, Patch, RenamePatch
 from lsp_server.drafts.rebase import Placed, Plan, Where, blocked, plan
 from lsp_server.drafts.view import UserView, View, folders_of, resolve
 
@@ -45,6 +46,8 @@ def merge_file(view: View, path: str, patches: Sequence[Patch], vacated: Set[str
         planned = plan(current, patches, Where(view.root, path))
         if current is None and planned.target and (obstacle := _in_the_way(view, path, vacated)):
             return FileMerge(path, None, None, blocked(patches), obstacle)
+        if current is None and (place := _moved_instead(view, path, patches)):
+            return FileMerge(path, None, None, blocked(patches), f"it seems to have moved to {place}")
         if planned.new_path and (obstacle := _why_taken(view, planned.new_path, vacated)):
             pairs = zip(patches, planned.placed, strict=True)
             placed = tuple(Placed("conflict") if isinstance(patch, RenamePatch) else each for patch, each in pairs)
@@ -60,6 +63,12 @@ def merge_files(view: View, patches: Mapping[str, Sequence[Patch]]) -> dict[str,
         hindered = [path for path, each in found.items() if each.obstacle or each.rename_obstacle]
         found |= {path: merge_file(view, path, patches[path], vacated) for path in hindered}
     return found
+
+
+def _moved_instead(view: View, path: str, patches: Sequence[Patch]) -> str | None:
+    """A file that is to be deleted, and is gone, may still be there under another name."""
+    doomed = next((each.before for each in patches if isinstance(each, FilePatch) and each.after is None), None)
+    return moved_to(view, path, doomed) if doomed and isinstance(view, UserView) else None
 
 
 def _why_taken(view: View, path: str, vacated: Set[str]) -> str | None:

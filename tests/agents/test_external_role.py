@@ -51,7 +51,7 @@ async def test_a_live_change_of_the_sandbox_reaches_a_turn_that_is_under_way(des
     desk.write({"~/peer.py": PEER.read_bytes()})
     command = [sys.executable, str(desk.path("~/peer.py")), "read-only", "workspace-write"]
     editor = await desk.editor(subagent={"external": [{"name": "peer", "command": command, "permission": "auto"}]})
-    step = "say(state['mode']); state['mode'] == 'read-only' or (Path('a').touch(), say('!'), time.sleep(600))"
+    step = "say(state['mode']); state['mode'] == 'read-only' or (Path('a').touch(), say(' !'), time.sleep(600))"
     agent = await editor.spawn(f"Work.\n$ {step}", role="peer", scope=["**"])
 
     async def has_written():

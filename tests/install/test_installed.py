@@ -2,7 +2,9 @@
 
 import json
 import subprocess
+import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +15,7 @@ from tests.support.scripted_model import call, say
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
 
+SUPPORT, PEERS = Path(__file__).parents[1] / "support", ("mcp_server.py", "acp_agent.py")
 FIX = call("edit_file", file_path="a.txt", old_string="wrong", new_string="right")
 IMPORT_ALL = """
 import importlib, pkgutil, sys, lsp_server
@@ -60,6 +63,33 @@ def test_the_command_line_searches_edits_verifies_and_applies(installed, desk):
     assert (ran.returncode, desk.read("a.txt")) == (0, "right\n"), ran.stderr
     assert "a.txt" in desk.model.requests[-1].results[0] and "passed" in ran.stdout
     assert "Warning" not in ran.stderr
+
+
+def test_an_mcp_tool_and_an_external_agent_work(installed, desk):
+    require_program("bwrap")
+    desk.write({"a.txt": "wrong\n"} | {f"~/{name}": (SUPPORT / name).read_bytes() for name in PEERS})
+    server, agent = (json.dumps(str(desk.path(f"~/{name}"))) for name in PEERS)
+    settings = f"""
+[mcp_servers.small]
+command = {json.dumps(sys.executable)}
+args = [{server}, "stdio"]
+[[subagent.external]]
+name = "peer"
+command = [{json.dumps(sys.executable)}, {agent}]
+permission = "accept-edits"
+"""
+    desk.write({OURS: desk.read(OURS) + settings})
+    desk.model.script("ASK", call("mcp__small__about"), say("Asked."))
+    asked = command(desk, installed / "subagent-lsp", "run", "--yolo", "--scope", "**", "--json", "ASK")
+    [result] = (event for event in map(json.loads, asked.stdout.splitlines()) if event.get("kind") == "toolResult")
+    assert not (asked.returncode or result["isError"]), result
+
+    usage = "reply['result']['usage'] = dict(totalTokens=6, inputTokens=4, outputTokens=2)"
+    prompt = f"Fix it.\n$ Path('a.txt').write_text('right'); say('Fixed.'); {usage}"
+    ran = command(
+        desk, installed / "subagent-lsp", "run", "--role", "peer", "--scope", "**", "--yes", "--apply", prompt
+    )
+    assert (ran.returncode, desk.read("a.txt")) == (0, "right") and "6 tokens" in ran.stderr, ran.stderr
 
 
 def test_the_built_in_roles_come_from_the_environment(installed, desk):

@@ -8,6 +8,7 @@ import pytest
 from lsp_server.protocol import limits
 from tests.reliability.work import ON_DISK, edits, hunks, lines, propose
 from tests.support.client import RpcError
+from tests.support.file_machine import SEEING, Files
 from tests.support.scripted_model import call, say
 from tests.support.typing_machine import explore
 
@@ -15,6 +16,14 @@ from tests.support.typing_machine import explore
 def test_no_order_of_typing_edits_and_decisions_loses_typed_text(tmp_path):
     tally = explore(tmp_path, examples=12, steps=15)
     assert all(tally[what] for what in ("utf-8", "utf-16", "utf-32", "apply", "undo", "reject")), tally
+
+
+@pytest.mark.parametrize("like", ["vscode", "neovim"])
+async def test_no_order_of_writing_moving_discarding_and_killing_loses_or_repeats_a_word(desk, like):
+    files = Files(desk, seed=1, like=like)
+    await files.run(400)
+    await files.step("kill")
+    assert all(files.tally[what] for what in ("landed", "conflicts", "undo", "discard", "rename", *SEEING)), files.tally
 
 
 async def test_hunks_are_decided_one_by_one_and_only_at_the_revision_that_was_shown(desk):

@@ -155,7 +155,7 @@ async def test_an_edit_counts_only_once_the_buffer_shows_it(desk):
     assert editor.text("a") == TEXT
 
 
-@pytest.mark.parametrize(("old", "new"), [("top", "typed\n\ntop"), ("top\n\n", ""), ("🙂 é", "xy 🙂 é")])
+@pytest.mark.parametrize(("old", "new"), [("top", "typed\n\ntop"), ("top\n", ""), ("🙂 é", "xy 🙂 é")])
 async def test_an_edit_that_a_late_keystroke_has_moved_is_taken_back(desk, old, new):
     desk.write({"a": TEXT + "more lines\nbelow it\n"})
     editor = await desk.editor("eglot")

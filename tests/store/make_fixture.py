@@ -37,6 +37,7 @@ async def record(desk):
     await editor.request("agent/close", id=(await editor.run("CLOSED"))["id"])
     await editor.spawn("LEAD", role="lead")
     await until(lambda: len(desk.model.asked("CUT")) == 2)
+    await editor.agents()
     await editor.kill()
 
 

@@ -8,12 +8,18 @@ from pathlib import Path
 
 import pytest
 from attrs import evolve
+from hypothesis import given
+from hypothesis import strategies as st
 
 from lsp_server.models.messages import Message, Reasoning
 from lsp_server.store import database
 from lsp_server.store.database import FILE_NAME, MIGRATIONS, StoreError
+from lsp_server.store.deltas import delta, restored
 from lsp_server.store.store import Batch, Store
+from tests.drafts.texts import seeded
+from tests.reliability.work import ON_DISK, store_of
 from tests.store.make_fixture import FOLDER
+from tests.support.steps import bash, hunks, work
 
 STATES = ["completed", "running", "closed"]
 
@@ -130,3 +136,26 @@ def test_a_folder_may_have_any_name(store):
     folder, agent = Path(os.fsdecode(b"/caf\xe9 '\"%")), evolve(store.agents([FOLDER], STATES, 1)[0], id="odd")
     store.write(Batch({agent.id: folder}, [(agent.id, agent, True)]))
     assert (store.agents([folder], STATES, None), store.undecided([folder])) == ([agent], [agent.id])
+
+
+async def test_the_store_grows_with_the_change_alone(desk):
+    def size():
+        with closing(sqlite3.connect(store_of(desk))) as db:
+            return db.execute("SELECT sum(length(data)) FROM blobs").fetchone()[0]
+
+    desk.write({"a": (text := "".join(f"line {n} of some ordinary length\n" for n in range(2000)))})
+    editor = await desk.editor(capabilities=ON_DISK)
+    agent = await work(desk, editor, bash("sed -i '0~200s/line/LINE/' a"))
+    for hunk in await hunks(editor, agent):
+        await editor.proposal(agent, "apply", hunks=[hunk["id"]])
+    assert size() < 1.1 * len(text)
+
+    editor = await desk.editor(capabilities=ON_DISK)
+    await editor.proposal(agent, "undo", hunks=[hunk["id"] for hunk in await hunks(editor, agent)])
+    assert desk.read("a") == text
+
+
+@seeded
+@given(st.binary(), st.binary())
+def test_a_difference_gives_the_bytes_back(source, data):
+    assert restored(source, delta(source, data)) == data

@@ -50,6 +50,7 @@ class Files:
         self.desk, self.chance, self.like = desk, random.Random(seed), like
         self.numbers, self.tally, self.story, self.workers = itertools.count(), Counter(), [], []
         self.erased = set()  # by the user, in a buffer or on disk
+        self.strayed = set()  # in a file that moved unannounced, which further typing can change past knowing
 
     async def run(self, steps):
         commit(self.desk.root)
@@ -68,7 +69,8 @@ class Files:
             words = _WORD.findall("\n".join(self.texts.values()))
             assert len(words) == len(set(words)), "a word is there twice"
         except AssertionError as error:
-            raise AssertionError("\n".join(map(str, [error, *self.story, f"then {action}", self.texts]))) from error
+            error.add_note("\n".join(map(str, [*self.story, f"then {action}", self.texts])))
+            raise
 
     async def _new_folder(self):
         for worker in self.workers:
@@ -78,7 +80,7 @@ class Files:
         shutil.rmtree(self.desk.path("src"), ignore_errors=True)
         for heard in (self.editor.heard, self.desk.model.requests, self.desk.model.scripts, self.story, self.workers):
             heard.clear()
-        self.erased = set()
+        self.erased, self.strayed = set(), set()
         self.desk.write({self.name(): self.lines("w", self.chance.randint(4, 12)) for _ in range(2)})
         self.story.append(self.texts)
 
@@ -142,6 +144,7 @@ class Files:
             return False
         await self.editor.agents()
         self.editor.rename(path, new := self.name(), tells=(tells := self.chance.random() < 0.7))
+        self.strayed |= set() if tells else words_in(self.texts[new], self.on_disk[new])
         await self.editor.agents()
         return self.note(f"rename to {new}, telling: {tells}", path)
 
@@ -236,7 +239,7 @@ class Files:
             assert after == before
             return self.tally.update(["conflicts"])
         assert after - before <= worker.added and before - after <= worker.removed
-        assert worker.added - self.erased <= after and worker.removed.isdisjoint(after)
+        assert worker.added - self.erased <= after and (worker.removed - self.strayed).isdisjoint(after)
         assert worker.how != "create" or worker.added <= words_in(*self.on_disk.values()) | self.erased
         worker.applied, worker.taken = True, worker.taken | (before - after)
         self.erased |= before - after
@@ -253,7 +256,8 @@ class Files:
         if proposal.get("error"):
             assert after == before
             return None
-        assert after - before <= worker.taken and before - after <= worker.added and worker.added.isdisjoint(after)
+        assert after - before <= worker.taken and before - after <= worker.added
+        assert (worker.added - self.strayed).isdisjoint(after)
         assert worker.how not in ("rm", "delete_file") or after - before <= words_in(*self.on_disk.values())
         self.erased |= before - after
         return await self._close(worker)

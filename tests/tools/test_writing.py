@@ -132,7 +132,8 @@ async def test_a_whole_write_keeps_what_the_user_typed_since_the_read(context):
     context.type("src/f", "mine\na\nb\nc\n")
     await call(context, "write_file", file_path="src/f", content="a\nb\nC\n")
     assert context.changed() == {"src/f": b"mine\na\nb\nC\n"}
-    assert "Read it again" in await refusal(context, "delete_file", file_path="src/f")
+    await call(context, "delete_file", file_path="src/f")
+    assert context.draft.read("src/f") and "Read it again" in context.sync.take_news()
     await call(context, "read_file", file_path="src/f")
     await call(context, "delete_file", file_path="src/f")
     assert context.changed() == {"src/f": None}
