@@ -84,6 +84,8 @@ class Tree:
         folder, _, name = path.rpartition("/")
         if name in self._over.get(folder, ()):
             return self._over[folder][name]
+        if path in self._thinned and not self.entries(path):
+            return None
         for layer in reversed(self.artifacts if path else ()):
             if real := layer.locate(path):
                 return kind_on_disk(real)

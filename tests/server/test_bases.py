@@ -38,6 +38,13 @@ async def test_the_draft_follows_the_user_and_the_model_is_told(desk, editor):
     assert TYPED.replace("= 9", "= 90") in shown
 
 
+async def test_typing_stays_if_the_model_ignores_the_news_and_writes_from_memory(desk, editor):
+    typing = (lambda: editor.type("a", LINES, TYPED)), bash("true")
+    agent = await work(desk, editor, write("a", CHANGED), typing, write("a", CHANGED + "more\n"))
+    await editor.proposal(agent, "apply")
+    assert editor.text("a") == TYPED.replace("= 9", "= 90") + "more\n"
+
+
 async def test_the_model_is_shown_a_conflict_and_can_mend_it(desk, editor):
     clash = (lambda: editor.type("a", "= 1\n", "= mine\n")), bash("true")
     agent = await work(desk, editor, edit("a", "= 1\n", "= its\n"), clash, edit("a", "= mine", "= mine or its"))

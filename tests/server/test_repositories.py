@@ -56,7 +56,8 @@ async def test_a_file_outside_a_sparse_checkout_is_never_made_anew(desk):
     editor = await desk.editor()
     steps = call("read_file", file_path="lib/util"), write("lib/util", "new\n"), bash("mkdir lib; echo new > lib/util")
     agent = await work(desk, editor, *steps)
-    assert all("sparse" in result for result in results(desk)) and await paths(editor, agent) == []
+    read, *written = results(desk)
+    assert "value_11" in read and all("sparse" in result for result in written) and await paths(editor, agent) == []
 
 
 async def test_tracked_or_named_files_count_though_they_are_ignored(desk):

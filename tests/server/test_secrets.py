@@ -16,10 +16,12 @@ async def test_values_are_masked_wherever_they_come_from(desk):
     commit(desk.root, {"api/.env": "KEY=unset\n", "show.sh": '. ./api/.env; echo "$MODE $KEY ${#KEY} ${#PGPASSWORD}"'})
     desk.write({"api/.env": f"KEY={SECRET}3\nMODE=development\n", "~/.bashrc": f"export KEY={SECRET}4\n"})
     desk.write({"~/.bash_history": f"mysql -p{SECRET}5\n", "~/other/.env": f"KEY={SECRET}6\n"})
+    desk.write({"settings.py": f"KEY = '{SECRET}3'\n"})
     git(desk.root, "remote", "add", "origin", f"https://me:{SECRET}7@git.invalid/shop.git")
     editor = await desk.editor(approval_policy="never")
     commands = "sh show.sh", "env", "git diff; git remote -v", "grep -r made ~/.bash* ~/other"
-    await work(desk, editor, *map(bash, commands), call("read_file", file_path=".git/config"))
+    reads = (call("read_file", file_path=path) for path in (".git/config", "settings.py"))
+    await work(desk, editor, *map(bash, commands), *reads)
 
     assert re.match(r"development \[masked:KEY:\w+\] 19 19\n", results(desk)[0]) and "db.invalid" in results(desk)[1]
     stored = b"".join(file.read_bytes() for file in store_of(desk).parent.glob("store.sqlite3*"))

@@ -36,6 +36,8 @@ async def test_old_work_is_pruned_if_closed_and_else_can_be_read_decided_and_res
     assert list(hunks(await editor.proposal(reviewed)).values()) == ["applied", "rejected", "pending"]
 
     desk.model.script("CUT", say("Resumed."))
+    if version > 1:
+        await editor.request("agent/move", id=cut["id"])  # its provider had another port
     await editor.request("agent/steer", id=cut["id"], message="Go on.")
     assert (await editor.ended(cut))["result"] == "Resumed."
     assert len(desk.model.requests[-1].results) == 1

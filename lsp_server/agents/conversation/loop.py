@@ -120,8 +120,9 @@ class TextLoop(ToolLoop):
         if inbox := member.work.inbox:
             task = "\n\n".join([*member.work.notes, *inbox])
             shown = await to_thread.run_sync(text_mode.present, member.draft, task, budget, member.setup.focus)
-            member.note(inbox=member.work.inbox[len(inbox) :], notes=(), seen=dict(member.draft.seen))
-            member.say(Message("user", await context.masking.result(shown)))
+            member.sync.judge_seen(shown := await context.masking.result(shown))
+            member.note(inbox=member.work.inbox[len(inbox) :], notes=(), seen=member.sync.seen_to_store())
+            member.say(Message("user", shown))
             self._corrections = 0
         reply = await self._requests.send(system, ())
         self._rounds += 1

@@ -1,7 +1,7 @@
 """Keeps a working agent's draft on the user's latest text, its hunks on its draft, and its model informed."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from lsp_server.agents.proposals.news import changes_in_words, conflicts_in_words
@@ -10,8 +10,10 @@ from lsp_server.drafts.draft import Change, Draft
 from lsp_server.drafts.file_merge import merge_files
 from lsp_server.drafts.files import File
 from lsp_server.drafts.ledger import Ledger, by_path, forward, names_of, still_is
+from lsp_server.drafts.masks import masks_in
 from lsp_server.drafts.memory import Memory, Moment, words_of
 from lsp_server.drafts.recording import recorded, touched_paths
+from lsp_server.drafts.renames import moved
 from lsp_server.drafts.view import relative, resolve
 from lsp_server.protocol.visible import one_line
 
@@ -19,7 +21,7 @@ _MOST_NAMED = 20
 _FEW_FILES = 20
 _REST = 30  # times as long as the latest look at all changed files took
 _FILE_TEXT = ("content", "old_string", "new_string", "search", "replace", "prompt")  # arguments that name no file
-_MEND = "Until you change those places again, on the text as it is now, the user has to decide between the two sides."
+_MEND = "Until you read those places and change them again, the user has to decide between the two sides."
 
 
 class DraftSync:
@@ -35,6 +37,7 @@ class DraftSync:
         self._told: set[str] = set()  # conflicted hunks
         self._remarks: list[str] = []
         self._next_look = 0.0
+        self._stored: dict[str, bool] = {}  # for each file that was seen, whether its text may go into the store
 
     def has_news(self, ledger: Ledger) -> bool:
         return self._draft.changes is not self._recorded or self._draft.left_out != ledger.left_out or bool(self.moves)
@@ -64,6 +67,7 @@ class DraftSync:
         while self.moves:
             old, new = self.moves.pop(0)
             self.memory.follow_move(old, new)
+            self._stored |= {moved(path, old, new): may for path, may in self._stored.items()}
             if (after := ledger.after_move(old, new)) is not ledger:
                 self._remarks.append(f"The user moved {one_line(old, 200)} to {one_line(new, 200)}, with your changes.")
             ledger = after
@@ -99,6 +103,7 @@ class DraftSync:
     def resume(self, ledger: Ledger, seen: Mapping[str, File | None]) -> Ledger:
         """For an agent that has ended, and whose hunks the user may have decided since."""
         self._draft.seen, self._remarks, self._told = dict(seen), [], set()
+        self._stored = dict.fromkeys(seen, True)
         ledger = self.lay_out(self.follow_moves(ledger))
         self._differing |= {path for group in by_path(ledger.proposed).values() for path in names_of(group)}
         return ledger
@@ -118,8 +123,20 @@ class DraftSync:
         except (OSError, ValueError):
             return True
 
+    def seen_to_store(self) -> dict[str, File | None]:
+        """Not what was only read and may hold a secret. Without it, a later rewrite of that file may conflict."""
+        draft, stored = self._draft, self._stored
+        return {path: file for path, file in draft.seen.items() if stored.get(path) or path in draft.changes}
+
+    def judge_seen(self, shown: str, paths: Iterable[str] = ()) -> None:
+        """By the masked text in which the model was shown these files, and any new ones."""
+        draft, is_plain = self._draft, not masks_in(shown)
+        for path in [*paths, *(draft.seen.keys() - self._stored.keys())]:
+            self._stored[path] = is_plain and self._stored.get(path, True) and draft.scope.allows(path)
+
     def after_call(self, result: str) -> None:
         self.memory.spelled = ""
+        self.judge_seen(result, self._named)
         self.memory.learn(self._named, result)
         self._named = {}
 

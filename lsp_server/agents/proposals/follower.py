@@ -93,6 +93,7 @@ class Follower:
         folders, journal = list(self._services.workspace.folders), self._services.journal
         for agent_id in await journal.call(journal.store.unsaved, folders):
             await self.refresh_if_free(await self._registry.find(agent_id))
+            await journal.settle()
 
     async def caught_up(self) -> None:
         """Returns once the hunks have followed every rename so far."""

@@ -31,7 +31,10 @@ def conflicts_in_words(ledger: Ledger, found: Mapping[str, FileMerge], among: Co
 
 
 def changes_in_words(draft: Draft, paths: Iterable[str]) -> list[str]:
-    """How these files differ from what the model believes. What it is shown here, it has seen. Blocks."""
+    """How these files differ from what the model believes. Blocks.
+
+    It does not count as having seen them, since it may still rewrite one from memory.
+    """
     told, unshown, room = [], [], _DIFF_CHARACTERS
     for path in sorted(paths):
         try:
@@ -47,8 +50,6 @@ def changes_in_words(draft: Draft, paths: Iterable[str]) -> list[str]:
             room -= len(diff)
         else:
             unshown.append(path)
-            continue
-        draft.saw(path, now)
     if unshown:
         told.append(f"These have changed since you saw them, so read them again: {one_line(', '.join(unshown), 1000)}.")
     return told

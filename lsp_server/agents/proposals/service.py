@@ -66,7 +66,7 @@ class Proposals:
             is_new = ledger.revision != before.revision
             member.update(proposal=summary(ledger, {}, self._verification(member, stale=is_new)))
         if member.agent.scope:
-            member.note(seen=dict(member.draft.seen))
+            member.note(seen=member.sync.seen_to_store())
 
     async def redraft(self, member: Member) -> None:
         """Lays its undecided hunks over what is below it now. Its ancestors that have ended come first."""
