@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from anyio import CancelScope, to_thread
+from anyio import to_thread
 
 from lsp_server.agents.secrets import masker_for
 from lsp_server.drafts.draft import Change
@@ -67,9 +67,7 @@ class Masking:
 
     async def result(self, text: str) -> str:
         shown, self._shown = self._shown, ""
-        with CancelScope(shield=True):  # a call that has run keeps its result
-            masked = await self.mask(text, shown)
-        return masked  # noqa: RET504 (to mypy, the scope may swallow an exception)
+        return await self.mask(text, shown)
 
     def output(self, text: str) -> None:
         self._stream = self._stream or MaskedStream(self.masker, self._shown)

@@ -37,6 +37,8 @@ class Supervisor:
         planned = await plan(self._services, tasks, parent)
         folders = {each.folder for each in planned if each.scope}
         branches = {folder: await to_thread.run_sync(branch, folder) for folder in folders}
+        shown = {(each.folder, path) for each in planned if each.scope for path in each.setup.focus}
+        start = await to_thread.run_sync(start.holding, shown) if shown else start
         if self._services.journal.failure:
             await self._services.journal.flush()
         self._check_room(len(planned))

@@ -9,7 +9,7 @@ from enum import Enum
 from itertools import islice
 from pathlib import Path
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
 from lsp_server.drafts.buffers import Buffer
 from lsp_server.drafts.diff import Span, diff
@@ -38,6 +38,7 @@ class Moment:
     time_ns: int = Factory(time.time_ns)
     buffers: Mapping[Path, Buffer] = Factory(dict)
     drafts: tuple[Mapping[str, Change], ...] = ()  # the nearest ancestor's first
+    files: Mapping[Path, File] = Factory(dict)
 
     @classmethod
     def of(cls, buffers: Mapping[Path, Buffer], parent: View | None) -> "Moment":
@@ -47,9 +48,16 @@ class Moment:
             parent = parent.parent
         return cls(buffers=buffers, drafts=tuple(drafts))
 
+    def holding(self, paths: Iterable[tuple[Path, str]]) -> "Moment":
+        """With these files read now, since the disk may not keep them. Each is a root and a path."""
+        found = {root / path: self.read(root, path) for root, path in paths}
+        return evolve(self, files={real: file for real, file in found.items() if isinstance(file, File)})
+
     def read(self, root: Path, path: str) -> File | Unknown | None:
         if change := next((changes[path] for changes in self.drafts if path in changes), None):
             return change.new
+        if root / path in self.files:
+            return self.files[root / path]
         try:
             file = read_file(real := root / path)
             if buffer := self.buffers.get(real):

@@ -53,6 +53,15 @@ async def test_a_proposal_follows_the_users_rename_or_conflicts(desk, step):
     assert editor.text("told/a") in (None, LINES.replace("= 9", "= 90")) and not desk.path("old").exists()
 
 
+async def test_a_rewrite_of_a_selection_does_not_bring_a_renamed_file_back(desk):
+    desk.write({"a": LINES})
+    editor = await desk.editor()
+    start = {"line": 0, "character": 0}
+    context = [{"uri": editor.uri("a"), "range": {"start": start, "end": start | {"line": 12}}}]
+    agent = await work(desk, editor, (lambda: editor.rename("a", "b"), write("a", TYPED)), context=context)
+    assert (await state(editor, agent, "apply"), editor.text("a"), editor.text("b")) == ("applied", None, TYPED)
+
+
 async def test_a_file_that_both_deleted_is_no_conflict(desk):
     commit(desk.root, {"a": LINES, "other": "Something else.\n"})
     editor = await desk.editor()

@@ -59,13 +59,16 @@ class Calls:
         except Exception as error:
             log.exception("The tool %s failed", call.name)
             text = f"The tool failed unexpectedly: {error!r:.300}"
-        finally:
-            context.call_id = None
+        except BaseException:  # it was stopped, and what it wrote so far is kept
             with anyio.CancelScope(shield=True):
                 await context.services.proposals.record(member)
-        text = cut_middle(await masking.result(readable(text)), context.result_limit) or "(no output)"
-        if news := await context.services.proposals.after_call(member, text, is_last=is_last):
-            text += f"\n\n[{await masking.result(news)}]"
+            raise
+        finally:
+            context.call_id = None
+        with anyio.CancelScope(shield=True):  # a call that has run keeps its result
+            text = cut_middle(await masking.result(readable(text)), context.result_limit) or "(no output)"
+            if news := await context.services.proposals.after_call(member, text, masking.fresh_masker, is_last=is_last):
+                text += f"\n\n[{news}]"
         return text, is_error
 
 

@@ -1,6 +1,6 @@
 """Keeps each agent's ledger and summary in step with its draft and with the user's buffers."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from lsp_server.agents.workspace import Workspace
 from lsp_server.drafts.file_merge import FileMerge, merge_files
 from lsp_server.drafts.git import branch
 from lsp_server.drafts.ledger import Ledger, forward
+from lsp_server.drafts.masks import Masker
 from lsp_server.drafts.view import View
 from lsp_server.protocol.errors import WrongMoment
 from lsp_server.protocol.types import Proposal, ProposalSummary, Verification
@@ -46,18 +47,23 @@ class Proposals:
             with anyio.CancelScope(shield=True):
                 self._keep(member, await to_thread.run_sync(member.sync.before_call, member.work.ledger, arguments))
 
-    async def after_call(self, member: Member, result: str, *, is_last: bool) -> str:
-        """After the last call of a reply, gives the news for the model."""
+    async def after_call(self, member: Member, result: str, masker: Callable[[], Masker], *, is_last: bool) -> str:
+        """Records what the call wrote and, after the last of a reply, gives the news for the model.
+
+        Nothing pauses after the recording, so the caller can put the result into the same commit.
+        """
 
         def look(ledger: Ledger) -> tuple[Ledger, str]:
-            member.sync.after_call(result)
-            return (member.sync.catch_up(ledger, may_wait=True), member.sync.take_news()) if is_last else (ledger, "")
+            sync = member.sync
+            ledger = sync.record(ledger) if sync.has_news(ledger) else ledger
+            sync.after_call(result)
+            ledger, news = (sync.catch_up(ledger, may_wait=True), sync.take_news()) if is_last else (ledger, "")
+            return ledger, news and masker().mask(news)
 
         if not member.agent.scope:
             return ""
-        with anyio.CancelScope(shield=True):
-            ledger, news = await to_thread.run_sync(look, member.work.ledger)
-            self._keep(member, ledger)
+        ledger, news = await to_thread.run_sync(look, member.work.ledger)
+        self._keep(member, ledger)
         return news
 
     def _keep(self, member: Member, ledger: Ledger) -> None:
