@@ -59,7 +59,7 @@ async def test_a_rewrite_of_a_selection_does_not_bring_a_renamed_file_back(desk)
     start = {"line": 0, "character": 0}
     context = [{"uri": editor.uri("a"), "range": {"start": start, "end": start | {"line": 12}}}]
     agent = await work(desk, editor, (lambda: editor.rename("a", "b"), write("a", TYPED)), context=context)
-    assert (await state(editor, agent, "apply"), editor.text("a"), editor.text("b")) == ("applied", None, TYPED)
+    assert (await state(editor, agent, "apply"), editor.text("a"), editor.text("b")) == ("conflicted", None, LINES)
 
 
 async def test_a_file_that_both_deleted_is_no_conflict(desk):

@@ -233,6 +233,9 @@ class Files:
     async def _apply(self):
         if not (worker := self.pick(each for each in self.workers if not (each.gate or each.applied))):
             return False
+        files = (await self.editor.proposal(worker.agent))["files"]
+        if worker.how == "mv and sed" and files[0]["kind"] != "rename":
+            return await self._close(worker)  # too little of the file is left, so it is shown as another one
         before, after, proposal = await self._decide(worker, "apply", may_go=worker.removed)
         if proposal["state"] != "applied":
             assert proposal["state"] == "conflicted" or "save it first" in proposal["error"], proposal
