@@ -27,16 +27,17 @@ def announces(params: types.InitializeParams, feature: str) -> bool:
 def abilities_of(params: types.InitializeParams, encoding: Encoding) -> Abilities:
     workspace = params.capabilities.workspace or types.WorkspaceClientCapabilities()
     edit = workspace.workspace_edit or types.WorkspaceEditClientCapabilities()
-    operations = edit.resource_operations if edit.document_changes else None
+    operations = edit.resource_operations
+    has_versions = bool(edit.document_changes or operations)  # Neovim announces only the second, which needs the first
     transactional = edit.failure_handling in ("transactional", "textOnlyTransactional", "undo")
     # An editor attaches a server by language. Our extension attaches it to every file, and a script has no languages.
     by_language = params.capabilities.text_document is not None and not announces(params, "panel")
     is_eglot = params.client_info is not None and params.client_info.name == "Eglot"
-    counts_typing = edit.document_changes and (operations or edit.failure_handling) and not is_eglot
+    counts_typing = has_versions and (operations or edit.failure_handling) and not is_eglot
     return Abilities(
         encoding=encoding,
         applies_edits=bool(workspace.apply_edit or workspace.workspace_edit),
-        versions_edits=bool(edit.document_changes),
+        versions_edits=has_versions,
         file_operations=frozenset(each.value for each in operations or ()),
         transactional=transactional,
         reports_failures=edit.failure_handling is not None,
