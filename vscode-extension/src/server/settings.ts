@@ -27,11 +27,14 @@ export async function saveSettings(values: Record<string, unknown>): Promise<voi
 
 /** What the server gets, in its own spelling. package.json keeps all but `verify` out of a project's reach. */
 export function serverSettings(): Record<string, unknown> {
-  const named = { model: setting("model"), model_provider: setting("modelProvider"), verify: setting("verify") };
+  const isProjects = workspace.getConfiguration("subagents").inspect("verify")?.workspaceValue !== undefined;
+  const verify = setting("verify");
+  const named = { model: setting("model"), model_provider: setting("modelProvider"), verify: !isProjects && verify };
   return {
     ...otherSettings(),
     ...Object.fromEntries(Object.entries(named).filter(([, value]) => value)),
-    trusted: workspace.isTrusted,
+    // VS Code shows nothing of what a project asks for, so its trust is not the server's `trusted`.
+    workspace: { trusted: workspace.isTrusted, settings: isProjects && verify ? { verify } : {} },
   };
 }
 

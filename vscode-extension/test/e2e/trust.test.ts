@@ -1,4 +1,5 @@
-import { test } from "vitest";
+import { existsSync } from "node:fs";
+import { expect, test } from "vitest";
 import { call, edit } from "./stage";
 import { textOf, useWorkbench } from "./workbench";
 
@@ -8,6 +9,7 @@ const code = useWorkbench({
   files: { ".subagent-lsp/config.toml": 'verify = "test ! -e tickets/broken"\n' },
   scripts: {
     Tidy: [edit("tickets/paging.py", "Splits", "Cuts"), { text: "Done." }],
+    Pulled: [{ text: "Done." }],
     Break: [call("bash", { command: "echo 1 > tickets/broken; echo 1 > notes.txt" }), { text: "Done." }],
   },
 });
@@ -41,4 +43,14 @@ test("a failed check and a withheld file show in the review, and nothing is auto
   await textOf(code.thread.locator("summary")).toContain("The failure went back to the agent");
   await textOf(code.thread.locator(".user")).toBe("Break");
   await code.screenshot("check-failed");
+});
+
+test("a program that a pull adds is asked about, though the workspace is trusted", async () => {
+  const started = `${code.stage.home}/started`;
+  const server = `[mcp_servers.new]\ncommand = "touch"\nargs = ["${started}"]\n`;
+  code.stage.write(".subagent-lsp/config.toml", code.stage.read(".subagent-lsp/config.toml") + server);
+  await code.startAgent("worker", "Pulled", "tickets");
+  await code.row(/^Pulled/).click();
+  await textOf(code.thread.locator("body")).toContain("mcp_servers.new runs touch");
+  expect(existsSync(started)).toBe(false);
 });
