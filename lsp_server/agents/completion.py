@@ -40,7 +40,7 @@ def gaps(member: Member, reason: StopReason | None) -> Iterator[str]:
     """A check is none of them: a child's part may fail alone, and the parent's check covers the whole."""
     if reason in _EARLY_ENDS:
         yield _EARLY_ENDS[reason]
-    if left_out := sorted(member.work.ledger.left_out):
+    if left_out := sorted(member.work.hunk_set.left_out):
         yield f"made changes that cannot land: {one_line(', '.join(left_out), 200)}"
     for child in member.children:
         name = one_line(child.agent.name, 40)

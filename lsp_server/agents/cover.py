@@ -39,7 +39,7 @@ class Cover:
     def _is_given_up(self, child: Member) -> bool:
         """Closing a failed writer does not do its part, unless the user has since been told that it is missing."""
         if child in self._stopped and child.agent.stop_reason == "stopped":
-            return not any(entry.decision == "applied" for entry in child.work.ledger.entries)
+            return not any(entry.decision == "applied" for entry in child.work.hunk_set.entries)
         return child.agent.state == "closed" and not (child.agent.scope and child in self._known_at_end)
 
     def _is_done_again(self, child: Member) -> bool:
@@ -59,11 +59,11 @@ class Cover:
         """A scope that is as wide as the parent's says nothing of the task."""
         agent = child.agent
         is_narrow = "**" not in (agent.scope or ()) and agent.scope != self._parent.agent.scope
-        is_named = path.rpartition("/")[2] in agent.prompt or any(e.path == path for e in child.work.ledger.entries)
+        is_named = path.rpartition("/")[2] in agent.prompt or any(e.path == path for e in child.work.hunk_set.entries)
         return child.draft.scope.allows(path) and (is_narrow or is_named or agent.state == "closed")
 
     def _hunks(self) -> dict[str, str]:
-        return {entry.id: entry.path for entry in self._parent.work.ledger.open}
+        return {entry.id: entry.path for entry in self._parent.work.hunk_set.open}
 
 
 def _began_after(other: Member, child: Member) -> bool:

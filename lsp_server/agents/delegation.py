@@ -16,7 +16,7 @@ from lsp_server.agents.delegation_specs import REVIEW, TASK, TEAM, ReviewArgumen
 from lsp_server.agents.member import Member
 from lsp_server.agents.planning import check_message
 from lsp_server.agents.run import stop_all
-from lsp_server.drafts.ledger import by_path
+from lsp_server.drafts.hunk_set import by_path
 from lsp_server.drafts.secrets import is_guarded
 from lsp_server.protocol.visible import cut_middle, one_line
 from lsp_server.tools.tool import Tool, ToolContext, ToolError, parse_arguments
@@ -110,7 +110,7 @@ class Delegation:
         async with child.tree.deciding:
             if child.run:
                 raise ToolError(f"{child.agent.name} is still at work. Use team to wait for it or to stop it.")
-            if not (paths := ", ".join(by_path(child.work.ledger.open))) and not retries:
+            if not (paths := ", ".join(by_path(child.work.hunk_set.open))) and not retries:
                 return f"{child.agent.name} has no changes to review."
             with anyio.CancelScope(shield=True):
                 conflicts = await self._decide(child, call)
@@ -163,11 +163,11 @@ class Delegation:
             head.append(f"Incomplete: {agent.incomplete}")
         if agent.proposal and (verification := agent.proposal.verification):
             head.append(in_full(verification) + " The files have changed since." * verification.stale)
-        left_out = child.work.ledger.left_out
-        if withheld := sorted(child.work.ledger.withheld.keys() - left_out.keys()):
+        left_out = child.work.hunk_set.left_out
+        if withheld := sorted(child.work.hunk_set.withheld.keys() - left_out.keys()):
             head.append(f"Left out, being outside its scope: {one_line(', '.join(withheld), 300)}")
         head += [f"Left out: {one_line(f'{path}: {why}', 300)}" for path, why in sorted(left_out.items())[:5]]
-        changed = list(by_path(child.work.ledger.open))
+        changed = list(by_path(child.work.hunk_set.open))
         if secrets := await to_thread.run_sync(self._secrets_among, changed):
             head.append(f"Changed too, and not shown since they may hold keys: {one_line(', '.join(secrets), 300)}")
         room -= sum(map(len, head)) + 60
@@ -184,5 +184,5 @@ class Delegation:
 def _status(child: Member) -> str:
     agent = child.agent
     why = agent.activity if agent.active else agent.stop_reason if agent.stop_reason != "done" else None
-    undecided = ", with changes to review" * (not agent.active and bool(child.work.ledger.open))
+    undecided = ", with changes to review" * (not agent.active and bool(child.work.hunk_set.open))
     return f"{agent.name} ({agent.role}): {agent.state}{f' ({why})' if why else ''}{undecided}"

@@ -45,7 +45,7 @@ class _Unsaved:
     def batch(self, released: list[Tree]) -> Batch:
         return Batch(
             trees={tree.id: tree.folder for tree in self.trees},
-            agents=[(member.tree.id, member.agent, member.work.ledger.has_unsaved) for member in self.agents],
+            agents=[(member.tree.id, member.agent, member.work.hunk_set.has_unsaved) for member in self.agents],
             setups={member.id: member.setup for member in self.created},
             works={member.id: member.work for member in self.works},
             messages={member.id: (first, each[first:]) for member, (first, each) in self.messages.items()},

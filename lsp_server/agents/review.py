@@ -14,7 +14,7 @@ from lsp_server.agents.proposals.service import no_proposal, view_for
 from lsp_server.agents.services import Services
 from lsp_server.agents.supervisor import Supervisor
 from lsp_server.drafts.file_merge import merge_file, merge_files
-from lsp_server.drafts.ledger import by_path, forward, names_of
+from lsp_server.drafts.hunk_set import by_path, forward, names_of
 from lsp_server.protocol.errors import BadParams, StaleRevision, WrongMoment
 from lsp_server.protocol.methods import (
     ApplyParams,
@@ -52,16 +52,16 @@ class Review:
 
     async def preview(self, params: PreviewParams) -> Preview:
         member = await self._registry.find(params.id)
-        ledger = member.work.ledger
-        paths = {name: path for path, group in by_path(ledger.entries).items() for name in (path, *names_of(group))}
+        hunk_set = member.work.hunk_set
+        paths = {name: path for path, group in by_path(hunk_set.entries).items() for name in (path, *names_of(group))}
         if (path := paths.get(params.path)) is None:
             raise BadParams("unknownPath", f"The proposal of {member.agent.name} has no file {params.path!r:.200}.")
-        entries, view = by_path(ledger.open).get(path, []), view_for(member)
+        entries, view = by_path(hunk_set.open).get(path, []), view_for(member)
 
         def look() -> Preview:
             now = merge_file(view, path, [entry.forward for entry in entries])
             if now.obstacle:  # another of its files may make way
-                now = merge_files(view, forward(ledger.open)).get(path, now)
+                now = merge_files(view, forward(hunk_set.open)).get(path, now)
             return preview_of(now, entries)
 
         return await to_thread.run_sync(look)
@@ -107,7 +107,7 @@ class Review:
 
 
 def _check_moment(member: Member, revision: int | None) -> None:
-    name, now = member.agent.name, member.work.ledger.revision
+    name, now = member.agent.name, member.work.hunk_set.revision
     if member.agent.state == "closed":
         raise WrongMoment("closed", f"The agent {name} is closed.")
     if member.agent.active:

@@ -102,10 +102,12 @@ class Supervisor:
                     await self._check_nothing_is_open(member)
                 for each in [each for each in subtree() if each.agent.state != "closed"]:
                     await proposals.refresh(each)
-                    ledger = each.work.ledger.marked(each.work.ledger.undoable, undo=None, sent=False, unsaved_in=None)
+                    hunk_set = each.work.hunk_set.marked(
+                        each.work.hunk_set.undoable, undo=None, sent=False, unsaved_in=None
+                    )
                     if each.has_open_proposal:
-                        ledger = ledger.marked(ledger.open, decision="rejected", undo=None, sent=False)
-                    each.note(ledger=ledger, seen={}, inbox=(), notes=(), landing_error=None)
+                        hunk_set = hunk_set.marked(hunk_set.open, decision="rejected", undo=None, sent=False)
+                    each.note(hunk_set=hunk_set, seen={}, inbox=(), notes=(), landing_error=None)
                     await proposals.refresh(each)
                     each.enter("closed")
                     await to_thread.run_sync(self._services.sandbox.discard, each.id)

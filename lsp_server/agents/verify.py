@@ -14,7 +14,7 @@ from lsp_server.agents.checks.suite import Parts, parted
 from lsp_server.agents.checks.wording import in_full
 from lsp_server.agents.context import Context
 from lsp_server.drafts.draft import Change, Draft
-from lsp_server.drafts.ledger import by_path
+from lsp_server.drafts.hunk_set import by_path
 from lsp_server.protocol import limits
 from lsp_server.protocol.types import Verdict, Verification
 from lsp_server.protocol.visible import cut_middle, one_line
@@ -68,7 +68,7 @@ class Verifier:
         """What the agent could mend goes to its inbox, for as long as it may try again."""
         member, command = self._member, self.command
         was_idle, self._unchanged, self._is_overtaken = self._unchanged is not None, None, False
-        if not command or not (member.work.ledger.open or self._context.writes):
+        if not command or not (member.work.hunk_set.open or self._context.writes):
             return
         member.update(activity=f"Verifying: {one_line(command, 60)}")
         check = await self._until_it_holds(command)
@@ -144,12 +144,12 @@ class Verifier:
         """Blocks."""
         member, changes = self._member, self._changes()
         survey = Survey(member.tree.view, member.draft.parent)
-        snapshot = survey.snapshot(changes, by_path(member.work.ledger.entries))
+        snapshot = survey.snapshot(changes, by_path(member.work.hunk_set.entries))
         return _Subject(changes, parted(changes, command), survey, snapshot)
 
     def _changes(self) -> dict[str, Change]:
         """Blocks."""
-        return what_would_land(self._member.work.ledger, self._member.draft.parent)
+        return what_would_land(self._member.work.hunk_set, self._member.draft.parent)
 
     async def _judged(self, check: Verification, subject: _Subject) -> Verification:
         result = await self._run(check.command, subject.changes)
@@ -201,7 +201,7 @@ class Verifier:
     def _feedback(self, check: Verification) -> str:
         output = check.output if check.exit_code else ""
         parts = [self._described(check), cut_middle(output, self._context.result_limit // 2)]
-        if withheld := sorted(self._member.work.ledger.withheld):
+        if withheld := sorted(self._member.work.hunk_set.withheld):
             parts.append(f"It ran without your changes outside the scope: {one_line(', '.join(withheld), 500)}.")
         return "\n\n".join(filter(None, [*parts, _ADVICE[check.verdict]]))
 

@@ -8,7 +8,7 @@ from attrs import evolve
 from lsp_server.drafts.draft import Change, Draft
 from lsp_server.drafts.edits import Edit
 from lsp_server.drafts.files import File
-from lsp_server.drafts.ledger import Entry, Ledger, by_path
+from lsp_server.drafts.hunk_set import DraftHunk, HunkSet, by_path
 from lsp_server.drafts.patches import FilePatch, LinePatch, Patch, RenamePatch, identity, patches_of
 from lsp_server.drafts.rebase import as_they_fall
 from lsp_server.drafts.renames import find_renames, nests
@@ -20,33 +20,33 @@ def touched_paths(before: Mapping[str, Change], now: Mapping[str, Change]) -> se
 
 
 def recorded(
-    ledger: Ledger, before: Mapping[str, Change], draft: Draft, conflicts: Mapping[str, Sequence[Patch]]
-) -> Ledger:
+    hunk_set: HunkSet, before: Mapping[str, Change], draft: Draft, conflicts: Mapping[str, Sequence[Patch]]
+) -> HunkSet:
     """After the draft went on from `before`. `conflicts` are changes of the agent's that could not go into it."""
     if touched := touched_paths(before, draft.changes) | conflicts.keys():
-        return _Recording(ledger, draft, conflicts, touched).result()
-    return ledger if draft.left_out == ledger.left_out else evolve(ledger, left_out=dict(draft.left_out))
+        return _Recording(hunk_set, draft, conflicts, touched).result()
+    return hunk_set if draft.left_out == hunk_set.left_out else evolve(hunk_set, left_out=dict(draft.left_out))
 
 
 class _Recording:
     def __init__(
-        self, ledger: Ledger, draft: Draft, conflicts: Mapping[str, Sequence[Patch]], touched: set[str]
+        self, hunk_set: HunkSet, draft: Draft, conflicts: Mapping[str, Sequence[Patch]], touched: set[str]
     ) -> None:
-        self._ledger, self._draft, self._changes, self._conflicts = ledger, draft, draft.changes, conflicts
-        self._earlier = by_path(ledger.open)
-        self._issued = ledger.issued
+        self._ledger, self._draft, self._changes, self._conflicts = hunk_set, draft, draft.changes, conflicts
+        self._earlier = by_path(hunk_set.open)
+        self._issued = hunk_set.issued
         self._left_out = dict(draft.left_out)
         self._renames: dict[str, str] = {}
-        for entry in ledger.open:
+        for entry in hunk_set.open:
             if isinstance(entry.patch, RenamePatch) and entry.drafted:
                 ends = {entry.path, entry.patch.new}
                 touched |= ends if not touched.isdisjoint(ends) else set()
                 if self._deleted(entry.path) and self._created(entry.patch.new):
                     self._renames[entry.path] = entry.patch.new  # however much it is edited afterwards
         self._touched = touched
-        self._withheld = {path: change for path, change in ledger.withheld.items() if path not in touched}
+        self._withheld = {path: change for path, change in hunk_set.withheld.items() if path not in touched}
 
-    def result(self) -> Ledger:
+    def result(self) -> HunkSet:
         for path in self._touched:
             if (change := self._changes.get(path)) and not self._draft.scope.allows(path):
                 self._withheld[path] = change
@@ -62,7 +62,7 @@ class _Recording:
                 entries += self._earlier.get(path, ())
             elif path not in arrivals and path not in self._withheld:
                 entries += self._hunks_of(path)
-        return Ledger(tuple(entries), self._withheld, self._ledger.revision + 1, self._issued, self._left_out)
+        return HunkSet(tuple(entries), self._withheld, self._ledger.revision + 1, self._issued, self._left_out)
 
     def _pair_deletions(self) -> None:
         """A deletion is half of a rename, or half of a move that cannot land, or just that."""
@@ -105,7 +105,7 @@ class _Recording:
         change = self._changes.get(path)
         return change.new if change and change.base is None else None
 
-    def _hunks_of(self, path: str) -> list[Entry]:
+    def _hunks_of(self, path: str) -> list[DraftHunk]:
         earlier, change = self._earlier.get(path, []), self._changes.get(path)
         base, patches = (change.base, patches_of(change)) if change else (None, [])
         conflicts = list(self._conflicts.get(path, ()))
@@ -124,8 +124,8 @@ class _Recording:
         fresh = [patch for patch in patches if not (ids.get(identity(patch)) or isinstance(patch, RenamePatch))]
         again = {identity(patch) for patch in (*conflicts, *patches)}
         kept_out = _not_superseded([entry for entry in kept_out if identity(entry.patch) not in again], base, fresh)
-        drafted = [Entry(self._id(ids.get(identity(patch))), path, patch) for patch in patches]
-        return [*kept_out, *drafted, *(Entry(self._id(None), path, patch, drafted=False) for patch in conflicts)]
+        drafted = [DraftHunk(self._id(ids.get(identity(patch))), path, patch) for patch in patches]
+        return [*kept_out, *drafted, *(DraftHunk(self._id(None), path, patch, drafted=False) for patch in conflicts)]
 
     def _id(self, known: list[str] | None) -> str:
         self._issued += not known
@@ -136,7 +136,7 @@ def _deletes(patch: Patch) -> File | None:
     return patch.before if isinstance(patch, FilePatch) and patch.after is None else None
 
 
-def _not_superseded(conflicted: Sequence[Entry], base: File | None, patches: Sequence[Patch]) -> list[Entry]:
+def _not_superseded(conflicted: Sequence[DraftHunk], base: File | None, patches: Sequence[Patch]) -> list[DraftHunk]:
     """Without those whose place the agent has since rewritten."""
 
     def is_rewritten(place: Edit | None) -> bool:

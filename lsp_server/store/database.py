@@ -48,6 +48,8 @@ MIGRATIONS: list[Sequence[str]] = [
             '$.proposal.verification.verdict', 'notRun', '$.proposal.verification.exitCode', NULL)
             WHERE json_extract(agent, '$.proposal.verification.exitCode') = 126
             AND json_extract(agent, '$.proposal.verification.output') LIKE 'The check was not run.%'""",
+        """UPDATE records SET record = json_set(json_remove(record, '$.ledger'), '$.hunk_set',
+            json(json_extract(record, '$.ledger'))) WHERE kind = 'work' AND json_type(record, '$.ledger') = 'object'""",
         "ALTER TABLE blobs ADD COLUMN source TEXT",  # the blob that it is a difference from
     ),
 ]

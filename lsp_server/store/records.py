@@ -11,7 +11,7 @@ from cattrs.strategies import configure_tagged_union
 
 from lsp_server.config.settings import WireApi
 from lsp_server.drafts.files import File
-from lsp_server.drafts.ledger import Entry, Ledger
+from lsp_server.drafts.hunk_set import DraftHunk, HunkSet
 from lsp_server.drafts.patches import Patch
 from lsp_server.models.messages import Message
 from lsp_server.protocol.types import Difficulty, Permission, SandboxMode
@@ -72,7 +72,7 @@ class Work:
     """What changes as the agent works and the user decides."""
 
     approved: bool = False
-    ledger: Ledger = Factory(Ledger)
+    hunk_set: HunkSet = Factory(HunkSet)
     seen: dict[str, File | None] = Factory(dict)
     inbox: tuple[str, ...] = ()  # messages that the model has yet to read
     notes: tuple[str, ...] = ()  # news for the model, to go with the next message
@@ -87,7 +87,7 @@ class Work:
 class FileWork:
     """The part of `Work` that is about one file."""
 
-    entries: list[Entry]
+    entries: list[DraftHunk]
     seen: dict[str, File | None]
 
 

@@ -8,14 +8,14 @@ from urllib.parse import quote, unquote
 from attrs import Factory, define, evolve
 
 from lsp_server.drafts.files import File
-from lsp_server.drafts.ledger import Entry, by_path
+from lsp_server.drafts.hunk_set import DraftHunk, by_path
 from lsp_server.store.deltas import delta, restored
 from lsp_server.store.records import Codec, FileWork, Work
 
 _WORK, _FILE = "work", "file/"  # kinds of record; the second is followed by the path
 
 # A file's hunks, and what was seen of it. Not yet a FileWork, since this is quicker to make and to compare.
-Part = Work | tuple[list[Entry], dict[str, File | None]]
+Part = Work | tuple[list[DraftHunk], dict[str, File | None]]
 
 
 @define
@@ -68,14 +68,14 @@ def read_work(db: sqlite3.Connection, codec: Codec, agent: str) -> Work:
     with codec.reading(blobs):
         work = codec.load(records[_WORK], Work)
         parts = [codec.load(text, FileWork) for kind, text in records.items() if kind.startswith(_FILE)]
-    entries = (*work.ledger.entries, *(entry for part in parts for entry in part.entries))
+    entries = (*work.hunk_set.entries, *(entry for part in parts for entry in part.entries))
     seen = work.seen | {path: file for part in parts for path, file in part.seen.items()}
-    return evolve(work, ledger=evolve(work.ledger, entries=entries), seen=seen)
+    return evolve(work, hunk_set=evolve(work.hunk_set, entries=entries), seen=seen)
 
 
 def _parts(work: Work) -> dict[str, Part]:
-    entries, seen = by_path(work.ledger.entries), work.seen
-    parts: dict[str, Part] = {_WORK: evolve(work, ledger=evolve(work.ledger, entries=()), seen={})}
+    entries, seen = by_path(work.hunk_set.entries), work.seen
+    parts: dict[str, Part] = {_WORK: evolve(work, hunk_set=evolve(work.hunk_set, entries=()), seen={})}
     for path in entries.keys() | seen.keys():
         parts[_FILE + path] = entries.get(path, []), {path: seen[path]} if path in seen else {}
     return parts

@@ -23,7 +23,7 @@ async def during(agent, action, command):
         await until(lambda: heard)
         action()
         go.touch()
-    agent.ledger = agent.sync.catch_up(agent.ledger)
+    agent.hunk_set = agent.sync.catch_up(agent.hunk_set)
 
 
 @pytest.fixture(params=["overlay", "copy"])
@@ -37,7 +37,7 @@ def agent(request, tmp_path):
 async def test_what_the_user_moves_or_deletes_does_not_come_back(agent, action):
     moved = agent.root / ("src" if "folder" in action else "src/a")
     await during(agent, moved.unlink if action == "delete" else lambda: moved.rename(agent.root / "new"), CHANGE)
-    assert agent.draft.read("src/a") is None and agent.ledger.open
+    assert agent.draft.read("src/a") is None and agent.hunk_set.open
 
 
 async def test_a_folder_that_the_user_swaps_is_not_reverted(agent):
@@ -62,10 +62,10 @@ async def test_a_move_past_a_limit_withholds_its_deletions(agent, monkeypatch):
     for n in range(5):
         agent.write(f"old/{n}", str(n) * 1000)
     await agent.says("mv old new")
-    ledger = agent.sync.record(agent.ledger)
-    changes = agent.sync.lay_out(ledger).redrafted(agent.draft.parent)[1].keys() - ledger.withheld.keys()
+    hunk_set = agent.sync.record(agent.hunk_set)
+    changes = agent.sync.lay_out(hunk_set).redrafted(agent.draft.parent)[1].keys() - hunk_set.withheld.keys()
     assert all((f"old/{n}" in changes) == (f"new/{n}" in changes) for n in range(5))
-    assert all(f"new/{n}" in changes or {f"old/{n}", f"new/{n}"} & ledger.left_out.keys() for n in range(5))
+    assert all(f"new/{n}" in changes or {f"old/{n}", f"new/{n}"} & hunk_set.left_out.keys() for n in range(5))
 
 
 async def test_a_command_that_runs_out_of_room_proposes_nothing(agent):

@@ -10,11 +10,11 @@ TOOLS = {tool.name: tool for tool in (*READ_TOOLS, *WRITE_TOOLS, DIAGNOSTICS)}
 
 async def call(context, name, **arguments):
     """With the bookkeeping that an agent's loop does around each call."""
-    context.ledger = context.sync.before_call(context.ledger, arguments)
+    context.hunk_set = context.sync.before_call(context.hunk_set, arguments)
     try:
         return await TOOLS[name].run(context, arguments)
     finally:
-        context.ledger = context.sync.record(context.ledger)
+        context.hunk_set = context.sync.record(context.hunk_set)
 
 
 async def refusal(context, name, **arguments):

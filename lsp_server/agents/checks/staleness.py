@@ -13,7 +13,7 @@ from lsp_server.agents.member import Member
 from lsp_server.agents.proposals.service import view_for
 from lsp_server.agents.services import Services
 from lsp_server.drafts.draft import Change
-from lsp_server.drafts.ledger import Ledger
+from lsp_server.drafts.hunk_set import HunkSet
 from lsp_server.drafts.view import View
 from lsp_server.protocol.errors import Refusal
 from lsp_server.protocol.types import Agent, Proposal, ProposalSummary
@@ -21,9 +21,9 @@ from lsp_server.protocol.types import Agent, Proposal, ProposalSummary
 _PAUSE_SECONDS = 0.3
 
 
-def what_would_land(ledger: Ledger, view: View) -> dict[str, Change]:
+def what_would_land(hunk_set: HunkSet, view: View) -> dict[str, Change]:
     """Blocks."""
-    return evolve(ledger, withheld={}).redrafted(view)[1]
+    return evolve(hunk_set, withheld={}).redrafted(view)[1]
 
 
 async def outdated(members: Iterable[Member], touched: Collection[Path] | None = None) -> list[Member]:
@@ -43,7 +43,7 @@ async def outdated(members: Iterable[Member], touched: Collection[Path] | None =
                 in_contents = in_others or not paths.isdisjoint(then.contents)
             if (
                 then is None
-                or (in_contents and survey.contents_differ(then, what_would_land(work.ledger, view)))
+                or (in_contents and survey.contents_differ(then, what_would_land(work.hunk_set, view)))
                 or (in_others and survey.others_differ(then))
             ):
                 found.append(member)
@@ -99,7 +99,7 @@ class Staleness:
     async def _mark(self, suspect: Member) -> None:
         was = suspect.work
         async with self._services.registry.holding(suspect.id) as member:
-            is_landing = member.tree.deciding.locked() or any(entry.sent for entry in was.ledger.entries)
+            is_landing = member.tree.deciding.locked() or any(entry.sent for entry in was.hunk_set.entries)
             async with member.tree.deciding:
                 if is_landing or member.work is not was:  # the look may have caught it halfway
                     await mark_if_stale(member)

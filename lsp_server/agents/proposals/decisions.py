@@ -22,7 +22,7 @@ from lsp_server.agents.proposals.settling import lives_in_text, pending_again, u
 from lsp_server.agents.workspace import Workspace
 from lsp_server.drafts.file_merge import FileMerge, merge_file, merge_files
 from lsp_server.drafts.git import branch
-from lsp_server.drafts.ledger import Entry, Ledger, by_path, carried_past, forgetting, forward
+from lsp_server.drafts.hunk_set import DraftHunk, HunkSet, by_path, carried_past, forgetting, forward
 from lsp_server.drafts.patches import LinePatch, Patch, RenamePatch, shown
 from lsp_server.drafts.rebase import Placed, Where
 from lsp_server.drafts.text import split_lines
@@ -30,7 +30,7 @@ from lsp_server.protocol.errors import BadParams, StaleRevision, WrongMoment
 from lsp_server.protocol.methods import ResolveParams
 from lsp_server.protocol.visible import one_line
 
-Marking = Callable[[Entry, Patch | None], Entry]  # an entry, with the way back from where its patch fell
+Marking = Callable[[DraftHunk, Patch | None], DraftHunk]  # an entry, with the way back from where its patch fell
 
 
 class Decisions:
@@ -41,15 +41,15 @@ class Decisions:
         self._turns: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 
     async def apply(self, member: Member, hunks: Sequence[str] | None) -> None:
-        chosen = _chosen(member, hunks, member.work.ledger.open, "is already decided", done="applied")
+        chosen = _chosen(member, hunks, member.work.hunk_set.open, "is already decided", done="applied")
         if not await to_thread.run_sync(_conflict_among_the_rest, member, chosen):
             await self._apply(member, chosen, forward(chosen))
 
     async def resolve(self, member: Member, params: ResolveParams) -> None:
         if (params.text is None) == (params.take is None):
             raise BadParams("invalidParams", "Give either text or take.")
-        [entry] = _chosen(member, [params.hunk], member.work.ledger.open, "is already decided")
-        group = by_path(member.work.ledger.open)[entry.path]
+        [entry] = _chosen(member, [params.hunk], member.work.hunk_set.open, "is already decided")
+        group = by_path(member.work.hunk_set.open)[entry.path]
         now = await to_thread.run_sync(merge_file, member.tree.view, entry.path, [each.forward for each in group])
         placed, lines = now.plan.placed[group.index(entry)], split_lines(shown(now.current))
         if placed.fit != "conflict" or current_text(entry, lines, placed) != params.current_text:
@@ -61,7 +61,7 @@ class Decisions:
         await self._apply(member, decided, {entry.path: [patch] * len(decided)})
 
     async def undo(self, member: Member, hunks: Sequence[str] | None) -> None:
-        undoable = member.work.ledger.undoable
+        undoable = member.work.hunk_set.undoable
         if hunks is None and not undoable:
             raise WrongMoment("nothingApplied", f"Nothing of {member.agent.name} is applied, so nothing can be undone.")
         latest = max((entry.batch for entry in undoable), default=0)
@@ -85,26 +85,28 @@ class Decisions:
                 await self._land(member, label, chosen, patches, found, lambda entry, _: entry, pending_again)
 
     async def reject(self, member: Member, hunks: Sequence[str] | None, by: str = "The user") -> None:
-        chosen = _chosen(member, hunks, member.work.ledger.open, "is already decided", done="rejected")
+        chosen = _chosen(member, hunks, member.work.hunk_set.open, "is already decided", done="rejected")
         if not chosen:
             return
-        ledger, found, _ = await self._proposals.assess(member)
-        clashes = await to_thread.run_sync(conflicts_in_words, ledger, found, {entry.id for entry in chosen})
+        hunk_set, found, _ = await self._proposals.assess(member)
+        clashes = await to_thread.run_sync(conflicts_in_words, hunk_set, found, {entry.id for entry in chosen})
         work = member.work
         seen = await to_thread.run_sync(forgetting, work.seen, chosen)
-        others = len(chosen) < len(work.ledger.open)
+        others = len(chosen) < len(work.hunk_set.open)
         paths = one_line(", ".join(by_path(chosen)), 500)
         note = f"{by} rejected {'some of ' * others}your changes to {paths}. They are no longer in the files."
         note += " Your other changes stay: do not make them again." * others
-        ledger = work.ledger.marked(chosen, decision="rejected", sent=False, undo=None)
-        member.note(ledger=ledger, seen=seen, notes=(*work.notes, "\n\n".join([note, *clashes])), landing_error=None)
-        if ledger.open and (proposal := member.agent.proposal) and proposal.verification:
+        hunk_set = work.hunk_set.marked(chosen, decision="rejected", sent=False, undo=None)
+        member.note(
+            hunk_set=hunk_set, seen=seen, notes=(*work.notes, "\n\n".join([note, *clashes])), landing_error=None
+        )
+        if hunk_set.open and (proposal := member.agent.proposal) and proposal.verification:
             member.update(proposal=evolve(proposal, verification=evolve(proposal.verification, stale=True)))
 
     async def accept(self, child: Member, parent: Member) -> list[str]:
         """Merges all of it into the parent's draft, or nothing. Returns the paths that conflict."""
         await self._proposals.follow_moves(child)
-        entries = child.work.ledger.open
+        entries = child.work.hunk_set.open
         found = await to_thread.run_sync(merge_files, parent.draft, forward(entries))
         if conflicts := [path for path, each in found.items() if each.plan.conflicts]:
             return conflicts
@@ -112,19 +114,19 @@ class Decisions:
         await to_thread.run_sync(partial(parent.draft.change_many, changes, exact=True))
         await self._proposals.record(parent)
         renamed = {path: each.plan.new_path for path, each in found.items() if each.plan.new_path}
-        ledger = child.work.ledger.marked(entries, decision="applied", undo=None, sent=False)
-        child.note(ledger=ledger.after_renames(renamed))
+        hunk_set = child.work.hunk_set.marked(entries, decision="applied", undo=None, sent=False)
+        child.note(hunk_set=hunk_set.after_renames(renamed))
         await self._proposals.redraft(child)
         return []
 
-    async def _apply(self, member: Member, chosen: Sequence[Entry], patches: Mapping[str, Sequence[Patch]]) -> None:
-        batch = max((entry.batch for entry in member.work.ledger.entries), default=0) + 1
+    async def _apply(self, member: Member, chosen: Sequence[DraftHunk], patches: Mapping[str, Sequence[Patch]]) -> None:
+        batch = max((entry.batch for entry in member.work.hunk_set.entries), default=0) + 1
         here = await to_thread.run_sync(branch, member.tree.folder)
 
-        def sent(entry: Entry, back: Patch | None) -> Entry:
+        def sent(entry: DraftHunk, back: Patch | None) -> DraftHunk:
             return evolve(entry, undo=back, batch=batch, branch=here)
 
-        def landed(entry: Entry, back: Patch | None) -> Entry:
+        def landed(entry: DraftHunk, back: Patch | None) -> DraftHunk:
             return evolve(sent(entry, back), decision="applied", sent=False, restated=None)
 
         async with self._turn(member, patches):
@@ -148,15 +150,15 @@ class Decisions:
         self,
         member: Member,
         label: str,
-        chosen: Sequence[Entry],
+        chosen: Sequence[DraftHunk],
         patches: Mapping[str, Sequence[Patch]],
         found: Mapping[str, FileMerge],
         sent: Marking,
         landed: Marking,
     ) -> None:
-        before = member.work.ledger
+        before = member.work.hunk_set
 
-        def marked(mark: Marking, steps: Mapping[str, FileMerge]) -> list[Entry]:
+        def marked(mark: Marking, steps: Mapping[str, FileMerge]) -> list[DraftHunk]:
             # What the user had already typed is theirs, and no undo of ours takes it away.
             return [
                 mark(entry, placed.inverse if placed.fit == "clean" else entry.undo if entry.sent else None)
@@ -165,11 +167,11 @@ class Decisions:
 
         # The way back is stored before the edit leaves, so that it can be undone after a kill.
         in_flight = [evolve(entry, sent=True) for entry in marked(sent, found)]
-        member.note(ledger=before.with_entries(in_flight))
+        member.note(hunk_set=before.with_entries(in_flight))
         try:
             await member.tree.journal.flush()
         except WrongMoment:
-            member.note(ledger=before)
+            member.note(hunk_set=before)
             raise
         landing = Landing(self._editor, self._workspace, member.tree.view, label, patches, list(found.values()))
         outcome = await landing.run()
@@ -179,20 +181,20 @@ class Decisions:
             for entry in marked(landed, outcome.landed)
             if not isinstance(entry.patch, RenamePatch) or entry.path in outcome.renamed
         ]
-        ledger = await to_thread.run_sync(_after_landing, member, before.with_entries(awaited), chosen, done, outcome)
-        member.note(ledger=ledger, landing_error=outcome.error)
+        hunk_set = await to_thread.run_sync(_after_landing, member, before.with_entries(awaited), chosen, done, outcome)
+        member.note(hunk_set=hunk_set, landing_error=outcome.error)
 
 
-def _conflict_among_the_rest(member: Member, chosen: Sequence[Entry]) -> bool:
+def _conflict_among_the_rest(member: Member, chosen: Sequence[DraftHunk]) -> bool:
     """A hunk that shows as a conflict is one, even if it would fit without the others of its file. Blocks."""
     ids, paths = {entry.id for entry in chosen}, {entry.path for entry in chosen}
-    others = {entry.path for entry in member.work.ledger.open if entry.id not in ids} & paths
-    entries = [e for e in member.work.ledger.open if e.path in others and isinstance(e.patch, LinePatch)]
+    others = {entry.path for entry in member.work.hunk_set.open if entry.id not in ids} & paths
+    entries = [e for e in member.work.hunk_set.open if e.path in others and isinstance(e.patch, LinePatch)]
     found = {path: each for path, each in merge_files(member.tree.view, forward(entries)).items() if not each.obstacle}
     return any(entry.id in ids and placed.fit == "conflict" for entry, placed in _places(entries, found))
 
 
-def _places(chosen: Sequence[Entry], steps: Mapping[str, FileMerge]) -> list[tuple[Entry, Placed]]:
+def _places(chosen: Sequence[DraftHunk], steps: Mapping[str, FileMerge]) -> list[tuple[DraftHunk, Placed]]:
     groups = by_path(chosen)
     return [pair for path, step in steps.items() for pair in zip(groups[path], step.plan.placed, strict=True)]
 
@@ -203,28 +205,28 @@ def _obstacles(found: Mapping[str, FileMerge]) -> str | None:
 
 
 def _after_landing(
-    member: Member, ledger: Ledger, chosen: Sequence[Entry], done: Sequence[Entry], outcome: Outcome
-) -> Ledger:
+    member: Member, hunk_set: HunkSet, chosen: Sequence[DraftHunk], done: Sequence[DraftHunk], outcome: Outcome
+) -> HunkSet:
     """With the file's other hunks restated, and a note of those that only a buffer holds. Blocks."""
     view, ids = member.tree.view, {entry.id for entry in chosen}
-    rest = by_path(e for e in (*ledger.open, *ledger.undoable) if e.id not in ids and not (e.sent and e.decision))
-    changed: list[Entry] = []
+    rest = by_path(e for e in (*hunk_set.open, *hunk_set.undoable) if e.id not in ids and not (e.sent and e.decision))
+    changed: list[DraftHunk] = []
     for path, group in by_path(done).items():
         changed += carried_past(outcome.landed[path], rest.get(path, ()), Where(view.root, path))
         holder = None
         with suppress(OSError):
             holder = unsaved_in(view, outcome.renamed.get(path, path), member.tree.journal.store.owners)
         changed += (evolve(e, unsaved_in=holder) if e.decision and e.undo and lives_in_text(e) else e for e in group)
-    return ledger.with_entries(changed).after_renames(outcome.renamed)
+    return hunk_set.with_entries(changed).after_renames(outcome.renamed)
 
 
 def _chosen(
-    member: Member, hunks: Sequence[str] | None, pool: Sequence[Entry], otherwise: str, done: str | None = None
-) -> list[Entry]:
+    member: Member, hunks: Sequence[str] | None, pool: Sequence[DraftHunk], otherwise: str, done: str | None = None
+) -> list[DraftHunk]:
     """A hunk that is `done` already is passed over, so that asking twice does no harm."""
     if hunks is None:
         return list(pool)
-    known, wanted, allowed = {e.id: e for e in member.work.ledger.entries}, set(hunks), {e.id for e in pool}
+    known, wanted, allowed = {e.id: e for e in member.work.hunk_set.entries}, set(hunks), {e.id for e in pool}
     for hunk in hunks:
         if hunk not in known:
             raise BadParams("unknownHunk", f"The proposal of {member.agent.name} has no hunk {hunk!r:.100}.")

@@ -11,7 +11,7 @@ from lsp_server.agents.member import Member
 from lsp_server.agents.services import Services
 from lsp_server.drafts.buffers import Buffer
 from lsp_server.drafts.file_merge import FileMerge
-from lsp_server.drafts.ledger import Ledger, by_path
+from lsp_server.drafts.hunk_set import HunkSet, by_path
 from lsp_server.drafts.patches import sides
 from lsp_server.drafts.vicinity import Vicinity
 from lsp_server.drafts.view import relative
@@ -25,12 +25,12 @@ _UNCLOSED = [state for state in get_args(AgentState) if state != "closed"]
 class _Vicinities:
     """Of one proposal, in each open file of it."""
 
-    def __init__(self, folder: Path, ledger: Ledger, found: Mapping[str, FileMerge]) -> None:
-        self.ledger = ledger
-        self._files: dict[Path, Vicinity | None] = {folder / entry.path: None for entry in ledger.entries}
-        for path, group in by_path(ledger.open).items():
+    def __init__(self, folder: Path, hunk_set: HunkSet, found: Mapping[str, FileMerge]) -> None:
+        self.hunk_set = hunk_set
+        self._files: dict[Path, Vicinity | None] = {folder / entry.path: None for entry in hunk_set.entries}
+        for path, group in by_path(hunk_set.open).items():
             buffer, edits = found[path].buffer, [placed.edit for placed in found[path].plan.placed]
-            if buffer and all(edits) and not any(entry.sent for entry in ledger.entries):
+            if buffer and all(edits) and not any(entry.sent for entry in hunk_set.entries):
                 places = [(edit.start, edit.end) for edit in edits if edit]
                 texts = (side for entry in group for side in sides(entry.patch))
                 self._files[folder / path] = Vicinity.of(buffer, places, texts)
@@ -100,7 +100,7 @@ class Follower:
         await self._moves.join()
 
     def watch(self, member: Member) -> None:
-        is_unsettled = member.work.landing_error or member.work.ledger.has_unsaved
+        is_unsettled = member.work.landing_error or member.work.hunk_set.has_unsaved
         if member.has_open_proposal or (is_unsettled and member.agent.state != "closed"):
             self._watched[member] = None
         else:
@@ -110,10 +110,10 @@ class Follower:
     async def refresh_if_free(self, member: Member) -> None:
         if member.agent.active or member.agent.state == "closed" or member.tree.deciding.locked():
             return
-        ledger, found, summary = await self._proposals.assess(member)
+        hunk_set, found, summary = await self._proposals.assess(member)
         if member in self._watched:
-            self._vicinities[member] = _Vicinities(member.tree.folder, ledger, found)
-        if ledger is not member.work.ledger or summary != member.agent.proposal:
+            self._vicinities[member] = _Vicinities(member.tree.folder, hunk_set, found)
+        if hunk_set is not member.work.hunk_set or summary != member.agent.proposal:
             with suppress(WrongMoment):  # it is another process's to keep true
                 async with self._registry.holding(member.id), member.tree.deciding:
                     if not member.agent.active:
@@ -121,9 +121,9 @@ class Follower:
                         self.watch(member)
 
     def _is_affected(self, member: Member, touched: set[Path]) -> bool:
-        if (known := self._vicinities.get(member)) and known.ledger is member.work.ledger:
+        if (known := self._vicinities.get(member)) and known.hunk_set is member.work.hunk_set:
             return not all(known.follows(path, self._services.workspace.buffers.open.get(path)) for path in touched)
-        return any(member.tree.folder / entry.path in touched for entry in member.work.ledger.entries)
+        return any(member.tree.folder / entry.path in touched for entry in member.work.hunk_set.entries)
 
     def _heard(self, path: Path) -> None:
         if self._watched:
@@ -137,8 +137,8 @@ class Follower:
             self._moves.put_nowait((old, new))
 
     async def _follow_rename(self, member: Member, old: Path, new: Path) -> None:
-        ledger = member.work.ledger
-        if (move := _move_in(member, old, new)) and ledger.after_move(*move) is not ledger:
+        hunk_set = member.work.hunk_set
+        if (move := _move_in(member, old, new)) and hunk_set.after_move(*move) is not hunk_set:
             with suppress(WrongMoment):  # it then conflicts
                 async with self._registry.holding(member.id), member.tree.deciding:
                     if os.path.lexists(new):  # or it has been taken back since

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from lsp_server.drafts.draft import Draft
 from lsp_server.drafts.file_merge import FileMerge
-from lsp_server.drafts.ledger import Entry, Ledger, by_path
+from lsp_server.drafts.hunk_set import DraftHunk, HunkSet, by_path
 from lsp_server.drafts.patches import FilePatch, RenamePatch, shown
 from lsp_server.drafts.rebase import Placed
 from lsp_server.drafts.secrets import is_secret
@@ -17,11 +17,11 @@ _DIFF_CHARACTERS = 4000  # of all files together
 _MOST_CONFLICTS = 8
 
 
-def conflicts_in_words(ledger: Ledger, found: Mapping[str, FileMerge], among: Collection[str]) -> list[str]:
+def conflicts_in_words(hunk_set: HunkSet, found: Mapping[str, FileMerge], among: Collection[str]) -> list[str]:
     """Both sides of each of these hunks that conflicts."""
     clashing = [
         (entry, placed, found[path])
-        for path, group in by_path(ledger.open).items()
+        for path, group in by_path(hunk_set.open).items()
         for entry, placed in zip(group, found[path].plan.placed, strict=True)
         if placed.fit == "conflict" and entry.id in among
     ]
@@ -55,7 +55,7 @@ def changes_in_words(draft: Draft, paths: Iterable[str]) -> list[str]:
     return told
 
 
-def _conflict(entry: Entry, placed: Placed, now: FileMerge) -> str:
+def _conflict(entry: DraftHunk, placed: Placed, now: FileMerge) -> str:
     path, patch = one_line(entry.path, 200), entry.patch
     if why := now.obstacle or (isinstance(patch, RenamePatch) and now.rename_obstacle):
         return f"Your change to {path} conflicts: {one_line(why, 300)}."

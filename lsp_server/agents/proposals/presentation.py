@@ -6,7 +6,7 @@ from lsp_server.agents.proposals.edits import Operation, operations, rename_oper
 from lsp_server.agents.proposals.summary import hunk_states
 from lsp_server.drafts.edits import Edit, apply_edits
 from lsp_server.drafts.file_merge import FileMerge, merge_file
-from lsp_server.drafts.ledger import Entry, Ledger, by_path, names_of
+from lsp_server.drafts.hunk_set import DraftHunk, HunkSet, by_path, names_of
 from lsp_server.drafts.patches import FilePatch, RenamePatch, shown, sides
 from lsp_server.drafts.positions import Encoding, line_range
 from lsp_server.drafts.rebase import Placed, own_sides
@@ -18,37 +18,37 @@ from lsp_server.protocol.methods import Preview
 from lsp_server.protocol.types import FileKind, Hunk, HunkState, LeftOut, Proposal, ProposalFile, ProposalSummary
 
 
-def diff_of(ledger: Ledger, found: Mapping[str, FileMerge], *, exact: bool = False) -> str:
+def diff_of(hunk_set: HunkSet, found: Mapping[str, FileMerge], *, exact: bool = False) -> str:
     """What would land. A conflicted or decided hunk is shown against its own base."""
     parts: list[str] = []
-    for path, group in by_path(ledger.open).items():
+    for path, group in by_path(hunk_set.open).items():
         now = found[path]
         parts.append(
             "" if now.obstacle else unified(path, now.current, now.plan.target, now.plan.new_path, exact=exact)
         )
         conflicted = [e for e, placed in zip(group, now.plan.placed, strict=True) if placed.fit == "conflict"]
         parts.append(_against_bases(conflicted, exact))
-    kept = [entry for entry in ledger.proposed if entry.decision != "rejected"]
-    return "".join(parts) or _against_bases(kept or ledger.proposed, exact)
+    kept = [entry for entry in hunk_set.proposed if entry.decision != "rejected"]
+    return "".join(parts) or _against_bases(kept or hunk_set.proposed, exact)
 
 
 def proposal_of(
     agent_id: str,
-    ledger: Ledger,
+    hunk_set: HunkSet,
     summary: ProposalSummary,
     found: Mapping[str, FileMerge],
     view: View,
     uri_of: Callable[[str], str],
     encoding: Encoding,
 ) -> Proposal:
-    states = hunk_states(ledger, found)
+    states = hunk_states(hunk_set, found)
     places = {
         entry.id: placed
-        for path, group in by_path(ledger.open).items()
+        for path, group in by_path(hunk_set.open).items()
         for entry, placed in zip(group, found[path].plan.placed, strict=True)
     }
 
-    def files(entries: Sequence[Entry]) -> tuple[ProposalFile, ...]:
+    def files(entries: Sequence[DraftHunk]) -> tuple[ProposalFile, ...]:
         listed = []
         for path, group in by_path(entries).items():
             now = found.get(path)
@@ -67,18 +67,18 @@ def proposal_of(
             listed.append(ProposalFile(new, uri_of(new), "rename" if renamed else _kind(group), tuple(hunks), *renamed))
         return tuple(sorted(listed, key=lambda file: file.path))
 
-    proposed = {entry.id for entry in ledger.proposed}
+    proposed = {entry.id for entry in hunk_set.proposed}
     return Proposal(
         id=agent_id,
-        revision=ledger.revision,
+        revision=hunk_set.revision,
         state=summary.state,
-        diff=diff_of(ledger, found),
+        diff=diff_of(hunk_set, found),
         edit=workspace_edit([part for each in found.values() for part in _parts(each, uri_of, encoding)]),
-        withheld=tuple(sorted(ledger.withheld)),
+        withheld=tuple(sorted(hunk_set.withheld)),
         verification=summary.verification,
-        files=files(ledger.proposed),
-        earlier=files([entry for entry in ledger.undoable if entry.id not in proposed]),
-        left_out=tuple(LeftOut(readable(path), why) for path, why in sorted(ledger.left_out.items())),
+        files=files(hunk_set.proposed),
+        earlier=files([entry for entry in hunk_set.undoable if entry.id not in proposed]),
+        left_out=tuple(LeftOut(readable(path), why) for path, why in sorted(hunk_set.left_out.items())),
     )
 
 
@@ -89,17 +89,17 @@ def _parts(step: FileMerge, uri_of: Callable[[str], str], encoding: Encoding) ->
         yield rename_operation(uri_of(step.path), uri_of(step.plan.new_path))
 
 
-def current_text(entry: Entry, lines: Sequence[str], placed: Placed) -> str:
+def current_text(entry: DraftHunk, lines: Sequence[str], placed: Placed) -> str:
     return "".join(lines[slice(*_lines_of(entry, lines, placed))])
 
 
-def _lines_of(entry: Entry, lines: Sequence[str], placed: Placed) -> tuple[int, int]:
+def _lines_of(entry: DraftHunk, lines: Sequence[str], placed: Placed) -> tuple[int, int]:
     if placed.edit:
         return placed.edit.start, placed.edit.end
     return 0, 0 if isinstance(entry.patch, RenamePatch) else len(lines)
 
 
-def preview_of(now: FileMerge, entries: Sequence[Entry]) -> Preview:
+def preview_of(now: FileMerge, entries: Sequence[DraftHunk]) -> Preview:
     current = None if now.current is None else shown(now.current)
     pairs = [pair for pair in zip(entries, now.plan.placed, strict=True) if not isinstance(pair[0].patch, RenamePatch)]
     if now.obstacle is None and all(placed.fit != "conflict" for _, placed in pairs):
@@ -133,7 +133,7 @@ def _ended(text: str, end: str) -> str:
     return text + end if text and bare(text) == text else text
 
 
-def _against_bases(entries: Sequence[Entry], exact: bool) -> str:
+def _against_bases(entries: Sequence[DraftHunk], exact: bool) -> str:
     parts = []
     for group in by_path(entries).values():
         old, new = names_of(group)
@@ -143,13 +143,13 @@ def _against_bases(entries: Sequence[Entry], exact: bool) -> str:
     return "".join(parts)
 
 
-def _kind(entries: Sequence[Entry]) -> FileKind:
+def _kind(entries: Sequence[DraftHunk]) -> FileKind:
     whole = next((entry.patch for entry in entries if isinstance(entry.patch, FilePatch)), None)
     return "modify" if whole is None else "delete" if whole.after is None else "modify" if whole.before else "create"
 
 
 def _hunk(
-    entry: Entry, state: HunkState, placed: Placed, lines: list[str], encoding: Encoding, *, quotes: bool
+    entry: DraftHunk, state: HunkState, placed: Placed, lines: list[str], encoding: Encoding, *, quotes: bool
 ) -> Hunk:
     span = line_range(lines, *_lines_of(entry, lines, placed), encoding)
     theirs = current_text(entry, lines, placed) if quotes and state == "conflicted" else None

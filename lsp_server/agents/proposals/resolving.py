@@ -8,7 +8,7 @@ from attrs import evolve
 from lsp_server.drafts.edits import Edit
 from lsp_server.drafts.file_merge import FileMerge
 from lsp_server.drafts.files import File
-from lsp_server.drafts.ledger import Entry
+from lsp_server.drafts.hunk_set import DraftHunk
 from lsp_server.drafts.patches import FilePatch, LinePatch, Patch, RenamePatch, sides
 from lsp_server.drafts.rebase import own_sides
 from lsp_server.drafts.text import readable, split_lines, usual_line_end, with_line_ends
@@ -18,8 +18,8 @@ Side = Literal["theirs", "both"]
 
 
 def resolution(
-    now: FileMerge, group: Sequence[Entry], entry: Entry, choice: Side | None, text: str
-) -> tuple[list[Entry], Patch]:
+    now: FileMerge, group: Sequence[DraftHunk], entry: DraftHunk, choice: Side | None, text: str
+) -> tuple[list[DraftHunk], Patch]:
     """The hunks that this decides, and their patch. `group` are the file's undecided hunks, as `now` placed them."""
     if now.obstacle or isinstance(entry.patch, RenamePatch):
         why = now.obstacle or now.rename_obstacle or "it is gone"

@@ -6,7 +6,7 @@ from attrs import evolve
 
 from lsp_server.drafts.file_merge import merge_file
 from lsp_server.drafts.files import File, read_file
-from lsp_server.drafts.ledger import Entry, Ledger, by_path
+from lsp_server.drafts.hunk_set import DraftHunk, HunkSet, by_path
 from lsp_server.drafts.patches import ModePatch, Patch, RenamePatch, identity
 from lsp_server.drafts.rebase import Where, as_they_fall, plan
 from lsp_server.drafts.renames import are_alike
@@ -14,16 +14,16 @@ from lsp_server.drafts.view import UserView, as_saved, has_unsaved_text
 from lsp_server.store.owners import Owners
 
 
-def settled(ledger: Ledger, view: UserView, owners: Owners) -> Ledger:
-    ledger = _with_renames_done(ledger, view)
-    changed: list[Entry] = []
-    for path, group in by_path(e for e in ledger.entries if e.unsaved_in or (e.sent and e.undo)).items():
+def settled(hunk_set: HunkSet, view: UserView, owners: Owners) -> HunkSet:
+    hunk_set = _with_renames_done(hunk_set, view)
+    changed: list[DraftHunk] = []
+    for path, group in by_path(e for e in hunk_set.entries if e.unsaved_in or (e.sent and e.undo)).items():
         try:
             changed += _shown_since(view, path, [entry for entry in group if entry.sent and entry.undo], owners)
             changed += _saved_or_lost(view, path, [entry for entry in group if not entry.sent], owners)
         except OSError:
             continue
-    return ledger.with_entries(changed)
+    return hunk_set.with_entries(changed)
 
 
 def unsaved_in(view: UserView, path: str, owners: Owners) -> str | None:
@@ -32,7 +32,7 @@ def unsaved_in(view: UserView, path: str, owners: Owners) -> str | None:
     return f"{owners.me}/{buffer.session}" if buffer and has_unsaved_text(buffer, read_file(view.root / path)) else None
 
 
-def pending_again(entry: Entry, again: Patch | None = None) -> Entry:
+def pending_again(entry: DraftHunk, again: Patch | None = None) -> DraftHunk:
     """It keeps its way back, in case it shows once more: an undo can be discarded, and a lost buffer restored.
 
     `again` takes an undo back. If a conflict was resolved by hand, that is not the agent's hunk.
@@ -41,19 +41,19 @@ def pending_again(entry: Entry, again: Patch | None = None) -> Entry:
     return evolve(entry, decision=None, sent=True, past=False, restated=restated, unsaved_in=None)
 
 
-def _with_renames_done(ledger: Ledger, view: UserView) -> Ledger:
+def _with_renames_done(hunk_set: HunkSet, view: UserView) -> HunkSet:
     """By an edit that was cut off, or by the user's own hand."""
-    for entry in ledger.entries:
+    for entry in hunk_set.entries:
         is_awaited = entry.decision is None or (entry.sent and entry.decision == "applied")
         if is_awaited and isinstance(step := entry.next_step, RenamePatch):
             old, new = (merge_file(view, path, []) for path in (entry.path, step.new))
             if not (old.current or old.obstacle) and new.current and are_alike(step.base, new.current):
                 done = pending_again(entry) if entry.decision else evolve(entry, decision="applied", sent=False)
-                ledger = ledger.with_entries([done]).after_renames({entry.path: step.new})
-    return ledger
+                hunk_set = hunk_set.with_entries([done]).after_renames({entry.path: step.new})
+    return hunk_set
 
 
-def _shown_since(view: UserView, path: str, sent: Sequence[Entry], owners: Owners) -> list[Entry]:
+def _shown_since(view: UserView, path: str, sent: Sequence[DraftHunk], owners: Owners) -> list[DraftHunk]:
     if not sent or (now := merge_file(view, path, [])).obstacle:
         return []
     places = as_they_fall(now.current, [entry.next_step for entry in sent], Where(view.root, path))
@@ -66,8 +66,8 @@ def _shown_since(view: UserView, path: str, sent: Sequence[Entry], owners: Owner
     ]
 
 
-def _saved_or_lost(view: UserView, path: str, held: Sequence[Entry], owners: Owners) -> list[Entry]:
-    changed: list[Entry] = []
+def _saved_or_lost(view: UserView, path: str, held: Sequence[DraftHunk], owners: Owners) -> list[DraftHunk]:
+    changed: list[DraftHunk] = []
     here, buffer = Where(view.root, path), view.buffers.open.get(view.root / path)
     for holder in {entry.unsaved_in or "" for entry in held}:
         owner, _, session = holder.partition("/")
@@ -89,7 +89,7 @@ def _saved_or_lost(view: UserView, path: str, held: Sequence[Entry], owners: Own
     return changed
 
 
-def _missing(file: File | None, applied: Sequence[Entry], where: Where) -> set[str]:
+def _missing(file: File | None, applied: Sequence[DraftHunk], where: Where) -> set[str]:
     """Those that the file does not surely have."""
     latest_first = sorted(applied, key=lambda entry: -entry.batch)
     back = plan(file, [entry.next_step for entry in latest_first], where).placed
@@ -101,12 +101,12 @@ def _missing(file: File | None, applied: Sequence[Entry], where: Where) -> set[s
     }
 
 
-def _reverted(file: File | None, applied: Sequence[Entry], where: Where) -> set[str]:
+def _reverted(file: File | None, applied: Sequence[DraftHunk], where: Where) -> set[str]:
     """Those that the user had taken back by hand."""
     back = as_they_fall(file, [entry.next_step for entry in applied], where)
     return {entry.id for entry, placed in zip(applied, back, strict=True) if placed.fit == "present"}
 
 
-def lives_in_text(entry: Entry) -> bool:
+def lives_in_text(entry: DraftHunk) -> bool:
     """A rename or a mode is on disk at once, whatever becomes of a buffer."""
     return not isinstance(entry.patch, (RenamePatch, ModePatch))

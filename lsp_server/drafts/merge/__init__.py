@@ -3,6 +3,6 @@
 `base` is the first text and `current` the second. The edits are called the agent's, and the rest the user's.
 """
 
-from lsp_server.drafts.merge.placing import Fit, Placement, merge, place_edits
+from lsp_server.drafts.merge.place import Fit, Placement, merge, place_edits
 
 __all__ = ["Fit", "Placement", "merge", "place_edits"]

@@ -147,7 +147,9 @@ class Board:
             proposal = await services.proposals.get(member)
         except Refusal:
             return None
-        review = Review(agent, proposal, member.tree.folder, frozenset(each.id for each in member.work.ledger.undoable))
+        review = Review(
+            agent, proposal, member.tree.folder, frozenset(each.id for each in member.work.hunk_set.undoable)
+        )
         if self._outdated.get(agent.id) == asked_at:
             self._outdated.pop(agent.id, None)
             self._vicinities[agent.id] = _vicinities(review, buffers)

@@ -162,6 +162,8 @@ export class Stage {
       HF_HUB_OFFLINE: "1",
       ...extra,
     };
+    // VS Code takes its environment from a login shell, and the system's profile would reset PATH.
+    put(join(this.home, ".profile"), `export PATH='${env.PATH.replaceAll("'", "'\\''")}'\n`);
     const folders = ["--user-data-dir", join(this.root, "data"), "--extensions-dir", join(this.root, "extensions")];
     execFileSync(program, [...folders, "--install-extension", VSIX], { env });
     const off = ["telemetry", "update-check", "proxy", ...(restricted ? [] : ["workspace-trust"])];

@@ -16,7 +16,9 @@ from lsp_server.drafts.view import View
 
 
 @frozen
-class Entry:
+class DraftHunk:
+    """One change of the agent's, and what has become of it."""
+
     id: str
     path: str  # where the user has the file now, so the old path until a rename has landed
     patch: Patch
@@ -40,18 +42,18 @@ class Entry:
         return self.undo if self.decision and self.undo else self.forward
 
 
-def by_path(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
-    grouped: dict[str, list[Entry]] = {}
+def by_path(entries: Iterable[DraftHunk]) -> dict[str, list[DraftHunk]]:
+    grouped: dict[str, list[DraftHunk]] = {}
     for entry in entries:
         grouped.setdefault(entry.path, []).append(entry)
     return dict(sorted(grouped.items()))
 
 
-def forward(entries: Iterable[Entry]) -> dict[str, list[Patch]]:
+def forward(entries: Iterable[DraftHunk]) -> dict[str, list[Patch]]:
     return {path: [entry.forward for entry in group] for path, group in by_path(entries).items()}
 
 
-def names_of(group: Sequence[Entry]) -> tuple[str, str]:
+def names_of(group: Sequence[DraftHunk]) -> tuple[str, str]:
     """The old and the new path of one file's hunks. They differ only for a rename."""
     kept = [entry for entry in group if entry.decision != "rejected"] or group
     for entry in reversed(kept):
@@ -61,44 +63,44 @@ def names_of(group: Sequence[Entry]) -> tuple[str, str]:
 
 
 @frozen
-class Ledger:
-    entries: tuple[Entry, ...] = ()
+class HunkSet:
+    entries: tuple[DraftHunk, ...] = ()
     withheld: dict[str, Change] = Factory(dict)  # in the draft, but not proposed
     revision: int = 0
     issued: int = 0  # hunk ids so far
     left_out: dict[str, str] = Factory(dict)  # paths whose change cannot land, each with the reason
 
     @cached_property
-    def open(self) -> list[Entry]:
+    def open(self) -> list[DraftHunk]:
         return [entry for entry in self.entries if entry.decision is None]
 
     @property
-    def undoable(self) -> list[Entry]:
+    def undoable(self) -> list[DraftHunk]:
         return [entry for entry in self.entries if entry.decision == "applied" and entry.undo]
 
     @property
-    def proposed(self) -> list[Entry]:
+    def proposed(self) -> list[DraftHunk]:
         return [entry for entry in self.entries if not entry.past] or list(self.entries)
 
     @cached_property
     def has_unsaved(self) -> bool:
         return any(entry.unsaved_in for entry in self.entries)
 
-    def with_entries(self, changed: Iterable[Entry]) -> "Ledger":
+    def with_entries(self, changed: Iterable[DraftHunk]) -> "HunkSet":
         known = {entry.id: entry for entry in changed}
         return evolve(self, entries=tuple(known.get(entry.id, entry) for entry in self.entries)) if known else self
 
-    def marked(self, entries: Iterable[Entry], **fields: Any) -> "Ledger":
+    def marked(self, entries: Iterable[DraftHunk], **fields: Any) -> "HunkSet":
         return self.with_entries(evolve(entry, **fields) for entry in entries)
 
-    def after_renames(self, renames: Mapping[str, str]) -> "Ledger":
+    def after_renames(self, renames: Mapping[str, str]) -> "HunkSet":
         """Hunks go along with their files, which are now at these new paths."""
         return self.with_entries(evolve(e, path=renames[e.path]) for e in self.entries if e.path in renames)
 
-    def after_move(self, old: str, new: str) -> "Ledger":
+    def after_move(self, old: str, new: str) -> "HunkSet":
         """After the user moved a file or a folder. Into a folder go the agent's new files too."""
 
-        def followed(entry: Entry) -> Entry:
+        def followed(entry: DraftHunk) -> DraftHunk:
             patch = entry.patch
             if isinstance(patch, RenamePatch) and patch.new != old:
                 patch = evolve(patch, new=moved(patch.new, old, new))
@@ -108,13 +110,13 @@ class Ledger:
 
         return self.with_entries(after for entry in self.entries if (after := followed(entry)) != entry)
 
-    def redrafted(self, view: View) -> tuple["Ledger", dict[str, Change]]:
+    def redrafted(self, view: View) -> tuple["HunkSet", dict[str, Change]]:
         """The undecided hunks over the view as it is now, as the changes of a draft."""
         return self.laid_out(view, merge_files(view, forward(self.open)))
 
-    def laid_out(self, view: View, found: Mapping[str, FileMerge]) -> tuple["Ledger", dict[str, Change]]:
+    def laid_out(self, view: View, found: Mapping[str, FileMerge]) -> tuple["HunkSet", dict[str, Change]]:
         changes: dict[str, Change] = {}
-        entries: list[Entry] = []
+        entries: list[DraftHunk] = []
         for path, group in by_path(self.open).items():
             fits = (placed.fit == "clean" for placed in found[path].plan.placed)
             entries += (evolve(e, drafted=fit) for e, fit in zip(group, fits, strict=True) if e.drafted != fit)
@@ -123,7 +125,7 @@ class Ledger:
         return evolve(self.with_entries(entries), withheld=withheld), changes | withheld
 
 
-def carried_past(landing: FileMerge, others: Sequence[Entry], where: Where) -> list[Entry]:
+def carried_past(landing: FileMerge, others: Sequence[DraftHunk], where: Where) -> list[DraftHunk]:
     """Undecided and undoable hunks of a file, once other hunks of it have landed or been undone."""
     ways = [entry.next_step for entry in others]
     return [
@@ -133,7 +135,7 @@ def carried_past(landing: FileMerge, others: Sequence[Entry], where: Where) -> l
     ]
 
 
-def forgetting(seen: Mapping[str, File | None], rejected: Iterable[Entry]) -> dict[str, File | None]:
+def forgetting(seen: Mapping[str, File | None], rejected: Iterable[DraftHunk]) -> dict[str, File | None]:
     """What the agent believes once it is told that these hunks are gone, so that it can write them anew."""
     believed = dict(seen)
     for path, entries in by_path(rejected).items():

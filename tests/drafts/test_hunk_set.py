@@ -1,4 +1,4 @@
-"""A draft, and the ledger that follows it."""
+"""A draft, and the hunk set that follows it."""
 
 import pytest
 
@@ -6,7 +6,7 @@ from lsp_server.agents.proposals.draft_sync import DraftSync
 from lsp_server.drafts.buffers import Buffer, Buffers
 from lsp_server.drafts.draft import Draft
 from lsp_server.drafts.files import File
-from lsp_server.drafts.ledger import Ledger, forgetting
+from lsp_server.drafts.hunk_set import HunkSet, forgetting
 from lsp_server.drafts.memory import Moment
 from lsp_server.drafts.patches import sides
 from lsp_server.drafts.scope import Scope
@@ -20,27 +20,27 @@ def file(words):
 class Work:
     def __init__(self, root):
         self.view = UserView(root, Buffers())
-        self.draft, self.ledger = Draft(self.view, Scope.parse(["a"])), Ledger()
+        self.draft, self.hunk_set = Draft(self.view, Scope.parse(["a"])), HunkSet()
         self.sync = DraftSync(self.draft, Moment())
 
     def type(self, words):
         self.view.buffers.put(self.view.root / "a", Buffer("file:///a", file(words).text, 1))
 
     def write(self, words, path="a"):
-        self.ledger = self.sync.before_call(self.ledger, {"content": file(words).text})
+        self.hunk_set = self.sync.before_call(self.hunk_set, {"content": file(words).text})
         self.draft.change(path, self.draft.read(path), file(words))
-        self.ledger = self.sync.record(self.ledger)
+        self.hunk_set = self.sync.record(self.hunk_set)
 
     def read(self):
         self.draft.saw("a", self.draft.read("a"))
         return self.draft.read("a")
 
     def follow_up(self):
-        self.ledger = self.sync.resume(self.ledger, self.draft.seen)
+        self.hunk_set = self.sync.resume(self.hunk_set, self.draft.seen)
 
     @property
     def hunks(self):
-        return {entry.id: sides(entry.patch)[1].strip() for entry in self.ledger.open}
+        return {entry.id: sides(entry.patch)[1].strip() for entry in self.hunk_set.open}
 
 
 @pytest.fixture
@@ -54,17 +54,17 @@ def work(tmp_path):
 def test_an_id_stays_while_its_text_does_and_is_never_reused(work):
     work.write("a b c D e")
     work.write("top a b c D e")
-    assert (work.hunks, work.ledger.revision) == ({"h1": "D", "h2": "top"}, 2)
+    assert (work.hunks, work.hunk_set.revision) == ({"h1": "D", "h2": "top"}, 2)
     work.write("a b c d e")
     assert work.hunks == {}
     work.write("a b c D e")
-    assert (work.hunks, work.ledger.revision) == ({"h3": "D"}, 4)
+    assert (work.hunks, work.hunk_set.revision) == ({"h3": "D"}, 4)
 
 
 def test_a_change_outside_the_scope_is_withheld(work):
     work.write("x", "other")
     work.follow_up()
-    assert (work.hunks, list(work.ledger.withheld), work.draft.read("other")) == ({}, ["other"], file("x"))
+    assert (work.hunks, list(work.hunk_set.withheld), work.draft.read("other")) == ({}, ["other"], file("x"))
 
 
 def test_a_whole_file_write_keeps_what_was_typed_since_the_read(work):
@@ -104,9 +104,9 @@ def test_a_blind_rewrite_of_typed_lines_conflicts(work):
 
 def test_a_rejected_hunk_leaves_the_draft_and_can_be_written_anew(work):
     work.write("A b c d E")
-    first, _ = work.ledger.open
+    first, _ = work.hunk_set.open
     work.draft.seen = forgetting(work.draft.seen, [first])
-    work.ledger = work.ledger.marked([first], decision="rejected")
+    work.hunk_set = work.hunk_set.marked([first], decision="rejected")
     work.follow_up()
     assert work.draft.read("a") == file("a b c d E")
     work.write("A b c d E")
