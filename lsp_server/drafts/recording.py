@@ -32,7 +32,7 @@ class _Recording:
     def __init__(
         self, hunk_set: HunkSet, draft: Draft, conflicts: Mapping[str, Sequence[Patch]], touched: set[str]
     ) -> None:
-        self._ledger, self._draft, self._changes, self._conflicts = hunk_set, draft, draft.changes, conflicts
+        self._hunk_set, self._draft, self._changes, self._conflicts = hunk_set, draft, draft.changes, conflicts
         self._earlier = by_path(hunk_set.open)
         self._issued = hunk_set.issued
         self._left_out = dict(draft.left_out)
@@ -50,11 +50,11 @@ class _Recording:
         for path in self._touched:
             if (change := self._changes.get(path)) and not self._draft.scope.allows(path):
                 self._withheld[path] = change
-            elif path in self._ledger.withheld:
+            elif path in self._hunk_set.withheld:
                 self._left_out.pop(path, None)
         self._pair_deletions()
         entries = [
-            entry if entry.past else evolve(entry, past=True) for entry in self._ledger.entries if entry.decision
+            entry if entry.past else evolve(entry, past=True) for entry in self._hunk_set.entries if entry.decision
         ]
         arrivals = set(self._renames.values())
         for path in sorted(self._touched | self._earlier.keys()):
@@ -62,12 +62,12 @@ class _Recording:
                 entries += self._earlier.get(path, ())
             elif path not in arrivals and path not in self._withheld:
                 entries += self._hunks_of(path)
-        return HunkSet(tuple(entries), self._withheld, self._ledger.revision + 1, self._issued, self._left_out)
+        return HunkSet(tuple(entries), self._withheld, self._hunk_set.revision + 1, self._issued, self._left_out)
 
     def _pair_deletions(self) -> None:
         """A deletion is half of a rename, or half of a move that cannot land, or just that."""
         allows, paths = self._draft.scope.allows, {path for path, each in self._changes.items() if each.new is None}
-        paths.update(self._conflicts, (entry.path for entry in self._ledger.open if not entry.drafted))
+        paths.update(self._conflicts, (entry.path for entry in self._hunk_set.open if not entry.drafted))
         gone = {path: file for path in paths - self._renames.keys() if (file := self._deleted(path)) and allows(path)}
         if not gone:
             return
