@@ -83,7 +83,16 @@ class Verifier:
         """What is amiss that no proposal's verdict shows."""
         if self._unchanged and self._unchanged.verdict != "passed":
             return f"It changed nothing, and the check {'fails' if self._unchanged.exit_code else 'was not run'}."
+        if self._lacks_projects_check:
+            return "The project's `verify` command is not trusted as it is now, so it was not run (subagent-lsp trust)."
         return "The files kept changing while its check ran." if self._is_overtaken else None
+
+    @property
+    def _lacks_projects_check(self) -> bool:
+        """A child's work is checked with its parent's."""
+        member = self._member
+        is_due = member.setup.verify is None and not member.parent and member.has_open_proposal
+        return is_due and self._context.settings.is_verify_withheld
 
     async def _until_it_holds(self, command: str) -> Verification:
         """Only work that lands unseen is worth another run. A closed file that changes under two runs is a log."""

@@ -37,8 +37,8 @@ def admit(layer: Layer, below: Settings, trust: Trust) -> Admitted:
         _withhold(values, key)
         why = "ignored until the project is trusted" + " with this" * bool(trust.answer)
         faults.append(Fault(key, f"{why} (subagent-lsp trust)", "warning"))
-    if ("verify",) in withheld and trust.answer:  # or changing the check would let work land with none
-        values["auto_apply"] = False
+    if ("verify",) in withheld and trust.answer and layer.values["verify"]:
+        values["is_verify_withheld"] = True  # or changing the check would let work land with none
     for agent in values.get("subagent", {}).get("external", []):
         agent["from_project"] = True
     if servers := values.get("mcp_servers"):

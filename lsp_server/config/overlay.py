@@ -21,6 +21,7 @@ def overlay(below: Settings, values: Table) -> Settings:
     return evolve(
         merged,
         verify=merged.verify or None,
+        is_verify_withheld=merged.is_verify_withheld and "verify" not in values,
         mcp_servers=servers,
         skills=Skills(tuple(switches.values())),
         subagent=Subagent(tuple(external.values())),

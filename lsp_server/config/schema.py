@@ -43,7 +43,7 @@ _RESTRICTING -= {"writable_roots", "permission", "args"}
 _SYNONYMS = {"allowed_tools": "enabled_tools", "disallowed_tools": "disabled_tools"}
 _GRANTING = ("danger-full-access", "never", "approve", "all")
 _POSITIVE = ("max_concurrent_threads_per_session", "context_window", "max_tokens", "stream_idle_timeout_ms")
-_NOT_FROM_FILES = ("from_project", "naming")
+_NOT_FROM_FILES = ("from_project", "naming", "is_verify_withheld")
 _LARGEST = 2**53
 _EXPECTED = {str: "a string", bool: "true or false", int: "a whole number", float: "a number"}
 

@@ -146,6 +146,7 @@ class Settings:
     interactive: bool = True
     auto_apply: bool = False
     verify: str | None = None
+    is_verify_withheld: bool = False  # set by the loader: a trusted project's check awaits new trust
     trusted: bool | None = None
     mcp_servers: dict[str, McpServer] = Factory(dict)
     skills: Skills = Skills()

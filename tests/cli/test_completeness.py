@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.people import PROJECT
 from tests.support.scripted_model import Reply, call, say
 from tests.support.shells import PYTHON
 from tests.support.steps import bash, edit, write
@@ -42,6 +43,15 @@ def test_a_check_that_could_not_run_has_no_exit_code(cli, desk):
     status, agent = run(cli, desk, write("a.txt", "new\n"), flags=("--verify", "no-such-program"))
     check = agent["proposal"]["verification"]
     assert (status, check["verdict"], check["exitCode"]) == (1, "notRun", None)
+
+
+@pytest.mark.parametrize("flags", [(), ("--verify", "true"), ("-c", "verify='true'"), ("--trust",)])
+def test_work_does_not_land_unchecked_because_the_projects_check_has_changed(cli, desk, flags):
+    desk.write({PROJECT: 'verify = "true"\n'})
+    assert cli("trust").status == 0
+    desk.write({PROJECT: 'verify = "true && true"\n'})
+    status, agent = run(cli, desk, write("a.txt", "new\n"), flags=flags)
+    assert (status, "not trusted" in agent.get("incomplete", "")) == ((0, False) if flags else (1, True))
 
 
 def child(name):
