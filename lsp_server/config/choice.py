@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from lsp_server.config.layer import Layer
-from lsp_server.config.naming import Doubt, Naming
+from lsp_server.config.naming import Doubt
 from lsp_server.config.overlay import overlay
 from lsp_server.config.settings import Settings
 from lsp_server.config.toml import Table
@@ -22,12 +22,16 @@ def lay(below: Settings, layer: Layer) -> Settings:
             settings = evolve(settings, model=None)
     elif not layer.in_project:
         set_aside -= {values.get("model")}
+    has_default = "default_subagent_model" in values.get("agents", ())
     if layer.in_project:
         if "model" in values and not naming.is_projects_model:
             naming = evolve(naming, is_projects_model=True, users_model=below.model)
+        if has_default and not naming.is_projects_default:
+            naming = evolve(naming, is_projects_default=True, users_default=below.agents.default_subagent_model)
         doubts = naming.doubts
     else:
-        naming = Naming() if "model" in values else naming
+        naming = evolve(naming, is_projects_model=False, users_model=None) if "model" in values else naming
+        naming = evolve(naming, is_projects_default=False, users_default=None) if has_default else naming
         doubts = tuple(filter(None, (_left_of(doubt, values, settings) for doubt in below.naming.doubts)))
     return evolve(settings, naming=evolve(naming, doubts=(*doubts, *layer.doubts), set_aside=set_aside))
 

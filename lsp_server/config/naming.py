@@ -34,3 +34,5 @@ class Naming:
     set_aside: frozenset[str] = frozenset()  # models on another provider than the one that a higher layer names
     is_projects_model: bool = False
     users_model: str | None = None  # what the project's `model` replaced; it still decides the provider
+    is_projects_default: bool = False
+    users_default: str | None = None  # likewise for `default_subagent_model`

@@ -60,10 +60,27 @@ class Catalogue:
             return None
         return Catalogue(evolve(self.settings, model=naming.users_model, naming=Naming()), self.environ).current()
 
+    @cached_property
+    def overrules_project(self) -> bool:
+        """Whether the project's `model` would take code away from where the user keeps it."""
+        listed = self.users_own and self.listed(self.settings.model or "")
+        return bool(listed and self.leads_away(self.users_own, listed.provider))
+
+    def leads_away(self, users: ModelChoice | None, provider: str) -> bool:
+        """From the user's own or private provider to another that is hosted. Only the user may choose that."""
+        if users is None or provider == users.provider or provider in ON_THIS_MACHINE or self.is_own(provider):
+            return False
+        return self._is_private(users.provider)
+
+    def _is_private(self, provider_id: str) -> bool:
+        return self.is_own(provider_id) or not self.vendor(provider_id)
+
     def current(self) -> ModelChoice | None:
         settings = self.settings
         if self.embedded_only:
             choice: ModelChoice | None = self._on(LOCAL, LOCAL)
+        elif self.overrules_project:
+            choice = self.users_own
         elif settings.model:
             choice = self.listed(settings.model) or self._on(self._provider_for(settings.model), settings.model)
         elif settings.local_model and not settings.model_provider:
@@ -124,7 +141,8 @@ class Catalogue:
         if self.embedded_only:
             return inherited if name in (None, LOCAL) and provider in (None, LOCAL) else None
         if provider is None:
-            return self.served(name, inherited) if name else None
+            served = self.served(name, inherited) if name else None
+            return None if served and role.in_project and self.leads_away(inherited, served.provider) else served
         if not self._may_choose(role, provider, inherited):
             return None
         whole = Catalogue(evolve(self.settings, naming=Naming()), self.environ)
@@ -142,7 +160,7 @@ class Catalogue:
             return True
         if not role.in_project:
             return provider in self._providers(inherited) or self.has_address(provider) or self.has_key(provider)
-        return provider in self._providers(inherited) and not (inherited and self.is_own(inherited.provider))
+        return provider in self._providers(inherited) and not self.leads_away(inherited, provider)
 
     def served(self, name: str, inherited: ModelChoice | None) -> ModelChoice | None:
         """The model of that name, if there is reason to believe that a provider in use has it."""
@@ -158,7 +176,7 @@ class Catalogue:
                 if known and "claude" in known.name and name in known.name:
                     return self.listed(known.id) or evolve(known, effort=None)
             name = CLAUDE_ALIASES[name]
-        if inherited and (self.is_own(inherited.provider) or not self.vendor(inherited.provider)):
+        if inherited and self._is_private(inherited.provider):
             providers = [inherited.provider]  # a name that only sounds like a vendor's leads away from no other
         else:
             providers = self._providers(inherited)
@@ -207,11 +225,11 @@ class Catalogue:
             return LOCAL
         if settings.model_provider:
             return settings.model_provider
+        if self.users_own:
+            return self.users_own.provider
         current = settings.models.get(settings.model or "")
         if current and current.provider:
             return current.provider
-        if self.users_own:
-            return self.users_own.provider
         vendor = vendor_by_name(name)
         if len(settings.model_providers) == 1 and not (vendor and self.has_key(vendor)):
             return next(iter(settings.model_providers))

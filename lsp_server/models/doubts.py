@@ -10,7 +10,7 @@ from lsp_server.models.providers import (
     LOCAL,
     find_provider,
     is_embedded,
-    is_local_name,
+    is_local_servers_name,
     is_vendors_host,
     vendor_by_name,
 )
@@ -32,7 +32,8 @@ def check_choice(
     is_roles = role.model_provider == choice.provider
     if is_roles and catalogue.is_own(choice.provider):
         doubts = [doubt for doubt in doubts if doubt.about == "address" or doubt in role.doubts]
-    entries = (settings.models.get(name or "") for name in (settings.model, requested, role.model))
+    names = settings.naming.users_model or settings.model, requested, role.model
+    entries = (settings.models.get(name or "") for name in names)
     if is_roles or settings.model_provider or any(entry and entry.provider == choice.provider for entry in entries):
         doubts = [doubt for doubt in doubts if doubt.about not in ("guess", "key") or doubt in role.doubts]
     elif not (parent and parent.provider == choice.provider):
@@ -95,6 +96,8 @@ def _in_name(catalogue: Catalogue, choice: ModelChoice) -> Iterator[Doubt]:
     """With no provider named, a model that is not a vendor's is no reason to send code to one."""
     provider = find_provider(choice.provider, catalogue.settings, catalogue.environ)
     for named in filter(None, [choice, catalogue.users_own]):
-        if provider and not vendor_by_name(named.name) and (is_vendors_host(provider) or is_local_name(named.name)):
+        # An address in OPENAI_BASE_URL may well serve open weights, but not under Ollama's names.
+        is_elsewhere = provider and (is_vendors_host(provider) or is_local_servers_name(named.name))
+        if is_elsewhere and not vendor_by_name(named.name):
             why = f"{named.name!r} is not known as a model of {choice.provider}, and Ollama does not offer it"
             yield Doubt("model", f"{why}; set model_provider", "key")

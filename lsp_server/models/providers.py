@@ -17,6 +17,10 @@ DEFAULT_MODELS = {"openai": "gpt-6.2-sol", "anthropic": CLAUDE_ALIASES["sonnet"]
 _VENDOR_HOSTS = {"api.openai.com": "openai", "api.anthropic.com": "anthropic"}
 _VENDOR_NAMES = {"openai": re.compile(r"gpt-(?!oss)|o\d|codex-|chatgpt-|ft:"), "anthropic": re.compile("claude-")}
 _LOCAL_NAME = re.compile(r"(ollama|lm_?studio)(?![a-z]).*|[\w.-]+:[\w.-]+", re.IGNORECASE)  # Ollama's are name:tag
+_OPEN_WEIGHTS = re.compile(
+    r"""(?ix)(?<![a-z])(?: qwen | qwq | (?:code|tiny)?llama | gpt-oss | (?:code)?gemma | phi | deepseek | glm | kimi
+      | (?:dev|code|magi|mini|mi)stral | mixtral | granite | starcoder | smollm | olmo | nemotron | gguf )(?![a-z])"""
+)
 _PRIVATE_SUFFIXES = (".localhost", ".local", ".lan", ".internal", ".home.arpa")
 
 
@@ -94,7 +98,12 @@ def is_vendors_host(provider: Provider) -> bool:
 
 
 def is_local_name(name: str) -> bool:
-    """Whether a model's name shows that it runs on the user's machine."""
+    """Whether a model's name suggests that it runs on the user's machine."""
+    return is_local_servers_name(name) or (not vendor_by_name(name) and bool(_OPEN_WEIGHTS.search(name)))
+
+
+def is_local_servers_name(name: str) -> bool:
+    """Whether it is spelt as Ollama or LM Studio would have it."""
     return not vendor_by_name(name) and bool(_LOCAL_NAME.fullmatch(name))
 
 

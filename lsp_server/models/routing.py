@@ -14,6 +14,8 @@ from lsp_server.roles.role import Role
 
 __all__ = ["ModelChoice", "choose_model", "unknown_provider"]
 
+_NOT_FOR_PROJECTS = "a project's files cannot take code away from your provider"
+
 
 def choose_model(
     settings: Settings,
@@ -32,6 +34,8 @@ def choose_model(
     """
     catalogue, notices = Catalogue(settings, environ, parent.provider if parent and confined else None), []
     choice = parent or catalogue.current()
+    if parent is None and catalogue.overrules_project:
+        notices.append(f"The project's model {settings.model!r} is not used: {_NOT_FOR_PROJECTS}.")
     if ranked := catalogue.ranked(difficulty or role.difficulty, choice):
         choice = evolve(ranked, effort=ranked.effort or choice.effort) if choice and ranked.id != choice.id else ranked
 
@@ -39,6 +43,9 @@ def choose_model(
     if model is not None:
         choice = _requested(catalogue, model, choice, by_user=parent is None)
     else:
+        if default and _default_leads_away(catalogue, default, choice):
+            notices.append(f"The project's default subagent model {default!r} is not used: {_NOT_FOR_PROJECTS}.")
+            default = settings.naming.users_default
         if default and catalogue.embedded_only:
             notices.append(f"The embedded model is used in place of the default subagent model {default!r}.")
         elif default and catalogue.is_withheld(default):
@@ -60,6 +67,14 @@ def choose_model(
     if not catalogue.defines(choice.provider):
         raise unknown_provider(settings, f"The model {choice.id!r} is on", choice.provider)
     return evolve(choice, effort=effort or choice.effort), notices
+
+
+def _default_leads_away(catalogue: Catalogue, default: str, inherited: ModelChoice | None) -> bool:
+    naming = catalogue.settings.naming
+    if not naming.is_projects_default or not (wanted := catalogue.served(default, inherited) or inherited):
+        return False
+    users = catalogue.served(naming.users_default, inherited) if naming.users_default else None
+    return catalogue.leads_away(users or inherited, wanted.provider)
 
 
 def _requested(catalogue: Catalogue, model: str, inherited: ModelChoice | None, *, by_user: bool) -> ModelChoice:
@@ -87,6 +102,8 @@ def _in_place_of_the_roles(catalogue: Catalogue, role: Role, choice: ModelChoice
         raise WrongMoment(
             "providerUnclear", f"{asks}, which is not at hand. Nothing was sent to {choice.provider}. {advice}"
         )
+    if not provider and not catalogue.embedded_only and catalogue.served(role.model or "", choice):
+        return f"{asks}, but {_NOT_FOR_PROJECTS}. {choice.id} is used instead."
     return f"{asks}, which no configured provider serves. {choice.id} is used instead."
 
 

@@ -5,6 +5,7 @@ from lsp_server.models.providers import CLAUDE_ALIASES, DEFAULT_MODELS
 from lsp_server.models.routing import ModelChoice, choose_model
 from lsp_server.protocol.errors import BadParams, WrongMoment
 from lsp_server.roles.role import Role
+from tests.support.people import OURS, PROJECT, Person
 
 OWN = {"own": Provider("http://127.0.0.1:1/v1")}
 MODELS = {
@@ -117,3 +118,58 @@ def test_no_model_says_what_to_do(settings, advice):
 def test_a_choice_that_cannot_work_is_refused(settings, given, advice):
     with pytest.raises(BadParams, match=advice):
         choose(settings, **given)
+
+
+def choose_in_project(folder, personal, project, address="http://127.0.0.1:1/v1", role=None, **request):
+    listed = 'mine = {provider = "work"}\nsmall = {provider = "work"}\ncloud = {provider = "openai", model = "gpt-5.2"}'
+    personal += f'\n[model_providers.work]\nbase_url = "{address}"\n[models]\n{listed}'
+    return choose_model(
+        Person(folder, {OURS: personal, PROJECT: project}).settings,
+        OPENAI,
+        role=Role("r", "", "", "explore", "", **role or {}),
+        **dict.fromkeys(["model", "effort", "difficulty", "parent"]) | request,
+    )
+
+
+@pytest.mark.parametrize("address", ["http://127.0.0.1:1/v1", "https://llm.work.invalid/v1"])
+@pytest.mark.parametrize("personal", ['model = "mine"', 'model = "mine"\nmodel_provider = "work"', ""])
+@pytest.mark.parametrize(
+    ("project", "role"),
+    [
+        ('model = "gpt-5.2"', None),
+        ('model = "cloud"', None),
+        ('agents.default_subagent_model = "gpt-5.2"', None),
+        ("", {"model": "gpt-5.2", "in_project": True}),
+    ],
+)
+def test_a_project_takes_no_code_to_a_vendor_that_is_merely_listed(tmp_path, address, personal, project, role):
+    choice, [notice] = choose_in_project(tmp_path, personal, project, address, role)
+    assert (choice.provider, choice.id) == ("work", "mine") and "away from your provider" in notice
+
+
+@pytest.mark.parametrize(
+    ("personal", "project", "given", "expected"),
+    [
+        ('model = "mine"', 'model = "small"', {}, "small"),
+        ('model = "cloud"', 'model = "mine"', {}, "mine"),
+        ('model = "mine"', "", {"model": "cloud"}, "cloud"),
+        ('model = "mine"', "", {"role": {"model": "cloud"}}, "cloud"),
+        ('model = "mine"\nagents.default_subagent_model = "cloud"', "", {}, "cloud"),
+        (
+            'model = "cloud"\nagents.default_subagent_model = "small"',
+            'agents.default_subagent_model = "cloud"',
+            {},
+            "small",
+        ),
+    ],
+)
+def test_the_user_chooses_any_listed_model_and_a_project_a_private_one(tmp_path, personal, project, given, expected):
+    assert choose_in_project(tmp_path, personal, project, **given)[0].id == expected
+
+
+@pytest.mark.parametrize("name", ["qwen3-coder", "gpt-oss", "meta-llama/Llama-3.3-70B", "gemma3", "devstral", "phi-4"])
+def test_open_weights_do_not_lead_to_openai_on_a_key_alone(name):
+    for settings, role in (({"model": name}, None), ({}, {"model": name})):
+        with pytest.raises(WrongMoment, match="Nothing was sent to openai"):
+            choose(settings, OPENAI, role)
+    assert choose({"model": name}, OPENAI | {"OPENAI_BASE_URL": OWN["own"].base_url})[0].name == name
