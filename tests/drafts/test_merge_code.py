@@ -14,6 +14,10 @@ EXPLODED = 'send(\n    "hello",\n    x,\n    retries=1,\n)\n'
 IMPORTS = "import abc\nimport io\nimport os\nimport re\nimport sys\n"
 CELLS = [f'  {{\n   "cell_type": "code",\n   "source": ["cell({n})"]\n  }},\n' for n in range(4)]
 SAME_BODY = "def {}():\n    start()\n    work()\n    stop()\n\n\n"
+SECTIONS = "[a]\nx = 1\n\n[b]\ny = 2\n"
+ITEMS = 'X = [\n    "a",\n    "b",\n]\n'
+SCRIPT, SCRIPT_IN_IF = "a\nb\nc\n", "if x; then\n  a\n  b\n  c\nfi\n"
+NESTED = NARROW.replace("  two", "  if b:\n    for c in d:\n      new()\n  two")
 
 # The file's name, the base, the user's, the agent's, and the result.
 MERGED = {
@@ -110,8 +114,126 @@ MERGED = {
         CALL.replace("\n", "\r\n").replace("10", "30"),
         CALL.replace("\n", "\r\n").replace("=1,", "=5,").replace("10", "30"),
     ),
+    "levels that the file did not have": (
+        "a.py",
+        NARROW,
+        NARROW.replace("  ", "\t"),
+        NESTED,
+        NESTED.replace("  ", "\t"),
+    ),
+    "a new function in such a file": (
+        "a.py",
+        NARROW,
+        NARROW.replace("  ", "\t"),
+        "def e():\n  new()\n\n\n" + NARROW,
+        "def e():\n\tnew()\n\n\n" + NARROW.replace("  ", "\t"),
+    ),
+    "one whose string would change stays as it is": (
+        "a.py",
+        NARROW,
+        NARROW.replace("  ", "\t"),
+        'def e():\n  return """\n  x"""\n\n\n' + NARROW,
+        'def e():\n  return """\n  x"""\n\n\n' + NARROW.replace("  ", "\t"),
+    ),
+    "a docstring moves with its function": (
+        "a.py",
+        NARROW,
+        NARROW.replace("  ", "\t"),
+        NARROW.replace("g():\n", 'g():\n  """One.\n\n  Two.\n  """\n'),
+        NARROW.replace("g():\n", 'g():\n  """One.\n\n  Two.\n  """\n').replace("  ", "\t"),
+    ),
+    "a line in a script that was wrapped": (
+        "a.sh",
+        SCRIPT,
+        SCRIPT_IN_IF,
+        "a\necho 'x'\nnew\nb\nc\n",
+        SCRIPT_IN_IF.replace("  b", "  echo 'x'\n  new\n  b"),
+    ),
+    "the same at the top of a module": (
+        "a.py",
+        "a()\nb()\n",
+        "def main():\n    a()\n    b()\n",
+        "a()\nnew()\nb()\n",
+        "def main():\n    a()\n    new()\n    b()\n",
+    ),
+    "an item below one that changed, and kept its comma": (
+        "a.py",
+        ITEMS,
+        ITEMS.replace('"b",', '"bb",  # see below:'),
+        ITEMS.replace("]", '    "c",\n]'),
+        ITEMS.replace('"b",', '"bb",  # see below:').replace("]", '    "c",\n]'),
+    ),
 }
 CONFLICTS = {
+    "a string in a wrapped block": ("a.py", BODY, WRAPPED, BODY.replace("two()\n", 'two()\n    s = """x\n    y"""\n')),
+    "the same below another hunk": (
+        "a.py",
+        BODY,
+        WRAPPED,
+        "import a\nimport b\nimport c\n" + BODY.replace("two()\n", 'two()\n    s = """x\n    y"""\n'),
+    ),
+    "a line of a string in a file that was indented anew": (
+        "a.py",
+        NARROW + '  s = """\nk\n"""\n',
+        NARROW.replace("  ", "    ") + '    s = """\nk\n"""\n',
+        NARROW + '  s = """\n  new\nk\n"""\n',
+    ),
+    "a template in a wrapped block": ("a.js", SCRIPT, "if (x) {\n  a\n  b\n  c\n}\n", "a\nt = `x\ny`\nb\nc\n"),
+    "a here-document in one": ("a.sh", SCRIPT, SCRIPT_IN_IF, "a\ncat <<'EOF'\nhi\nEOF\nb\nc\n"),
+    "a quoted line break in one": ("a.sh", SCRIPT, SCRIPT_IN_IF, 'a\necho "x\ny"\nb\nc\n'),
+    "a block scalar in a file that was indented anew": (
+        "a.yml",
+        "a:\n  b: 1\n  c: 2\n",
+        "a:\n    b: 1\n    c: 2\n",
+        "a:\n  b: 1\n  text: |\n    x\n      y\n  c: 2\n",
+    ),
+    "half a level in such a file": (
+        "a.py",
+        NARROW,
+        NARROW.replace("  ", "\t"),
+        NARROW.replace("  two", "  if b:\n   new()\n  two"),
+    ),
+    "a key in a section that was commented out": (
+        "a.toml",
+        SECTIONS,
+        SECTIONS.replace("[b]\ny", "# [b]\n# y"),
+        SECTIONS + "z = 3\n",
+    ),
+    "typing in one that the agent commented out": (
+        "a.ini",
+        SECTIONS,
+        SECTIONS + "z = 3\n",
+        SECTIONS.replace("[b]\ny", "; [b]\n; y"),
+    ),
+    "a change to a line that was commented out": ("a.py", CALL, "# " + CALL, CALL.replace("10", "30")),
+    "an item below one that lost its comma": (
+        "a.py",
+        ITEMS,
+        ITEMS.replace('"b",', '"b"'),
+        ITEMS.replace("]", '    "c",\n]'),
+    ),
+    "typing such an item": ("a.py", ITEMS, ITEMS.replace("]", '    "c",\n]'), ITEMS.replace('"b",', '"b"')),
+    "a statement in a block that lost its braces": (
+        "a.c",
+        "void f() {\n  if (a) {\n    b();\n  }\n}\n",
+        "void f() {\n  if (a)\n    b();\n}\n",
+        "void f() {\n  if (a) {\n    log();\n    b();\n  }\n}\n",
+    ),
+    "a bracket below a lost semicolon": ("a.js", "f();\ng();\n", "f()\ng()\n", "f();\n[1].map(h);\ng();\n"),
+    "a clause below a new semicolon": ("a.sql", "WHERE a = 1\n", "WHERE a = 1; -- all\n", "WHERE a = 1\nAND b = 2\n"),
+    "a command below a new backslash": ("a.sh", "run image\n", "run image \\\n", "run image\necho done\n"),
+    "a statement below a new return": (
+        "a.py",
+        BODY,
+        BODY.replace("two", "return two"),
+        BODY.replace("two()\n", "two()\n    new()\n"),
+    ),
+    "a deleted line that left its loop": (
+        "a.py",
+        "for x in y:\n    a()\n    b()\n",
+        "for x in y:\n    a()\nb()\n",
+        "for x in y:\n    a()\n",
+    ),
     "two ways to mend one condition": ("a.py", "ok = a < b\n", "ok = not a < b\n", "ok = a >= b\n"),
     "two parts of a version": ("a.txt", "version 1.2.3\n", "version 2.2.3\n", "version 1.2.4\n"),
     "one keyword twice": ("a.py", CALL, CALL.replace("ss, ", "ss, auth=a, "), CALL.replace("10)", "10, auth=b)")),

@@ -10,7 +10,7 @@ from lsp_server.drafts.merge import syntax
 from lsp_server.drafts.merge.alignment import Alignment, align
 from lsp_server.drafts.merge.languages import Language, language_of
 from lsp_server.drafts.merge.present import find_present
-from lsp_server.drafts.merge.regions import Region, agents_version, merged, regions_of
+from lsp_server.drafts.merge.regions import Region, agents_literals, agents_version, merged, regions_of
 from lsp_server.drafts.merge.repeats import clashes_afar, stays_elsewhere
 from lsp_server.drafts.text import bare, line_ends, with_line_ends
 
@@ -83,10 +83,11 @@ def _place_changes(
         return []
     regions, clashing = regions_of(texts, edits), clashes_afar(texts, edits, deleted_by_both)
     own = {region: agents_version(texts, region) for region in regions}
+    literals = agents_literals(texts, edits)
     clean: dict[Region, Edit] = {}
     last: Edit | None = None
     for region in regions:
-        edit = merged(texts, region, own[region]) if clashing.isdisjoint(region.edits) else None
+        edit = merged(texts, region, own[region], literals) if clashing.isdisjoint(region.edits) else None
         if edit and not (last and last.collides(edit.start, edit.end)):
             last = clean[region] = edit if region.pieces else _with_last_line_end(texts, region, edit)
     sound = _Parsed(base, current, texts, clean).sound()
@@ -132,10 +133,17 @@ class _Parsed:
         both = apply_edits(self.current, (self.clean[region] for region in regions))[0]
         if syntax.breaks(agent, self.current, both, language):
             return False
-        if not any(region.pieces for region in regions):
-            return True
-        base = apply_edits(self.base, (region.common for region in regions if region.common))[0]
-        return syntax.adds_up(base, agent, self.current, both, language)
+        if any(region.pieces for region in regions):
+            base = apply_edits(self.base, (region.common for region in regions if region.common))[0]
+            return syntax.adds_up(base, agent, self.current, both, language)
+        versions = self.base, agent, self.current, both
+        # The nodes of a text with errors are guesses, and would make a conflict of any half-typed line.
+        if any(map(self._is_beside_a_change, regions)) and all(syntax.parses(text, language) for text in versions):
+            return syntax.adds_up(*versions, language, in_any_block=True)
+        return True
+
+    def _is_beside_a_change(self, region: Region) -> bool:
+        return bool(self.texts.spans.touching(*syntax.beside(self.texts.base, region.start, region.end)))
 
 
 def _with_last_line_end(texts: Alignment, region: Region, edit: Edit) -> Edit:

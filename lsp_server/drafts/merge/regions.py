@@ -1,6 +1,7 @@
 """Edits together with the user's changes to the same lines, and what becomes of each such region."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 from attrs import Factory, define
 
@@ -8,6 +9,7 @@ from lsp_server.drafts.diff import Span
 from lsp_server.drafts.edits import Edit, with_edits
 from lsp_server.drafts.merge.alignment import Alignment
 from lsp_server.drafts.merge.indentation import reindenting
+from lsp_server.drafts.merge.literals import lines_in_literals
 from lsp_server.drafts.merge.neighbours import fits_neighbours
 from lsp_server.drafts.merge.reach import reaches
 from lsp_server.drafts.merge.token_merge import merge_tokens, with_common_changes
@@ -23,18 +25,21 @@ class Region:
     edits: dict[int, Edit]
     pieces: list[Span] = Factory(list)
     fits: bool = True
+    growth: int = 0  # how many lines the edits above it add
     common: Edit | None = None  # the changes that both sides made there
 
 
 def regions_of(texts: Alignment, edits: Sequence[Edit]) -> list[Region]:
     """The edits are in order."""
     regions: list[Region] = []
+    growth = 0
     for n, (edit, reach) in enumerate(zip(edits, reaches(texts.base, edits), strict=True)):
         pieces = [piece for piece in texts.pieces(*reach) if Edit(*reach, ()).collides(piece.start, piece.end)]
         start, end = edit.start, edit.end
         if pieces:
             start, end = min(reach[0], pieces[0].start), max(reach[1], pieces[-1].end)
-        region = Region(start, end, {n: edit}, pieces, fits_neighbours(texts, edit, reach, pieces))
+        region = Region(start, end, {n: edit}, pieces, fits_neighbours(texts, edit, reach, pieces), growth)
+        growth += len(edit.lines) - (edit.end - edit.start)
         while regions and (region.start < regions[-1].end or set(pieces[:1]) & set(regions[-1].pieces[-1:])):
             region = _joined(regions.pop(), region)
         regions.append(region)
@@ -59,10 +64,23 @@ def agents_version(texts: Alignment, region: Region) -> Edit:
     return Edit(first.new_start - first.start + region.start, last.new_end + region.end - last.end, lines)
 
 
-def merged(texts: Alignment, region: Region, own: Edit) -> Edit | None:
+def agents_literals(texts: Alignment, edits: Sequence[Edit]) -> Callable[[], set[int]]:
+    """The lines of the agent's text that lie inside a string. It is parsed once, and only if they are asked for."""
+
+    @cache
+    def literals() -> set[int]:
+        lines = bare_lines(with_edits(texts.base_lines, 0, len(texts.base), edits))
+        return lines_in_literals("\n".join([*lines, ""]), texts.language)
+
+    return literals
+
+
+def merged(texts: Alignment, region: Region, own: Edit, literals: Callable[[], set[int]]) -> Edit | None:
     """`own` is the agent's version. None is a conflict."""
-    new = bare_lines(own.lines)
-    if not (region.fits and (reindent := reindenting(texts, region.start, region.end, new))):
+    new, first = bare_lines(own.lines), region.start + region.growth
+    if not region.fits:
+        return None
+    if not (reindent := reindenting(texts, region.start, region.end, new, lambda n: first + n in literals())):
         return None
     if not region.pieces:
         return Edit(own.start, own.end, tuple(map(reindent, own.lines)))

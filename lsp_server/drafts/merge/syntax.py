@@ -5,7 +5,7 @@ import importlib
 import re
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -24,6 +24,8 @@ _PAIRS = (("(", ")"), ("[", "]"), ("{", "}"), ("/*", "*/"))
 _QUOTES = ('"""', "'''", "`")
 _PAIRED = re.compile("|".join(map(re.escape, [*_QUOTES, *(mark for pair in _PAIRS for mark in pair)])))
 _MERE_BRACKETS = "parenthesized_expression"
+_STRING = re.compile(r"(?<!concatenated_)string(?:_literal)?$|template_literal_type")
+_BLOCKS = {"module", "program", "source_file", "translation_unit", "statement_block", "compound_statement"}
 
 
 def breaks(agent: str, user: str, merged: str, language: Language) -> bool:
@@ -40,11 +42,24 @@ def breaks(agent: str, user: str, merged: str, language: Language) -> bool:
     return not _has_error(user, grammar) and _has_error(merged, grammar) and not _has_error(agent, grammar)
 
 
+def parses(text: str, language: Language) -> bool:
+    """False, too, where no parser is asked."""
+    return language.grammar is not None and len(text) <= MOST_CHARACTERS and not _has_error(text, language.grammar)
+
+
 def near(lines: Sequence[str], start: int, end: int) -> tuple[int, int]:
     """These lines with a few of code on each side. Changes further apart, each whole in itself, need no parser."""
+    return _widened(lines, start, end, _NEAR_LINES)
 
+
+def beside(lines: Sequence[str], start: int, end: int) -> tuple[int, int]:
+    """These lines with the blank lines and comments around them."""
+    return _widened(lines, start, end, 0)
+
+
+def _widened(lines: Sequence[str], start: int, end: int, count: int) -> tuple[int, int]:
     def last_of(numbers: range, otherwise: int) -> int:
-        return next(islice((n for n in numbers if _CODE.match(lines[n])), _NEAR_LINES, None), otherwise)
+        return next(islice((n for n in numbers if _CODE.match(lines[n])), count, None), otherwise)
 
     return last_of(range(start - 1, -1, -1), -1) + 1, last_of(range(end, len(lines)), len(lines))
 
@@ -56,17 +71,35 @@ def reaches_far(old: Sequence[str], new: Sequence[str]) -> bool:
     return any(after[one] != after[two] for one, two in _PAIRS) or any(after[quote] % 2 for quote in _QUOTES)
 
 
-def adds_up(base: str, agent: str, user: str, merged: str, language: Language) -> bool:
+def adds_up(base: str, agent: str, user: str, merged: str, language: Language, *, in_any_block: bool = False) -> bool:
     """Whether the merge has as many nodes of each kind as the two changes explain.
 
     It has not if a comment swallows code, a string ends elsewhere, or an operator binds to other operands.
+    With `in_any_block`, a statement at the top of the file counts as one in a block, so that it may have been wrapped.
     """
     if not language.grammar:
         return True
     if len(merged) > MOST_CHARACTERS:
         return False
     old, ours, theirs, both = (_nodes(text, language.grammar) for text in (base, agent, user, merged))
-    return old + both == ours + theirs
+    excess = Counter[tuple[str, str]]()
+    for nodes, sign in ((old, 1), (both, 1), (ours, -1), (theirs, -1)):
+        for (kind, parent), count in nodes.items():
+            excess[kind, "block" if in_any_block and parent in _BLOCKS else parent] += sign * count
+    return not any(excess.values())
+
+
+def string_rows(text: str, language: Language) -> Iterator[tuple[int, int]]:
+    """The first and the last line of each string that has several, but for docstrings."""
+    ahead = [_parse(text, language.grammar).root_node] if language.grammar else []
+    while ahead:
+        node = ahead.pop()
+        if (first := node.start_point[0]) == (last := node.end_point[0]):
+            continue
+        if not _STRING.search(node.type):
+            ahead += node.named_children
+        elif not (language is PYTHON and node.parent and node.parent.type in ("expression_statement", "block")):
+            yield first, last
 
 
 @lru_cache(maxsize=8)

@@ -8,6 +8,7 @@ from attrs import frozen
 
 from lsp_server.drafts.diff import Span, sure_diff
 from lsp_server.drafts.merge.alignment import kept_tokens, line_numbers, mostly_kept_lines
+from lsp_server.drafts.merge.edges import is_comment
 from lsp_server.drafts.merge.languages import Language
 from lsp_server.drafts.merge.tokens import WORD, Tokens, is_small, string_parts, tokens_of
 
@@ -41,6 +42,8 @@ def merge_tokens(
         (old.keys and all(side.tokens.indents() != old.indents() for side in (ours, theirs)))
         or not all(_are_apart(old, one, two, language) for one, two in pairwise(changes))
         or not (_finds_its_lines(old, ours, theirs) and _finds_its_lines(old, theirs, ours))
+        or (theirs.spans and _toggles_comment(old, ours, base, agent))
+        or _toggles_comment(old, theirs, base, user)
         or _added_words(old, ours) & _added_words(old, theirs)
     ):
         return None
@@ -98,6 +101,17 @@ def _finds_its_lines(old: Tokens, side: _Side, other: _Side) -> bool:
         lines[n] in sure
         for span in side.spans
         for n in range(span.start, span.end) or {max(span.start - 1, 0), min(span.start, len(lines) - 1)}
+    )
+
+
+def _toggles_comment(old: Tokens, side: _Side, before: Sequence[str], after: Sequence[str]) -> bool:
+    """Whether it comments a line out, or in. The other side wrote its change for the line as it was."""
+    old_lines, new_lines = line_numbers(old), line_numbers(side.tokens)
+    return any(
+        is_comment(before[old_lines[i]]) != is_comment(after[new_lines[j]])
+        for i, j in side.kept.items()
+        if "\n" in old.gaps[i] or "\n" in side.tokens.gaps[j]
+        if not is_comment(old.text(i, i + 2))  # a comment that only moves to another line
     )
 
 
