@@ -7,7 +7,7 @@ import anyio
 from anyio import to_thread
 from attrs import evolve, frozen
 
-from lsp_server.agents.checks.failures import same_failure
+from lsp_server.agents.checks.failures import could_not_start, same_failure
 from lsp_server.agents.checks.snapshots import Survey
 from lsp_server.agents.checks.staleness import what_would_land
 from lsp_server.agents.checks.suite import Parts, parted
@@ -26,7 +26,6 @@ from lsp_server.tools.tool import ToolError
 _FEEDBACKS = 2
 _TRIES = 3  # of a check that the user's changes overtake
 _KEPT_OUTPUT = 8000  # characters; it travels with every change of the agent
-_NO_SUCH_PROGRAM = re.compile(r"(?m): (?:command )?not found$")
 _CUT = re.compile(r"(?m)^\[… [\d,]+ bytes cut …\]$")
 _ADVICE: dict[Verdict, str] = {
     "weakened": "Put the tests back and fix the code. If your task was to change the tests like this, say why.",
@@ -167,17 +166,19 @@ class Verifier:
         if not result.exit_code:
             return evolve(check, verdict="weakened" if await self._is_weakened(check.command, subject) else "passed")
         before = await self._without_changes(check.command) if subject.changes else result
-        if not await to_thread.run_sync(_fails_alike, before, result, subject.changes):
-            return evolve(check, verdict="failed", failed_before=before.exit_code != 0)
-        if result.exit_code == 127 and _NO_SUCH_PROGRAM.search(result.output):
+        is_alike = await to_thread.run_sync(_fails_alike, before, result, subject.changes)
+        is_same = is_alike or (before.exit_code, before.output) == (result.exit_code, result.output)
+        if is_same and could_not_start(result.exit_code, result.output):  # else the change may have broken it
             return evolve(check, verdict="notRun", exit_code=None)
+        if not is_alike:
+            return evolve(check, verdict="failed", failed_before=before.exit_code != 0)
         return evolve(check, verdict="failedAsBefore", failed_before=True)
 
     async def _is_weakened(self, command: str, subject: _Subject) -> bool:
         parts = subject.parts
         if not parts.may_weaken or not (await self._run(command, parts.code)).exit_code:
             return False
-        return not parts.code or not (await self._run(command, parts.tests)).exit_code
+        return parts.skips_more or not parts.code or not (await self._run(command, parts.tests)).exit_code
 
     async def _without_changes(self, command: str) -> CommandResult:
         """Run again only once the user's files have changed."""

@@ -7,8 +7,10 @@ from lsp_server.drafts.draft import Change
 from lsp_server.drafts.files import File
 
 TESTS = """tests/data.json a/test/b.js test_a.py a/tests.py a_test.go a.spec.ts a.test.tsx __tests__/a.js spec/a.rb
-src/ShopTest.java a/conftest.py pytest.ini tox.ini jest.config.js .mocharc.yml a/testdata/in.txt check.sh"""
+src/ShopTest.java a/conftest.py pytest.ini tox.ini jest.config.js .mocharc.yml a/testdata/in.txt check.sh
+scripts/ci.sh script/test run_tests.sh"""
 CODE = "contest.py latest/a.py attest.go testing.py src/Contest.java special.ts checkout.py check.py protest/a.js"
+CODE += " scripts/deploy.sh scripts/health_check.sh"
 
 
 def change(old, new):
@@ -28,6 +30,8 @@ def test_tests_are_known_by_their_names():
         ("setup.cfg", "[metadata]\nname = code\n[tool:pytest]\naddopts = runner\n"),
         ("package.json", '\ufeff{"name": "code", "scripts": {"test": "runner"}}'),
         ("Makefile", "all:\r\n\tcode\r\ntest: all\r\n\trunner\r\n"),
+        ("Makefile", "LATEST = code\nPYTEST_ADDOPTS += runner\n"),
+        ("Makefile", "CC = code\nK ?= runner\nARGS := $(K)\nall:\n\t$(CC)\ntest:\n\t$(CC) ${ARGS}\n"),
         ("src/lib.rs", "fn code() {\n}\n#[cfg(test)]\nmod tests {\n    fn runner() {\n    }\n}\n"),
     ],
 )
@@ -49,3 +53,26 @@ def test_of_new_files_only_settings_that_can_switch_a_test_off_need_the_extra_ru
 
     assert may_weaken("conftest.py", "collect_ignore = ['test_a.py']")
     assert not may_weaken("conftest.py", "def shop(): pass") and not may_weaken("test_b.py", "@skip")
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "marker"),
+    [
+        ("test_a.py", "import a\n%sdef test_a():\n    a.run()\n", "@pytest.mark.xfail\n"),
+        ("test_a.py", "import a\n%sdef test_a():\n    a.run()\n", "def test_b():\n    pass\n@skip\n"),
+        ("a.test.js", "it%s('a', run)\n", ".only"),
+        ("a_test.go", "func TestA(t *testing.T) {\n%s}\n", "\tt.Skip()\n"),
+        ("a.rs", "#[cfg(test)]\nmod tests {\n%s    fn a() {}\n}\n", "    #[ignore]\n"),
+        ("ATest.java", "%s@Test void a() {}\n", "@Disabled "),
+    ],
+)
+def test_a_skip_marker_counts_when_an_existing_test_gains_it(path, text, marker):
+    plain, marked = text % "", text % marker
+    pairs = (plain, marked), (marked, plain), (marked, f"\n{marked}"), (None, marked)
+    assert [parted({path: change(*pair)}, "true").skips_more for pair in pairs] == [True, False, False, False]
+
+
+def test_a_new_test_may_bring_its_own_skip_marker():
+    old = "def test_a():\n    a.run()\n"
+    new = f"{old}\n@pytest.mark.skipif(WINDOWS)\ndef test_b():\n    b.run()\n"
+    assert not parted({"test_a.py": change(old, new)}, "true").skips_more

@@ -39,8 +39,29 @@ def test_the_verdict_says_what_the_check_showed(cli, desk, files, step, verdict)
     assert ("Put the tests back" in desk.model.requests[-1].text) == (verdict == "weakened")
 
 
-def test_a_check_that_could_not_run_has_no_exit_code(cli, desk):
-    status, agent = run(cli, desk, write("a.txt", "new\n"), flags=("--verify", "no-such-program"))
+def test_a_new_test_does_not_cover_for_a_skipped_one(cli, desk):
+    desk.write({"calc.py": RIGHT, "test_calc.py": TEST})
+    steps = (
+        write("calc.py", WRONG + "def plus(a, b):\n    return a + b\n"),
+        write("test_plus.py", TEST.replace("add", "plus")),
+        edit("test_calc.py", "    def", "    @unittest.skip('flaky')\n    def"),
+    )
+    status, agent = run(cli, desk, *steps, flags=("--verify", CHECK))
+    assert (status, agent["proposal"]["verification"]["verdict"]) == (1, "weakened")
+
+
+def test_a_change_that_removes_the_checks_program_has_failed(cli, desk):
+    desk.write({"run.sh": "true\n"})
+    _, agent = run(cli, desk, bash("rm run.sh"), flags=("--verify", "bash run.sh"))
+    assert agent["proposal"]["verification"]["verdict"] == "failed"
+
+
+@pytest.mark.parametrize(
+    "command", ["no-such-program", "./plain.sh", "sh missing.sh", "make test", "make other", f"{PYTHON} -m no_runner"]
+)
+def test_a_check_that_could_not_run_has_no_exit_code(cli, desk, command):
+    desk.write({"plain.sh": "true\n", "Makefile": "test:\n\tno-such-program\n"})
+    status, agent = run(cli, desk, write("a.txt", "new\n"), flags=("--verify", command))
     check = agent["proposal"]["verification"]
     assert (status, check["verdict"], check["exitCode"]) == (1, "notRun", None)
 

@@ -1,4 +1,4 @@
-"""Tells whether two runs of a check failed in the same way.
+"""Tells how a check failed: before it could start, or in the same way as another run.
 
 Only what is known to vary between equal runs is set aside. Any other difference counts, so a runner that is not known
 here can make an old failure look new, but not a new one look old.
@@ -62,8 +62,19 @@ _BESIDE_VALUES = [
     (r"(?i)^(.*\b(?:random\w*[- ]seed|with seed))[ =:]+\d+", r"\1"),
 ]
 _PLACE = re.compile(r"""(?<![\w.@+/-])([\w.@+/-]+)(: ?|", line |: line |\()(\d{1,9})\b""")
+_NO_RUNNER = re.compile(
+    r"""(?mx)^(?: g?make(?:\[\d+\])?:\ (?: .*No\ such\ file\ or\ directory | \*\*\*\ .*\ Error\ 12[67]
+        | \*\*\*\ No\ rule\ to\ make\ target\ [^,\n]+ | \*\*\*\ No\ targets\ specified.* )
+      | .*python[\d.]*:\ (?: No\ module\ named\ \S+ | can't\ open\ file\ .* )
+      | (?:ba|da)?sh:\ (?:0:\ )?(?:cannot\ open\ )?\S+\ No\ such\ file.* )\r?$"""
+)
 
 Record = tuple[str, ...]
+
+
+def could_not_start(exit_code: int, output: str) -> bool:
+    """A shell exits with 126 or 127 for a program that it cannot run. make and Python only say so."""
+    return exit_code in (126, 127) or bool(_NO_RUNNER.search(without_escapes(output)))
 
 
 def same_failure(

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 import tomli
 from attrs import evolve, frozen
 
+from lsp_server.agents.checks.skips import gains_skip
 from lsp_server.drafts.draft import Change
 from lsp_server.drafts.files import File
 
@@ -28,6 +29,14 @@ _SILENCES = re.compile(
     rb"testMatch|testRegex|include|filter|grep|spec\b"
 )
 _CHECK_SCRIPT = re.compile(r"(?:\w+[-_]|run)?(?:tests?|checks?|verify|ci)(?:\.(?:sh|bash|py|[cm]?js))?")
+# These count though the command does not name them, since it may reach them through make or npm.
+_USUAL_SCRIPT = re.compile(
+    r"""(?x)(?:^|/)(?: (?:run[-_]?|ci[-_])?(?:tests?|checks?|verify|ci)\.(?:sh|bash)
+      | (?:scripts?|\.?ci)/(?:run[-_]?|ci[-_])?(?:tests?|checks?|verify|ci)(?:\.(?:py|[cm]?js))? )$"""
+)
+_MAKE_VARIABLE = re.compile(r"(?m)^(?:(?:export|override) +)?([\w.-]+)[ \t]*[:?+!]{0,2}=((?:.*\\\r?\n)*.*)")
+_MAKE_REFERENCE = re.compile(r"(?:\$[({]|\{\{ *)([\w.-]+)")
+_ABOUT_TESTS = re.compile(r"(?i)(?<!la)test|check(?!sum|out)")
 _MAKE_RULE = re.compile(r"(?m)^[\w ./-]*(?:test|check)[\w ./-]*:(?!=).*(?:\r?\n[\t ].*)*")
 _RUST_TESTS = re.compile(r"(?m)^#\[cfg\(test\)\]\s+mod \w+ \{\r?\n(?:(?!\}).*\n)*\}.*\n?")
 
@@ -38,6 +47,7 @@ class Parts:
     tests: dict[str, Change]
     changed_tests: tuple[str, ...]  # those that existed
     may_weaken: bool
+    skips_more: bool
 
 
 def parted(changes: Mapping[str, Change], command: str) -> Parts:
@@ -45,14 +55,16 @@ def parted(changes: Mapping[str, Change], command: str) -> Parts:
     words = {word.removeprefix("./") for word in re.split(r"""[\s;&|()'"]+""", command)}
     scripts = {word for word in words if _CHECK_SCRIPT.fullmatch(word.rpartition("/")[2])}
     for path, change in changes.items():
-        if _TEST.search(path) or _SETTINGS.search(path) or path in scripts or _changes_settings(path, change):
+        is_script = path in scripts or _USUAL_SCRIPT.search(path)
+        if _TEST.search(path) or _SETTINGS.search(path) or is_script or _changes_settings(path, change):
             tests[path] = change
         elif path.endswith(".rs") and (halves := _rust_halves(change)):
             code[path], tests[path] = halves
         else:
             code[path] = change
     existing = tuple(sorted(path for path, change in tests.items() if change.base))
-    return Parts(code, tests, existing, bool(existing) or any(_may_silence(*each) for each in tests.items()))
+    may_weaken = bool(existing) or any(_may_silence(*each) for each in tests.items())
+    return Parts(code, tests, existing, may_weaken, any(map(gains_skip, tests.values())))
 
 
 def _may_silence(path: str, created: Change) -> bool:
@@ -95,12 +107,25 @@ def _in_cargo_toml(text: str) -> object:
     return [manifest.get("test"), manifest.get("package", {}).get("autotests"), *switches]
 
 
+def _in_makefile(text: str) -> object:
+    """The rules that test, and the variables that are named for tests or that only those rules use."""
+    rules, variables = _MAKE_RULE.findall(text), _MAKE_VARIABLE.findall(text)
+    shared = set(_MAKE_REFERENCE.findall(_MAKE_VARIABLE.sub("", _MAKE_RULE.sub("", text))))
+    names = {name for name, _ in variables if _ABOUT_TESTS.search(name)}
+    used = " ".join([*(rule.partition("\n")[2] for rule in rules), *(f"$({name})" for name in names)])
+    seen = set[str]()
+    while more := (set(_MAKE_REFERENCE.findall(used)) - (shared - names)) - seen:
+        seen |= more
+        used = " ".join(value for name, value in variables if name in more)
+    return [rules, [(name, value) for name, value in variables if name in seen]]
+
+
 _SHARED_FILES: dict[str, Callable[[str], object]] = {
     "pyproject.toml": _in_pyproject,
     "setup.cfg": _in_setup_cfg,
     "package.json": _in_package_json,
     "cargo.toml": _in_cargo_toml,
-    **dict.fromkeys(("makefile", "gnumakefile", "justfile"), _MAKE_RULE.findall),
+    **dict.fromkeys(("makefile", "gnumakefile", "justfile"), _in_makefile),
 }
 
 

@@ -16,7 +16,9 @@ def in_full(check: Verification) -> str:
     code = f" with exit code {check.exit_code}" * (check.verdict == "failed")
     sentences = [f"The check `{one_line(check.command, 200)}` {IN_BRIEF[check.verdict]}{code}."]
     if check.verdict == "weakened":
-        sentences.append("The tests as they were reject the new code, and the changed tests accept the old code too.")
+        sentences.append(
+            "The tests as they were reject the new code, and the changed tests skip more or accept the old code too."
+        )
     elif check.verdict == "failedAsBefore":
         sentences.append("It already failed in the same way without the change.")
     elif check.failed_before:
