@@ -19,6 +19,12 @@ from lsp_server.tools.walk import Tree, join, kind_on_disk
 _WORD = re.compile(r"[^\s'\"`;|&<>()=,:{}\0]{1,1024}")
 _HOME = re.compile(r"(~|\$HOME|\$\{HOME\})/")
 _QUOTED = re.compile(r"""["']([^"'\n\0]{1,1024})["']""")
+# A file that a command is told to leave out. An approval for it would unmask its values in all the others.
+_EXCLUSION = re.compile(
+    r"""(?x)(?<!\S)(?: --(?:exclude(?:-dir)?|ignore)[=\ ] | (?:-not|\\?!)\ -i?(?:name|path)\  )
+      (?: '[^'\n]*' | "[^"$`\n]*" | [^\s'"`;|&<>()$]+ )
+    | ['"]:\(exclude\)[^\s'"`$]*['"]"""
+)
 _MOST_WORDS, _MOST_FOLDERS = 500, 5
 
 
@@ -54,7 +60,7 @@ def secrets_named(
 
 def _possible_paths(command: str, environ: Mapping[str, str]) -> Iterator[str]:
     """Each word, from the workspace folder and after each `cd`."""
-    command = _HOME.sub(lambda _: f"{Homes.of(environ).user}/", command)
+    command = _HOME.sub(lambda _: f"{Homes.of(environ).user}/", _EXCLUSION.sub(" ", command))
     words = _WORD.findall(command)
     folders = ["", *(after for word, after in pairwise(words) if word in ("cd", "pushd"))][:_MOST_FOLDERS]
     likeliest_first = sorted({*words, *_QUOTED.findall(command)}, key=lambda word: (not is_secret(word), word))

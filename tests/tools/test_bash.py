@@ -79,8 +79,11 @@ async def test_a_command_that_names_a_secret_asks_first(agent):
         "cat 'my keys/tls.pem'",
         "head alias",
         "cat api/.*",
+        "grep -r KEY . --exclude=.env; cat .env",
+        "grep -r KEY . --exclude-from=.env",
     ]
-    for command in [*asking, "cat .env.example *", "grep -r process.env .", "touch new.pem"]:
+    excluding = ["grep -r KEY . --exclude=.env", "grep -r --exclude '.env*' KEY .", "find . -not -name .env"]
+    for command in [*asking, *excluding, "cat .env.example *", "grep -r process.env .", "touch new.pem"]:
         await authorize(agent, agent.sandbox, command)
     assert [question.command for question in agent.questions] == asking
     assert "hunter2" in await bash(agent, "cat .env")
