@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
+from lsp_server.agents.project_words import sparing_words
 from lsp_server.config.folders import Homes
 from lsp_server.config.settings import Settings
 from lsp_server.drafts.masks import Masker
@@ -31,7 +32,7 @@ def masker_for(view: UserView, settings: Settings, environ: Mapping[str, str]) -
         *map(secrets_of, own_files(view.root)),
         *(_in_buffer(path.name, buffer.text) for path, buffer in view.buffers.open.items() if is_secret(path.name)),
     ]
-    return _masker(frozenset[Secret]().union(*found))
+    return _masker(sparing_words(frozenset[Secret]().union(*found), view.root))
 
 
 def _configured(settings: Settings, environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORD = re.compile(
     r".*(passwords?|passwd|passphrase|secrets?|token|credentials?|(api|access|private)keys?)"
-    r"|(db|pg|ssh|smtp)?pass|pwd|pw|psk|keys?|pat|auth|authorization|salt|pepper|cookie|signature|sig"
+    r"|(db|pg|ssh|smtp)?pass|pwd|pw|psk|creds|mnemonic|keys?|pat|auth|authorization|salt|pepper|cookie|signature|sig"
 )
 _PASSWORD_WORD = re.compile("pass|pwd|secret", re.IGNORECASE)
 # As the last word of a name, these say that the value is about a secret, or about something else.
@@ -28,17 +28,22 @@ _STOCK_VALUES = """
 """
 _PLAIN_ENDING, _STOCK = frozenset(_PLAIN_ENDINGS.split()), frozenset(_STOCK_VALUES.split())
 _PLACEHOLDER = re.compile(
-    r"\$[A-Z_]+|\$[a-z_]+|[A-Z]+(_[A-Z]+)+|[$#]?\{.*\}|\$\(.*|`.*|<.*>|%s|%\(\w+\)s|%\w+%"
+    r"\$[A-Z_]+|[$#]?\{.*\}|\$\(.*|`.*|<.*>|%s|%\(\w+\)s|%\w+%"
     r"|[x*.…-]+|[01]|(?i:your[-_ ].*)|-----.*-----"
 )
+_LIKE_A_NAME = re.compile(r"\$[a-z_]+|[A-Z]+(_[A-Z]+)+")  # in code it stands for a value; in a .env it may be one
+_ASKS_FOR_A_VALUE = re.compile(r"(?i)(change|replace|fill|insert|set|not|to)_.*|.*_(here|me)")
 _PATH = re.compile(r"(~|\.{0,2}|[A-Za-z]:)[/\\][\w ./\\-]*")
 _URL = re.compile(r"[A-Za-z][\w+.:-]*://")
 _LOGIN = re.compile(r"[^/]*//(?P<user>[^:/@]*):(?P<password>(?!\d+/).+)@[^@]*")
+_DSN_NAME = re.compile(r"(?i)dsn|conn|database|db|ur[il]")
+_DSN = re.compile(r"(?!mailto:|sips?:|npm:)[\w.-]+[:/](?P<password>\S{1,200})@(?!sha\d+:)[\w(\[/]\S*")  # with no scheme
 
 _NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,100})[\"']?[ \t]*"
 _QUOTED = r"\"(?:\\.|[^\"\\])*+\"|'[^']*'"
 _TO_END_OF_WORD = re.compile(rf"{_NAME}[=:](?!//)[ \t]*(?P<value>{_QUOTED}|[^\s;&,{{\[]+)")
 _TO_END_OF_LINE = re.compile(rf"{_NAME}(=|:(?!//|[ \t]*[{{\[]))[ \t]*(?P<value>{_QUOTED}|.+)")
+_ELEMENT = re.compile(r"<([\w.-]{1,100})>([^<>\n]+)</\1>")
 _WITHOUT_A_NAME = re.compile(
     r"(?:^|\s)password[ \t]+(\S+)|^[^:\s]+:(?:\d+|\*):[^:\s]+:[^:\s]+:(.+)",  # .netrc, .pgpass
     re.MULTILINE,
@@ -47,6 +52,14 @@ _BARE_LINE = re.compile(r"^[ \t]*([\w+/=-]{16,})[ \t]*$", re.MULTILINE)
 _PUBLIC_BLOCK = re.compile(r"-----BEGIN [A-Z ]*(CERTIFICATE|PUBLIC KEY|PARAMETERS)[A-Z ]*-----[^-]*")
 
 _URL_PASSWORD = re.compile(r"://[\w.%+~@-]{0,200}:([^\s/\"'`<>\[\]\\]{1,500})(?:@(?=[\w\[${%])|(?=\n?\[?…))")
+_DSN_PASSWORD = re.compile(r"(?<![\w.-])[\w.-]{1,100}:([^\s\"'`<>]{1,200})@(?:tcp[46]?|unix)\(")
+_JWT = re.compile(r"(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]{8,}")
+_KEY_BEGINS = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
+# A line of it may follow a path or a line number, or lie in a string.
+_KEY_LINE = re.compile(
+    r"(?m)(?:(?<=\\n)|(?<![\w\\/+]))[A-Za-z0-9+/]{2,}+={0,2}(?=\\[rn]|[\"' ]|\r?$|-----)|-----(?:END|BEGIN) "
+)
+_FULL_KEY_LINE, _BETWEEN_KEY_LINES = 40, 300  # characters
 _IF_GENERATED = {
     "token": re.compile(r"://([\w.%+~-]{12,500})(?::[\w-]{0,20})?@"),
     "key": re.compile(r"(?<![\w-])((?:gh[opsur]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abps]-|AKIA)[\w-]{16,})"),
@@ -72,6 +85,10 @@ def evident_in(text: str) -> Iterator[Span]:
     for match in _URL_PASSWORD.finditer(text):
         if not _is_plain(match[1]) and (match[0].endswith("@") or not match[1].isdigit()):
             yield Span(*match.span(1), "password")
+    yield from (Span(*match.span(1), "password") for match in _DSN_PASSWORD.finditer(text) if not _is_plain(match[1]))
+    yield from (Span(*match.span(), "token") for match in _JWT.finditer(text))
+    for match in _KEY_BEGINS.finditer(text):
+        yield from _key_lines(text, match.end())
     for name, pattern in _IF_GENERATED.items():
         yield from (Span(*match.span(1), name) for match in pattern.finditer(text) if _looks_generated(match[1]))
     for match in _VARIABLE.finditer(text):
@@ -86,7 +103,7 @@ def in_variables(variables: Iterable[tuple[str, str]]) -> frozenset[Secret]:
 
 def in_settings(text: str) -> frozenset[Secret]:
     """Of a file that may hold a secret among much else, such as `.bashrc` or git's config."""
-    return _secrets([*_assignments(_TO_END_OF_WORD, text), *_evident(text)], by_looks=False)
+    return _secrets([*_assignments(_TO_END_OF_WORD, text), *_ELEMENT.findall(text), *_evident(text)], by_looks=False)
 
 
 def in_secret_file(text: str) -> frozenset[Secret]:
@@ -103,6 +120,22 @@ def spellings(value: str) -> set[str]:
     escaped = json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value)
     in_url = quote(value, safe="", errors="replace")
     return {value, in_url, value.replace("'", r"'\''"), *(each[1:-1] for each in escaped)}
+
+
+def is_word_like(value: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z _.-]+", value)) and not _looks_generated(value)
+
+
+def _key_lines(text: str, start: int) -> Iterator[Span]:
+    """Line by line, so that what is around them stays. Code that only mentions the heading has none."""
+    follows_full_line = False
+    for match in _KEY_LINE.finditer(text, start):
+        if match[0].startswith("-") or match.start() - start > _BETWEEN_KEY_LINES:
+            return
+        is_full = len(match[0]) >= _FULL_KEY_LINE
+        if is_full or (follows_full_line and len(match[0]) % 4 == 0 and not match[0].isdigit()):
+            yield Span(*match.span(), "private_key")
+            start, follows_full_line = match.end(), is_full
 
 
 def _evident(text: str) -> Iterator[tuple[str, str]]:
@@ -124,11 +157,11 @@ def _assignments(pattern: re.Pattern[str], text: str) -> Iterator[tuple[str, str
 def _secrets(pairs: list[tuple[str, str]], *, by_looks: bool) -> frozenset[Secret]:
     # Where the password is also the database's name, masking it everywhere would blot out the name.
     public = {value for name, value in pairs if _has_plain_ending(name) and not _looks_generated(value)}
-    found = set()
+    found, names = set(), {name for name, _ in pairs}
     for name, value in pairs:
         for label, part in _secret_parts(name, value.strip(), by_looks):
             for line in map(str.strip, re.split(r"[\r\n]|(?<=-)\\n|\\n(?=[\w+/=-]{16})", part)):
-                if line and not _is_plain(line):
+                if line and (not _is_plain(line) or (by_looks and _only_looks_like_a_name(line, names))):
                     found.add(Secret(label, line, line not in public and _is_distinct(label, line)))
     return frozenset(found)
 
@@ -142,6 +175,8 @@ def _secret_parts(name: str, value: str, by_looks: bool) -> Iterator[tuple[str, 
         if by_looks or "hook" in name.lower():
             steps = value.partition("?")[0].split("/")[3:]
             yield from ((name, step) for step in steps if len(step) >= 16 and _looks_generated(step))
+    elif _DSN_NAME.search(name) and not _names_a_secret(name) and (login := _DSN.fullmatch(value)):
+        yield name, login["password"]
     elif _names_a_secret(name) or (by_looks and not _has_plain_ending(name) and _is_one_generated_word(value)):
         yield name, re.sub(r"(?i)^(bearer|basic|token) ", "", value)
     # A connection string, a query, a command line or JSON within the value.
@@ -164,12 +199,20 @@ def _names_a_secret(name: str) -> bool:
 
 def _is_plain(value: str) -> bool:
     is_path = _PATH.fullmatch(value) and ("." in value or not _looks_generated(value))
-    return bool(value.lower() in _STOCK or _PLACEHOLDER.fullmatch(value) or is_path)
+    return bool(value.lower() in _STOCK or _PLACEHOLDER.fullmatch(value) or _LIKE_A_NAME.fullmatch(value) or is_path)
+
+
+def _only_looks_like_a_name(value: str, names: set[str]) -> bool:
+    """It is no name of the same file, no secret's name, and no request to fill one in."""
+    word = value.removeprefix("$")
+    if not _LIKE_A_NAME.fullmatch(value) or word in names or _SECRET_WORD.fullmatch("".join(_words(word)[-1:])):
+        return False
+    return not (word.lower() in _STOCK or _PLACEHOLDER.fullmatch(word) or _ASKS_FOR_A_VALUE.fullmatch(word))
 
 
 def _is_distinct(name: str, value: str) -> bool:
     """Whether it is unlikely to turn up in a text for any other reason."""
-    if re.fullmatch(r"[A-Za-z _.-]+|\d+", value) and not _looks_generated(value):
+    if is_word_like(value) or value.isdecimal():
         return len(value) >= (8 if _PASSWORD_WORD.search(name) else 12)
     return len(value) >= 6
 

@@ -52,3 +52,12 @@ async def test_a_secret_file_is_shown_once_the_user_agrees(desk):
     editor = await desk.editor()
     await work(desk, editor, call("read_file", file_path="api/.env"), approved=True)
     assert SECRET in results(desk)[0] and len(editor.approvals) == 1
+
+
+async def test_a_password_that_is_a_word_of_the_project_is_masked_only_beside_its_name(desk):
+    env = "A_PASSWORD=myproject\nB_PASSWORD=warehouse\nC_PASSWORD=madeupword\n"
+    commit(desk.root, {"myproject/views.py": "import warehouse\n", ".env": env})
+    await work(desk, await desk.editor(), bash("grep -r import myproject; echo madeupword"), bash("grep -rh _PASS ."))
+    elsewhere, beside = results(desk)
+    assert elsewhere.startswith("myproject/views.py:import warehouse\n[masked:C_PASSWORD:")
+    assert not re.search("myproject|warehouse|madeupword", beside) and "A_PASSWORD=[masked:" in beside
