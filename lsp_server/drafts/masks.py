@@ -14,6 +14,7 @@ _SALT = os.urandom(16)  # so that a mask cannot confirm a guess
 _CUT = re.compile(r"\n?\[…[^\n…]{0,40}…\]\n?|\n?\[…\]\n?|…|\.\.\.")  # as our tools and test runners mark one
 _SHORTEST_PIECE = 4
 _CONTEXT = 200  # characters before a value that can show it to be a secret
+_KEY_BLOCK = 30_000
 _WORD_CHARACTERS = "".join(map(chr, range(ord("!"), ord("~") + 1)))
 
 
@@ -113,6 +114,12 @@ class MaskedStream:
         text, spans = self._text, self._masker.spans(self._text, self._shown)
         end = max(next((span.start for span in spans if span.start < end < span.end), end), self._given)
         given, kept = _masked(text, spans, self._given, end), max(end - _CONTEXT, 0)
+        if (
+            0
+            <= (heading := text.rfind("-----BEGIN ", max(end - _KEY_BLOCK, 0), end))
+            > text.rfind("-----END ", 0, kept)
+        ):
+            kept = min(kept, heading)  # only its heading shows a private key's later lines to be one
         self._text, self._given = text[kept:], end - kept
         return given
 

@@ -14,7 +14,8 @@ _SECRET_NAME = re.compile(
     \.env([._-].*|rc|~)? | .*\.env | \.dev\.vars
     | id_(rsa|dsa|ecdsa|ed25519)(_sk)? | .*\.(pem|key|p12|pfx|jks|keystore|ppk)
     | [._]netrc | \.npmrc | \.pypirc | \.pgpass | \.git-credentials | \.htpasswd
-    | \.?credentials\.(json|toml|ya?ml) | \.?secrets\.(json|toml|ya?ml)
+    | \.?credentials\.(json|toml|ya?ml) | \.?secrets(\.[\w-]+)?\.(json|toml|ya?ml) | \.secrets
+    | (client_secret|service[-_]account).*\.json | .*\.tfvars(\.json)? | \.yarnrc\.yml
     """,
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
@@ -24,7 +25,7 @@ _STORES_IN_HOME = """
     .ssh .aws .azure .gnupg .kube .password-store .docker/config.json .netrc .git-credentials .npmrc .pypirc .pgpass
     .vault-token .cargo/credentials .cargo/credentials.toml .gem/credentials .terraform.d/credentials.tfrc.json
     .cache/huggingface/token .local/share/keyrings Library/Keychains .claude.json .my.cnf .s3cfg .boto
-    .gemini/oauth_creds.json
+    .gemini/oauth_creds.json .m2/settings.xml .gradle/gradle.properties .yarnrc.yml
 """
 _HISTORIES_IN_HOME = """
     .bash_history .zsh_history .zhistory .histfile .sh_history .ash_history .history .bash_sessions .zsh_sessions

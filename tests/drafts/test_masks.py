@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from lsp_server.drafts.masks import MaskedStream, Masker, masks_in
 from lsp_server.drafts.secret_files import secrets_in
+from lsp_server.drafts.secrets import is_secret
 from tests.drafts.texts import seeded
 
 VALUE = "made-up-Zq81xT4mVb"
@@ -80,3 +81,15 @@ def test_a_value_in_an_unusual_shape_is_found(name, line, value):
 )
 def test_what_only_stands_for_a_secret_shows(text):
     assert Masker(secrets_in(".env", text)).mask(text) == text
+
+
+def test_a_private_key_is_masked_when_it_comes_line_by_line():
+    stream, lines = MaskedStream(Masker()), [KEY[0], *KEY_LINES[:2] * 20, *KEY[-2:]]
+    assert "MadeUp" not in "".join(stream.feed(f"{line}\n") for line in lines) + stream.flush()
+
+
+@pytest.mark.parametrize(
+    "name", ["secrets.prod.yaml", ".secrets", "client_secret_1.json", "a.tfvars", "service-account.json", ".yarnrc.yml"]
+)
+def test_more_files_are_known_to_hold_secrets(name):
+    assert is_secret(name)
