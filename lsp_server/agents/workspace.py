@@ -119,6 +119,8 @@ class Workspace:
             return
         buffer = self._twins[path].pop(uri)
         self.buffers.end_session(buffer.session, buffer)
+        if not _as_it_is_saved(path, buffer):
+            self._previous.pop(uri, None)  # VS Code may close it before it sends the change that discards its text
         for old in [old for old in self._previous if old not in self._paths][:-_CLOSED_KEPT]:
             del self._previous[old]
         if not self._twins[path]:

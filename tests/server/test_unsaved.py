@@ -31,6 +31,19 @@ async def test_a_hunk_that_was_never_saved_is_pending_again(applied):
     assert await state(editor, agent) == "pending"
 
 
+@pytest.mark.parametrize("order", ["change close", "close change"])
+async def test_dont_save_counts_in_whichever_order_vs_code_tells_of_it(applied, order):
+    editor, agent = applied
+    document = {"uri": editor.uri("a"), "version": 99}
+    for step in order.split():
+        if step == "close":
+            editor.close("a")
+        else:
+            editor.notify("textDocument/didChange", textDocument=document, contentChanges=[{"text": LINES}])
+    editor.notify("editor/didDiscard", uri=editor.uri("a"))
+    assert await state(editor, agent) == "pending"
+
+
 @pytest.mark.parametrize("by_hand", ["save", "revert"])
 async def test_what_was_saved_or_reverted_by_hand_does_not_come_back(applied, by_hand):
     editor, agent = applied
@@ -72,3 +85,17 @@ async def test_taking_the_agents_deletion_deletes_and_undo_brings_the_typing_bac
     assert desk.files() == {}
     await editor.proposal(agent, "undo")
     assert desk.read("a") == CHANGED
+
+
+@pytest.mark.parametrize(("saves", "ends"), [(False, "pending"), (True, "applied")])
+async def test_a_hunk_that_the_user_had_typed_too_lasts_only_if_it_is_saved(desk, saves, ends):
+    desk.write({"a": LINES})
+    editor = await desk.editor()
+    editor.open("a")
+    agent = await work(desk, editor, edit("a", "= 9", "= 90"))
+    editor.type("a", LINES, CHANGED)
+    assert await state(editor, agent, "apply") == "applied"
+    if saves:
+        editor.save("a")
+    editor.close("a")
+    assert await state(editor, agent) == ends

@@ -38,7 +38,7 @@ def pending_again(entry: DraftHunk, again: Patch | None = None) -> DraftHunk:
     `again` takes an undo back. If a conflict was resolved by hand, that is not the agent's hunk.
     """
     restated = again if again and identity(again) == identity(entry.forward) else entry.restated
-    return evolve(entry, decision=None, sent=True, past=False, restated=restated, unsaved_in=None)
+    return evolve(entry, decision=None, sent=bool(entry.undo), past=False, restated=restated, unsaved_in=None)
 
 
 def _with_renames_done(hunk_set: HunkSet, view: UserView) -> HunkSet:
@@ -97,14 +97,15 @@ def _missing(file: File | None, applied: Sequence[DraftHunk], where: Where) -> s
     return {
         entry.id
         for entry, undone, redone in zip(latest_first, back, again, strict=True)
-        if undone.fit != "clean" and redone.fit != "present"
+        if not (entry.undo and undone.fit == "clean") and redone.fit != "present"
     }
 
 
 def _reverted(file: File | None, applied: Sequence[DraftHunk], where: Where) -> set[str]:
     """Those that the user had taken back by hand."""
     back = as_they_fall(file, [entry.next_step for entry in applied], where)
-    return {entry.id for entry, placed in zip(applied, back, strict=True) if placed.fit == "present"}
+    pairs = zip(applied, back, strict=True)  # one that the user had typed has no way back, and is held as it is
+    return {entry.id for entry, placed in pairs if placed.fit == ("present" if entry.undo else "clean")}
 
 
 def lives_in_text(entry: DraftHunk) -> bool:
