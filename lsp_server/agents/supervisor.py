@@ -34,6 +34,7 @@ class Supervisor:
     async def dispatch(self, tasks: Sequence[Task], *, approved: bool, parent: Member | None = None) -> list[Member]:
         """All or none."""
         start = Moment.of(self._services.workspace.buffers.open, parent.draft if parent else None)
+        start = parent.sync.memory.hand_down(start) if parent else start
         planned = await plan(self._services, tasks, parent)
         folders = {each.folder for each in planned if each.scope}
         branches = {folder: await to_thread.run_sync(branch, folder) for folder in folders}

@@ -16,7 +16,7 @@ from lsp_server.drafts.memory import Memory, Unknown
 from lsp_server.drafts.patches import FilePatch, Patch, patches_of
 from lsp_server.drafts.rebase import Where, plan
 from lsp_server.drafts.recording import touched_paths
-from lsp_server.drafts.renames import find_renames
+from lsp_server.drafts.renames import find_renames, find_replacements
 from lsp_server.drafts.text import bare_lines, readable, split_lines
 
 _WORD = re.compile(r"\w+")
@@ -33,22 +33,27 @@ class Reconciled:
 def reconcile(draft: Draft, before: Mapping[str, Change], memory: Memory) -> Reconciled:
     """Corrects what went into the draft since `before`, and notes what the model now believes. Blocks."""
     steps = {path: _step(before.get(path), draft.changes.get(path)) for path in touched_paths(before, draft.changes)}
-    gone = {path: step.base for path, step in steps.items() if step.base and step.new is None}
-    renames = find_renames(gone, {path: step.new for path, step in steps.items() if step.new and step.base is None})
-    sources = {new: old for old, new in renames.items()}
     beliefs = {path: memory.believed(path) for path in steps}
+    replaced = find_replacements(steps, steps.keys())
+    sources = {
+        new: old
+        for new, old in _sources(steps, replaced).items()
+        if not _is_blind(beliefs[old], Change(steps[old].base, steps[new].new), memory.spelled)
+    }
+    went_on = {old for old in sources.values() if steps[old].new is None or old in sources}
     done, corrections = Reconciled(), dict[str, Change]()
     for path, step in steps.items():
         believed, result = beliefs[path], step.new
-        is_exact = (path not in draft.rewritten or path in renames) and not step.base_unknown
+        is_exact = (path not in draft.rewritten or path in went_on) and not step.base_unknown
+        is_unsure = step.base_unknown or (path in replaced and believed != step.base)
         if not is_exact and (why := refusal_of_command(step.base, step.new)):
             done.refused[path], corrections[path] = why, Change(step.new, step.base)
             continue
-        if is_exact or not (step.base_unknown or _is_blind(believed, step, memory.spelled)):
+        if is_exact or not (is_unsure or _is_blind(believed, step, memory.spelled)):
             source = sources.get(path, path)
             memory.wrote(path, _after(beliefs[source], Change(steps[source].base, step.new)))
             continue
-        if step.base_unknown or believed is Unknown.VERSION:
+        if is_unsure or believed is Unknown.VERSION:
             result, done.conflicts[path] = step.base, [FilePatch(step.base, step.new, base_unknown=True)]
         else:
             patches = patches_of(Change(believed, step.new)) if believed != step.new else []
@@ -62,6 +67,14 @@ def reconcile(draft: Draft, before: Mapping[str, Change], memory: Memory) -> Rec
     draft.change_many(corrections, exact=True)
     draft.rewritten.clear()
     return done
+
+
+def _sources(steps: Mapping[str, Change], replaced: Mapping[str, str]) -> dict[str, str]:
+    """For each path that now holds another file's text, the other's path."""
+    left = {path for path, step in steps.items() if step.new is None or path in replaced} - set(replaced.values())
+    gone = {path: base for path in left if (base := steps[path].base)}
+    renames = find_renames(gone, {path: step.new for path, step in steps.items() if step.new and step.base is None})
+    return {**replaced, **{new: old for old, new in renames.items()}}
 
 
 def _step(before: Change | None, now: Change | None) -> Change:

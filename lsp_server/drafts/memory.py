@@ -39,6 +39,8 @@ class Moment:
     buffers: Mapping[Path, Buffer] = Factory(dict)
     drafts: tuple[Mapping[str, Change], ...] = ()  # the nearest ancestor's first
     files: Mapping[Path, File] = Factory(dict)
+    handed_down: Mapping[str, File | None] = Factory(dict)  # as the parent believed them: its prompt may quote any
+    earlier: "Moment | None" = None  # when the parent began
 
     @classmethod
     def of(cls, buffers: Mapping[Path, Buffer], parent: View | None) -> "Moment":
@@ -54,10 +56,14 @@ class Moment:
         return evolve(self, files={real: file for real, file in found.items() if isinstance(file, File)})
 
     def read(self, root: Path, path: str) -> File | Unknown | None:
+        if known := self.handed_down.get(path):
+            return known
         if change := next((changes[path] for changes in self.drafts if path in changes), None):
             return change.new
         if root / path in self.files:
             return self.files[root / path]
+        if self.earlier and isinstance(older := self.earlier.read(root, path), File):
+            return older
         try:
             file = read_file(real := root / path)
             if buffer := self.buffers.get(real):
@@ -92,6 +98,11 @@ class Memory:
             if path in known:
                 return known[path]
         return self.start.read(self._draft.root, path)
+
+    def hand_down(self, start: Moment) -> Moment:
+        """For a child that begins then."""
+        known = self._glimpsed | self._draft.seen if self._in_round is None else dict(self._in_round)
+        return evolve(start, handed_down=known, earlier=self.start)
 
     def wrote(self, path: str, believed: File | None) -> None:
         self._draft.seen[path] = believed

@@ -11,7 +11,7 @@ from lsp_server.drafts.files import File
 from lsp_server.drafts.hunk_set import DraftHunk, HunkSet, by_path
 from lsp_server.drafts.patches import FilePatch, LinePatch, Patch, RenamePatch, identity, patches_of
 from lsp_server.drafts.rebase import as_they_fall
-from lsp_server.drafts.renames import find_renames, nests
+from lsp_server.drafts.renames import find_renames, find_replacements, nests
 
 
 def touched_paths(before: Mapping[str, Change], now: Mapping[str, Change]) -> set[str]:
@@ -44,6 +44,7 @@ class _Recording:
                 if self._deleted(entry.path) and self._created(entry.patch.new):
                     self._renames[entry.path] = entry.patch.new  # however much it is edited afterwards
         self._touched = touched
+        self._replaced = find_replacements(self._changes, touched | hunk_set.withheld.keys())
         self._withheld = {path: change for path, change in hunk_set.withheld.items() if path not in touched}
 
     def result(self) -> HunkSet:
@@ -65,34 +66,54 @@ class _Recording:
         return HunkSet(tuple(entries), self._withheld, self._hunk_set.revision + 1, self._issued, self._left_out)
 
     def _pair_deletions(self) -> None:
-        """A deletion is half of a rename, or half of a move that cannot land, or just that."""
+        """A file that leaves its path is half of a rename, or half of a move that cannot land, or just deleted."""
         allows, paths = self._draft.scope.allows, {path for path, each in self._changes.items() if each.new is None}
         paths.update(self._conflicts, (entry.path for entry in self._hunk_set.open if not entry.drafted))
         gone = {path: file for path in paths - self._renames.keys() if (file := self._deleted(path)) and allows(path)}
-        if not gone:
+        displaced = {
+            path: each.base
+            for path, each in self._changes.items()
+            if each.base and (path in self._replaced or _becomes_link(each)) and allows(path)
+        }
+        if not (left := gone | displaced):
             return
+        sources = set(self._replaced.values())
+        unplaced = {path: file for path, file in left.items() if path not in sources}
         free = self._changes.keys() - self._withheld.keys() - set(self._renames.values())
-        pairs = find_renames(gone, {path: file for path in free if (file := self._created(path))})
-        for old, new in pairs.items():
-            if not nests(old, new):
+        for old, new in find_renames(unplaced, {path: file for path in free if (file := self._created(path))}).items():
+            del unplaced[old]
+            if old in gone and not nests(old, new):
                 self._renames[old] = new
                 self._touched |= {old, new}
-        outside = {path: change.new for path, change in self._withheld.items() if change.new}
-        moved_out = find_renames({path: file for path, file in gone.items() if path not in pairs}, outside)
-        by_name = {PurePosixPath(path).name: path for path in outside if self._created(path)}
-        artifacts = self._draft.artifacts
-        for path, file in gone.items():
-            reason = None
-            if path not in pairs and (place := moved_out.get(path) or by_name.get(PurePosixPath(path).name)):
-                reason = f"its deletion is withheld, since it moved to {place}, which is outside the scope"
-            elif path not in pairs and artifacts and (place := artifacts.copy_of(path, file)):
-                reason = f"its deletion is withheld, since it moved to {place}, which is ignored or past a limit"
-            if reason and path in self._changes:
-                self._withheld[path], self._left_out[path] = self._changes[path], reason
+        places = self._places_beyond_reach(unplaced)
+        for path in left:
+            if path in places and path in self._changes:
+                what = "deletion" if path in gone else "replacement"
+                self._withheld[path] = self._changes[path]
+                self._left_out[path] = f"its {what} is withheld, since it moved to {places[path]}"
                 self._touched.add(path)
             elif self._withheld.pop(path, None):
                 self._left_out.pop(path, None)
                 self._touched.add(path)
+
+    def _places_beyond_reach(self, files: Mapping[str, File]) -> dict[str, str]:
+        """For each file that went where nothing lands, that place and why."""
+        allows, artifacts = self._draft.scope.allows, self._draft.artifacts
+        outside = {path: change.new for path, change in self._withheld.items() if change.new and not allows(path)}
+        moved_out = find_renames(files, outside)
+        by_name = {PurePosixPath(path).name: path for path in outside if self._created(path)}
+        places = {}
+        for path, file in files.items():
+            if place := moved_out.get(path) or by_name.get(PurePosixPath(path).name):
+                places[path] = f"{place}, which is outside the scope"
+            elif artifacts and (place := artifacts.copy_of(path, file)):
+                places[path] = f"{place}, which is ignored or past a limit"
+        stuck = [*outside, *places]
+        for place in stuck:
+            if (source := self._replaced.get(place)) and source not in places:
+                places[source] = f"{place}, which is {'withheld' if allows(place) else 'outside the scope'}"
+                stuck.append(source)
+        return places
 
     def _deleted(self, path: str) -> File | None:
         """The file as the agent deleted it, even if that conflicts."""
@@ -108,6 +129,8 @@ class _Recording:
     def _hunks_of(self, path: str) -> list[DraftHunk]:
         earlier, change = self._earlier.get(path, []), self._changes.get(path)
         base, patches = (change.base, patches_of(change)) if change else (None, [])
+        if change and patches and (path in self._replaced or any(map(_replaces_whole, earlier))):
+            patches = [FilePatch(base, change.new)]  # by lines, typing would land in what is now another file
         conflicts = list(self._conflicts.get(path, ()))
         kept_out = [entry for entry in earlier if not entry.drafted]
         if (new_path := self._renames.get(path)) and (old := self._deleted(path)):
@@ -133,7 +156,17 @@ class _Recording:
 
 
 def _deletes(patch: Patch) -> File | None:
-    return patch.before if isinstance(patch, FilePatch) and patch.after is None else None
+    """Not where the base is unknown: a rename made from that would undo what the user has changed."""
+    return patch.before if isinstance(patch, FilePatch) and not (patch.after or patch.base_unknown) else None
+
+
+def _becomes_link(change: Change) -> bool:
+    return bool(change.base and change.new and change.new.is_link and not change.base.is_link)
+
+
+def _replaces_whole(entry: DraftHunk) -> bool:
+    patch = entry.patch
+    return entry.drafted and isinstance(patch, FilePatch) and all(f and f.is_text for f in (patch.before, patch.after))
 
 
 def _not_superseded(conflicted: Sequence[DraftHunk], base: File | None, patches: Sequence[Patch]) -> list[DraftHunk]:

@@ -1,13 +1,15 @@
-"""Tells which new file a deleted one became."""
+"""Tells under which name a file's text has gone."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePosixPath
 
+from lsp_server.drafts.draft import Change
 from lsp_server.drafts.files import File
 
 _ALIKE = 0.5  # of their text, as git has it
 _COMMON = 50  # a line that more files share says nothing, and would make the search quadratic
+_FEW = 50  # files of one step. Among more, only an unedited file is seen to take another's place
 
 
 def find_renames(gone: Mapping[str, File], new: Mapping[str, File]) -> dict[str, str]:
@@ -24,6 +26,20 @@ def find_renames(gone: Mapping[str, File], new: Mapping[str, File]) -> dict[str,
     return pairs
 
 
+def find_replacements(changes: Mapping[str, Change], latest: Collection[str]) -> dict[str, str]:
+    """For each file whose place another has taken, as in a swap, the other's path. The `latest` may be edited too."""
+    olds = {path: each.base for path, each in changes.items() if each.base and not _keeps_bytes(each)}
+    news = {path: new for path in olds if (new := changes[path].new)}
+    holders = {file.data: path for path, file in olds.items() if file.data.strip()}
+    found = {path: holders[file.data] for path, file in news.items() if file.data in holders}
+    if 1 < len(latest) <= _FEW:
+        left = {path: olds[path] for path in latest if path in olds and path not in found.values()}
+        for old, path in _similar(left, {path: news[path] for path in latest if path in news}):
+            if path not in found and _is_rather(news[path], olds[old], olds[path]):
+                found[path] = old
+    return found
+
+
 def are_alike(first: File, second: File) -> bool:
     return first.data == second.data or any(_similar({"": first}, {"": second}))
 
@@ -35,6 +51,16 @@ def nests(path: str, other: str) -> bool:
 def moved(path: str, old: str, new: str) -> str:
     """The path, after the file or folder `old` became `new`."""
     return new + path[len(old) :] if path == old or path.startswith(f"{old}/") else path
+
+
+def _keeps_bytes(change: Change) -> bool:
+    return bool(change.base and change.new and change.base.data == change.new.data)
+
+
+def _is_rather(file: File, other: File, own: File) -> bool:
+    """Judged by the lines in which the two differ."""
+    lines, others, owns = _lines(file), _lines(other) - _lines(own), _lines(own) - _lines(other)
+    return 2 * len(lines & others) > len(others) and 2 * len(lines & owns) < len(owns)
 
 
 def _same_name_and_bytes(gone: Mapping[str, File], new: Mapping[str, File]) -> Iterator[tuple[str, str]]:

@@ -165,6 +165,7 @@ class Collector:
 
     def _take(self, unit: list[str]) -> None:
         is_full = self._room < 0 or len(self._changes) >= limits.COMMAND_CHANGED_FILES
+        arrived = None  # a moved file's old bytes may be nowhere else
         for path in unit:
             if is_full and self._layers.proposed.isdisjoint(unit):
                 self._set_aside(path, reasons.TOO_MUCH)
@@ -173,6 +174,9 @@ class Collector:
                 new = _read_own(written) if (written := self._work[path]) else None
                 shows_disk = self._layers.shows_disk(path)
                 base = self._stage.base(path, new) if shows_disk else Base(self._layers.read(path))
+                if arrived and not base.is_known:
+                    base = self._stage.base(path, arrived)
+                arrived = new
             except OSError as error:
                 self._set_aside(path, reasons.TOO_LARGE if isinstance(error, FileTooLarge) else reasons.UNREADABLE)
                 continue

@@ -62,7 +62,7 @@ class Destinations:
             return True
         for ours, theirs in zip(PurePosixPath(copy).parents[:-1], PurePosixPath(path).parents, strict=False):
             for entry in islice(disk.listing(self._kept / ours), _MOST_COMPARED):
-                if _stays(view, source := (theirs / entry.name).as_posix()):
+                if (source := (theirs / entry.name).as_posix()) != path and _stays(view, source):
                     # A move keeps a file's time. That tells it from a build, unless the build keeps times too.
                     return not moved or self._has_its_time(f"{ours}/{entry.name}", view.root / source)
             if ours.name != theirs.name:

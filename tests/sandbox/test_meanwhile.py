@@ -40,6 +40,15 @@ async def test_what_the_user_moves_or_deletes_does_not_come_back(agent, action):
     assert agent.draft.read("src/a") is None and agent.hunk_set.open
 
 
+@pytest.mark.parametrize("edits", ["true", "echo more >> moved"])
+async def test_a_move_does_not_undo_a_save_of_a_file_that_git_lacks(agent, edits):
+    agent.write("notes", LINES.upper())
+    agent.draft.saw("notes", agent.draft.read("notes"))
+    await during(agent, lambda: agent.write("notes", LINES.upper() + "saved\n"), f"mv notes moved; {edits}")
+    kept = agent.draft.read("notes") or agent.draft.read("moved")
+    assert "saved\n" in kept.text and agent.hunk_set.open
+
+
 async def test_a_folder_that_the_user_swaps_is_not_reverted(agent):
     def swap():
         shutil.rmtree(agent.root / "src")

@@ -83,3 +83,14 @@ async def test_a_hunk_that_breaks_the_file_beside_typing_cannot_be_applied_alone
     editor.type("c.py", "    two()\n", "")
     typed, first = editor.text("c.py"), (await hunks(editor, agent))[0]
     assert (await state(editor, agent, "apply", hunks=[first["id"]]), editor.text("c.py")) == ("conflicted", typed)
+
+
+@pytest.mark.parametrize("looks", [SEEING["read_file"], []], ids=["read", "selection"])
+async def test_typing_stays_when_a_child_writes_from_what_its_lead_saw(desk, editor, looks):
+    desk.model.script("CHILD", write("a", CHANGED), say("Done."))
+    task = call("task", tasks=[{"name": "child", "prompt": f"CHILD\n{LINES}", "role": "worker", "scope": ["a"]}])
+    steps = [*looks, (lambda: editor.type("a", LINES, TYPED), task), call("review", name="child", decision="accept")]
+    whole = {"start": {"line": 0, "character": 0}, "end": {"line": 12, "character": 0}}
+    context = [] if looks else [{"uri": editor.uri("a"), "range": whole}]
+    agent = await work(desk, editor, *steps, role="lead", approved=True, context=context)
+    assert (await state(editor, agent, "apply"), editor.text("a")) == ("applied", TYPED.replace("= 9", "= 90"))

@@ -116,6 +116,9 @@ class Decisions:
         renamed = {path: each.plan.new_path for path, each in found.items() if each.plan.new_path}
         hunk_set = child.work.hunk_set.marked(entries, decision="applied", undo=None, sent=False)
         child.note(hunk_set=hunk_set.after_renames(renamed))
+        for sibling in parent.children:
+            if sibling is not child and (sibling.agent.active or sibling.work.hunk_set.open):
+                sibling.sync.moves += renamed.items()
         await self._proposals.redraft(child)
         return []
 
@@ -216,7 +219,7 @@ def _after_landing(
         holder = None
         with suppress(OSError):
             holder = unsaved_in(view, outcome.renamed.get(path, path), member.tree.journal.store.owners)
-        changed += (evolve(e, unsaved_in=holder) if e.decision and e.undo and lives_in_text(e) else e for e in group)
+        changed += (evolve(e, unsaved_in=holder) if e.decision and lives_in_text(e) else e for e in group)
     return hunk_set.with_entries(changed).after_renames(outcome.renamed)
 
 

@@ -71,7 +71,7 @@ class DraftSync:
             self.memory.follow_move(old, new)
             self._stored |= {moved(path, old, new): may for path, may in self._stored.items()}
             if (after := hunk_set.after_move(old, new)) is not hunk_set:
-                self._remarks.append(f"The user moved {one_line(old, 200)} to {one_line(new, 200)}, with your changes.")
+                self._remarks.append(f"{one_line(old, 200)} was moved to {one_line(new, 200)}, with your changes.")
             hunk_set = after
         return hunk_set
 

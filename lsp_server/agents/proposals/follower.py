@@ -12,7 +12,7 @@ from lsp_server.agents.services import Services
 from lsp_server.drafts.buffers import Buffer
 from lsp_server.drafts.file_merge import FileMerge
 from lsp_server.drafts.hunk_set import HunkSet, by_path
-from lsp_server.drafts.patches import sides
+from lsp_server.drafts.patches import RenamePatch, sides
 from lsp_server.drafts.vicinity import Vicinity
 from lsp_server.drafts.view import relative
 from lsp_server.protocol.errors import Refusal, WrongMoment
@@ -141,10 +141,16 @@ class Follower:
         if (move := _move_in(member, old, new)) and hunk_set.after_move(*move) is not hunk_set:
             with suppress(WrongMoment):  # it then conflicts
                 async with self._registry.holding(member.id), member.tree.deciding:
-                    if os.path.lexists(new):  # or it has been taken back since
+                    # Its own rename may have been taken back since. Any other name may be one step of a swap.
+                    if os.path.lexists(new) or not _renames_to(member.work.hunk_set, move[1]):
                         member.sync.moves.append(move)
                     if not member.agent.active:
                         await self._proposals.refresh(member)
+
+
+def _renames_to(hunk_set: HunkSet, path: str) -> bool:
+    steps = (step for entry in hunk_set.entries for step in (entry.patch, entry.undo))
+    return any(isinstance(step, RenamePatch) and step.new == path for step in steps)
 
 
 def _move_in(member: Member, old: Path, new: Path) -> tuple[str, str] | None:
