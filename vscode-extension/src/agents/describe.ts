@@ -84,7 +84,8 @@ export function checkText(verification: Verification): string {
 /** What the verdict alone does not say, a sentence each. */
 export function checkRemarks({ verdict, stale, failedBefore, changedTests }: Verification): string[] {
   return [
-    verdict === "weakened" && "It passes only because tests were changed, and those accept the old code too.",
+    verdict === "weakened" &&
+      "It passes only because tests were changed, and those skip more or accept the old code too.",
     verdict === "failed" && failedBefore && "It also fails without the change, but something in this failure is new.",
     changedTests.length > 0 && `Tests changed or deleted: ${changedTests.join(", ")}`,
     stale && "The workspace or the proposal has changed since this ran.",

@@ -71,7 +71,7 @@ test("a lead's dispatch is approved with every scope in view", async () => {
 });
 
 test("it rejects one worker, accepts the retry, and delivers one verified proposal, shown as a tree", async () => {
-  const lead = code.row(/to review · verified · \+4 −1 .*tokens in all/);
+  const lead = code.row(/to review · verified · 1 test file changed · \+4 −1 .*tokens in all/);
   await lead.waitFor();
   expect(await lead.getAttribute("aria-level")).toBe("2");
   for (const child of [/^callers, done/, /^rounding, accepted/, /^new-test, accepted/]) {

@@ -21,7 +21,7 @@ const code = useWorkbench({
     Round: [
       edit(PAGING, "return total // per_page", "return -(-total // per_page)"),
       DONE,
-      edit(PAGING, "return total // per_page", "return (total + per_page - 1) // per_page"),
+      edit(PAGING, "total // per_page  # mine", "(total + per_page - 1) // per_page  # mine, rounded up"),
       DONE,
     ],
     Several: [edit(PAGING, "one page", "a single page"), edit(DESK, "import json", "import json  # to save"), DONE],
