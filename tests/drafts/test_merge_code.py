@@ -241,6 +241,12 @@ CONFLICTS = {
     "a deleted line that a shell would read otherwise": ("a.sh", "a\necho '$b'\n", 'a\necho "$b"\n', "a\n"),
     "a deleted line that has moved": ("a.py", IMPORTS, IMPORTS[11:] + "import abc\n", IMPORTS[11:]),
     "a moved line that was deleted": ("a.py", IMPORTS, IMPORTS[11:], IMPORTS[11:] + "import abc\n"),
+    "a joined line that was deleted beside another change": (
+        "a.py",
+        "a, b, c,\n\ngone\n\nd, e, f,\n",
+        "a, b, c,\n\n\nd, e, f, user\n\nend\n",
+        "a, b, c, agent, gone\n\nd, e, f,\nend\n",
+    ),
     "opposite sides of git's conflict": (
         "a.txt",
         "top\n<<<<<<< HEAD\nours\n=======\ntheirs\n>>>>>>> other\nend\n",
@@ -302,6 +308,63 @@ def test_merges(case):
 def test_conflicts(case):
     path, base, user, agent = CONFLICTS[case]
     assert merge(base, agent, user, path) is None
+
+
+def adding(text, *additions):
+    """Each addition is a line of the text, and what goes above it."""
+    for line, new in additions:
+        text = text.replace(line, new + line, 1)
+    return text
+
+
+def functions(form):
+    return "".join(form.replace("N", str(n)) for n in range(4))
+
+
+PYTHON = functions("def fN(x):\n    aN()\n    if x:\n        bN()\n    else:\n        cN()\n    dN()\n\n\n")
+GO = "package a\n\n" + functions("func fN() error {\n\terr := aN()\n\tbN()\n\treturn nil\n}\n\n")
+SERVICES = functions("sN:\n  image: iN\n  ports:\n    - N\n")
+CLASSES = functions("class CN:\n    def mN(self):\n        aN()\n        bN()\n\n\n")
+NEW_TEST = "def test_{0}():\n    client = make_client()\n    assert client.get('/{0}/page').ok\n\n\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "base", "new", "first", "second"),
+    [
+        ("a.py", PYTHON, "    x = int(x)\n", "    a0", "    a3"),
+        ("a.py", PYTHON, "@cache\n", "def f0", "def f3"),
+        ("a.py", CLASSES, "        self.check()\n", "        b0", "        b3"),
+        ("a.go", GO, "\tif err != nil {\n\t\treturn err\n\t}\n", "\tb0", "\tb3"),
+        ("a.rs", functions("struct SN;\n\n"), "#[derive(Debug)]\n", "struct S0", "struct S3"),
+        ("a.yml", SERVICES, "  restart: always\n", "  image: i0", "  image: i3"),
+    ],
+)
+def test_the_same_line_lands_in_two_functions(path, base, new, first, second):
+    one, two = (first, new), (second, new)
+    assert merge(base, adding(base, one), adding(base, two), path) == adding(base, one, two)
+
+
+def test_two_new_tests_may_share_a_line():
+    one, two = ("def f0", NEW_TEST.format("a")), ("def f3", NEW_TEST.format("b"))
+    assert merge(PYTHON, adding(PYTHON, one), adding(PYTHON, two), "a.py") == adding(PYTHON, one, two)
+
+
+@pytest.mark.parametrize(
+    ("path", "base", "one", "two"),
+    [
+        ("a.py", PYTHON, ("    a0", "    release(x)\n"), ("    d0", "    release(x)\n")),
+        ("a.py", PYTHON, ("        b0", "        release(x)\n"), ("        c0", "        release(x)\n")),
+        ("a.py", PYTHON, ("def f0", "import json\n"), ("    a3", "    import json\n")),
+        ("a.py", PYTHON, ("    a0", "    x = normalise(x)\n"), ("def f3", "def g(x):\n    x = normalise(x)\n\n\n")),
+        ("a.py", PYTHON, ("def f0", NEW_TEST.format("a")), ("def f3", NEW_TEST.format("b").replace("b()", "a(x)"))),
+        ("a.py", CLASSES, *((f"    def m{n}", "    def new(self):\n        pass\n\n") for n in (0, 3))),
+        ("a.py", functions("from mN import (\n    aN,\n)\n"), ("    a0", "    name,\n"), ("    a3", "    name,\n")),
+        ("a.md", functions("Version N:\n  - aN\n\n"), *((f"  - a{n}", "  - Mend the cache\n") for n in (0, 3))),
+    ],
+)
+def test_what_may_be_one_change_does_not_land_twice(path, base, one, two):
+    assert merge(base, adding(base, one), adding(base, two), path) is None
+    assert merge(base, adding(base, two), adding(base, one), path) is None
 
 
 def test_a_hunk_that_breaks_the_file_does_not_take_the_others_along():

@@ -10,6 +10,13 @@ class Language:
     grammar: str | None = None  # tree-sitter's module and function
     layout: str = r"\s"  # a pattern for what a formatter may put between tokens
     same_quotes: bool = False  # whether ' and " mean the same
+    is_code: bool = (
+        False  # of one without a grammar: unlike in prose, a line belongs to the block that it is indented in
+    )
+
+    @property
+    def has_blocks(self) -> bool:
+        return self.is_code or self.grammar is not None
 
 
 _COMMA = r"\s|,(?=\s*[)\]}])"
@@ -27,6 +34,7 @@ _BY_SUFFIXES = {
     ".c": Language("tree_sitter_c:language"),
     ".h .cc .cpp .cxx .hh .hpp": Language("tree_sitter_cpp:language"),
     ".json .ipynb": Language("tree_sitter_json:language"),
+    ".rb .php .cs .kt .swift .scala .dart .lua .sh .bash .css .scss .tf .yml .yaml": Language(is_code=True),
 }
 _BY_SUFFIX = {suffix: language for suffixes, language in _BY_SUFFIXES.items() for suffix in suffixes.split()}
 

@@ -3,17 +3,21 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
+from itertools import product
 
-from attrs import frozen
+from attrs import field, frozen
 
 from lsp_server.drafts.edits import Edit
 from lsp_server.drafts.merge.alignment import Alignment
+from lsp_server.drafts.merge.homes import Home, are_apart, home_of
 from lsp_server.drafts.merge.indentation import parent_of
 from lsp_server.drafts.merge.tokens import WORD, indent_of, without_layout, words_of
+from lsp_server.drafts.text import bare_lines
 
 _LONG = 15  # characters: a line that is not the same by chance
 _CLOSE = 3  # lines
 _NEAR = 30  # lines: further apart, two additions of what the file has elsewhere too are for different code
+_FEW = 5  # lines: more, in two places, are one passage that each side found a place for
 _ALIKE = 90  # of 100: a line that was moved, and changed a little
 _MOST_COMPARED = 1_000_000  # pairs of lines
 
@@ -23,6 +27,9 @@ class _Addition:
     lines: Counter[str]  # without layout, and only those with a word
     heads: set[str]  # the least indented
     place: int  # in the base
+    end: int
+    new: Sequence[str]
+    homes: dict[str, list[Home | None]] = field(factory=dict)  # of the lines that were asked for
 
 
 def clashes_afar(texts: Alignment, edits: Sequence[Edit], deleted_by_both: Iterable[str]) -> set[int]:
@@ -75,8 +82,12 @@ def _users_additions(texts: Alignment) -> tuple[dict[str, list[_Addition]], set[
 
 @lru_cache(maxsize=2)
 def _users_removals(texts: Alignment) -> set[str]:
-    deleting = (span for span in texts.spans.all if not words_of(texts.new(span)))
-    return set(_keys(line for span in deleting for line in texts.old(span)))
+    """The lines of which no word is left in their place."""
+    removed: set[str] = set()
+    for span in texts.spans.all:
+        left = set(words_of(texts.new(span)))
+        removed.update(_keys(line for line in texts.old(span) if left.isdisjoint(WORD.findall(line))))
+    return removed
 
 
 @lru_cache(maxsize=2)
@@ -91,16 +102,33 @@ def _keys(lines: Iterable[str]) -> list[str]:
 def _addition(old: Sequence[str], new: Sequence[str], place: int = 0) -> _Addition:
     lines = Counter(_keys(new)) - Counter(_keys(old))
     least = min((len(indent_of(line)) for line in new if WORD.search(line)), default=0)
-    return _Addition(lines, set(_keys(line for line in new if len(indent_of(line)) == least)) & lines.keys(), place)
+    heads = set(_keys(line for line in new if len(indent_of(line)) == least)) & lines.keys()
+    return _Addition(lines, heads, place, place + len(old), new)
+
+
+def _homes(texts: Alignment, addition: _Addition, key: str) -> list[Home | None]:
+    if key not in addition.homes:
+        new = bare_lines(addition.new)
+        found = [n for n, line in enumerate(new) if _keys([line]) == [key]]
+        homes = (home_of(texts, addition.place, addition.end, new, n) for n in found)
+        addition.homes[key] = list(homes) if len(found) <= _FEW else [None]
+    return addition.homes[key]
 
 
 def _is_repeat(texts: Alignment, ours: _Addition, theirs: _Addition, both: set[str]) -> bool:
-    """Two new tests may share a line that the file is full of. They may not share their name, or most of their text."""
+    """Two new tests may share a line, but not their name or most of their text. Two functions may gain the same."""
     shared = both & ours.lines.keys() & theirs.lines.keys()
     if shared not in (ours.lines.keys(), theirs.lines.keys()):
         shared = {line for line in shared if not line.isidentifier()}  # such as `end`
     known = _base_keys(texts)
     is_new = any(line not in known and (len(line) > _LONG or line in ours.heads) for line in shared)
+    if len(shared) <= _FEW and all(
+        are_apart(*pair) for line in shared for pair in product(_homes(texts, ours, line), _homes(texts, theirs, line))
+    ):
+        homes = (home for side in (ours, theirs) for line in shared for home in _homes(texts, side, line))
+        if all(isinstance(header, int) for home in homes for header in home or ()):
+            return False
+        is_new = False  # but a new function may be the other side's lines under a name
     if abs(ours.place - theirs.place) > _NEAR:
         shared = {line for line in shared if known[line] < 2}
     return is_new or _is_mostly(ours, shared) or _is_mostly(theirs, shared)
