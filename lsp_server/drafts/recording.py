@@ -37,14 +37,20 @@ class _Recording:
         self._issued = hunk_set.issued
         self._left_out = dict(draft.left_out)
         self._renames: dict[str, str] = {}
+        whole = set()
         for entry in hunk_set.open:
-            if isinstance(entry.patch, RenamePatch) and entry.drafted:
+            if isinstance(entry.patch, LinePatch) or not entry.drafted:
+                continue
+            if isinstance(entry.patch, FilePatch) and entry.patch.before and entry.patch.after:
+                whole.add(entry.path)
+            elif isinstance(entry.patch, RenamePatch):
                 ends = {entry.path, entry.patch.new}
                 touched |= ends if not touched.isdisjoint(ends) else set()
                 if self._deleted(entry.path) and self._created(entry.patch.new):
                     self._renames[entry.path] = entry.patch.new  # however much it is edited afterwards
         self._touched = touched
-        self._replaced = find_replacements(self._changes, touched | hunk_set.withheld.keys())
+        self._suspects = touched | whole | hunk_set.withheld.keys()  # another file may have taken their places
+        self._replaced = find_replacements(self._changes, self._suspects)
         self._withheld = {path: change for path, change in hunk_set.withheld.items() if path not in touched}
 
     def result(self) -> HunkSet:
@@ -72,8 +78,11 @@ class _Recording:
         gone = {path: file for path in paths - self._renames.keys() if (file := self._deleted(path)) and allows(path)}
         displaced = {
             path: each.base
-            for path, each in self._changes.items()
-            if each.base and (path in self._replaced or _becomes_link(each)) and allows(path)
+            for path in self._suspects
+            if (each := self._changes.get(path))
+            and each.base
+            and (path in self._replaced or _becomes_link(each))
+            and allows(path)
         }
         if not (left := gone | displaced):
             return

@@ -9,7 +9,7 @@ from lsp_server.drafts.files import File
 
 _ALIKE = 0.5  # of their text, as git has it
 _COMMON = 50  # a line that more files share says nothing, and would make the search quadratic
-_FEW = 50  # files of one step. Among more, only an unedited file is seen to take another's place
+_FEW = 50  # files. Among more, only an unedited file is seen to take another's place
 
 
 def find_renames(gone: Mapping[str, File], new: Mapping[str, File]) -> dict[str, str]:
@@ -26,15 +26,20 @@ def find_renames(gone: Mapping[str, File], new: Mapping[str, File]) -> dict[str,
     return pairs
 
 
-def find_replacements(changes: Mapping[str, Change], latest: Collection[str]) -> dict[str, str]:
-    """For each file whose place another has taken, as in a swap, the other's path. The `latest` may be edited too."""
-    olds = {path: each.base for path, each in changes.items() if each.base and not _keeps_bytes(each)}
-    news = {path: new for path in olds if (new := changes[path].new)}
-    holders = {file.data: path for path, file in olds.items() if file.data.strip()}
-    found = {path: holders[file.data] for path, file in news.items() if file.data in holders}
-    if 1 < len(latest) <= _FEW:
-        left = {path: olds[path] for path in latest if path in olds and path not in found.values()}
-        for old, path in _similar(left, {path: news[path] for path in latest if path in news}):
+def find_replacements(changes: Mapping[str, Change], among: Collection[str]) -> dict[str, str]:
+    """For each of these files whose place another has taken, as in a swap, the other's path."""
+    chosen = {path: each for path in among if (each := changes.get(path)) and not _keeps_bytes(each)}
+    olds = {path: each.base for path, each in chosen.items() if each.base}
+    news = {path: new for path in olds if (new := chosen[path].new) and new.data.strip()}
+    wanted = {file.data: path for path, file in news.items()}
+    found = {
+        wanted[each.base.data]: path
+        for path, each in changes.items()
+        if each.base and each.base.data in wanted and not _keeps_bytes(each)
+    }
+    if 1 < len(olds) <= _FEW:
+        left = {path: file for path, file in olds.items() if path not in found.values()}
+        for old, path in _similar(left, news):
             if path not in found and _is_rather(news[path], olds[old], olds[path]):
                 found[path] = old
     return found
