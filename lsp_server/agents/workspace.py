@@ -39,6 +39,7 @@ class Workspace:
         self._twins: dict[Path, dict[str, Buffer]] = {}  # links let one file be open under several URIs
         self._paths: dict[str, Path] = {}
         self._previous: dict[str, Buffer] = {}  # each document before its latest change
+        self._closed: dict[str, Buffer] = {}  # VS Code may send a document's last change after its close
         self.on_rename: list[Callable[[Path, Path], None]] = []
 
     def add_folder(self, uri: str) -> None:
@@ -78,17 +79,26 @@ class Workspace:
         path = self._paths.get(uri)
         return self._twins[path][uri] if path else None
 
+    def latest(self, uri: str) -> Buffer | None:
+        """Also of a document that has just been closed."""
+        return self.document(uri) or self._closed.get(uri)
+
     def opened(self, buffer: Buffer) -> None:
         if path := self._paths.get(buffer.uri) or path_of(buffer.uri):
             buffer = buffer.renewed(_as_it_is_saved(path, buffer))
             self._paths[buffer.uri] = path
             self._previous.pop(buffer.uri, None)
+            self._closed.pop(buffer.uri, None)
             self._twins.setdefault(path, {})[buffer.uri] = buffer
             shown = self.buffers.open.get(path)
             if shown is None or shown.uri == buffer.uri or buffer.saved is None:
                 self.buffers.put(path, buffer)
 
     def typed(self, uri: str, text: str, version: int) -> None:
+        if closed := self._closed.get(uri):
+            self._previous[uri], self._closed[uri] = closed, evolve(closed, text=text, version=version)
+            self.buffers.end_session(closed.session, self._closed[uri])
+            return
         path = self._paths[uri]
         before = self._previous[uri] = self._twins[path][uri]
         buffer = evolve(before, text=text, version=version, outdated=False)
@@ -119,10 +129,10 @@ class Workspace:
             return
         buffer = self._twins[path].pop(uri)
         self.buffers.end_session(buffer.session, buffer)
-        if not _as_it_is_saved(path, buffer):
-            self._previous.pop(uri, None)  # VS Code may close it before it sends the change that discards its text
-        for old in [old for old in self._previous if old not in self._paths][:-_CLOSED_KEPT]:
-            del self._previous[old]
+        self._closed[uri] = buffer
+        for old in list(self._closed)[:-_CLOSED_KEPT]:
+            del self._closed[old]
+            self._previous.pop(old, None)
         if not self._twins[path]:
             del self._twins[path]
             self.buffers.remove(path)

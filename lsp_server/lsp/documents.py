@@ -63,7 +63,7 @@ class Documents:
 
     def _changed(self, given: Any) -> None:
         params = from_json(given, _Params)
-        if buffer := self._workspace.document(params.text_document.uri):  # VS Code sends changes after a close
+        if buffer := self._workspace.latest(params.text_document.uri):
             text, version = buffer.text, params.text_document.version
             for change in params.content_changes:
                 text = replaced(text, change.range, change.text, self._encoding) if change.range else change.text

@@ -109,7 +109,7 @@ async def test_a_hosted_agent_talks_and_writes_only_to_the_draft(agent):
         await hosted.process.stdin.send(b"hello\n")
         assert await hosted.process.stdout.receive() == f"{hosted.cwd}\n".encode()
     assert agent.changed() == {"a": b"hello key\n"} and hosted.collected.changed == ("a",)
-    assert not (agent.home / "history").exists() and not (agent.root / "a").exists()
+    assert (agent.home / "history").exists() == (agent.backend == "none") and not (agent.root / "a").exists()
     await until(lambda: not sleepers.count())
 
 

@@ -31,8 +31,9 @@ async def test_a_hunk_that_was_never_saved_is_pending_again(applied):
     assert await state(editor, agent) == "pending"
 
 
+@pytest.mark.parametrize("discards", [True, False], ids=["don't save", "undo"])
 @pytest.mark.parametrize("order", ["change close", "close change"])
-async def test_dont_save_counts_in_whichever_order_vs_code_tells_of_it(applied, order):
+async def test_a_last_change_counts_in_whichever_order_vs_code_tells_of_it(applied, order, discards):
     editor, agent = applied
     document = {"uri": editor.uri("a"), "version": 99}
     for step in order.split():
@@ -40,8 +41,9 @@ async def test_dont_save_counts_in_whichever_order_vs_code_tells_of_it(applied, 
             editor.close("a")
         else:
             editor.notify("textDocument/didChange", textDocument=document, contentChanges=[{"text": LINES}])
-    editor.notify("editor/didDiscard", uri=editor.uri("a"))
-    assert await state(editor, agent) == "pending"
+    if discards:
+        editor.notify("editor/didDiscard", uri=editor.uri("a"))
+    assert await state(editor, agent) == ("pending" if discards else "applied")
 
 
 @pytest.mark.parametrize("by_hand", ["save", "revert"])
