@@ -1,6 +1,7 @@
 """Turns what changed in a draft into hunks. The scope is enforced here, whichever tool made the change."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from pathlib import PurePosixPath
 
 from attrs import evolve
@@ -33,7 +34,7 @@ class _Recording:
         self, hunk_set: HunkSet, draft: Draft, conflicts: Mapping[str, Sequence[Patch]], touched: set[str]
     ) -> None:
         self._hunk_set, self._draft, self._changes, self._conflicts = hunk_set, draft, draft.changes, conflicts
-        self._earlier = by_path(hunk_set.open)
+        self._kept_out = by_path(entry for entry in hunk_set.open if not entry.drafted)
         self._issued = hunk_set.issued
         self._left_out = dict(draft.left_out)
         self._renames: dict[str, str] = {}
@@ -63,18 +64,18 @@ class _Recording:
         entries = [
             entry if entry.past else evolve(entry, past=True) for entry in self._hunk_set.entries if entry.decision
         ]
-        arrivals = set(self._renames.values())
-        for path in sorted(self._touched | self._earlier.keys()):
-            if path not in self._touched or not self._draft.scope.allows(path):
-                entries += self._earlier.get(path, ())
-            elif path not in arrivals and path not in self._withheld:
-                entries += self._hunks_of(path)
+        redone = {path for path in self._touched if self._draft.scope.allows(path)}
+        earlier = by_path(entry for entry in self._hunk_set.open if entry.path in redone)
+        undecided = [entry for entry in self._hunk_set.open if entry.path not in redone]
+        for path in sorted(redone - set(self._renames.values()) - self._withheld.keys()):
+            undecided += self._hunks_of(path, earlier.get(path, ()))
+        entries += sorted(undecided, key=attrgetter("path"))
         return HunkSet(tuple(entries), self._withheld, self._hunk_set.revision + 1, self._issued, self._left_out)
 
     def _pair_deletions(self) -> None:
         """A file that leaves its path is half of a rename, or half of a move that cannot land, or just deleted."""
         allows, paths = self._draft.scope.allows, {path for path, each in self._changes.items() if each.new is None}
-        paths.update(self._conflicts, (entry.path for entry in self._hunk_set.open if not entry.drafted))
+        paths.update(self._conflicts, self._kept_out)
         gone = {path: file for path in paths - self._renames.keys() if (file := self._deleted(path)) and allows(path)}
         displaced = {
             path: each.base
@@ -128,15 +129,15 @@ class _Recording:
         """The file as the agent deleted it, even if that conflicts."""
         if (change := self._changes.get(path)) and change.new is None:
             return change.base
-        kept_out = [entry.patch for entry in self._earlier.get(path, ()) if not entry.drafted]
+        kept_out = [entry.patch for entry in self._kept_out.get(path, ())]
         return next(filter(None, map(_deletes, [*self._conflicts.get(path, ()), *kept_out])), None)
 
     def _created(self, path: str) -> File | None:
         change = self._changes.get(path)
         return change.new if change and change.base is None else None
 
-    def _hunks_of(self, path: str) -> list[DraftHunk]:
-        earlier, change = self._earlier.get(path, []), self._changes.get(path)
+    def _hunks_of(self, path: str, earlier: Sequence[DraftHunk]) -> list[DraftHunk]:
+        change = self._changes.get(path)
         base, patches = (change.base, patches_of(change)) if change else (None, [])
         if change and patches and (path in self._replaced or any(map(_replaces_whole, earlier))):
             patches = [FilePatch(base, change.new)]  # by lines, typing would land in what is now another file

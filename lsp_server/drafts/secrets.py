@@ -67,9 +67,10 @@ def credential_stores(environ: Mapping[str, str]) -> list[Path]:
 
 def logins(environ: Mapping[str, str]) -> list[Path]:
     """The stores in which other programs keep their keys."""
+    home, config = Homes.of(environ).user, _config(environ)
     return [
-        *(Homes.of(environ).user / name for name in _STORES_IN_HOME.split()),
-        *(_config(environ) / name for name in _STORES_IN_CONFIG),
+        *(home / name for name in _STORES_IN_HOME.split()),
+        *(config / name for name in _STORES_IN_CONFIG),
         *(folder / name for folder in _agents_folders(environ) for name in _AGENTS_FILES),
     ]
 

@@ -8,14 +8,11 @@ from urllib.parse import quote, unquote
 from attrs import Factory, define, evolve
 
 from lsp_server.drafts.files import File
-from lsp_server.drafts.hunk_set import DraftHunk, by_path
+from lsp_server.drafts.hunk_set import by_path
 from lsp_server.store.deltas import delta, restored
 from lsp_server.store.records import Codec, FileWork, Work
 
 _WORK, _FILE = "work", "file/"  # kinds of record; the second is followed by the path
-
-# A file's hunks, and what was seen of it. Not yet a FileWork, since this is quicker to make and to compare.
-Part = Work | tuple[list[DraftHunk], dict[str, File | None]]
 
 
 @define
@@ -23,7 +20,8 @@ class _Stored:
     """What the database has of one agent."""
 
     sources: dict[str, str | None]  # for each blob, the one that it is a difference from
-    parts: dict[str, Part | None]  # by kind; None where we do not know
+    kinds: set[str]
+    work: Work | None = None  # None where we do not know
     uses: dict[str, set[str]] = Factory(dict)  # the blobs of each part
 
 
@@ -41,20 +39,24 @@ class WorkWriter:
     def write(self, db: sqlite3.Connection, codec: Codec, agent: str, work: Work) -> list[tuple[str, str, str]]:
         """Gives the rows that are to go into `records`."""
         stored = self._stored[agent] = self._stored.get(agent) or _look_up(db, agent)
-        parts, rows = _parts(work), []
-        gone = stored.parts.keys() - parts.keys()
+        paths = _changed_paths(stored.work, work)
+        parts, rows = _parts(work, paths), []
+        gone = ({_FILE + path for path in paths} & stored.kinds if stored.work else stored.kinds) - parts.keys()
+        if stored.work and parts[_WORK] == _without_files(stored.work):
+            del parts[_WORK]
         db.executemany("DELETE FROM records WHERE agent = ? AND kind = ?", [(agent, _quoted(kind)) for kind in gone])
         may_have_garbage = bool(gone) or not stored.uses
         for kind in gone:
             stored.uses.pop(kind, None)
         for kind, part in parts.items():
-            if stored.parts.get(kind) != part:
-                text, files = codec.dump(part if isinstance(part, Work) else FileWork(*part))
-                rows.append((agent, _quoted(kind), text))
-                _put_blobs(db, agent, files, stored.sources)
-                may_have_garbage |= not stored.uses.get(kind, set()) <= files.keys()
-                stored.uses[kind] = set(files)
-        stored.parts = dict(parts)
+            text, files = codec.dump(part)
+            rows.append((agent, _quoted(kind), text))
+            _put_blobs(db, agent, files, stored.sources)
+            may_have_garbage |= not stored.uses.get(kind, set()) <= files.keys()
+            stored.uses[kind] = set(files)
+        stored.work = work
+        stored.kinds -= gone
+        stored.kinds.update(parts)
         if may_have_garbage:
             _remove_unused_blobs(db, agent, stored)
         return rows
@@ -73,12 +75,25 @@ def read_work(db: sqlite3.Connection, codec: Codec, agent: str) -> Work:
     return evolve(work, hunk_set=evolve(work.hunk_set, entries=entries), seen=seen)
 
 
-def _parts(work: Work) -> dict[str, Part]:
-    entries, seen = by_path(work.hunk_set.entries), work.seen
-    parts: dict[str, Part] = {_WORK: evolve(work, hunk_set=evolve(work.hunk_set, entries=()), seen={})}
-    for path in entries.keys() | seen.keys():
-        parts[_FILE + path] = entries.get(path, []), {path: seen[path]} if path in seen else {}
+def _changed_paths(before: Work | None, work: Work) -> set[str]:
+    """Hunks are compared by identity, which is quick, and at worst writes a file's record again."""
+    olds, news = ({id(entry): entry for entry in each.hunk_set.entries} if each else {} for each in (before, work))
+    paths = {(olds.get(key) or news[key]).path for key in olds.keys() ^ news.keys()}
+    seen = before.seen if before else {}
+    paths.update(path for path, file in work.seen.items() if (old := seen.get(path)) is not file and old != file)
+    return paths | (seen.keys() ^ work.seen.keys())
+
+
+def _parts(work: Work, paths: set[str]) -> dict[str, Work | FileWork]:
+    entries, seen = by_path(entry for entry in work.hunk_set.entries if entry.path in paths), work.seen
+    parts: dict[str, Work | FileWork] = {_WORK: _without_files(work)}
+    for path in entries.keys() | (paths & seen.keys()):
+        parts[_FILE + path] = FileWork(entries.get(path, []), {path: seen[path]} if path in seen else {})
     return parts
+
+
+def _without_files(work: Work) -> Work:
+    return evolve(work, hunk_set=evolve(work.hunk_set, entries=()), seen={})
 
 
 def _quoted(kind: str) -> str:
@@ -90,7 +105,7 @@ def _look_up(db: sqlite3.Connection, agent: str) -> _Stored:
     query = """SELECT (SELECT json_group_object(digest, source) FROM blobs WHERE agent = ?1),
         (SELECT json_group_array(kind) FROM records WHERE agent = ?1 AND kind != 'setup')"""
     sources, kinds = map(json.loads, db.execute(query, (agent,)).fetchone())
-    return _Stored(sources, dict.fromkeys(unquote(kind, errors="surrogatepass") for kind in kinds))
+    return _Stored(sources, {unquote(kind, errors="surrogatepass") for kind in kinds})
 
 
 def _put_blobs(db: sqlite3.Connection, agent: str, files: Mapping[str, File], sources: dict[str, str | None]) -> None:
