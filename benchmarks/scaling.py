@@ -35,9 +35,10 @@ async def merged_lines(runs: int) -> AsyncIterator[Row]:
 
 async def _time_merge(lines: int) -> float:
     """The agent and the user each change one line in 50. A third of the lines are blank, and so anchor nothing."""
+    name = f"value{time.monotonic_ns()}"  # new each time, or the merge would find its result in a cache
 
     def text(*changed: int) -> str:
-        return "".join(f"value_{n} = {n % 50 in changed}\n" if n % 3 else "\n" for n in range(lines))
+        return "".join(f"{name}_{n} = {n % 50 in changed}\n" if n % 3 else "\n" for n in range(lines))
 
     base, agent, user, both = text(), text(10), text(35), text(10, 35)
     began = time.perf_counter()

@@ -2,8 +2,9 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import chain, count
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count, takewhile
+from operator import eq
 from typing import NamedTuple
 
 _MOST_PAIRS = 400_000_000  # the exact search keeps a bit for each pair of lines
@@ -24,10 +25,8 @@ class Span(NamedTuple):
         return self.end - self.start + self.new_end - self.new_start
 
 
-def diff(old: Sequence[str], new: Sequence[str]) -> list[Span]:
+def diff(a: Sequence[str], b: Sequence[str]) -> list[Span]:
     """In order, with at least one equal line between two spans."""
-    numbers = dict(zip(chain(old, new), count()))
-    a, b = (list(map(numbers.__getitem__, side)) for side in (old, new))
     spans: list[Span] = []
     ahead = [Span(0, len(a), 0, len(b))]
     while ahead:
@@ -62,16 +61,23 @@ def sure_diff(old: Sequence[str], new: Sequence[str]) -> list[Span]:
     return list(_between(whole, agreed[::-1]))
 
 
+def shared_start(a: Iterable[str], b: Iterable[str]) -> int:
+    """How many lines are equal from the start."""
+    return sum(takewhile(bool, map(eq, a, b)))
+
+
 def _kept(whole: Span, spans: Sequence[Span]) -> list[tuple[int, int, int]]:
     ends = [(0, 0), *((span.end, span.new_end) for span in spans)]
     starts = [*(span.start for span in spans), whole.end]
     return [(i, j, start - i) for (i, j), start in zip(ends, starts, strict=True) if start > i]
 
 
-def _matches(a: list[int], b: list[int]) -> list[tuple[int, int, int]]:
+def _matches(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int, int]]:
     """Empty where both are very long and very different."""
     from rapidfuzz.distance import LCSseq, Levenshtein  # not before the answer to `initialize`
 
+    numbers = dict(zip(chain(old, new), count()))
+    a, b = (list(map(numbers.__getitem__, side)) for side in (old, new))
     most = _MOST_STEPS // max(len(a), len(b))
     if len(a) * len(b) <= _MOST_PAIRS:
         steps = LCSseq.editops(a, b)
@@ -82,16 +88,14 @@ def _matches(a: list[int], b: list[int]) -> list[tuple[int, int, int]]:
     return [(block.a, block.b, block.size) for block in steps.as_matching_blocks() if block.size]
 
 
-def _trimmed(a: list[int], b: list[int], span: Span) -> Span:
+def _trimmed(a: Sequence[str], b: Sequence[str], span: Span) -> Span:
     start, end, new_start, new_end = span
-    while start < end and new_start < new_end and a[start] == b[new_start]:
-        start, new_start = start + 1, new_start + 1
-    while start < end and new_start < new_end and a[end - 1] == b[new_end - 1]:
-        end, new_end = end - 1, new_end - 1
-    return Span(start, end, new_start, new_end)
+    head = shared_start(a[start:end], b[new_start:new_end])
+    tail = shared_start(reversed(a[start + head : end]), reversed(b[new_start + head : new_end]))
+    return Span(start + head, end - tail, new_start + head, new_end - tail)
 
 
-def _anchors(a: list[int], b: list[int], span: Span) -> list[tuple[int, int, int]]:
+def _anchors(a: Sequence[str], b: Sequence[str], span: Span) -> list[tuple[int, int, int]]:
     """The longest run of unique lines that both sides have in the same order."""
     in_a, in_b = Counter(a[span.start : span.end]), Counter(b[span.new_start : span.new_end])
     place = {b[j]: j for j in range(span.new_start, span.new_end) if in_b[b[j]] == 1 == in_a[b[j]]}
@@ -118,7 +122,7 @@ def _between(span: Span, matches: list[tuple[int, int, int]]) -> Iterator[Span]:
         start, new_start = i + size, j + size
 
 
-def _slid_down(a: list[int], b: list[int], spans: list[Span]) -> list[Span]:
+def _slid_down(a: Sequence[str], b: Sequence[str], spans: list[Span]) -> list[Span]:
     """Among repeated lines an insertion fits in several places. Always taking the last makes equal changes equal."""
     result: list[Span] = []
     for index, (start, end, new_start, new_end) in enumerate(spans):

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 BOM = "\ufeff"
+_LONG, _HUGE = 10_000, 200_000  # characters
 
 # Not str.splitlines, which also splits at form feeds and U+2028. LSP knows only these three line ends.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -25,9 +27,16 @@ def readable(text: str) -> str:
 
 def split_lines(text: str) -> list[str]:
     """Each line keeps its end."""
+    return list(_split_long(text)) if _LONG < len(text) < _HUGE else _split(text)
+
+
+def _split(text: str) -> list[str]:
     if "\r" not in text and len(lines := text.splitlines(keepends=True)) == text.count("\n") and text[-1:] == "\n":
         return lines  # several times as fast
     return _LINE.findall(text)
+
+
+_split_long = lru_cache(maxsize=6)(_split)  # placing a hunk asks for the same few texts many times
 
 
 def bare(line: str) -> str:

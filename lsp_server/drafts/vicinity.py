@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import takewhile
-from operator import eq
 
 from attrs import frozen
 
 from lsp_server.drafts.buffers import Buffer
+from lsp_server.drafts.diff import shared_start
 from lsp_server.drafts.text import split_lines
 
-_MARGIN = 8  # lines
+_MARGIN = 5  # lines. Only what is shown depends on it: an apply always merges anew
 
 
 @frozen
@@ -55,8 +54,8 @@ class Vicinity:
 @lru_cache(maxsize=4)  # all proposals for a file ask the same
 def _typing(old: str, new: str) -> Typing:
     before, after = split_lines(old), split_lines(new)
-    head = sum(takewhile(bool, map(eq, before, after)))
-    tail = sum(takewhile(bool, map(eq, reversed(before[head:]), reversed(after[head:]))))
+    head = shared_start(before, after)
+    tail = shared_start(reversed(before[head:]), reversed(after[head:]))
     changed = [*before[head : len(before) - tail], *after[head : len(after) - tail]]
     return Typing(head, len(before) - tail, len(after) - len(before), _telling(changed))
 

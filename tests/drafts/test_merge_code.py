@@ -371,3 +371,13 @@ def test_a_hunk_that_breaks_the_file_does_not_take_the_others_along():
     base = "f(a,\n  b)\n\nx = 1\n"
     edits = edits_between(base, "f(a,  # first\n  b)\n\nx = 2\n")
     assert [each.fit for each in place_edits(base, "f(a, b)\n\nx = 1\n", edits, "a.py")] == ["conflict", "clean"]
+
+
+@pytest.mark.parametrize(("above", "below"), [(0, 40), (40, 0), (40, 40)])
+def test_the_parser_judges_alike_in_a_long_file(above, below):
+    def within(text):
+        return "".join([*(f"é{n} = 1\n" for n in range(above)), text, *(f"z{n} = 1\n" for n in range(below))])
+
+    base, user = within("f(a,\n  b)\n"), within("f(a, b)\n")
+    assert merge(base, within("f(a,  # first\n  b)\n"), user, "a.py") is None
+    assert merge(base, within("f(a,\n  c)\n"), user, "a.py") == within("f(a, c)\n")

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 
 from lsp_server.drafts.diff import Span, sure_diff
@@ -35,20 +35,22 @@ class Alignment:
     """Lines are matched without their ends, since an editor may show other line ends than the disk has."""
 
     def __init__(self, base: str, current: str, language: Language) -> None:
-        self.language = language
+        self.language, self._base_text = language, base
         self.base_lines, self.current_lines = split_lines(base), split_lines(current)
         self.base, self.current = bare_lines(self.base_lines), bare_lines(self.current_lines)
         self._pieces: dict[Span, Spans] = {}
         spans = sure_diff(self.base, self.current)
         if (size := _size(spans)) > 2 * _WEAK_LINES:
-            loose = sure_diff(*(list(map(without_layout, side)) for side in (self.base, self.current)))
+            known = _loose_lines(base)
+            sides = ([known.get(line) or without_layout(line) for line in side] for side in (self.base, self.current))
+            loose = sure_diff(*sides)
             if 2 * _size(loose) < size:  # after re-indenting, equal lines are equal by chance
                 spans = list(self._with_restyled(loose))
         self.spans = Spans(self._without_chance_matches(spans))
 
-    @cached_property
+    @property
     def base_counts(self) -> Counter[str]:
-        return Counter(map(without_layout, self.base))
+        return _counts(self._base_text)
 
     def old(self, span: Span) -> list[str]:
         return self.base[span.start : span.end]
@@ -121,6 +123,16 @@ class Alignment:
 @lru_cache(maxsize=4)  # the proposals for one file mostly share their base
 def align(base: str, current: str, language: Language) -> Alignment:
     return Alignment(base, current, language)
+
+
+@lru_cache(maxsize=4)  # a base outlasts many keystrokes
+def _loose_lines(text: str) -> dict[str, str]:
+    return {line: without_layout(line) for line in bare_lines(split_lines(text))}
+
+
+@lru_cache(maxsize=4)
+def _counts(text: str) -> Counter[str]:
+    return Counter(map(without_layout, bare_lines(split_lines(text))))
 
 
 def line_numbers(tokens: Tokens) -> list[int]:

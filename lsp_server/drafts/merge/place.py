@@ -1,6 +1,7 @@
 """Gives each edit its place in the current text, or calls it a conflict."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Literal
 
 from attrs import evolve, frozen
@@ -49,11 +50,12 @@ def place_edits(base: str, current: str, edits: Sequence[Edit], path: str) -> li
     if base == current:
         return [Placement("clean", edit) for edit in edits]
     order = sorted(range(len(edits)), key=lambda n: (edits[n].start, edits[n].end))
-    found = dict(zip(order, _place(base, current, [edits[n] for n in order], language_of(path)), strict=True))
+    found = dict(zip(order, _place(base, current, tuple(edits[n] for n in order), language_of(path)), strict=True))
     return [found[n] for n in range(len(edits))]
 
 
-def _place(base: str, current: str, edits: Sequence[Edit], language: Language) -> list[Placement]:
+@lru_cache(maxsize=4)  # after a keystroke, the state and the editor's marks ask the same
+def _place(base: str, current: str, edits: tuple[Edit, ...], language: Language) -> list[Placement]:
     texts = original = align(base, current, language)
     present = find_present(texts, edits)
     moved, shift = [], 0
@@ -131,15 +133,15 @@ class _Parsed:
             return True
         agent = apply_edits(self.base, (edit for region in regions for edit in region.edits.values()))[0]
         both = apply_edits(self.current, (self.clean[region] for region in regions))[0]
-        if syntax.breaks(agent, self.current, both, language):
+        base = apply_edits(self.base, (region.common for region in regions if region.common))[0]
+        base, agent, user, both = versions = syntax.trimmed(self.base, (base, agent, self.current, both), language)
+        if syntax.breaks(agent, user, both, language):
             return False
         if any(region.pieces for region in regions):
-            base = apply_edits(self.base, (region.common for region in regions if region.common))[0]
-            return syntax.adds_up(base, agent, self.current, both, language)
-        versions = self.base, agent, self.current, both
+            return syntax.adds_up(base, agent, user, both, language)
         # The nodes of a text with errors are guesses, and would make a conflict of any half-typed line.
         if any(map(self._is_beside_a_change, regions)) and all(syntax.parses(text, language) for text in versions):
-            return syntax.adds_up(*versions, language, in_any_block=True)
+            return syntax.adds_up(base, agent, user, both, language, in_any_block=True)
         return True
 
     def _is_beside_a_change(self, region: Region) -> bool:

@@ -4,10 +4,11 @@ import ast
 import importlib
 import re
 import warnings
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import islice
+from itertools import accumulate, islice
 from typing import TYPE_CHECKING
 
 from lsp_server.drafts.merge.languages import PYTHON, Language
@@ -45,6 +46,20 @@ def breaks(agent: str, user: str, merged: str, language: Language) -> bool:
 def parses(text: str, language: Language) -> bool:
     """False, too, where no parser is asked."""
     return language.grammar is not None and len(text) <= MOST_CHARACTERS and not _has_error(text, language.grammar)
+
+
+def trimmed(base: str, versions: Sequence[str], language: Language) -> Sequence[str]:
+    """Without the distant top-level statements that all share with `base`, since a whole file is slow to parse."""
+    if not (language.grammar and len(base) <= MOST_CHARACTERS and (starts := _statements(base, language.grammar))):
+        return versions
+    first = bisect_left(starts, True, key=lambda at: not all(text.startswith(base[:at]) for text in versions))
+    last = bisect_left(starts, True, key=lambda at: all(text.endswith(base[at:]) for text in versions))
+    first, last = min(first, last) - _NEAR_LINES, max(first, last) + _NEAR_LINES
+    head, tail = starts[first] if first > 0 else 0, len(base) - starts[last] if last < len(starts) else 0
+    if not (head or tail) or any(head + tail > len(text) for text in versions):
+        return versions
+    parts = [text[head : len(text) - tail] for text in versions]
+    return parts if all(parses(part, language) for part in parts) else versions  # or what is cut off may matter
 
 
 def near(lines: Sequence[str], start: int, end: int) -> tuple[int, int]:
@@ -115,6 +130,14 @@ def _compiles(text: str) -> bool:
 @lru_cache(maxsize=8)
 def _has_error(text: str, grammar: str) -> bool:
     return _parse(text, grammar).root_node.has_error
+
+
+@lru_cache(maxsize=8)
+def _statements(text: str, grammar: str) -> list[int]:
+    """Where those at the top of the file begin. None do in a text with errors."""
+    root, rows = _parse(text, grammar).root_node, [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+    points = () if root.has_error else (node.start_point for node in root.named_children if not node.is_extra)
+    return [rows[row] for row, column in points if column == 0]
 
 
 @lru_cache(maxsize=8)

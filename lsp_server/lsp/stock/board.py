@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from operator import is_
 from pathlib import Path
 
@@ -37,6 +38,14 @@ class Review:
     @property
     def files(self) -> tuple[ProposalFile, ...]:
         return (*self.proposal.files, *self.proposal.earlier)
+
+    def real(self, path: str) -> Path:
+        return _joined(self.folder, path)
+
+
+@lru_cache(maxsize=1024)  # each keystroke asks for every proposal, and a new path is slow
+def _joined(folder: Path, path: str) -> Path:
+    return folder / path
 
 
 def location_of(file: ProposalFile) -> tuple[str, str]:
@@ -163,7 +172,7 @@ class Board:
         if not known:
             return None
         for file in review.proposal.files:
-            path = review.folder / file.path
+            path = review.real(file.path)
             if not (moved := known[path].after(self._core.services.workspace.buffers.open.get(path))):
                 return None
             known[path], typing = moved

@@ -58,7 +58,7 @@ class Hunks(Feature):
     def _marks(self, review: Review) -> Iterator[Mark]:
         for file in review.proposal.files:
             path, uri = location_of(file)
-            buffer = self._workspace.buffers.open.get(review.folder / path)
+            buffer = self._workspace.buffers.open.get(review.real(path))
             if file.kind == "create" and buffer is None:
                 continue
             lines = _lines(buffer.text) if buffer else None
