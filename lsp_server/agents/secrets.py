@@ -1,5 +1,6 @@
 """Gathers the secret values that an agent could come across. Every call may block."""
 
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -20,15 +21,18 @@ _PERSONAL_SECONDS = 2
 _in_variables = lru_cache(maxsize=64)(in_variables)
 _in_buffer = lru_cache(maxsize=16)(secrets_in)
 _masker = lru_cache(maxsize=16)(Masker)
+_looking = threading.Lock()  # or agents that start together each fill the cache
 
 
 def masker_for(view: UserView, settings: Settings, environ: Mapping[str, str]) -> Masker:
     """From the user's files, not the draft's: what a model wrote is no secret from it."""
     variables = tuple(environ.items())
+    with _looking:
+        personal = _personal(view.root, variables, time.monotonic() // _PERSONAL_SECONDS)
     found = [
         _in_variables(variables),
         _in_variables(tuple(_configured(settings, environ))),
-        _personal(view.root, variables, time.monotonic() // _PERSONAL_SECONDS),
+        personal,
         *map(secrets_of, own_files(view.root)),
         *(_in_buffer(path.name, buffer.text) for path, buffer in view.buffers.open.items() if is_secret(path.name)),
     ]

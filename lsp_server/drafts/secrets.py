@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 import time
 from collections.abc import Mapping
 from functools import lru_cache
@@ -104,7 +105,12 @@ def is_guarded(path: str, environ: Mapping[str, str]) -> bool:
 def is_in_store(path: str, environ: Mapping[str, str]) -> bool:
     """Whether this absolute path is or lies in a credential store or a file of the shell. May block on the disk."""
     variables = tuple((name, environ.get(name, "")) for name in _VARIABLES.split())
-    return f"{path}/".lower().startswith(_store_prefixes(variables, time.monotonic() // 10))
+    with _looking:
+        prefixes = _store_prefixes(variables, time.monotonic() // 10)
+    return f"{path}/".lower().startswith(prefixes)
+
+
+_looking = threading.Lock()  # or agents that start together each fill the cache
 
 
 @lru_cache(maxsize=4)
