@@ -42,7 +42,8 @@ class Bubblewrap:
         for place, step in sorted(steps, key=lambda step: len(step[0].parts)):
             options += step
             if reach.temporary and _below(place, TMP):  # an earlier command may have left a link on the way
-                disk.make_folder(reach.temporary, place.relative_to(TMP).as_posix())
+                make = disk.make_room if place in reach.readable and place.is_file() else disk.make_folder
+                make(reach.temporary, place.relative_to(TMP).as_posix())
         options += [word for _, step in steps if step[0] == "--tmpfs" for word in ("--remount-ro", step[1])]
         command = [self.program, *map(str, options), "--chdir", str(mount.root), "--", *argv]
         return Launch(command, mount.root, isolated=True, seccomp=b"" if reach.sockets else socket_filter())

@@ -1,6 +1,8 @@
 """Our side of ACP, against an agent that misbehaves on demand. test_external_codex.py runs a real one."""
 
+import shutil
 import sys
+import venv
 from pathlib import Path
 
 import anyio
@@ -22,6 +24,12 @@ WRITE = "$ Path('src/a.py').write_text('a = 2')\n"
 @pytest.fixture
 def host(tmp_path):
     return Host(tmp_path, command=PEER)
+
+
+async def test_a_program_below_tmp_can_start(tmp_path):
+    venv.create(tmp_path / "tools", symlinks=True)
+    command = (str(tmp_path / "tools/bin/python"), str(shutil.copy(PEER[1], tmp_path)))
+    assert (await Host(tmp_path, command=command).run("$ say('Here')")).text == "Here"
 
 
 async def test_updates_become_events(host):
