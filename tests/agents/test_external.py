@@ -180,6 +180,8 @@ async def test_it_gets_no_key_but_its_own(host, entry, keys):
     names = {"MINE": "ours", "GITHUB_TOKEN": "github", "OWN_KEY": "codex"}
     names |= {f"{name.upper()}_API_KEY": name for name in ("gemini", "openai", "anthropic")}
     host.environ |= {name: f"sk-{value}" for name, value in names.items()}
+    command = (str(Path(sys.executable).resolve()), str(shutil.copy(PEER[1], host.home)))  # a checkout may be in /tmp
+    entry = {"command": command, **entry}
     result = await host.run("$ say(sorted(v for v in os.environ.values() if v.startswith('sk-')))", **entry)
     assert result.text == str(keys)
 

@@ -1,6 +1,5 @@
 """What an external agent gets beyond a command: its own keys, and the folders of its login. Calls may block."""
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -39,7 +38,7 @@ def state_of(agent: ExternalAgent, argv: Sequence[str], environ: Mapping[str, st
     for name in agent.state_dirs:
         folders.append(StateFolder(expand(name, homes.user, homes.user).resolve(), ("*",), tuple(_MAY_RUN.split())))
     named = [path for path in map(Path, argv) if path.is_absolute()]  # its private /tmp would hide those below it
-    environments = [path.parent.parent for path in named if os.path.isfile(path.parent.parent / "pyvenv.cfg")]
+    environments = [path.parent.parent for path in named if (path.parent.parent / "pyvenv.cfg").is_file()]
     return OwnState(folders, [*named, *environments])
 
 
