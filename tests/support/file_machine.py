@@ -117,7 +117,7 @@ class Files:
             return False
         self.desk.path(path).parent.mkdir(parents=True, exist_ok=True)
         self.editor.save(path)
-        await self.editor.agents()  # nobody saves and renames within a millisecond
+        await self.editor.agents(limit=1)  # nobody saves and renames within a millisecond
         if self.chance.random() < 0.5:
             self.editor.close(path)
         return self.note("save", path)
@@ -142,10 +142,10 @@ class Files:
     async def _rename(self):
         if not (path := self.pick(self.on_disk)):
             return False
-        await self.editor.agents()
+        await self.editor.agents(limit=1)
         self.editor.rename(path, new := self.name(), tells=(tells := self.chance.random() < 0.7))
         self.strayed |= set() if tells else words_in(self.texts[new], self.on_disk[new])
-        await self.editor.agents()
+        await self.editor.agents(limit=1)
         return self.note(f"rename to {new}, telling: {tells}", path)
 
     async def _remove(self):
@@ -215,7 +215,7 @@ class Files:
         if not (worker := self.pick(self.working)):
             return False
         before = self.texts, self.on_disk
-        await self.editor.agents()  # the server has heard of all typing by the time that it answers
+        await self.editor.agents(limit=1)  # the server has heard of all typing by the time that it answers
         worker.gate.set()
         worker.agent, worker.gate = await self.editor.ended(worker.agent), None
         assert worker.agent["stopReason"] == "done" and (self.texts, self.on_disk) == before
