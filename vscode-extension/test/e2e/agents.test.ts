@@ -113,7 +113,9 @@ test("a selection reaches the agent", async () => {
 test("a quick fix starts a worker, which sees the editor's diagnostics", async () => {
   await code.open("broken.json");
   await code.page.locator(".squiggly-error").waitFor();
+  await code.editor("broken.json").click(); // the thread that was in its place may still have the focus
   await code.page.keyboard.press("F8");
+  await code.page.locator(".marker-widget").waitFor();
   await code.page.keyboard.press("Control+.");
   await code.page.locator(".action-widget").getByText("Fix with an Agent…").waitFor();
   await code.page.keyboard.press("Enter");
