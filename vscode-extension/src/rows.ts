@@ -44,6 +44,11 @@ interface Drawn {
   look?: string;
 }
 
+/** Settling changes only the buttons, so a row that has none is not redrawn for it. */
+function lookOf(row: Row | undefined, isSettled: boolean): string {
+  return JSON.stringify([row, row?.actions && isSettled]);
+}
+
 /**
  * Feeds a tree view, and redraws only the rows that changed: a redraw drops hovers and clicks.
  * A row's buttons are disabled while it settles, after the rows have moved or its own buttons have changed.
@@ -74,8 +79,7 @@ export class RowProvider implements TreeDataProvider<Target> {
       return;
     }
     const outdated = [...this.drawn.values()].filter(
-      ({ target, stillness, look }) =>
-        look && look !== JSON.stringify([this.source.row(target.key), stillness.isSettled]),
+      ({ target, stillness, look }) => look && look !== lookOf(this.source.row(target.key), stillness.isSettled),
     );
     for (const drawn of outdated) drawn.look = undefined;
     if (outdated.length) this.changed.fire(outdated.map(({ target }) => target));
@@ -91,7 +95,7 @@ export class RowProvider implements TreeDataProvider<Target> {
     const drawn = this.find(key);
     drawn.stillness.draw(this.stake(key));
     const { isSettled } = drawn.stillness;
-    drawn.look = JSON.stringify([row, isSettled]);
+    drawn.look = lookOf(row, isSettled);
     if (!row) return { id: key, label: "" };
     const { Expanded, None } = TreeItemCollapsibleState;
     const isLeaf = !row.children?.length;

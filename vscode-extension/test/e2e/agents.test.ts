@@ -34,7 +34,7 @@ test("markup in a model's reply stays text, and a file's name opens it", async (
   await code.startAgent("explorer", "Markup");
   await textOf(code.toast("has finished")).toMatch(/\[run\].?\(command:/);
   expect(await code.toast("has finished").locator(".notification-list-item-message a").count()).toBe(0);
-  await code.row(/done/).click();
+  await code.openRow(/done/);
   await textOf(code.thread.locator(".assistant")).toContain(HTML);
   expect(await code.thread.locator("img, b, a").count()).toBe(0);
   await code.thread.getByRole("link", { name: `${PAGING}:9` }).click();
@@ -105,7 +105,7 @@ test("a selection reaches the agent", async () => {
   await code.menu("Start Agent on Selection…");
   await code.choose("explorer");
   await code.answer("also gets the selected text", "Explain");
-  await code.row(/^Explain, done/).click();
+  await code.openRow(/^Explain, done/);
   await textOf(code.thread.locator(".assistant")).toBe("That is the selection.");
   await closeAgent(/done/);
 });
@@ -122,7 +122,7 @@ test("a quick fix starts a worker, which sees the editor's diagnostics", async (
   await code.choose("worker");
   expect(await code.answer("The task")).toBe("Fix broken.json:1: Value expected");
   expect(await code.answer("Approve the files")).toBe("broken.json");
-  await code.row(/done/).click();
+  await code.openRow(/done/);
   await textOf(code.thread.locator(".call.done .output")).toMatch(/broken\.json:1.*Value expected/);
   await closeAgent(/done/);
 });
@@ -147,7 +147,7 @@ test("a folder in the Explorer suggests its scope, and a bad scope is refused in
 
 test("a crashed server comes back with the permissions that were chosen, and a follow-up resumes", async () => {
   await code.startAgent("worker", "Crash", "tickets");
-  await code.row(/^Crash/).click();
+  await code.openRow(/^Crash/);
   await textOf(code.thread.locator(".call.done")).toContain("edit_file");
   await code.sidebar.getByText("Sandboxed · asks when needed").waitFor();
   await code.command("Subagents: Change Permissions…");

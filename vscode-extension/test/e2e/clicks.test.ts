@@ -28,7 +28,7 @@ const threadButton = (name: string) => code.thread.getByRole("button", { name, e
 
 /** Fails if the second command has been approved: there is nothing left to deny. */
 async function denyTheSecond(name: string): Promise<void> {
-  await code.row(new RegExp(`^${name}`)).click();
+  await code.openRow(new RegExp(`^${name}`));
   await textOf(code.thread.locator(".approval pre")).toBe("echo next");
   await code.click(threadButton("Deny"));
   await textOf(code.thread.locator(".note")).toMatch(/^Approved: .*echo seen\nDenied: .*echo next$/);
@@ -40,7 +40,7 @@ async function denyTheSecond(name: string): Promise<void> {
 test("a double click on a card's Approve approves one command", async () => {
   await code.showAgents();
   await code.startAgent("worker", "Card", "tickets");
-  await code.row(/^Card, needs approval/).click();
+  await code.openRow(/^Card, needs approval/);
   await code.command("Notifications: Clear All Notifications");
   await code.doubleClick(threadButton("Approve"));
   await denyTheSecond("Card");
@@ -73,7 +73,7 @@ test("a double click on a notification's Approve leaves the one that takes its p
   await code.doubleClick(code.toast("echo alpha").getByRole("button", { name: "Approve" }));
   await code.row(/^Alpha, running/).waitFor();
   await code.click(code.toast("echo beta").getByRole("button", { name: "Deny" }));
-  await code.row(/^Beta, running/).click();
+  await code.openRow(/^Beta, running/);
   await textOf(code.thread.locator(".note")).toMatch(/^Denied: .*echo beta$/);
 });
 
@@ -98,7 +98,7 @@ test("an Enter that is held after the task does not approve the scope", async ()
   await code.picker.locator("input[type=text]").fill("Hunks");
   await code.holdEnter();
   await code.answer("Approve the files", LIST);
-  await code.row(/^Hunks, to review/).click();
+  await code.openRow(/^Hunks, to review/);
   await textOf(code.thread.locator("header")).toContain(`may change ${LIST}`);
 });
 

@@ -79,7 +79,7 @@ test("an approval arrives while the user types, takes no key, and outlasts its n
   await code.row(/^Needs you/).waitFor();
   await textOf(code.status).toContain("1 waiting for you");
 
-  await code.row(/needs approval/).click();
+  await code.openRow(/needs approval/);
   await textOf(code.thread.locator(".approval")).toContain("python3 -m unittest");
   await code.screenshotInBothThemes("approval");
   await code.click(code.thread.getByRole("button", { name: "Approve", exact: true }));

@@ -37,9 +37,9 @@ test("a failed check and a withheld file show in the review, and nothing is auto
   await code.sidebar.getByText("· auto-apply").waitFor();
   await code.startAgent("worker", "Break", "tickets");
   await code.act(/to review · check failed/, "Review Proposal");
-  await code.row(/^Check failed/).waitFor();
+  await code.diff.waitFor();
   await code.row(/^notes\.txt, withheld/).waitFor();
-  await code.row(/^Check failed/).click();
+  await code.openRow(/^Check failed/);
   await textOf(code.thread.locator("summary")).toContain("The failure went back to the agent");
   await textOf(code.thread.locator(".user")).toBe("Break");
   await code.screenshot("check-failed");
@@ -50,7 +50,7 @@ test("a program that a pull adds is asked about, though the workspace is trusted
   const server = `[mcp_servers.new]\ncommand = "touch"\nargs = ["${started}"]\n`;
   code.stage.write(".subagent-lsp/config.toml", code.stage.read(".subagent-lsp/config.toml") + server);
   await code.startAgent("worker", "Pulled", "tickets");
-  await code.row(/^Pulled/).click();
+  await code.openRow(/^Pulled/);
   await textOf(code.thread.locator("body")).toContain("mcp_servers.new runs touch");
   expect(existsSync(started)).toBe(false);
 });

@@ -126,6 +126,13 @@ export class Workbench {
     return button;
   }
 
+  /** VS Code drops a click on a row that is being redrawn, as one is when it settles. */
+  async openRow(row: RegExp): Promise<void> {
+    await this.row(row).waitFor();
+    await readIt();
+    await this.click(this.row(row));
+  }
+
   async act(row: RegExp, action: string): Promise<void> {
     await (await this.rowButton(row, action)).click();
   }
