@@ -114,11 +114,8 @@ class MaskedStream:
         text, spans = self._text, self._masker.spans(self._text, self._shown)
         end = max(next((span.start for span in spans if span.start < end < span.end), end), self._given)
         given, kept = _masked(text, spans, self._given, end), max(end - _CONTEXT, 0)
-        if (
-            0
-            <= (heading := text.rfind("-----BEGIN ", max(end - _KEY_BLOCK, 0), end))
-            > text.rfind("-----END ", 0, kept)
-        ):
+        heading = text.rfind("-----BEGIN ", max(end - _KEY_BLOCK, 0), end)
+        if heading >= 0 and heading > text.rfind("-----END ", 0, kept):
             kept = min(kept, heading)  # only its heading shows a private key's later lines to be one
         self._text, self._given = text[kept:], end - kept
         return given

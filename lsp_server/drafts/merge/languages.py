@@ -10,9 +10,7 @@ class Language:
     grammar: str | None = None  # tree-sitter's module and function
     layout: str = r"\s"  # a pattern for what a formatter may put between tokens
     same_quotes: bool = False  # whether ' and " mean the same
-    is_code: bool = (
-        False  # of one without a grammar: unlike in prose, a line belongs to the block that it is indented in
-    )
+    is_code: bool = False  # without a grammar: unlike in prose, a line belongs to the block that it is indented in
 
     @property
     def has_blocks(self) -> bool:

@@ -5,7 +5,7 @@ from functools import cache
 
 from attrs import Factory, define
 
-from lsp_server.drafts.diff import Span
+from lsp_server.drafts.diff import Span, shared_start
 from lsp_server.drafts.edits import Edit, with_edits
 from lsp_server.drafts.merge.alignment import Alignment
 from lsp_server.drafts.merge.indentation import reindenting
@@ -108,7 +108,6 @@ def _line_end(base: Sequence[str], *sides: Sequence[str]) -> str | None:
 
 
 def _trimmed(edit: Edit, old: Sequence[str]) -> Edit:
-    most = min(len(old), len(edit.lines))
-    head = next((n for n in range(most) if old[n] != edit.lines[n]), most)
-    tail = next((n for n in range(most - head) if old[-1 - n] != edit.lines[-1 - n]), most - head)
+    head = shared_start(old, edit.lines)
+    tail = shared_start(reversed(old[head:]), reversed(edit.lines[head:]))
     return Edit(edit.start + head, edit.end - tail, edit.lines[head : len(edit.lines) - tail])
