@@ -12,7 +12,7 @@ import time
 from benchmarks import codex, fan_out, first_command, grep, growth, latency, scaling, start_up
 from benchmarks.rig import TOOLS
 from benchmarks.table import HEADER, Broken
-from lsp_server.lsp.server import YOUNG_OBJECTS
+from lsp_server.frontends.lsp.server import YOUNG_OBJECTS
 from tests.support.client import RpcError
 
 # Each with its usual number of runs.

@@ -9,7 +9,7 @@ from attrs import evolve
 
 from benchmarks.rig import complete, new_desk
 from benchmarks.table import Row, medians, require
-from lsp_server.config.folders import Homes
+from lsp_server.config.folders import UserDirs
 from lsp_server.store.store import Batch, Store
 from tests.support.desk import PROGRAM, Desk
 from tests.support.scripted_model import call, say
@@ -51,7 +51,7 @@ async def _fill_store(desk: Desk) -> None:
     desk.model.script("READ", call("read_file", file_path="note.txt"), say("It is a note."))
     await complete(await desk.editor(), prompt="READ")
     await desk.editors.pop().leave()
-    store, batch = Store(Homes.of(desk.environ).state), Batch()
+    store, batch = Store(UserDirs.of(desk.environ).state), Batch()
     [agent] = store.agents([desk.root], ["completed"], None)
     [stored] = store.tree_of(agent.id, {}).agents
     messages, events = store.messages(agent.id), store.events(agent.id, 0)

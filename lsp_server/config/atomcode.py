@@ -11,8 +11,8 @@ from lsp_server.config.layer import Layer, read_layer
 from lsp_server.config.naming import Doubt
 from lsp_server.config.schema import check_value
 from lsp_server.config.settings import ModelEntry, Provider, WireApi
-from lsp_server.config.slips import lacks_address, meaning_of
 from lsp_server.config.toml import Table
+from lsp_server.config.typos import lacks_address, meaning_of
 
 # The wire format, address and key variable of each `provider` or `type`.
 PRESETS: dict[str, tuple[WireApi, str | None, str | None]] = {

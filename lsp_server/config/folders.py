@@ -23,7 +23,7 @@ def cache_folder() -> Path:
 
 
 @frozen
-class Homes:
+class UserDirs:
     """The personal folders, as one environment names them."""
 
     user: Path
@@ -35,7 +35,7 @@ class Homes:
     cache: Path
 
     @classmethod
-    def of(cls, environ: Mapping[str, str]) -> "Homes":
+    def of(cls, environ: Mapping[str, str]) -> "UserDirs":
         user = Path(environ.get("HOME") or Path.home())
 
         def named(variable: str, default: str) -> Path:

@@ -12,9 +12,9 @@ from lsp_server.config.folders import expand
 from lsp_server.config.naming import Doubt
 from lsp_server.config.schema import check_settings, check_value, fields_of
 from lsp_server.config.settings import AgentSettings, ExternalAgent, Settings
-from lsp_server.config.slips import Slips, in_text
 from lsp_server.config.spelling import fold, near_word, same_word
 from lsp_server.config.toml import Table, parse_toml
+from lsp_server.config.typos import ProviderTypos, in_text
 
 _CONCURRENCY = "max_concurrent_threads_per_session"
 ALIASES = {
@@ -85,7 +85,7 @@ def read_layer(layer: Layer, written: Table, home: Path, base: Path) -> Layer:
     _read_aliases(layer)
     _read_external_agents(layer)
     _read_provider_extras(layer)
-    layer.doubts += Slips(layer.source, raw, values, layer.faults).find(written, layer.declared_roles)
+    layer.doubts += ProviderTypos(layer.source, raw, values, layer.faults).find(written, layer.declared_roles)
     if roots := values.get("sandbox_workspace_write", {}).get("writable_roots"):
         roots[:] = [str(expand(root, home, base)) for root in roots]
     for switch in values.get("skills", {}).get("config", []):

@@ -12,16 +12,16 @@ from lsp_server.config.atomcode import read_atomcode
 from lsp_server.config.choice import lay, unchosen_providers
 from lsp_server.config.disk import Disk
 from lsp_server.config.faults import Fault, Unreadable, report
-from lsp_server.config.folders import Homes
-from lsp_server.config.gate import admit
+from lsp_server.config.folders import UserDirs
 from lsp_server.config.layer import Layer, parse_config, read_layer, salvage, set_agents_value, with_profile
 from lsp_server.config.naming import Doubt
 from lsp_server.config.overlay import usable_servers
+from lsp_server.config.project_limits import admit
 from lsp_server.config.schema import check_value
 from lsp_server.config.settings import Settings
 from lsp_server.config.toml import Table
 from lsp_server.config.trust import REFUSED, TOTAL, Trust, decide, record, revoke
-from lsp_server.config.wishes import Wish
+from lsp_server.config.trust_requests import TrustRequest
 from lsp_server.protocol.types import FileProblems
 
 OVERRIDES_LABEL = "editor settings or flags"
@@ -36,7 +36,7 @@ class Loaded:
     settings: Settings
     problems: tuple[FileProblems, ...] = ()
     trust: Trust = field(factory=Trust, repr=False, eq=False)
-    wishes: tuple[Wish, ...] = ()  # what the project's config asks for that needs trust
+    trust_requests: tuple[TrustRequest, ...] = ()  # what the project's config asks for that needs trust
     folders: tuple[Path, ...] = ()  # from the project's root down to the workspace folder
     layers: tuple[Layer, ...] = field(default=(), repr=False, eq=False)  # the files, lowest first
 
@@ -48,7 +48,7 @@ class Loaded:
     @property
     def gated(self) -> tuple[str, ...]:
         """What the project's config would get with more trust."""
-        return tuple(dict.fromkeys(wish.line for wish in self.wishes if not self.trust.allows(wish)))
+        return tuple(dict.fromkeys(request.line for request in self.trust_requests if not self.trust.allows(request)))
 
 
 class Configuration:
@@ -56,7 +56,7 @@ class Configuration:
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.environ = environ
-        self.homes = Homes.of(environ)
+        self.dirs = UserDirs.of(environ)
         self._overrides: Table = {}
         self._cache: dict[Path, tuple[Disk, Loaded]] = {}
         self._lock = threading.Lock()
@@ -66,11 +66,11 @@ class Configuration:
             self._overrides = dict(raw)
             self._cache.clear()
 
-    def record_trust(self, folder: Path, shown: Iterable[Wish]) -> None:
-        record(self.homes, folder.resolve(), shown)
+    def record_trust(self, folder: Path, shown: Iterable[TrustRequest]) -> None:
+        record(self.dirs, folder.resolve(), shown)
 
     def revoke_trust(self, folder: Path) -> None:
-        revoke(self.homes, folder.resolve())
+        revoke(self.dirs, folder.resolve())
 
     def load(self, folder: Path) -> Loaded:
         with self._lock:
@@ -86,15 +86,15 @@ class Configuration:
 
     def is_personal(self, folder: Path) -> bool:
         """A workspace can be the home folder, whose `.codex` is no project's."""
-        homes = self.homes
-        personal = (homes.codex, homes.atomcode, homes.claude, homes.config)
+        dirs = self.dirs
+        personal = (dirs.codex, dirs.atomcode, dirs.claude, dirs.config)
         return any(folder == home or folder == Path(os.path.realpath(home)) for home in personal)
 
     def _filled(self, layer: Layer, raw: Table, taken: tuple[str, ...]) -> Layer:
         path, in_project = Path(layer.source), layer.in_project
-        if path.parent == self.homes.atomcode:
-            return read_atomcode(layer, raw, self.environ, self.homes.user, taken)
-        read_layer(layer, raw if in_project else with_profile(layer, raw), self.homes.user, path.parent)
+        if path.parent == self.dirs.atomcode:
+            return read_atomcode(layer, raw, self.environ, self.dirs.user, taken)
+        read_layer(layer, raw if in_project else with_profile(layer, raw), self.dirs.user, path.parent)
         if not in_project and layer.values.pop("trusted", None) is not None:
             layer.faults.append(Fault(("trusted",), "ignored: only the editor or a flag can set this", "warning"))
         return layer
@@ -106,7 +106,7 @@ class Configuration:
         except Unreadable as error:
             return self._filled(layer, salvage(layer, error, error.legible), taken)
         self._filled(layer, parse_config(layer, text or ""), taken)
-        if text is None and (folder == self.homes.config or folder.name == PROJECT_CONFIG_FOLDERS[-1]):
+        if text is None and (folder == self.dirs.config or folder.name == PROJECT_CONFIG_FOLDERS[-1]):
             misnamed = filter(disk.exists, (folder / name for name in _MISNAMED))
             layer.doubts += [Doubt(str(each), f"is not read; name it {CONFIG_NAME}", "guess") for each in misnamed]
         return layer
@@ -117,15 +117,15 @@ class Configuration:
         given = dict(self._overrides)
         workspace = check_value(given.pop("workspace", None), dict, ("workspace",), editor.faults) or {}
         settings = check_value(workspace.get("settings"), dict, ("workspace", "settings"), editor.faults) or {}
-        read_layer(editor, with_profile(editor, given), self.homes.user, folder)
-        read_layer(workspace_layer, settings, self.homes.user, folder)
+        read_layer(editor, with_profile(editor, given), self.dirs.user, folder)
+        read_layer(workspace_layer, settings, self.dirs.user, folder)
         return editor, workspace_layer, None if workspace.get("trusted") is None else workspace["trusted"] is True
 
     def _load(self, disk: Disk, folder: Path) -> Loaded:
-        codex, ours = self._file(disk, self.homes.codex), self._file(disk, self.homes.config)
+        codex, ours = self._file(disk, self.dirs.codex), self._file(disk, self.dirs.config)
         taken = (*codex.values.get("model_providers", ()), codex.values.get("model_provider", ""))
         folders = project_folders(disk, folder)
-        files = [self._file(disk, self.homes.atomcode, taken=taken), codex, ours]
+        files = [self._file(disk, self.dirs.atomcode, taken=taken), codex, ours]
         places = (each / name for each in folders for name in PROJECT_CONFIG_FOLDERS)
         files += [self._file(disk, place, in_project=True) for place in places if not self.is_personal(place)]
         editor, workspace_layer, editor_trusts = self._editor_layers(folder)
@@ -134,16 +134,16 @@ class Configuration:
         elif editor.values.get("trusted"):
             trust = TOTAL
         else:
-            trust = decide(disk, self.homes, folders, codex, ours, by_editor=bool(editor_trusts))
+            trust = decide(disk, self.dirs, folders, codex, ours, by_editor=bool(editor_trusts))
 
         layers = [*files, _environment(self.environ), editor, workspace_layer]
-        settings, wishes = Settings(), list[Wish]()
+        settings, trust_requests = Settings(), list[TrustRequest]()
         for layer in layers:
             if layer.in_project:
                 admitted = admit(layer, settings, trust)
                 layer.values, layer.doubts = admitted.values, list(admitted.doubts)
                 layer.faults.extend(admitted.faults)
-                wishes.extend(admitted.wishes)
+                trust_requests.extend(admitted.trust_requests)
             settings = lay(settings, layer)
         for layer in layers:
             layer.faults.extend(_undefined_servers(layer.values, settings))
@@ -154,7 +154,7 @@ class Configuration:
             ),
             problems=report((layer.source, layer.faults) for layer in layers),
             trust=trust,
-            wishes=tuple(wishes),
+            trust_requests=tuple(trust_requests),
             folders=folders,
             layers=tuple(files),
         )

@@ -17,7 +17,7 @@ from lsp_server.drafts.patches import FilePatch, Patch, patches_of
 from lsp_server.drafts.rebase import Where, plan
 from lsp_server.drafts.recording import touched_paths
 from lsp_server.drafts.renames import find_renames, find_replacements
-from lsp_server.drafts.text import bare_lines, readable, split_lines
+from lsp_server.protocol.text import bare_lines, readable, split_lines
 
 _WORD = re.compile(r"\w+")
 _FEW_LINES = 50

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from attrs import frozen
 
 from lsp_server.drafts.diff import diff
-from lsp_server.drafts.text import split_lines, usual_line_end
+from lsp_server.protocol.text import split_lines, usual_line_end
 
 
 @frozen(cache_hash=True)

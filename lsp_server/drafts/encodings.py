@@ -8,7 +8,7 @@ import re
 
 from lsp_server.drafts.buffers import Buffer, Saved
 from lsp_server.drafts.files import File
-from lsp_server.drafts.text import bare, bare_lines, readable, split_lines
+from lsp_server.protocol.text import bare, bare_lines, readable, split_lines
 
 # With the next byte, which in Shift-JIS, GBK and Big5 can be the second half of a character.
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+[@-~]?")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from attrs import field, frozen
 
-from lsp_server.drafts.text import BOM, decode, encode, line_ends, readable
 from lsp_server.protocol import limits
+from lsp_server.protocol.text import BOM, decode, encode, line_ends, readable
 
 PLAIN_MODE = stat.S_IFREG | 0o644
 LINK_MODE = stat.S_IFLNK | 0o777

@@ -12,8 +12,8 @@ import regex
 
 from lsp_server.drafts import checkout, git
 from lsp_server.drafts.files import read_file
-from lsp_server.drafts.text import bare_lines, split_lines
 from lsp_server.drafts.view import View, relative, resolve
+from lsp_server.protocol.text import bare_lines, split_lines
 
 # Strongest first, as in ripgrep. Within one kind, the deepest file that has a matching line decides.
 IGNORE_FILES = (".rgignore", ".ignore", ".gitignore")

@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 
-from lsp_server.drafts.secret_values import Secret, Span, evident_in, spellings
+from lsp_server.drafts.secret_values import Secret, SecretSpan, evident_in, spellings
 
 # Without its brackets, which a model may escape or drop.
 _MASK = re.compile(r"\[?(masked:[\w.-]+:[0-9a-f]{6})\]?")
@@ -45,10 +45,10 @@ class Masker:
         values = {_mask(source, span): source[span.start : span.end] for span in self.spans(source)}
         return _MASK.sub(lambda match: values.get(match[0], match[0]), text)
 
-    def spans(self, text: str, shown: str = "") -> list[Span]:
+    def spans(self, text: str, shown: str = "") -> list[SecretSpan]:
         """In order, with those that overlap joined."""
         found = [*self._whole(text), *self._pieces(text), *evident_in(text)]
-        joined: list[Span] = []
+        joined: list[SecretSpan] = []
         for span in sorted(found, key=lambda span: (span.start, -span.end)):
             if text[span.start : span.end] in shown:
                 continue
@@ -70,13 +70,13 @@ class Masker:
                     break
         return end
 
-    def _whole(self, text: str) -> Iterator[Span]:
+    def _whole(self, text: str) -> Iterator[SecretSpan]:
         for value, name in self._names.items():
-            yield from (Span(start, start + len(value), name) for start in _places(value, text))
+            yield from (SecretSpan(start, start + len(value), name) for start in _places(value, text))
         for secret, pattern in self._beside_name:
-            yield from (Span(*match.span(1), secret.name) for match in pattern.finditer(text))
+            yield from (SecretSpan(*match.span(1), secret.name) for match in pattern.finditer(text))
 
-    def _pieces(self, text: str) -> Iterator[Span]:
+    def _pieces(self, text: str) -> Iterator[SecretSpan]:
         """What is left of a value on either side of a cut."""
         if not (cuts := [match.span() for match in _CUT.finditer(text)]):
             return
@@ -85,11 +85,11 @@ class Masker:
             for start in _places(value[:_SHORTEST_PIECE], text):
                 for end in starts[bisect_left(starts, start + _SHORTEST_PIECE) :][:1]:
                     if end - start < len(value) and value.startswith(text[start:end]):
-                        yield Span(start, end, name)
+                        yield SecretSpan(start, end, name)
             for last in _places(value[-_SHORTEST_PIECE:], text):
                 end, before = last + _SHORTEST_PIECE, bisect_right(ends, last)
                 if before and end - (start := ends[before - 1]) < len(value) and value.endswith(text[start:end]):
-                    yield Span(start, end, name)
+                    yield SecretSpan(start, end, name)
 
 
 class MaskedStream:
@@ -127,12 +127,12 @@ def _places(part: str, text: str, start: int = 0, end: int | None = None) -> Ite
         start += 1
 
 
-def _mask(text: str, span: Span) -> str:
+def _mask(text: str, span: SecretSpan) -> str:
     digest = hashlib.blake2b(ascii(text[span.start : span.end]).encode(), key=_SALT, digest_size=3).hexdigest()
     return f"[masked:{re.sub(r'[^A-Za-z0-9_.-]', '_', span.name)[:60] or 'secret'}:{digest}]"
 
 
-def _masked(text: str, spans: Iterable[Span], start: int, end: int) -> str:
+def _masked(text: str, spans: Iterable[SecretSpan], start: int, end: int) -> str:
     parts: list[str] = []
     for span in spans:
         if span.end > start and span.start < end:

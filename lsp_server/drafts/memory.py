@@ -17,9 +17,9 @@ from lsp_server.drafts.draft import Change, Draft
 from lsp_server.drafts.edits import Edit, apply_edits
 from lsp_server.drafts.files import File, read_file
 from lsp_server.drafts.renames import moved
-from lsp_server.drafts.text import readable, split_lines
 from lsp_server.drafts.view import View, as_saved, relative
 from lsp_server.protocol import limits
+from lsp_server.protocol.text import readable, split_lines
 
 _WORD = re.compile(r"""'([^'\n]+)'|"([^"\n]+)"|([^\s'"<>|;&(),=]+)""")
 _QUOTED_FILE = re.compile(r"^(?:\+\+\+ b/(.+)|==> (.+) <==|([^:\n]+):.*)$", re.MULTILINE)  # by diff, head and grep
@@ -32,7 +32,7 @@ class Unknown(Enum):
 
 
 @frozen
-class Moment:
+class StartingPoint:
     """What a view held in memory at some time. Taking one copies nothing."""
 
     time_ns: int = Factory(time.time_ns)
@@ -40,17 +40,17 @@ class Moment:
     drafts: tuple[Mapping[str, Change], ...] = ()  # the nearest ancestor's first
     files: Mapping[Path, File] = Factory(dict)
     handed_down: Mapping[str, File | None] = Factory(dict)  # as the parent believed them: its prompt may quote any
-    earlier: "Moment | None" = None  # when the parent began
+    earlier: "StartingPoint | None" = None  # when the parent began
 
     @classmethod
-    def of(cls, buffers: Mapping[Path, Buffer], parent: View | None) -> "Moment":
+    def of(cls, buffers: Mapping[Path, Buffer], parent: View | None) -> "StartingPoint":
         drafts = []
         while isinstance(parent, Draft):
             drafts.append(parent.changes)
             parent = parent.parent
         return cls(buffers=buffers, drafts=tuple(drafts))
 
-    def holding(self, paths: Iterable[tuple[Path, str]]) -> "Moment":
+    def holding(self, paths: Iterable[tuple[Path, str]]) -> "StartingPoint":
         """With these files read now, since the disk may not keep them. Each is a root and a path."""
         found = {root / path: self.read(root, path) for root, path in paths}
         return evolve(self, files={real: file for real, file in found.items() if isinstance(file, File)})
@@ -79,7 +79,7 @@ class Moment:
 class Memory:
     """`draft.seen` has what the model read whole or wrote. This adds what it may have seen in any other way."""
 
-    def __init__(self, draft: Draft, start: Moment) -> None:
+    def __init__(self, draft: Draft, start: StartingPoint) -> None:
         self.start = start
         self.spelled = ""  # the arguments of the call in flight
         self._draft = draft
@@ -99,7 +99,7 @@ class Memory:
                 return known[path]
         return self.start.read(self._draft.root, path)
 
-    def hand_down(self, start: Moment) -> Moment:
+    def hand_down(self, start: StartingPoint) -> StartingPoint:
         """For a child that begins then."""
         known = self._glimpsed | self._draft.seen if self._in_round is None else dict(self._in_round)
         return evolve(start, handed_down=known, earlier=self.start)

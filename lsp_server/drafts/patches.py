@@ -8,7 +8,7 @@ from attrs import frozen
 from lsp_server.drafts.draft import Change
 from lsp_server.drafts.edits import Edit, edits_between
 from lsp_server.drafts.files import File
-from lsp_server.drafts.text import readable, split_lines
+from lsp_server.protocol.text import readable, split_lines
 
 
 @frozen

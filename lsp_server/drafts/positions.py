@@ -7,7 +7,7 @@ from typing import Literal
 from attrs import frozen
 
 from lsp_server.drafts.diff import diff
-from lsp_server.drafts.text import bare, split_lines
+from lsp_server.protocol.text import bare, split_lines
 from lsp_server.protocol.types import Position, Range
 
 Encoding = Literal["utf-8", "utf-16", "utf-32"]

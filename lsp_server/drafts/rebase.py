@@ -13,7 +13,7 @@ from lsp_server.drafts.files import File
 from lsp_server.drafts.git import is_mergeable
 from lsp_server.drafts.merge import Fit, Placement, place_edits
 from lsp_server.drafts.patches import FilePatch, LinePatch, ModePatch, Patch, RenamePatch, sides
-from lsp_server.drafts.text import readable, split_lines, with_line_ends
+from lsp_server.protocol.text import readable, split_lines, with_line_ends
 
 
 class Where(NamedTuple):

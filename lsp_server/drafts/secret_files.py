@@ -12,11 +12,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from lsp_server.config.folders import Homes
+from lsp_server.config.folders import UserDirs
 from lsp_server.drafts.secret_values import Secret, in_secret_file, in_settings
 from lsp_server.drafts.secrets import is_secret
-from lsp_server.drafts.text import with_line_ends
 from lsp_server.protocol import limits
+from lsp_server.protocol.text import with_line_ends
 
 _LIBRARIES = frozenset({".git", ".hg", ".svn", ".jj", "node_modules", "site-packages", "__pycache__"})
 _MARKS_OF_A_CACHE = frozenset({"pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"})
@@ -94,7 +94,7 @@ def own_files(root: Path) -> list[Path]:
 
 def nearby_files(root: Path, environ: Mapping[str, str]) -> list[Path]:
     """Where other projects usually are: beside the workspace, and in the home folder. The nearest come first."""
-    tops = dict.fromkeys([root.parent, Homes.of(environ).user.resolve()])
+    tops = dict.fromkeys([root.parent, UserDirs.of(environ).user.resolve()])
     found = (file for top in tops if not _is_shared(top) for file in _finder(top, True).files())
     return [file for file in dict.fromkeys(found) if not file.is_relative_to(root)]
 
@@ -103,7 +103,7 @@ def foreign_files(root: Path, environ: Mapping[str, str]) -> list[Path]:
     """The real paths of the nearby files that hold a secret, and that this project's programs have no use for."""
     if not (found := [file for file in nearby_files(root, environ) if secrets_of(file)]):
         return []
-    home = Homes.of(environ).user.resolve()
+    home = UserDirs.of(environ).user.resolve()
     above = (folder for folder in (root, *root.parents) if folder != home and os.path.lexists(folder / ".git"))
     project, linked = next(above, root), {file.resolve() for file in own_files(root) if file.is_symlink()}
     real = (file.resolve() for file in found if not root.is_relative_to(file.parent))  # dotenv looks upwards

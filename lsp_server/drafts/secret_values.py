@@ -74,26 +74,28 @@ class Secret(NamedTuple):
     anywhere: bool = True  # else it could be an ordinary word, and counts only beside its name
 
 
-class Span(NamedTuple):
+class SecretSpan(NamedTuple):
     start: int
     end: int
     name: str
 
 
-def evident_in(text: str) -> Iterator[Span]:
+def evident_in(text: str) -> Iterator[SecretSpan]:
     """Secrets that show what they are, whether or not we know them: an old key in a diff, a password in a URL."""
     for match in _URL_PASSWORD.finditer(text):
         if not _is_plain(match[1]) and (match[0].endswith("@") or not match[1].isdigit()):
-            yield Span(*match.span(1), "password")
-    yield from (Span(*match.span(1), "password") for match in _DSN_PASSWORD.finditer(text) if not _is_plain(match[1]))
-    yield from (Span(*match.span(), "token") for match in _JWT.finditer(text))
+            yield SecretSpan(*match.span(1), "password")
+    yield from (
+        SecretSpan(*match.span(1), "password") for match in _DSN_PASSWORD.finditer(text) if not _is_plain(match[1])
+    )
+    yield from (SecretSpan(*match.span(), "token") for match in _JWT.finditer(text))
     for match in _KEY_BEGINS.finditer(text):
         yield from _key_lines(text, match.end())
     for name, pattern in _IF_GENERATED.items():
-        yield from (Span(*match.span(1), name) for match in pattern.finditer(text) if _looks_generated(match[1]))
+        yield from (SecretSpan(*match.span(1), name) for match in pattern.finditer(text) if _looks_generated(match[1]))
     for match in _VARIABLE.finditer(text):
         if _names_a_secret(match[1]) and _looks_generated(match[2]) and not _is_plain(match[2]):
-            yield Span(*match.span(2), match[1])
+            yield SecretSpan(*match.span(2), match[1])
 
 
 def in_variables(variables: Iterable[tuple[str, str]]) -> frozenset[Secret]:
@@ -126,7 +128,7 @@ def is_word_like(value: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z _.-]+", value)) and not _looks_generated(value)
 
 
-def _key_lines(text: str, start: int) -> Iterator[Span]:
+def _key_lines(text: str, start: int) -> Iterator[SecretSpan]:
     """Line by line, so that what is around them stays. Code that only mentions the heading has none."""
     follows_full_line = False
     for match in _KEY_LINE.finditer(text, start):
@@ -134,7 +136,7 @@ def _key_lines(text: str, start: int) -> Iterator[Span]:
             return
         is_full = len(match[0]) >= _FULL_KEY_LINE
         if is_full or (follows_full_line and len(match[0]) % 4 == 0 and not match[0].isdigit()):
-            yield Span(*match.span(), "private_key")
+            yield SecretSpan(*match.span(), "private_key")
             start, follows_full_line = match.end(), is_full
 
 

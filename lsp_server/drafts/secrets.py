@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from lsp_server.config.folders import Homes, config_folder, state_folder
+from lsp_server.config.folders import UserDirs, config_folder, state_folder
 
 _SECRET_NAME = re.compile(
     r"""
@@ -54,13 +54,13 @@ def is_secret(path: str) -> bool:
 
 def credential_stores(environ: Mapping[str, str]) -> list[Path]:
     """Files and folders, which may not exist and may be links. Touches no disk."""
-    homes = Homes.of(environ)
-    ours = dict.fromkeys([homes.config, homes.state, config_folder(), state_folder()])
+    dirs = UserDirs.of(environ)
+    ours = dict.fromkeys([dirs.config, dirs.state, config_folder(), state_folder()])
     named = Path(environ.get("HISTFILE", ""))
     return [
         *ours,
         *logins(environ),
-        *(homes.user / name for name in _HISTORIES_IN_HOME.split()),
+        *(dirs.user / name for name in _HISTORIES_IN_HOME.split()),
         *([named] if named.is_absolute() and not named.is_relative_to("/dev") else []),
         *(folder / name for folder in _agents_folders(environ) for name in _AGENTS_HISTORIES),
     ]
@@ -68,7 +68,7 @@ def credential_stores(environ: Mapping[str, str]) -> list[Path]:
 
 def logins(environ: Mapping[str, str]) -> list[Path]:
     """The stores in which other programs keep their keys."""
-    home, config = Homes.of(environ).user, _config(environ)
+    home, config = UserDirs.of(environ).user, _config(environ)
     return [
         *(home / name for name in _STORES_IN_HOME.split()),
         *(config / name for name in _STORES_IN_CONFIG),
@@ -78,7 +78,7 @@ def logins(environ: Mapping[str, str]) -> list[Path]:
 
 def startup_files(environ: Mapping[str, str]) -> list[Path]:
     """The shell's own. They are often links into a repository of dotfiles, where they are ordinary files."""
-    home = Homes.of(environ).user
+    home = UserDirs.of(environ).user
     zsh = dict.fromkeys([home, home / environ.get("ZDOTDIR", "")])
     return [
         *(home / name for name in _STARTUP_IN_HOME.split()),
@@ -88,11 +88,11 @@ def startup_files(environ: Mapping[str, str]) -> list[Path]:
 
 
 def _config(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("XDG_CONFIG_HOME") or Homes.of(environ).user / ".config")
+    return Path(environ.get("XDG_CONFIG_HOME") or UserDirs.of(environ).user / ".config")
 
 
 def _agents_folders(environ: Mapping[str, str]) -> list[Path]:
-    both = Homes.of(environ), Homes.of({"HOME": environ.get("HOME", "")})
+    both = UserDirs.of(environ), UserDirs.of({"HOME": environ.get("HOME", "")})
     return list(dict.fromkeys(folder for each in both for folder in (each.codex, each.atomcode, each.claude)))
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from lsp_server.drafts.diff import Span, diff
 from lsp_server.drafts.files import File
-from lsp_server.drafts.text import decode, readable
+from lsp_server.protocol.text import decode, readable
 from lsp_server.protocol.visible import visible
 
 _CONTEXT = 3

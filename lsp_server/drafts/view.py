@@ -8,7 +8,7 @@ from typing import Protocol
 from lsp_server.drafts.buffers import Buffer, Buffers
 from lsp_server.drafts.encodings import as_on_disk
 from lsp_server.drafts.files import File, FileTooLarge, read_file
-from lsp_server.drafts.text import line_ends, readable, with_line_ends
+from lsp_server.protocol.text import line_ends, readable, with_line_ends
 
 _MOST_LINKS = 40
 

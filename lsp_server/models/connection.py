@@ -11,12 +11,12 @@ import httpx2
 
 from lsp_server import __version__
 from lsp_server.config.settings import Provider
+from lsp_server.models.api_formats.exchange import Exchange, Json
 from lsp_server.models.faults import StreamError, Transient, classify
-from lsp_server.models.gate import Gate
 from lsp_server.models.messages import ModelError
 from lsp_server.models.providers import host_of, is_loopback
+from lsp_server.models.rate_limiter import RateLimiter
 from lsp_server.models.transport import LIMITS, transport_for, trusted_certificates
-from lsp_server.models.wires.wire import Exchange, Json
 from lsp_server.protocol.limits import MESSAGE_BYTES, MIB
 from lsp_server.protocol.visible import one_line
 
@@ -26,13 +26,13 @@ _TAIL_SECONDS = 2  # for the usage and the end of the body, once the reply is ov
 _SHORTEST_SECRET = 6  # a shorter key is a placeholder, and hiding it would garble the error
 
 
-class Connection:
+class ProviderConnection:
     """Creating one and `load_sdk` are slow, and belong in a thread."""
 
     def __init__(self, provider_id: str, provider: Provider, environ: Mapping[str, str]) -> None:
         self.provider, self.who = provider, f"The provider {provider_id}"
         self.url = self._checked_url(provider_id)
-        self.gate = Gate(provider_id)
+        self.limiter = RateLimiter(provider_id)
         key = (provider.api_key or environ.get(provider.env_key or "", "")).strip()
         if provider.env_key and not key:
             raise ModelError(

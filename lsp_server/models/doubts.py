@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from lsp_server.config.naming import Doubt
 from lsp_server.config.settings import VENDORS
 from lsp_server.config.spelling import near_word
-from lsp_server.models.catalogue import Catalogue, ModelChoice
+from lsp_server.models.catalog import ModelCatalog, ModelChoice
 from lsp_server.models.providers import (
     LOCAL,
     find_provider,
@@ -14,7 +14,7 @@ from lsp_server.models.providers import (
     is_vendors_host,
     vendor_by_name,
 )
-from lsp_server.protocol.errors import WrongMoment
+from lsp_server.protocol.errors import InvalidState
 from lsp_server.protocol.visible import one_line
 from lsp_server.roles.role import Role
 
@@ -22,60 +22,60 @@ _ADDRESS_VARIABLES = ("BASE_URL", "API_BASE", "API_BASE_URL", "API_URL", "API_HO
 
 
 def check_choice(
-    catalogue: Catalogue, choice: ModelChoice, role: Role, requested: str | None, parent: ModelChoice | None
+    catalog: ModelCatalog, choice: ModelChoice, role: Role, requested: str | None, parent: ModelChoice | None
 ) -> None:
-    settings = catalogue.settings
+    settings = catalog.settings
     if parent and parent.provider == choice.provider:  # the thread is there already
         doubts = list(role.doubts)
     else:
-        doubts = [*settings.naming.doubts, *role.doubts, *_in_environment(catalogue, choice)]
+        doubts = [*settings.naming.doubts, *role.doubts, *_in_environment(catalog, choice)]
     is_roles = role.model_provider == choice.provider
-    if is_roles and catalogue.is_own(choice.provider):
+    if is_roles and catalog.is_own(choice.provider):
         doubts = [doubt for doubt in doubts if doubt.about == "address" or doubt in role.doubts]
     names = settings.naming.users_model or settings.model, requested, role.model
     entries = (settings.models.get(name or "") for name in names)
     if is_roles or settings.model_provider or any(entry and entry.provider == choice.provider for entry in entries):
         doubts = [doubt for doubt in doubts if doubt.about not in ("guess", "key") or doubt in role.doubts]
     elif not (parent and parent.provider == choice.provider):
-        doubts += _in_name(catalogue, choice)
-    check_doubts(catalogue, doubts, choice)
+        doubts += _in_name(catalog, choice)
+    check_doubts(catalog, doubts, choice)
 
 
-def check_doubts(catalogue: Catalogue, doubts: Iterable[Doubt], choice: ModelChoice | None) -> None:
+def check_doubts(catalog: ModelCatalog, doubts: Iterable[Doubt], choice: ModelChoice | None) -> None:
     """Without a choice, a doubt is the likely reason why there is none."""
     for doubt in doubts:
-        if choice is None or _rules_out(catalogue, doubt, choice):
+        if choice is None or _rules_out(catalog, doubt, choice):
             cause = f"{one_line(doubt.source, 300)}: {one_line(doubt.message, 500)}".rstrip(".?")
             held = f"Nothing was sent to {choice.provider}, since" if choice else "Nothing was sent, since"
-            raise WrongMoment("providerUnclear", f"{held} it is not clear which provider you meant. {cause}.")
+            raise InvalidState("providerUnclear", f"{held} it is not clear which provider you meant. {cause}.")
 
 
-def _rules_out(catalogue: Catalogue, doubt: Doubt, choice: ModelChoice) -> bool:
+def _rules_out(catalog: ModelCatalog, doubt: Doubt, choice: ModelChoice) -> bool:
     provider = choice.provider
-    if is_embedded(provider, catalogue.settings) and (catalogue.embedded_only or doubt.about != "address"):
+    if is_embedded(provider, catalog.settings) and (catalog.embedded_only or doubt.about != "address"):
         return False
-    if provider == doubt.provider or ((doubt.spares_own or doubt.about == "guess") and catalogue.is_own(provider)):
+    if provider == doubt.provider or ((doubt.spares_own or doubt.about == "guess") and catalog.is_own(provider)):
         return False
     match doubt.about:
         case "address":
             return doubt.subject in (None, provider) and provider not in doubt.settled
         case "model":
-            return doubt.subject in (choice.id, catalogue.settings.model)
+            return doubt.subject in (choice.id, catalog.settings.model)
         case "key":
-            entry = catalogue.settings.models.get(choice.id)
-            return provider in VENDORS and not catalogue.has_address(provider) and not (entry and entry.provider)
+            entry = catalog.settings.models.get(choice.id)
+            return provider in VENDORS and not catalog.has_address(provider) and not (entry and entry.provider)
     if doubt.model is None:
         return True
-    if listed := catalogue.listed(doubt.model):
+    if listed := catalog.listed(doubt.model):
         return listed.provider != provider
     is_harmless = doubt.model == "inherit" or vendor_by_name(doubt.model.partition("[")[0].lower())
-    return not is_harmless and (doubt.model == LOCAL or bool(catalogue.vendor(provider)))
+    return not is_harmless and (doubt.model == LOCAL or bool(catalog.vendor(provider)))
 
 
-def _in_environment(catalogue: Catalogue, choice: ModelChoice) -> Iterator[Doubt]:
+def _in_environment(catalog: ModelCatalog, choice: ModelChoice) -> Iterator[Doubt]:
     """An address that was set for a vendor, while code would go to a vendor's own host."""
-    settings, environ, vendor = catalogue.settings, catalogue.environ, choice.provider
-    if vendor not in VENDORS or catalogue.has_address(vendor) or environ.get(f"{vendor.upper()}_BASE_URL"):
+    settings, environ, vendor = catalog.settings, catalog.environ, choice.provider
+    if vendor not in VENDORS or catalog.has_address(vendor) or environ.get(f"{vendor.upper()}_BASE_URL"):
         return
     spellings = [f"{vendor}_{ending}" for ending in _ADDRESS_VARIABLES]
     for name, value in environ.items():
@@ -92,10 +92,10 @@ def _in_environment(catalogue: Catalogue, choice: ModelChoice) -> Iterator[Doubt
             yield Doubt("environment", f"{other.upper()}_BASE_URL is set; choose with model_provider", "key")
 
 
-def _in_name(catalogue: Catalogue, choice: ModelChoice) -> Iterator[Doubt]:
+def _in_name(catalog: ModelCatalog, choice: ModelChoice) -> Iterator[Doubt]:
     """With no provider named, a model that is not a vendor's is no reason to send code to one."""
-    provider = find_provider(choice.provider, catalogue.settings, catalogue.environ)
-    for named in filter(None, [choice, catalogue.users_own]):
+    provider = find_provider(choice.provider, catalog.settings, catalog.environ)
+    for named in filter(None, [choice, catalog.users_own]):
         # An address in OPENAI_BASE_URL may well serve open weights, but not under Ollama's names.
         is_elsewhere = provider and (is_vendors_host(provider) or is_local_servers_name(named.name))
         if is_elsewhere and not vendor_by_name(named.name):

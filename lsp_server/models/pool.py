@@ -13,10 +13,11 @@ from attrs import evolve
 
 from lsp_server.config.settings import ModelEntry, Provider, Settings
 from lsp_server.models import probes
-from lsp_server.models.catalogue import Catalogue, ModelChoice
+from lsp_server.models.api_formats.exchange import Target
+from lsp_server.models.catalog import ModelCatalog, ModelChoice
 from lsp_server.models.memo import Memo
 from lsp_server.models.messages import Host, Model, ModelError
-from lsp_server.models.probes import OLLAMA_DEFAULT_WINDOW, Abilities
+from lsp_server.models.probes import OLLAMA_DEFAULT_WINDOW, ModelCapabilities
 from lsp_server.models.providers import (
     OLLAMA_PORT,
     assumed_window,
@@ -27,11 +28,10 @@ from lsp_server.models.providers import (
     vendor_of,
 )
 from lsp_server.models.served_model import ServedModel
-from lsp_server.models.wires.wire import Target
 from lsp_server.roles.role import Role
 
 if TYPE_CHECKING:
-    from lsp_server.models.connection import Connection
+    from lsp_server.models.connection import ProviderConnection
     from lsp_server.models.embedded.service import EmbeddedModel
 
 _PROBE_LIFETIME = 60  # seconds; people restart their servers with other models
@@ -41,9 +41,9 @@ _EMBEDDED_IDLE_MS = 3_600_000  # on a slow CPU, a long prompt and the queue befo
 class ModelPool:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
-        self._connections: Memo[Connection] = Memo()
+        self._connections: Memo[ProviderConnection] = Memo()
         self._sdks: Memo[bool] = Memo()
-        self._abilities: Memo[Abilities | None] = Memo(_PROBE_LIFETIME)
+        self._capabilities: Memo[ModelCapabilities | None] = Memo(_PROBE_LIFETIME)
         self._names: Memo[list[str]] = Memo(_PROBE_LIFETIME)
         self._embedded: EmbeddedModel | None = None
 
@@ -67,19 +67,19 @@ class ModelPool:
         """Adds what only a server can tell: a model if none is set, and who has one that is only named."""
         if parent is None:
             settings = await self._with_current_model(settings)
-        catalogue = Catalogue(settings, self._environ)
-        current, wanted = parent or catalogue.current(), role.model if role and role.model != "inherit" else None
+        catalog = ModelCatalog(settings, self._environ)
+        current, wanted = parent or catalog.current(), role.model if role and role.model != "inherit" else None
         found: dict[str, str] = {}
         if role and (provider_id := role.model_provider):
             is_there = current and current.provider == provider_id
-            if not (wanted or requested or is_there or catalogue.default_on(provider_id)):
+            if not (wanted or requested or is_there or catalog.default_on(provider_id)):
                 found = dict.fromkeys((await self._model_names(provider_id, settings))[:1], provider_id)
-        elif current and not catalogue.embedded_only:
+        elif current and not catalog.embedded_only:
             for name in filter(None, [requested, wanted]):
-                if name in settings.models or catalogue.served(name, current):
+                if name in settings.models or catalog.served(name, current):
                     continue
                 may_be_local = not vendor_by_name(name) and (name == wanted or not settings.model_provider)
-                if may_be_local and catalogue.vendor(current.provider) and await self._has("ollama", name, settings):
+                if may_be_local and catalog.vendor(current.provider) and await self._has("ollama", name, settings):
                     found[name] = "ollama"
                 elif name == wanted and await self._has(current.provider, name, settings):
                     found[name] = current.provider
@@ -87,21 +87,21 @@ class ModelPool:
         return evolve(settings, models=settings.models | entries) if entries else settings
 
     async def _with_current_model(self, settings: Settings) -> Settings:
-        catalogue = Catalogue(settings, self._environ)
-        current = catalogue.users_own or catalogue.current()
+        catalog = ModelCatalog(settings, self._environ)
+        current = catalog.users_own or catalog.current()
         if current is None:
             provider_id = settings.model_provider or "ollama"
             names = await self._model_names(provider_id, settings)
             return evolve(settings, model=names[0], model_provider=provider_id) if names else settings
         is_named = settings.model_provider or settings.models.get(current.id, ModelEntry()).provider
-        is_guess = current.provider == "openai" and not (is_named or catalogue.has_address("openai"))
+        is_guess = current.provider == "openai" and not (is_named or catalog.has_address("openai"))
         if is_guess and not vendor_by_name(current.name) and await self._has("ollama", current.name, settings):
             return evolve(settings, model_provider="ollama")
         return settings
 
     async def warm(self, settings: Settings) -> None:
         """Does the slow imports ahead of the first request. It sends nothing."""
-        current = Catalogue(settings, self._environ).current()
+        current = ModelCatalog(settings, self._environ).current()
         if current and (provider := find_provider(current.provider, settings, self._environ)):
             with suppress(ModelError):  # the first agent reports it
                 await self._load_sdk(await self._connect(current.provider, provider))
@@ -129,7 +129,7 @@ class ModelPool:
             connection, target, window, entry.tool_calls or found.tool_calls or "native", found.is_ollama
         )
 
-    async def _start_embedded(self, settings: Settings, host: Host) -> tuple[Provider, Abilities]:
+    async def _start_embedded(self, settings: Settings, host: Host) -> tuple[Provider, ModelCapabilities]:
         if self._embedded is None:
             service = await to_thread.run_sync(import_module, "lsp_server.models.embedded.service")
             self._embedded = self._embedded or service.EmbeddedModel(self._environ)
@@ -137,16 +137,18 @@ class ModelPool:
         provider = Provider(
             endpoint.base_url, "chat", api_key=endpoint.api_key, stream_idle_timeout_ms=_EMBEDDED_IDLE_MS
         )
-        return provider, Abilities(endpoint.context_window, endpoint.tool_calls)
+        return provider, ModelCapabilities(endpoint.context_window, endpoint.tool_calls)
 
-    async def _probe(self, choice: ModelChoice, entry: ModelEntry, connection: "Connection", host: Host) -> Abilities:
+    async def _probe(
+        self, choice: ModelChoice, entry: ModelEntry, connection: "ProviderConnection", host: Host
+    ) -> ModelCapabilities:
         if _is_ollama(choice.provider, connection):
-            probe, unanswered = probes.ollama_abilities, Abilities(OLLAMA_DEFAULT_WINDOW, is_ollama=True)
+            probe, unanswered = probes.ollama_capabilities, ModelCapabilities(OLLAMA_DEFAULT_WINDOW, is_ollama=True)
         elif is_self_hosted(connection.provider) and not (entry.context_window and entry.tool_calls):
-            probe, unanswered = probes.server_abilities, Abilities()
+            probe, unanswered = probes.server_capabilities, ModelCapabilities()
         else:
-            return Abilities()
-        found = await self._abilities.get((connection, choice.name), partial(probe, connection, choice.name, host))
+            return ModelCapabilities()
+        found = await self._capabilities.get((connection, choice.name), partial(probe, connection, choice.name, host))
         return found or unanswered
 
     async def _has(self, provider_id: str, name: str, settings: Settings) -> bool:
@@ -163,16 +165,16 @@ class ModelPool:
         list_names = probes.ollama_models if _is_ollama(provider_id, connection) else probes.listed_models
         return await self._names.get(connection, partial(list_names, connection))
 
-    async def _connect(self, provider_id: str, provider: Provider) -> "Connection":
-        def create() -> "Connection":
-            from lsp_server.models.connection import Connection
+    async def _connect(self, provider_id: str, provider: Provider) -> "ProviderConnection":
+        def create() -> "ProviderConnection":
+            from lsp_server.models.connection import ProviderConnection
 
-            return Connection(provider_id, provider, self._environ)
+            return ProviderConnection(provider_id, provider, self._environ)
 
         key = (provider_id, repr(provider), provider.api_key, *provider.http_headers.items())
         return await self._connections.get(key, partial(to_thread.run_sync, create, abandon_on_cancel=True))
 
-    async def _load_sdk(self, connection: "Connection") -> None:
+    async def _load_sdk(self, connection: "ProviderConnection") -> None:
         async def load() -> bool:
             await to_thread.run_sync(connection.load_sdk, abandon_on_cancel=True)
             gc.freeze()  # or each full collection stalls the event loop to walk the SDK's thousands of classes
@@ -181,5 +183,5 @@ class ModelPool:
         await self._sdks.get(connection, load)
 
 
-def _is_ollama(provider_id: str, connection: "Connection") -> bool:
+def _is_ollama(provider_id: str, connection: "ProviderConnection") -> bool:
     return (provider_id == "ollama" and connection.url.host != "ollama.com") or connection.url.port == OLLAMA_PORT

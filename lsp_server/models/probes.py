@@ -9,40 +9,40 @@ from lsp_server.config.settings import ToolCalls
 from lsp_server.models.messages import Host
 
 if TYPE_CHECKING:
-    from lsp_server.models.connection import Connection
+    from lsp_server.models.connection import ProviderConnection
 
 OLLAMA_DEFAULT_WINDOW = 4096
 _LOAD_SECONDS = 300
 
 
 @frozen
-class Abilities:
+class ModelCapabilities:
     context_window: int | None = None
     tool_calls: ToolCalls | None = None
     is_ollama: bool = False
 
 
-async def server_abilities(connection: "Connection", name: str, host: Host) -> Abilities | None:
+async def server_capabilities(connection: "ProviderConnection", name: str, host: Host) -> ModelCapabilities | None:
     """For a server of unknown make. None if it does not answer."""
     props = await connection.look_up("/props")
     if props is None:
         return None
     if not props:
         is_ollama = _at(await connection.look_up("/api/version"), "version")
-        return await ollama_abilities(connection, name, host) if is_ollama else Abilities()
+        return await ollama_capabilities(connection, name, host) if is_ollama else ModelCapabilities()
     has_tools = _at(props, "chat_template_caps", "supports_tools")
     window = _count(_at(props, "default_generation_settings", "n_ctx"))
-    return Abilities(window, "text" if has_tools is False else None)
+    return ModelCapabilities(window, "text" if has_tools is False else None)
 
 
-async def ollama_abilities(connection: "Connection", name: str, host: Host) -> Abilities | None:
+async def ollama_capabilities(connection: "ProviderConnection", name: str, host: Host) -> ModelCapabilities | None:
     """Only a loaded model shows the window in force, which may be far below the one it was trained for."""
     shown = await connection.look_up("/api/show", {"model": name}, seconds=10)
     if shown is None:
         return None
     trained = _count(_at(shown, "model_info", f"{_at(shown, 'model_info', 'general.architecture')}.context_length"))
     if shown.get("remote_host"):  # Ollama passes the request on, and cuts nothing
-        return Abilities(trained)
+        return ModelCapabilities(trained)
     window = await _loaded_window(connection, name)
     if window is None and shown:
         host.progress(f"Loading {name} in Ollama")
@@ -56,17 +56,19 @@ async def ollama_abilities(connection: "Connection", name: str, host: Host) -> A
         window = int(stated[1]) if stated else OLLAMA_DEFAULT_WINDOW
         window = min(window, trained or window)
     capabilities = shown.get("capabilities")
-    return Abilities(window, "text" if isinstance(capabilities, list) and "tools" not in capabilities else None, True)
+    return ModelCapabilities(
+        window, "text" if isinstance(capabilities, list) and "tools" not in capabilities else None, True
+    )
 
 
-async def _loaded_window(connection: "Connection", name: str) -> int | None:
+async def _loaded_window(connection: "ProviderConnection", name: str) -> int | None:
     for model in _rows(await connection.look_up("/api/ps"), "models"):
         if is_named(str(model.get("name")), name):
             return _count(model.get("context_length"))
     return None
 
 
-async def ollama_models(connection: "Connection") -> list[str]:
+async def ollama_models(connection: "ProviderConnection") -> list[str]:
     """The best first: models that call tools, then the newest. Those that only embed or run remotely are left out."""
     with_tools, others = [], []
     for model in _rows(await connection.look_up("/api/tags"), "models"):
@@ -83,7 +85,7 @@ async def ollama_models(connection: "Connection") -> list[str]:
     return with_tools + others
 
 
-async def listed_models(connection: "Connection") -> list[str]:
+async def listed_models(connection: "ProviderConnection") -> list[str]:
     path = "/v1/models" if connection.provider.wire_api == "anthropic" else "/models"
     names = (model.get("id") for model in _rows(await connection.look_up(path), "data"))
     return [name for name in names if isinstance(name, str) and "embed" not in name]

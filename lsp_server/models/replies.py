@@ -3,11 +3,11 @@
 import re
 import secrets
 
+from lsp_server.models.api_formats.exchange import Exchange, RawCall
 from lsp_server.models.arguments import parse_arguments, well_formed
 from lsp_server.models.faults import Transient
 from lsp_server.models.messages import ContextOverflow, Message, ModelError, Reasoning, Request, ToolCall
 from lsp_server.models.text_calls import recover_calls
-from lsp_server.models.wires.wire import Exchange, RawCall
 
 _CUT_OFF = "the reply reached the output limit before they ended; do this in smaller steps"
 

@@ -7,21 +7,21 @@ import anyio
 from attrs import define, field
 
 from lsp_server.config.settings import ToolCalls, WireApi
+from lsp_server.models.api_formats.anthropic import AnthropicExchange
+from lsp_server.models.api_formats.chat import ChatExchange
+from lsp_server.models.api_formats.exchange import Exchange, Target
+from lsp_server.models.api_formats.responses import ResponsesExchange
 from lsp_server.models.arguments import well_formed
-from lsp_server.models.concessions import Concessions
+from lsp_server.models.fallbacks import RequestFallbacks
 from lsp_server.models.faults import Rejected, Transient
 from lsp_server.models.messages import ContextOverflow, ModelError, Observer, Reply, Request
 from lsp_server.models.replies import finished_message
 from lsp_server.models.retries import FIRST_DELAY, RATE_LIMIT_PATIENCE, Retries
 from lsp_server.models.tokens import estimate_tokens
-from lsp_server.models.wires.anthropic import AnthropicExchange
-from lsp_server.models.wires.chat import ChatExchange
-from lsp_server.models.wires.responses import ResponsesExchange
-from lsp_server.models.wires.wire import Exchange, Target
 from lsp_server.protocol.types import Usage
 
 if TYPE_CHECKING:
-    from lsp_server.models.connection import Connection
+    from lsp_server.models.connection import ProviderConnection
 
 _EXCHANGES: dict[WireApi, type[Exchange]] = {
     "chat": ChatExchange,
@@ -32,12 +32,12 @@ _EXCHANGES: dict[WireApi, type[Exchange]] = {
 
 @define
 class ServedModel:
-    _connection: "Connection"
+    _connection: "ProviderConnection"
     _target: Target
     context_window: int
     tool_calls: ToolCalls
     _cuts_silently: bool = False
-    _concessions: Concessions = field(factory=Concessions)
+    _fallbacks: RequestFallbacks = field(factory=RequestFallbacks)
 
     async def complete(self, request: Request, observer: Observer) -> Reply:
         if self._cuts_silently:
@@ -48,16 +48,16 @@ class ServedModel:
         waits = _Waits(observer)
         try:
             while True:
-                request = self._concessions.in_request(request)
+                request = self._fallbacks.in_request(request)
                 exchange = wire(self._target, lambda piece: observer.text(well_formed(piece)))
-                body = self._concessions.in_body(exchange.body(request))
-                async with connection.gate.slot(waits.begin):
+                body = self._fallbacks.in_body(exchange.body(request))
+                async with connection.limiter.slot(waits.begin):
                     waits.end()
                     try:
                         await connection.stream(exchange, body)
                         return self._reply(exchange, request, usage)
                     except Rejected as fault:
-                        if not (concession := self._concessions.make(fault, request, body)):
+                        if not (concession := self._fallbacks.make(fault, request, body)):
                             raise
                         observer.restarted(f"{fault} {concession}")
                         continue
@@ -85,10 +85,10 @@ class ServedModel:
             self.context_window = min(self.context_window, fault.window)
         if not isinstance(fault, Transient):
             raise fault
-        gate = self._connection.gate
-        crowded = fault.kind in ("rateLimit", "overloaded") and gate.narrow()
+        limiter = self._connection.limiter
+        crowded = fault.kind in ("rateLimit", "overloaded") and limiter.narrow()
         if fault.kind == "rateLimit" and (fault.retry_after or 0) <= RATE_LIMIT_PATIENCE:
-            gate.cool_down(fault.retry_after or FIRST_DELAY)
+            limiter.cool_down(fault.retry_after or FIRST_DELAY)
         if not request.retry:
             raise fault
         return retries.delay_after(fault, crowded)

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from lsp_server.models.api_formats.exchange import RawCall, as_text
 from lsp_server.models.messages import ToolSpec
-from lsp_server.models.wires.wire import RawCall, as_text
 
 _CLOSERS = {
     "<tool_call>": "</tool_call>",

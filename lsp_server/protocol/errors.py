@@ -1,7 +1,7 @@
 """Refusals: each has the JSON-RPC code, a message that names the cause, and a stable `reason`."""
 
 
-class Refusal(Exception):
+class RequestError(Exception):
     code = -32803
 
     def __init__(self, reason: str, message: str) -> None:
@@ -9,17 +9,17 @@ class Refusal(Exception):
         self.reason = reason
 
 
-class BadParams(Refusal):
+class BadParams(RequestError):
     """The request can never succeed as written."""
 
     code = -32602
 
 
-class WrongMoment(Refusal):
+class InvalidState(RequestError):
     """A valid request that cannot be served now."""
 
 
-class StaleRevision(Refusal):
+class StaleRevision(RequestError):
     """The client decided on a proposal that has changed since."""
 
     code = -32801

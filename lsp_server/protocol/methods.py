@@ -6,7 +6,7 @@ from attrs import frozen
 
 from lsp_server.protocol.types import (
     Agent,
-    AgentState,
+    AgentStatus,
     Approval,
     ApprovalAnswer,
     ApprovalPolicy,
@@ -40,7 +40,7 @@ class AgentList:
 
 @frozen
 class ListParams:
-    states: tuple[AgentState, ...] | None = None
+    states: tuple[AgentStatus, ...] | None = None
     """All but `closed` if left out."""
     limit: int | None = None
     """Only the newest."""

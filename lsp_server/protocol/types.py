@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from attrs import frozen
 
-AgentState = Literal["awaitingApproval", "queued", "running", "completed", "failed", "interrupted", "closed"]
+AgentStatus = Literal["awaitingApproval", "queued", "running", "completed", "failed", "interrupted", "closed"]
 StopReason = Literal["done", "maxRounds", "repetition", "budget", "denied", "stopped", "restart", "error"]
 HunkState = Literal["pending", "conflicted", "applied", "rejected"]
 FileKind = Literal["create", "modify", "delete", "rename"]
@@ -17,7 +17,7 @@ Permission = Literal["explore", "worker", "inherit"]
 SandboxMode = Literal["read-only", "workspace-write", "danger-full-access"]
 ApprovalPolicy = Literal["untrusted", "on-request", "never"]
 
-ACTIVE_STATES: tuple[AgentState, ...] = ("awaitingApproval", "queued", "running")
+ACTIVE_STATES: tuple[AgentStatus, ...] = ("awaitingApproval", "queued", "running")
 
 
 @frozen
@@ -130,7 +130,7 @@ class Agent:
     name: str
     role: str
     prompt: str
-    state: AgentState
+    state: AgentStatus
     """The first three are active."""
     activity: str | None
     """What it is doing now, in a few words."""
@@ -186,7 +186,7 @@ class Event:
     arguments: dict[str, Any] | None = None
     is_error: bool | None = None
     """Of a `toolResult` or a `notice`; or of a `message` in which the server reports a failed check to the agent."""
-    state: AgentState | None = None
+    state: AgentStatus | None = None
     approval_id: str | None = None
     decision: Decision | None = None
     """Of an `approval`, once it is answered."""

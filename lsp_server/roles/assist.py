@@ -22,7 +22,7 @@ _MOST_FINDINGS = 200
 
 
 @frozen
-class Finding:
+class RoleProblem:
     line: int  # from 0
     message: str
     is_error: bool
@@ -54,20 +54,20 @@ class Assist:
     def covers(self, path: Path) -> bool:
         return self._subject(path) is not None
 
-    def diagnose(self, path: Path, text: str) -> list[Finding]:
+    def diagnose(self, path: Path, text: str) -> list[RoleProblem]:
         if (subject := self._subject(path)) is None:
             return []
         try:
             text = as_saved(text)
         except Unreadable as error:
-            return [Finding(0, str(error), is_error=True)]
+            return [RoleProblem(0, str(error), is_error=True)]
         if subject.kind == "config" or subject.kind == "atomcode_config":
             faults = self._config_faults(subject, text)
         else:
             faults = self._role_faults(subject, subject.kind, path, text)
         locator = Locator(text if subject.is_toml and faults else "")
         findings = {
-            Finding(
+            RoleProblem(
                 locator.line_of(fault.key) if fault.line is None else fault.line, str(fault), fault.severity == "error"
             )
             for fault in faults[:_MOST_FINDINGS]
@@ -100,14 +100,14 @@ class Assist:
         return _explained(term) if term and "#" not in source[:column] else None
 
     def _subject(self, path: Path) -> _Subject | None:
-        homes = self._configuration.homes
-        personal: dict[Path, Format] = {homes.codex: "codex", homes.config: "codex"}
-        personal |= {homes.atomcode: "atomcode", homes.claude: "claude"}
+        dirs = self._configuration.dirs
+        personal: dict[Path, Format] = {dirs.codex: "codex", dirs.config: "codex"}
+        personal |= {dirs.atomcode: "atomcode", dirs.claude: "claude"}
         for place in path.parents:
             if (kind := personal.get(place) or _FORMATS.get(place.name)) is None:
                 continue
-            folder, parts = homes.user if place in personal else place.parent, path.relative_to(place).parts
-            if parts == (CONFIG_NAME,) and (kind == "codex" or place == homes.atomcode):
+            folder, parts = dirs.user if place in personal else place.parent, path.relative_to(place).parts
+            if parts == (CONFIG_NAME,) and (kind == "codex" or place == dirs.atomcode):
                 return _Subject("config" if kind == "codex" else "atomcode_config", folder, place)
             listed = parts[0] == "agents" and (kind != "atomcode" or len(parts) == 2) and not is_documentation(path)
             if listed and path.suffix.lower() == SUFFIXES[kind]:
@@ -135,7 +135,7 @@ class Assist:
         path = self._resolved(subject) / path.relative_to(subject.place)
         new = RoleFile(path, kind, in_project=not self._configuration.is_personal(subject.place))
         file = next((file for file in reversed(catalog.files) if file.path == path), new)
-        reading = file.read(text, self._configuration.homes.user)
+        reading = file.read(text, self._configuration.dirs.user)
         admit_role(reading, file, catalog.loaded)
         return reading.faults
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from lsp_server.config.faults import Fault, Unreadable, has_error
-from lsp_server.config.slips import in_header
 from lsp_server.config.spelling import same_word
+from lsp_server.config.typos import in_header
 from lsp_server.roles.header import Header, read_header
 from lsp_server.roles.reading import Reading, check_name, first_line
 from lsp_server.roles.role import TOOLS, WRITING_TOOLS, Role

@@ -9,11 +9,11 @@ from attrs import evolve, field, frozen
 
 from lsp_server.config.disk import Disk
 from lsp_server.config.faults import Fault, Unreadable, report
-from lsp_server.config.gate import admit
 from lsp_server.config.loader import OVERRIDES_LABEL, Configuration, Loaded
 from lsp_server.config.naming import Doubt
+from lsp_server.config.project_limits import admit
 from lsp_server.config.settings import Settings
-from lsp_server.config.wishes import Wish
+from lsp_server.config.trust_requests import TrustRequest
 from lsp_server.protocol.types import FileProblems
 from lsp_server.roles.built_in import DELEGATORS, built_in_roles, external_role
 from lsp_server.roles.discovery import Discovery, RoleFile
@@ -24,7 +24,7 @@ from lsp_server.roles.role import Role
 
 
 @frozen
-class Catalog:
+class RoleCatalog:
     loaded: Loaded
     roles: Mapping[str, Role]
     problems: tuple[FileProblems, ...] = ()
@@ -34,15 +34,15 @@ class Catalog:
         folded = name.casefold()
         return self.roles.get(name) or next((role for role in self.roles.values() if _folded(role) == folded), None)
 
-    def wishes(self, *roles: Role) -> list[Wish]:
+    def trust_requests(self, *roles: Role) -> list[TrustRequest]:
         """What the project's config and these roles ask for that needs trust."""
-        return [*self.loaded.wishes, *(wish for role in roles for wish in role.wishes)]
+        return [*self.loaded.trust_requests, *(request for role in roles for request in role.trust_requests)]
 
-    def withheld(self, *roles: Role) -> list[Wish]:
-        return [wish for wish in self.wishes(*roles) if not self.loaded.trust.allows(wish)]
+    def withheld(self, *roles: Role) -> list[TrustRequest]:
+        return [request for request in self.trust_requests(*roles) if not self.loaded.trust.allows(request)]
 
     def gated(self, role: Role) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(wish.line for wish in self.withheld(role)))
+        return tuple(dict.fromkeys(request.line for request in self.withheld(role)))
 
     def settings_for(self, role: Role, inherited: Settings) -> Settings:
         """The sandbox mode, model, effort and provider are fields of the role, and are not applied here."""
@@ -54,17 +54,17 @@ class Roles:
 
     def __init__(self, configuration: Configuration) -> None:
         self.configuration = configuration
-        self._cache: dict[Path, tuple[Disk, Catalog]] = {}
+        self._cache: dict[Path, tuple[Disk, RoleCatalog]] = {}
         self._lock = threading.Lock()
 
-    def load(self, folder: Path) -> Catalog:
+    def load(self, folder: Path) -> RoleCatalog:
         with self._lock:
             loaded = self.configuration.load(folder)
             cached = self._cache.get(folder)
             if cached is None or cached[1].loaded is not loaded or not cached[0].unchanged():
                 disk = Disk()
                 cached = self._cache[folder] = disk, self._load(disk, loaded)
-                loaded.trust.adopt(cached[1].wishes(*cached[1].roles.values()))
+                loaded.trust.adopt(cached[1].trust_requests(*cached[1].roles.values()))
             return cached[1]
 
     def known_file(self, path: Path) -> tuple[Path, RoleFile] | None:
@@ -72,7 +72,7 @@ class Roles:
         files = ((folder, file) for folder, (_, catalog) in self._cache.copy().items() for file in catalog.files)
         return next(((folder, file) for folder, file in files if file.path == path and file.has_text), None)
 
-    def _load(self, disk: Disk, loaded: Loaded) -> Catalog:
+    def _load(self, disk: Disk, loaded: Loaded) -> RoleCatalog:
         discovery = Discovery(self.configuration, loaded, disk)
         files = tuple(discovery.files())
         roles = dict(built_in_roles())
@@ -104,14 +104,16 @@ class Roles:
         for agent in loaded.settings.subagent.external:
             if agent.enabled:
                 roles[agent.name.casefold()] = external_role(agent, _source_of(agent.name, loaded))
-        return Catalog(loaded, {role.name: role for _, role in sorted(roles.items())}, report(discovery.faults), files)
+        return RoleCatalog(
+            loaded, {role.name: role for _, role in sorted(roles.items())}, report(discovery.faults), files
+        )
 
     def _read(self, disk: Disk, file: RoleFile) -> tuple[Reading, str | None]:
         try:
             text = (disk.read(file.path) or "") if file.has_text else ""
         except Unreadable as error:
             return Reading(faults=[error.fault]), error.legible
-        return file.read(text, self.configuration.homes.user), text
+        return file.read(text, self.configuration.dirs.user), text
 
 
 def admit_role(reading: Reading, file: RoleFile, loaded: Loaded) -> Role | None:
@@ -127,9 +129,9 @@ def admit_role(reading: Reading, file: RoleFile, loaded: Loaded) -> Role | None:
         return evolve(role, layer=layer.values, doubts=(*role.doubts, *layer.doubts))
     admitted = admit(layer, loaded.settings, loaded.trust)
     reading.faults.extend(admitted.faults)
-    asked = (wish for wish in admitted.wishes if wish.key[0] not in ONLY_NARROWED)
-    wishes = tuple(evolve(wish, line=f"role {role.name}: {wish.line}") for wish in asked)
-    return evolve(role, layer=admitted.values, wishes=wishes, doubts=(*role.doubts, *admitted.doubts))
+    asked = (request for request in admitted.trust_requests if request.key[0] not in ONLY_NARROWED)
+    trust_requests = tuple(evolve(request, line=f"role {role.name}: {request.line}") for request in asked)
+    return evolve(role, layer=admitted.values, trust_requests=trust_requests, doubts=(*role.doubts, *admitted.doubts))
 
 
 def _folded(role: Role) -> str:

@@ -5,9 +5,9 @@ from typing import Any
 
 from lsp_server.config.faults import Unreadable, has_error
 from lsp_server.config.layer import Layer, read_layer
-from lsp_server.config.slips import in_header
 from lsp_server.config.spelling import near_word, same_word
 from lsp_server.config.toml import Table
+from lsp_server.config.typos import in_header
 from lsp_server.protocol.types import Difficulty, Permission
 from lsp_server.roles.header import Header, read_header
 from lsp_server.roles.reading import Reading, check_name, skipped

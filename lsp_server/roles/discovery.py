@@ -14,8 +14,8 @@ from lsp_server.config.layer import Layer
 from lsp_server.config.loader import PROJECT_CONFIG_FOLDERS, Configuration, Loaded
 from lsp_server.config.naming import Doubt
 from lsp_server.config.schema import check_value
-from lsp_server.config.slips import meaning_of
 from lsp_server.config.spelling import near_word
+from lsp_server.config.typos import meaning_of
 from lsp_server.roles.atomcode import read_atomcode_role
 from lsp_server.roles.claude import read_claude_role
 from lsp_server.roles.codex import Declaration, read_codex_role
@@ -59,13 +59,13 @@ class Discovery:
     lost: list[tuple[str, Doubt]] = Factory(list)  # by role: declarations that lead to no file
 
     def files(self) -> Iterator[RoleFile]:
-        homes = self.configuration.homes
-        for place in [homes.claude, *self._in_project(".claude")]:
+        dirs = self.configuration.dirs
+        for place in [dirs.claude, *self._in_project(".claude")]:
             yield from self._listed(place, "claude")
-        for place in [*self._in_project(".atomcode"), homes.atomcode]:
+        for place in [*self._in_project(".atomcode"), dirs.atomcode]:
             yield from self._listed(place, "atomcode")
         layers = {Path(layer.source).parent: layer for layer in self.loaded.layers}
-        for place in [homes.codex, homes.config, *self._in_project(*PROJECT_CONFIG_FOLDERS)]:
+        for place in [dirs.codex, dirs.config, *self._in_project(*PROJECT_CONFIG_FOLDERS)]:
             faults: list[Fault] = []
             declared = list(self.declared(layers[place], faults))
             self.faults.append((layers[place].source, faults))
@@ -86,7 +86,7 @@ class Discovery:
             if target:
                 # Many configs give the path from the project's root, though Codex starts at the config's folder.
                 bases = (config.parent, config.parent.parent)
-                paths = (expand(target, self.configuration.homes.user, base) for base in bases)
+                paths = (expand(target, self.configuration.dirs.user, base) for base in bases)
                 if path := next(filter(self.disk.exists, paths), None):
                     yield RoleFile(path, "codex", layer.in_project, declaration, config.parent)
                 else:

@@ -7,7 +7,7 @@ from attrs import evolve
 
 from lsp_server.config.faults import Fault
 from lsp_server.config.naming import Doubt
-from lsp_server.config.slips import in_text
+from lsp_server.config.typos import in_text
 from lsp_server.roles.discovery import RoleFile
 from lsp_server.roles.role import Role
 

@@ -6,7 +6,7 @@ from attrs import field, frozen
 
 from lsp_server.config.naming import Doubt
 from lsp_server.config.settings import ExternalAgent
-from lsp_server.config.wishes import Wish
+from lsp_server.config.trust_requests import TrustRequest
 from lsp_server.protocol.types import Difficulty, Permission, SandboxMode
 
 READING_TOOLS = ("read_file", "list_directory", "glob", "grep", "diagnostics")
@@ -35,7 +35,7 @@ class Role:
     external: ExternalAgent | None = None
     layer: dict[str, Any] = field(factory=dict, repr=False)  # the file's other settings, such as `mcp_servers`
     in_project: bool = False
-    wishes: tuple[Wish, ...] = ()  # what the file asks for that needs trust
+    trust_requests: tuple[TrustRequest, ...] = ()  # what the file asks for that needs trust
     doubts: tuple[Doubt, ...] = ()  # of its own file, or of one that was meant to define it
 
     def allows(self, tool: str) -> bool:

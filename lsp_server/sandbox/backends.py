@@ -16,10 +16,10 @@ from lsp_server.config.settings import SandboxBackend
 from lsp_server.sandbox import seatbelt
 from lsp_server.sandbox.bubblewrap import Bubblewrap
 from lsp_server.sandbox.folders import Folders
+from lsp_server.sandbox.policy import SandboxPolicy
 from lsp_server.sandbox.probe import probe
-from lsp_server.sandbox.process import Launch
-from lsp_server.sandbox.reach import Reach
-from lsp_server.sandbox.stage import Mount
+from lsp_server.sandbox.process import ProcessSpec
+from lsp_server.sandbox.strategy import Mount
 
 _INSTALL = "Install bubblewrap 0.11 or newer (`apt install bubblewrap`, `dnf install bubblewrap`, or from conda-forge)."
 _NAMESPACES = (
@@ -28,13 +28,13 @@ _NAMESPACES = (
 )
 
 
-class Confiner(Protocol):
-    def launch(self, argv: Sequence[str], mount: Mount, reach: Reach, folder: Path) -> Launch: ...
+class Launcher(Protocol):
+    def launch(self, argv: Sequence[str], mount: Mount, policy: SandboxPolicy, folder: Path) -> ProcessSpec: ...
 
 
-class Unconfined:
-    def launch(self, argv: Sequence[str], mount: Mount, reach: Reach, folder: Path) -> Launch:
-        return Launch(argv, mount.sources[0])
+class PlainLauncher:
+    def launch(self, argv: Sequence[str], mount: Mount, policy: SandboxPolicy, folder: Path) -> ProcessSpec:
+        return ProcessSpec(argv, mount.sources[0])
 
 
 @frozen
@@ -42,7 +42,7 @@ class Backend:
     name: Literal["overlay", "copy", "seatbelt", "none"]
     confines: bool
     why: str = ""  # explains a fallback, and how to mend it
-    confiner: Confiner = field(factory=Unconfined, repr=False, eq=False)
+    launcher: Launcher = field(factory=PlainLauncher, repr=False, eq=False)
 
     @property
     def mounts(self) -> bool:
@@ -75,23 +75,23 @@ class Backends:
 
     async def _find(self, overlay: bool, root: Path | None) -> Backend:
         if sys.platform == "darwin":
-            backend = Backend("seatbelt", True, confiner=seatbelt.Seatbelt())
-            fault = await probe(backend.confiner.launch, self._folders)
+            backend = Backend("seatbelt", True, launcher=seatbelt.Seatbelt())
+            fault = await probe(backend.launcher.launch, self._folders)
             return Backend("none", False, f"sandbox-exec failed the probe: {fault}") if fault else backend
         if sys.platform != "linux":
             return Backend("none", False, "There is no sandbox for this system. On Windows, use WSL 2.")
         program = await to_thread.run_sync(find_program, "bwrap", self._environ)
         if not program:
             return Backend("none", False, f"bwrap is not on PATH. {_INSTALL}")
-        backend, why = Backend("overlay", True, confiner=Bubblewrap(program)), ""
+        backend, why = Backend("overlay", True, launcher=Bubblewrap(program)), ""
         if overlay:
             why = await to_thread.run_sync(_obstacle, root) if root else ""
             if not why:
-                if not (fault := await probe(backend.confiner.launch, self._folders, overlay=True, root=root)):
+                if not (fault := await probe(backend.launcher.launch, self._folders, overlay=True, root=root)):
                     return backend
                 too_old = "Unknown option" in fault
                 why = f"{program} has no overlays. {_INSTALL}" if too_old else f"An overlay failed the probe: {fault}"
-        if fault := await probe(backend.confiner.launch, self._folders):
+        if fault := await probe(backend.launcher.launch, self._folders):
             hint = f" {_NAMESPACES}" if re.search("namespace|uid map|not permitted|denied", fault) else ""
             return Backend("none", False, f"{program} failed the probe: {fault}{hint}")
         return evolve(backend, name="copy", why=why)

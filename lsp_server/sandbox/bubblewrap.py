@@ -7,10 +7,10 @@ from pathlib import Path
 from attrs import frozen
 
 from lsp_server.sandbox import disk
-from lsp_server.sandbox.process import Launch
-from lsp_server.sandbox.reach import TMP, Reach
+from lsp_server.sandbox.policy import TMP, SandboxPolicy
+from lsp_server.sandbox.process import ProcessSpec
 from lsp_server.sandbox.seccomp import socket_filter
-from lsp_server.sandbox.stage import Mount
+from lsp_server.sandbox.strategy import Mount
 
 # Root keeps only what it needs to edit a checkout that belongs to someone else, as in a container.
 _AS_ROOT = ("--cap-drop=ALL", "--cap-add=CAP_DAC_OVERRIDE", "--cap-add=CAP_FOWNER", "--cap-add=CAP_CHOWN")
@@ -22,66 +22,66 @@ _Step = tuple[Path, list[str | Path]]  # a place, and the options that mount som
 class Bubblewrap:
     program: str
 
-    def launch(self, argv: Sequence[str], mount: Mount, reach: Reach, folder: Path) -> Launch:
+    def launch(self, argv: Sequence[str], mount: Mount, policy: SandboxPolicy, folder: Path) -> ProcessSpec:
         options: list[str | Path] = ["--die-with-parent", "--unshare-pid"]
-        if os.getuid() == 0 and not reach.whole_disk:
+        if os.getuid() == 0 and not policy.whole_disk:
             options += [word for option in _AS_ROOT for word in option.split("=")]
-            options += ["--cap-add", "CAP_SETFCAP"] * reach.nests  # Linux asks it of root for a new user namespace
-        if not reach.network:
+            options += ["--cap-add", "CAP_SETFCAP"] * policy.nests  # Linux asks it of root for a new user namespace
+        if not policy.network:
             options.append("--unshare-net")
-        if not reach.sockets:
+        if not policy.sockets:
             options.append("--unshare-ipc")
-        whole = reach.whole_disk or Path("/") in reach.writable
+        whole = policy.whole_disk or Path("/") in policy.writable
         options += ["--dev-bind", "/", "/"] if whole else ["--ro-bind", "/", "/", "--dev", "/dev"]
         options += ["--proc", "/proc"]
         steps = [
-            *_surroundings(reach, mount),
-            *_workspace(mount, reach),
-            *_masks(reach, mount, folder.parent / "empty"),
+            *_surroundings(policy, mount),
+            *_workspace(mount, policy),
+            *_masks(policy, mount, folder.parent / "empty"),
         ]
         for place, step in sorted(steps, key=lambda step: len(step[0].parts)):
             options += step
-            if reach.temporary and _below(place, TMP):  # an earlier command may have left a link on the way
-                make = disk.make_room if place in reach.readable and place.is_file() else disk.make_folder
-                make(reach.temporary, place.relative_to(TMP).as_posix())
+            if policy.temporary and _below(place, TMP):  # an earlier command may have left a link on the way
+                make = disk.make_room if place in policy.readable and place.is_file() else disk.make_folder
+                make(policy.temporary, place.relative_to(TMP).as_posix())
         options += [word for _, step in steps if step[0] == "--tmpfs" for word in ("--remount-ro", step[1])]
         command = [self.program, *map(str, options), "--chdir", str(mount.root), "--", *argv]
-        return Launch(command, mount.root, isolated=True, seccomp=b"" if reach.sockets else socket_filter())
+        return ProcessSpec(command, mount.root, isolated=True, seccomp=b"" if policy.sockets else socket_filter())
 
 
-def _surroundings(reach: Reach, mount: Mount) -> list[_Step]:
+def _surroundings(policy: SandboxPolicy, mount: Mount) -> list[_Step]:
     root = mount.root
     steps: list[_Step] = []
-    if reach.temporary:
-        steps.append((TMP, ["--bind", reach.temporary, TMP]))
-        shut_out = (path for path in reach.readable if _below(path, TMP))
-        steps += [(path, ["--ro-bind", path, path]) for path in shut_out if not _within(path, reach.writable)]
+    if policy.temporary:
+        steps.append((TMP, ["--bind", policy.temporary, TMP]))
+        shut_out = (path for path in policy.readable if _below(path, TMP))
+        steps += [(path, ["--ro-bind", path, path]) for path in shut_out if not _within(path, policy.writable)]
     # A mount point cannot be renamed, so a command cannot move what is guarded out from under its mount.
-    exposed = [path for path in (root, *mount.rest, *reach.hidden) if _within(path, reach.writable)]
-    pinned = [above for path in exposed for above in path.parents if _is_writable(above, reach, mount)]
-    writable = [path for path in dict.fromkeys([*reach.writable, *pinned]) if path != path.parent]
-    steps += [(path, ["--bind", path, path]) for path in writable if not _within(path, [root, *reach.hidden])]
+    exposed = [path for path in (root, *mount.rest, *policy.hidden) if _within(path, policy.writable)]
+    pinned = [above for path in exposed for above in path.parents if _is_writable(above, policy, mount)]
+    writable = [path for path in dict.fromkeys([*policy.writable, *pinned]) if path != path.parent]
+    steps += [(path, ["--bind", path, path]) for path in writable if not _within(path, [root, *policy.hidden])]
     steps += [(path, ["--ro-bind-try", path, path]) for path in mount.rest]
-    steps += [(place, ["--bind" if may else "--ro-bind", source, place]) for source, place, may in reach.binds]
-    unsaved = ((path, text) for path, text in mount.unsaved.items() if _is_in_view(path, reach, mount))
+    steps += [(place, ["--bind" if may else "--ro-bind", source, place]) for source, place, may in policy.binds]
+    unsaved = ((path, text) for path, text in mount.unsaved.items() if _is_in_view(path, policy, mount))
     return steps + [(path, ["--ro-bind", text, path]) for path, text in unsaved]
 
 
-def _is_writable(path: Path, reach: Reach, mount: Mount) -> bool:
+def _is_writable(path: Path, policy: SandboxPolicy, mount: Mount) -> bool:
     """The nearest mount decides."""
-    nearest = next((each for each in (path, *path.parents) if each in mount.rest or each in reach.writable), None)
+    nearest = next((each for each in (path, *path.parents) if each in mount.rest or each in policy.writable), None)
     return nearest is not None and nearest not in mount.rest
 
 
-def _is_in_view(path: Path, reach: Reach, mount: Mount) -> bool:
-    shown = (mount.root, *mount.rest, *reach.readable, *reach.writable)
-    return not (reach.temporary and _below(path, TMP)) or _within(path, shown)
+def _is_in_view(path: Path, policy: SandboxPolicy, mount: Mount) -> bool:
+    shown = (mount.root, *mount.rest, *policy.readable, *policy.writable)
+    return not (policy.temporary and _below(path, TMP)) or _within(path, shown)
 
 
-def _workspace(mount: Mount, reach: Reach) -> list[_Step]:
+def _workspace(mount: Mount, policy: SandboxPolicy) -> list[_Step]:
     steps = [_layers(mount)]
-    steps += [(path, ["--ro-bind-try", real, path]) for path, real in mount.lent.items() if path not in reach.hidden]
-    return steps + _workspace(mount.git, reach) if mount.git else steps
+    steps += [(path, ["--ro-bind-try", real, path]) for path, real in mount.lent.items() if path not in policy.hidden]
+    return steps + _workspace(mount.git, policy) if mount.git else steps
 
 
 def _layers(mount: Mount) -> _Step:
@@ -93,14 +93,14 @@ def _layers(mount: Mount) -> _Step:
     return mount.root, ["--bind" if mount.writable else "--ro-bind", mount.sources[0], mount.root]
 
 
-def _masks(reach: Reach, mount: Mount, empty: Path) -> list[_Step]:
+def _masks(policy: SandboxPolicy, mount: Mount, empty: Path) -> list[_Step]:
     """An empty file, since tools such as npm give up on a settings file that they cannot read."""
     return [
         (path, ["--tmpfs", path] if path.is_dir() else ["--ro-bind", empty, path])
-        for path in reach.hidden
+        for path in policy.hidden
         if path != mount.root
-        and not any(_below(path, other) and other != mount.root for other in reach.hidden)
-        and _is_in_view(path, reach, mount)
+        and not any(_below(path, other) and other != mount.root for other in policy.hidden)
+        and _is_in_view(path, policy, mount)
     ]
 
 

@@ -11,13 +11,13 @@ from lsp_server.drafts.draft import Change, Draft
 from lsp_server.drafts.files import File, FileTooLarge, read_file
 from lsp_server.protocol import limits
 from lsp_server.sandbox import disk, reasons
-from lsp_server.sandbox.after import After
 from lsp_server.sandbox.artifacts import ArtifactFolder
 from lsp_server.sandbox.layers import Layers
 from lsp_server.sandbox.left_out import Obstacles, still_left_out
 from lsp_server.sandbox.line_ends import with_line_ends_kept
-from lsp_server.sandbox.stage import Base, Stage
-from lsp_server.sandbox.watch import Room
+from lsp_server.sandbox.strategy import Base, MountStrategy
+from lsp_server.sandbox.view_after import ViewAfter
+from lsp_server.sandbox.watch import FreeSpace
 
 # What the two halves of a move may have in common, best first.
 _LIKENESSES: tuple[Callable[[str, int], object], ...] = (
@@ -43,8 +43,8 @@ class Collected:
 class Collector:
     """Decides everything against the layers as they were, and only then changes them."""
 
-    def __init__(self, draft: Draft, artifacts: ArtifactFolder, stage: Stage, after: After) -> None:
-        self._draft, self._artifacts, self._stage, self._after = draft, artifacts, stage, after
+    def __init__(self, draft: Draft, artifacts: ArtifactFolder, strategy: MountStrategy, after: ViewAfter) -> None:
+        self._draft, self._artifacts, self._strategy, self._after = draft, artifacts, strategy, after
         self._layers: Layers = after.layers
         self._writes = after.writes
         self._above_proposed = {folder for path in self._layers.proposed for folder in disk.folders_above(path)}
@@ -56,7 +56,7 @@ class Collector:
         self._dropped: list[str] = []
         self._hidden: list[str] = []
 
-    def collect(self, room: Room) -> Collected:
+    def collect(self, room: FreeSpace) -> Collected:
         for path in self._writes.removed:
             self._remove(path)
         for path in self._writes.files:
@@ -173,9 +173,9 @@ class Collector:
             try:
                 new = _read_own(written) if (written := self._work[path]) else None
                 shows_disk = self._layers.shows_disk(path)
-                base = self._stage.base(path, new) if shows_disk else Base(self._layers.read(path))
+                base = self._strategy.base(path, new) if shows_disk else Base(self._layers.read(path))
                 if arrived and not base.is_known:
-                    base = self._stage.base(path, arrived)
+                    base = self._strategy.base(path, arrived)
                 arrived = new
             except OSError as error:
                 self._set_aside(path, reasons.TOO_LARGE if isinstance(error, FileTooLarge) else reasons.UNREADABLE)

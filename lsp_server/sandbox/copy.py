@@ -10,10 +10,10 @@ from lsp_server.drafts import checkout
 from lsp_server.drafts.files import File, read_file
 from lsp_server.sandbox import disk
 from lsp_server.sandbox.copy_plan import CopyPlan, Loan, Wanted
-from lsp_server.sandbox.detours import Detours
 from lsp_server.sandbox.layers import Layers
-from lsp_server.sandbox.stage import Base, Mount, Writes, is_too_deep
+from lsp_server.sandbox.redirects import Redirects
 from lsp_server.sandbox.stamps import Stamps
+from lsp_server.sandbox.strategy import Base, Mount, Writes, is_too_deep
 
 _LENT = "lent"
 
@@ -28,9 +28,9 @@ def copy_of(root: Path, folder: Path, loan: Loan) -> Path:
     return folder / f"copy-{loan}" / root.name  # tools name things after the project's folder
 
 
-class CopyStage:
+class CopyStrategy:
     def __init__(self, folder: Path, stamps: Stamps, loan: Loan) -> None:
-        self.detours: Detours | None = None  # unless the copy is mounted
+        self.redirects: Redirects | None = None  # unless the copy is mounted
         self._folder, self._stamps, self._loan = folder, stamps, loan
         self._plan = CopyPlan(folder, loan)
         self._files: dict[str, _Copied] = {}
@@ -94,15 +94,15 @@ class CopyStage:
                 disk.clone(entry.real, place, status)
             with suppress(OSError):
                 content = None if entry.is_artifact or layers.outputs.has(path) else _content(read_file(Path(place)))
-        if self.detours and not is_lent:
-            self._turn(layers, self.detours, path, Path(place))
+        if self.redirects and not is_lent:
+            self._turn(layers, self.redirects, path, Path(place))
         copy = disk.status_of(place)
         return _Copied(source, disk.signature(copy), content) if copy else None
 
-    def _turn(self, layers: Layers, detours: Detours, path: str, place: Path) -> None:
-        if not (place.is_symlink() or detours.may_point(path, layers.is_in_git_folder(path))):
+    def _turn(self, layers: Layers, redirects: Redirects, path: str, place: Path) -> None:
+        if not (place.is_symlink() or redirects.may_point(path, layers.is_in_git_folder(path))):
             return
-        if (file := read_file(place)) and (turned := detours.turned(layers.root / path, file)) != file:
+        if (file := read_file(place)) and (turned := redirects.turned(layers.root / path, file)) != file:
             place.unlink()
             disk.write(place, turned)
 
@@ -125,8 +125,8 @@ class CopyStage:
                     files.add(path)
                     if not (known := self._files.get(path)) or known.copy != disk.signature(now):
                         writes.files[path] = Path(entry.path)
-                        if self.detours and entry.is_symlink():
-                            self.detours.turn_back(Path(entry.path))
+                        if self.redirects and entry.is_symlink():
+                            self.redirects.turn_back(Path(entry.path))
         missing = (self._files.keys() - files) | self._folders.difference(folders)
         writes.removed = [path for path in missing if missing.isdisjoint(disk.folders_above(path))]
         writes.shown = [path for path in self._files.keys() - files if self._files[path].content]

@@ -11,7 +11,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lsp_server.config.folders import Homes
+from lsp_server.config.folders import UserDirs
 from lsp_server.sandbox import disk
 
 if TYPE_CHECKING:
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 _OWNERS = ".owners"
 
 
-def draft_homes(environ: Mapping[str, str]) -> tuple[Path, Path]:
+def draft_folders(environ: Mapping[str, str]) -> tuple[Path, Path]:
     """The usual one, and one for a workspace that holds the usual one, such as the home folder."""
     if os.name == "nt":
-        return Homes.of(environ).cache / "drafts", Path(tempfile.gettempdir(), "subagent-lsp")
-    cache = Homes.of(environ).cache
+        return UserDirs.of(environ).cache / "drafts", Path(tempfile.gettempdir(), "subagent-lsp")
+    cache = UserDirs.of(environ).cache
     return cache / "drafts", Path(f"/var/tmp/subagent-lsp-{os.getuid()}-{_digest(str(cache))}")
 
 
@@ -46,15 +46,15 @@ class Folders:
     """A folder names its owner, and an owner holds one lock for as long as it lives."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
-        usual, spare = draft_homes(environ)
-        self._homes = usual.resolve(), spare.parent.resolve() / spare.name
+        usual, spare = draft_folders(environ)
+        self._dirs = usual.resolve(), spare.parent.resolve() / spare.name
         self._owner = secrets.token_hex(8)
         self._locks: dict[Path, BaseFileLock] = {}
         self._claiming = threading.Lock()
 
     def of(self, key: str, root: Path) -> Path:
         """Touches no disk."""
-        usual, spare = self._homes
+        usual, spare = self._dirs
         return (spare if usual.is_relative_to(root) else usual) / _name(key)
 
     def claim(self, folder: Path) -> None:
@@ -72,12 +72,12 @@ class Folders:
             (folder / "owner").write_text(self._owner)
 
     def discard(self, key: str) -> None:
-        for home in filter(_is_ours, self._homes):
+        for home in filter(_is_ours, self._dirs):
             disk.remove(home / _name(key))
 
     def prune(self, keep: Collection[str]) -> None:
         spared = {_OWNERS, "empty", *map(_name, keep)}
-        for home in filter(_is_ours, self._homes):
+        for home in filter(_is_ours, self._dirs):
             # Read before the locks, since an owner takes its lock before it signs a folder.
             owners = {home / each.name: _owner_of(home / each.name) for each in disk.listing(home)}
             alive = {each.name for each in disk.listing(home / _OWNERS) if _is_held(Path(each.path))}

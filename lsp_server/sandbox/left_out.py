@@ -5,15 +5,15 @@ from pathlib import Path
 
 from lsp_server.drafts import checkout, git
 from lsp_server.sandbox import disk, reasons
-from lsp_server.sandbox.after import After
 from lsp_server.sandbox.artifacts import ArtifactFolder
 from lsp_server.sandbox.submodules import Submodules
+from lsp_server.sandbox.view_after import ViewAfter
 
 
 class Obstacles:
     """`work` has each file that the command wrote, and None for each that it deleted, without its output."""
 
-    def __init__(self, after: After, work: Mapping[str, Path | None], earlier: Mapping[str, str]) -> None:
+    def __init__(self, after: ViewAfter, work: Mapping[str, Path | None], earlier: Mapping[str, str]) -> None:
         self.held_back: dict[str, str | None] = {}  # without a reason: what git put there, which is nobody's work
         self.submodules: dict[str, str] = {}
         self._after = after
@@ -68,7 +68,7 @@ class Obstacles:
 
 
 def still_left_out(
-    earlier: Mapping[str, str], artifacts: ArtifactFolder, after: After, changed: Collection[str]
+    earlier: Mapping[str, str], artifacts: ArtifactFolder, after: ViewAfter, changed: Collection[str]
 ) -> dict[str, str]:
     """Of the earlier entries, once the command's writes have joined the draft. Submodules are looked at anew."""
     if not earlier:

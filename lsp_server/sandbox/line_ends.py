@@ -9,7 +9,7 @@ from attrs import evolve
 from lsp_server.drafts import checkout, git
 from lsp_server.drafts.draft import Change
 from lsp_server.drafts.files import File
-from lsp_server.drafts.text import line_ends, with_line_ends
+from lsp_server.protocol.text import line_ends, with_line_ends
 
 _PATHS_A_CALL = 100
 _LISTED = re.compile(r"i/(\S*) +w/\S* +attr/(.*?) *\t(.+)", re.DOTALL)

@@ -8,19 +8,19 @@ from pathlib import Path
 from lsp_server.drafts.files import File
 from lsp_server.sandbox import disk
 from lsp_server.sandbox.layers import Layers
-from lsp_server.sandbox.stage import Base, Mount, Writes, is_opaque, is_too_deep
+from lsp_server.sandbox.seen_versions import SeenVersions
 from lsp_server.sandbox.stamps import Stamps
-from lsp_server.sandbox.witness import Witness
+from lsp_server.sandbox.strategy import Base, Mount, Writes, is_opaque, is_too_deep
 
 
-class OverlayStage:
+class OverlayStrategy:
     """The disk, the artifacts, then `held`: buffers and drafts. Each command writes to an empty `upper`."""
 
     def __init__(self, folder: Path, stamps: Stamps) -> None:
         self._held, self._upper, self._work = folder / "held", folder / "upper", folder / "work"
         self._stamps = stamps
         self._written: dict[str, File | None] | None = None
-        self._witness: Witness | None = None
+        self._seen_versions: SeenVersions | None = None
 
     def prepare(self, layers: Layers, *, writable: bool) -> Mount:
         wanted = _held_entries(layers)
@@ -32,7 +32,7 @@ class OverlayStage:
         for folder in (self._upper, self._work):  # anew, since the last command's mount may still hold them
             disk.remove(folder)
             folder.mkdir()
-        self._witness = Witness(layers, self._upper)
+        self._seen_versions = SeenVersions(layers, self._upper)
         return Mount(layers.root, sources, True, self._upper, self._work)
 
     def _update(self, layers: Layers, wanted: dict[str, File | None]) -> None:
@@ -56,16 +56,16 @@ class OverlayStage:
         self._written = wanted
 
     def observe(self, ended: Callable[[], bool]) -> None:
-        assert self._witness
-        self._witness.observe(ended)
+        assert self._seen_versions
+        self._seen_versions.observe(ended)
 
     def base(self, path: str, new: File | None) -> Base:
-        assert self._witness
-        return self._witness.base(path, new)
+        assert self._seen_versions
+        return self._seen_versions.base(path, new)
 
     def writes(self) -> Writes:
-        assert self._witness
-        writes, folders = Writes(shown=self._witness.files()), [""]
+        assert self._seen_versions
+        writes, folders = Writes(shown=self._seen_versions.files()), [""]
         for folder in folders:
             standing = bool(folder)
             for entry in disk.open_up(self._upper / folder):
@@ -87,7 +87,7 @@ class OverlayStage:
         return writes
 
     def clear(self, writes: Writes) -> None:
-        self._witness = None
+        self._seen_versions = None
         disk.remove(self._upper)
 
 

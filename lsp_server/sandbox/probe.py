@@ -16,11 +16,11 @@ from lsp_server.protocol.visible import one_line
 from lsp_server.sandbox import disk
 from lsp_server.sandbox.folders import Folders
 from lsp_server.sandbox.output import Output
-from lsp_server.sandbox.process import Launch, running
-from lsp_server.sandbox.reach import Reach
-from lsp_server.sandbox.stage import Mount
+from lsp_server.sandbox.policy import SandboxPolicy
+from lsp_server.sandbox.process import ProcessSpec, running
+from lsp_server.sandbox.strategy import Mount
 
-Launcher = Callable[[Sequence[str], Mount, Reach, Path], Launch]
+Launcher = Callable[[Sequence[str], Mount, SandboxPolicy, Path], ProcessSpec]
 
 _SECONDS = 30
 _SCRIPT = """
@@ -63,7 +63,7 @@ async def probe(launcher: Launcher, folders: Folders, *, overlay: bool = False, 
 
 def _set_up(
     cleanup: ExitStack, launcher: Launcher, folders: Folders, overlay: bool, root: Path | None
-) -> tuple[Launch, Path]:
+) -> tuple[ProcessSpec, Path]:
     # Not in /tmp, which a sandbox may replace or share; and short enough for a socket's address.
     spare = "/var/tmp" if os.access("/var/tmp", os.W_OK) else None
     outside = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="subagent-lsp-", dir=spare))).resolve()
@@ -77,6 +77,6 @@ def _set_up(
     target, work = disk.make_folder(folder, "upper"), disk.make_folder(folder, "work")
     mount = Mount(root, [root], True, target, work) if overlay else Mount(root, [target], True)
     python = Path(sys.executable).resolve()
-    reach = Reach(temporary=folder / "tmp", readable=(outside, python.parent.parent))
+    policy = SandboxPolicy(temporary=folder / "tmp", readable=(outside, python.parent.parent))
     argv = [str(python), "-I", "-S", "-c", _SCRIPT, str(outside), str(tcp.getsockname()[1]), name]
-    return launcher(argv, mount, reach, folder), target / name
+    return launcher(argv, mount, policy, folder), target / name

@@ -12,7 +12,7 @@ import anyio
 from anyio.abc import Process
 from attrs import frozen
 
-_WARDEN = str(Path(__file__).with_name("warden.py"))
+_REAPER = str(Path(__file__).with_name("reaper.py"))
 _PATIENCE_SECONDS = 5
 _UNMOUNT_SECONDS = 0.05  # unmounting an overlay flushes the whole disk, which the kernel can finish on its own
 
@@ -22,7 +22,7 @@ class SandboxError(OSError):
 
 
 @frozen
-class Launch:
+class ProcessSpec:
     argv: Sequence[str]
     cwd: Path
     isolated: bool = False  # under bubblewrap, whose PID namespace ends with the server
@@ -31,7 +31,11 @@ class Launch:
 
 @asynccontextmanager
 async def running(
-    launch: Launch, environment: Mapping[str, str], *, interactive: bool, all_ended: Callable[[], bool] = lambda: False
+    launch: ProcessSpec,
+    environment: Mapping[str, str],
+    *,
+    interactive: bool,
+    all_ended: Callable[[], bool] = lambda: False,
 ) -> AsyncIterator[Process]:
     """Unless `interactive`, there is no stdin and stderr joins stdout. Its own session keeps it from our terminal."""
     with ExitStack() as lifeline:
@@ -49,7 +53,7 @@ async def running(
                     lifeline.close()
                     argv[1:1] = ["--seccomp", str(theirs)]
                 else:
-                    argv[:0] = [sys.executable, "-I", "-S", _WARDEN, str(theirs)]
+                    argv[:0] = [sys.executable, "-I", "-S", _REAPER, str(theirs)]
             process = await anyio.open_process(
                 argv,
                 stdin=subprocess.PIPE if interactive else subprocess.DEVNULL,
@@ -67,7 +71,7 @@ async def running(
                 await (process.aclose() if all_ended() else _end(process, launch))
 
 
-async def _end(process: Process, launch: Launch) -> None:
+async def _end(process: Process, launch: ProcessSpec) -> None:
     try:
         if sys.platform == "win32":
             await anyio.run_process(["taskkill", "/F", "/T", "/PID", str(process.pid)], check=False)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from attrs import frozen
 
-from lsp_server.sandbox.process import Launch
-from lsp_server.sandbox.reach import TMP, Reach
-from lsp_server.sandbox.stage import Mount
+from lsp_server.sandbox.policy import TMP, SandboxPolicy
+from lsp_server.sandbox.process import ProcessSpec
+from lsp_server.sandbox.strategy import Mount
 
 PROGRAM = "/usr/bin/sandbox-exec"
 
@@ -32,7 +32,7 @@ _NETWORK = """\
 class Seatbelt:
     program: str = PROGRAM
 
-    def launch(self, argv: Sequence[str], mount: Mount, reach: Reach, folder: Path) -> Launch:
+    def launch(self, argv: Sequence[str], mount: Mount, policy: SandboxPolicy, folder: Path) -> ProcessSpec:
         """The last rule that matches decides. Paths go in as parameters, so none is read as part of the profile."""
         paths: list[Path] = []
 
@@ -44,27 +44,27 @@ class Seatbelt:
 
         copy = mount.sources[0]
         copies = [copy, *mount.git.sources] if mount.git else [copy]
-        reopened = [path for path in reach.writable if any(place in path.parents for place in mount.rest)]
+        reopened = [path for path in policy.writable if any(place in path.parents for place in mount.rest)]
         tracked = [place for place in mount.rest if any(map(place.is_relative_to, reopened))]
-        temporary = [reach.temporary] if reach.temporary else []
-        guarded = (mount.root, *reach.hidden)
+        temporary = [policy.temporary] if policy.temporary else []
+        guarded = (mount.root, *policy.hidden)
         rules = [
             "(version 1)",
-            "(allow default)" if reach.sockets else _CONFINED,
-            _NETWORK if reach.network and not reach.sockets else "",
-            rule("allow file-write*", [TMP.resolve(), *reach.writable]),
+            "(allow default)" if policy.sockets else _CONFINED,
+            _NETWORK if policy.network and not policy.sockets else "",
+            rule("allow file-write*", [TMP.resolve(), *policy.writable]),
             rule("deny file-write*", mount.rest),
-            rule("allow file-write*", [*reopened, *(bind.place for bind in reach.binds if bind.writable)]),
-            rule("deny file-write*", reach.sealed),
+            rule("allow file-write*", [*reopened, *(bind.place for bind in policy.binds if bind.writable)]),
+            rule("deny file-write*", policy.sealed),
             rule(
                 "deny file-write-unlink",
                 {above for path in (*guarded, *mount.rest) for above in path.parents},
                 "literal",
             ),
             rule("deny file-write*", [*guarded, *tracked]),
-            rule("deny file-read-data", reach.hidden),
+            rule("deny file-read-data", policy.hidden),
             rule("allow file-read-data", [*copies, *temporary]),
             rule("allow file-write*", copies * mount.writable + temporary),
         ]
         parameters = [f"-DP{number}={path}" for number, path in enumerate(paths)]
-        return Launch([self.program, "-p", "\n".join(filter(None, rules)), *parameters, "--", *argv], copy)
+        return ProcessSpec([self.program, "-p", "\n".join(filter(None, rules)), *parameters, "--", *argv], copy)

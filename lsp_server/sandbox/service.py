@@ -6,13 +6,13 @@ from pathlib import Path
 from lsp_server.config.settings import Settings
 from lsp_server.drafts.draft import Draft
 from lsp_server.sandbox.backends import Backend, Backends
+from lsp_server.sandbox.draft_sandbox import DraftSandbox
 from lsp_server.sandbox.folders import Folders
+from lsp_server.sandbox.policy import SandboxPolicies
 from lsp_server.sandbox.process import SandboxError
-from lsp_server.sandbox.reach import Reaches
-from lsp_server.sandbox.shell import CommandResult, Hosted, Shell
-from lsp_server.sandbox.site import Site
+from lsp_server.sandbox.shell import CommandResult, Shell
 
-__all__ = ["Backend", "CommandResult", "Hosted", "Sandbox", "SandboxError", "Shell"]
+__all__ = ["Backend", "CommandResult", "HostedProcess", "Sandbox", "SandboxError", "Shell"]
 
 
 class Sandbox:
@@ -20,8 +20,8 @@ class Sandbox:
         self._environ = environ
         self._folders = Folders(environ)
         self._backends = Backends(environ, self._folders)
-        self._reaches = Reaches(environ)
-        self._sites: dict[str, Site] = {}
+        self._policies = SandboxPolicies(environ)
+        self._sandboxes: dict[str, DraftSandbox] = {}
 
     async def backend(self, settings: Settings, root: Path | None = None) -> Backend:
         """Probes at first use. A workspace may rule out an overlay that the machine has."""
@@ -29,18 +29,18 @@ class Sandbox:
 
     def shell(self, draft: Draft, key: str) -> Shell:
         """Touches no disk. The draft shows the artifacts kept under `key`, an earlier process's too."""
-        if key not in self._sites:
-            self._sites[key] = Site(self._folders.of(key, draft.root), self._folders, draft)
-        site = self._sites[key]
-        draft.artifacts, site.artifacts.draft = site.artifacts, draft
-        return Shell(draft, site, self._backends, self._reaches, self._environ)
+        if key not in self._sandboxes:
+            self._sandboxes[key] = DraftSandbox(self._folders.of(key, draft.root), self._folders, draft)
+        sandbox = self._sandboxes[key]
+        draft.artifacts, sandbox.artifacts.draft = sandbox.artifacts, draft
+        return Shell(draft, sandbox, self._backends, self._policies, self._environ)
 
     def discard(self, key: str) -> None:
         """Blocks."""
         self._folders.discard(key)
-        if site := self._sites.pop(key, None):
-            site.artifacts.refresh()
+        if sandbox := self._sandboxes.pop(key, None):
+            sandbox.artifacts.refresh()
 
     def prune(self, keep: Collection[str]) -> None:
         """Blocks. Removes the folders of all other keys, unless a live process uses them."""
-        self._folders.prune({*keep, *self._sites.copy()})
+        self._folders.prune({*keep, *self._sandboxes.copy()})

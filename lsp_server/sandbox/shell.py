@@ -12,19 +12,19 @@ from anyio import to_thread
 from anyio.abc import Process
 from attrs import Factory, define, frozen
 
-from lsp_server.config.folders import Homes
+from lsp_server.config.folders import UserDirs
 from lsp_server.config.settings import Settings
 from lsp_server.drafts.draft import Draft
 from lsp_server.protocol import limits
 from lsp_server.sandbox.backends import Backend, Backends, find_program
 from lsp_server.sandbox.collect import Collected
+from lsp_server.sandbox.draft_sandbox import DraftSandbox
 from lsp_server.sandbox.environment import command_environment
 from lsp_server.sandbox.output import Output
 from lsp_server.sandbox.own_state import OwnState
-from lsp_server.sandbox.process import Launch, SandboxError, running
-from lsp_server.sandbox.reach import TMP, Reach, Reaches
-from lsp_server.sandbox.site import Site
-from lsp_server.sandbox.stage import Mount
+from lsp_server.sandbox.policy import TMP, SandboxPolicies, SandboxPolicy
+from lsp_server.sandbox.process import ProcessSpec, SandboxError, running
+from lsp_server.sandbox.strategy import Mount
 from lsp_server.sandbox.surroundings import git_environment, guarding
 
 TIMED_OUT = 124  # as timeout(1) has it
@@ -41,7 +41,7 @@ class CommandResult:
 
 
 @define
-class Hosted:
+class HostedProcess:
     process: Process
     cwd: Path
     omitted: Sequence[str] = ()
@@ -63,12 +63,17 @@ class Shell:
     """One command at a time; others wait. A failure of the sandbox itself is a SandboxError."""
 
     def __init__(
-        self, draft: Draft, site: Site, backends: Backends, reaches: Reaches, environ: Mapping[str, str]
+        self,
+        draft: Draft,
+        sandbox: DraftSandbox,
+        backends: Backends,
+        policies: SandboxPolicies,
+        environ: Mapping[str, str],
     ) -> None:
         self._draft = draft
-        self._site = site
+        self._sandbox = sandbox
         self._backends = backends
-        self._reaches = reaches
+        self._policies = policies
         self._environ = environ
 
     async def backend(self, settings: Settings) -> Backend:
@@ -90,10 +95,10 @@ class Shell:
         writable = writable and (settings.sandbox_mode != "read-only" or not keep_writes)
         output, code = Output(on_output), None
 
-        def plan() -> tuple[Sequence[str], Reach]:
-            root, temporary = self._draft.root, self._site.temporary
-            reach = self._reaches.of_command(settings, root, temporary, writable=writable, escalate=escalate)
-            return output.framed(*_shells(self._environ.get("PATH", "")), command), reach
+        def plan() -> tuple[Sequence[str], SandboxPolicy]:
+            root, temporary = self._draft.root, self._sandbox.temporary
+            policy = self._policies.of_command(settings, root, temporary, writable=writable, escalate=escalate)
+            return output.framed(*_shells(self._environ.get("PATH", "")), command), policy
 
         async with self._session(plan, settings, {}, writable=writable, keep=keep_writes, output=output) as session:
             with anyio.move_on_after(timeout):
@@ -104,7 +109,7 @@ class Shell:
             raise SandboxError(f"The sandbox did not start: {output.text.strip()}")
         text = output.text.replace(str(session.cwd), str(self._draft.root))
         code, timed_out = (TIMED_OUT, True) if code is None else (code if code >= 0 else 128 - code, False)
-        return CommandResult(code, text, timed_out, session.collected, session.omitted, self._site.was_git_reset())
+        return CommandResult(code, text, timed_out, session.collected, session.omitted, self._sandbox.was_git_reset())
 
     @asynccontextmanager
     async def hosting(
@@ -115,19 +120,21 @@ class Shell:
         extra_env: Mapping[str, str] | None = None,
         own: OwnState | None = None,
         writable: bool = True,
-    ) -> AsyncIterator[Hosted]:
+    ) -> AsyncIterator[HostedProcess]:
         """For an external agent, which also has the network and its own state. Its writes are kept at the end."""
         extra, backend = dict(extra_env or {}), await self.backend(settings)
         state = own if own and backend.confines else OwnState()
         writable = writable and settings.sandbox_mode != "read-only"
 
-        def plan() -> tuple[Sequence[str], Reach]:
+        def plan() -> tuple[Sequence[str], SandboxPolicy]:
             environ = {**self._environ, **extra}
             if not (program := argv[0] if os.sep in argv[0] else find_program(argv[0], environ)):
                 raise FileNotFoundError(errno.ENOENT, "not on PATH", argv[0])
-            reach = self._reaches.of_hosted(settings, self._draft.root, self._site.temporary, state, writable=writable)
+            policy = self._policies.of_hosted(
+                settings, self._draft.root, self._sandbox.temporary, state, writable=writable
+            )
             extra.update(state.variables() if backend.mounts else {})
-            return [program, *argv[1:]], reach
+            return [program, *argv[1:]], policy
 
         try:
             async with self._session(plan, settings, extra, writable=writable, keep=True, output=None) as session:
@@ -139,43 +146,43 @@ class Shell:
     @asynccontextmanager
     async def _session(
         self,
-        plan: Callable[[], tuple[Sequence[str], Reach]],
+        plan: Callable[[], tuple[Sequence[str], SandboxPolicy]],
         settings: Settings,
         extra_env: Mapping[str, str],
         *,
         writable: bool,
         keep: bool,
         output: Output | None,
-    ) -> AsyncIterator[Hosted]:
+    ) -> AsyncIterator[HostedProcess]:
         """Without `output`, the caller talks to the process."""
         backend = await self.backend(settings)
         may_write = writable or not backend.confines  # nothing would stop it, so its writes are undone
 
-        def prepare() -> tuple[Launch, dict[str, str], Mount]:
+        def prepare() -> tuple[ProcessSpec, dict[str, str], Mount]:
             with _laying_out():
-                self._site.claim()
-            argv, reach = plan()
+                self._sandbox.claim()
+            argv, policy = plan()
             with _laying_out():
-                mount = self._site.prepare(self._draft, backend, reach, writable=may_write)
-                mount, reach = guarding(mount, reach, Homes.of(self._environ).user)
-            launch = backend.confiner.launch(argv, mount, reach, self._site.folder)
-            environment = command_environment(self._environ, settings, _temporary(reach, backend)) | dict(extra_env)
+                mount = self._sandbox.prepare(self._draft, backend, policy, writable=may_write)
+                mount, policy = guarding(mount, policy, UserDirs.of(self._environ).user)
+            launch = backend.launcher.launch(argv, mount, policy, self._sandbox.folder)
+            environment = command_environment(self._environ, settings, _temporary(policy, backend)) | dict(extra_env)
             return launch, git_environment(environment, None if backend.mounts else launch.cwd), mount
 
         def finish() -> Collected:
-            return self._site.finish(output.text if output else "")
+            return self._sandbox.finish(output.text if output else "")
 
         def all_ended() -> bool:
             return output is not None and output.exit_code is not None
 
-        async with self._site.in_use:
+        async with self._sandbox.in_use:
             launch, environment, mount = await to_thread.run_sync(prepare)
             session = None
             try:
                 async with running(launch, environment, interactive=not output, all_ended=all_ended) as process:
                     if keep and writable:
-                        self._site.watch()
-                    yield (session := Hosted(process, launch.cwd, mount.omitted))
+                        self._sandbox.watch()
+                    yield (session := HostedProcess(process, launch.cwd, mount.omitted))
             except OSError as error:
                 if session:
                     raise
@@ -203,5 +210,5 @@ def _shells(path: str) -> tuple[str, str]:
     return sh or shell, shell
 
 
-def _temporary(reach: Reach, backend: Backend) -> str | None:
-    return str(TMP if backend.mounts else reach.temporary) if reach.temporary else None
+def _temporary(policy: SandboxPolicy, backend: Backend) -> str | None:
+    return str(TMP if backend.mounts else policy.temporary) if policy.temporary else None

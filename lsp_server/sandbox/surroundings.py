@@ -13,8 +13,8 @@ from lsp_server.drafts.files import read_file
 from lsp_server.drafts.secrets import is_secret
 from lsp_server.drafts.view import UserView
 from lsp_server.sandbox import disk
-from lsp_server.sandbox.reach import TMP, Reach
-from lsp_server.sandbox.stage import Mount
+from lsp_server.sandbox.policy import TMP, SandboxPolicy
+from lsp_server.sandbox.strategy import Mount
 
 # They would lead git past the draft. A server that a hook or git's editor started has them.
 _GIT_LOCATIONS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"}
@@ -44,12 +44,12 @@ def git_folder_outside(root: Path) -> Path | None:
     return found.common_dir
 
 
-def guarding(mount: Mount, reach: Reach, home: Path) -> tuple[Mount, Reach]:
+def guarding(mount: Mount, policy: SandboxPolicy, home: Path) -> tuple[Mount, SandboxPolicy]:
     """A folder within the repository that is opened for writing stays so, except for what git tracks or keeps there."""
     if not mount.rest:
-        return mount, reach
-    opened = list(reach.writable)
-    if reach.whole_disk and any(map(home.is_relative_to, mount.rest)):  # a repository of dot files: tools need caches
+        return mount, policy
+    opened = list(policy.writable)
+    if policy.whole_disk and any(map(home.is_relative_to, mount.rest)):  # a repository of dot files: tools need caches
         hidden = (Path(each.path) for each in disk.listing(home) if each.name[0] == "." and each.name != ".git")
         opened += [path for path in hidden if disk.is_folder(path) and not path.is_relative_to(mount.root)]
     rest = [place for place in mount.rest if place not in (TMP, Path("/"))]  # no program runs with these read-only
@@ -57,8 +57,8 @@ def guarding(mount: Mount, reach: Reach, home: Path) -> tuple[Mount, Reach]:
     for folder in opened:
         if any(map(folder.is_relative_to, rest)):
             tracked += [folder] if ".git" in folder.parts else _tracked_in(folder)
-    rest += [path for path in dict.fromkeys(tracked) if not any(map(path.is_relative_to, (mount.root, *reach.hidden)))]
-    return evolve(mount, rest=rest), evolve(reach, writable=tuple(opened))
+    rest += [path for path in dict.fromkeys(tracked) if not any(map(path.is_relative_to, (mount.root, *policy.hidden)))]
+    return evolve(mount, rest=rest), evolve(policy, writable=tuple(opened))
 
 
 def git_environment(environment: Mapping[str, str], copy: Path | None) -> dict[str, str]:

@@ -23,7 +23,7 @@ _COMPLAINTS = (os.strerror(errno.ENOSPC), "Disk quota exceeded", "ENOSPC", "EDQU
 
 
 @frozen
-class Room:
+class FreeSpace:
     """How the drafts' disk fared during a command. A write that fails leaves an empty file, or whole blocks."""
 
     ran_out: bool = False
@@ -48,14 +48,14 @@ class Watch:
         self._thread = threading.Thread(target=self._run, name="watch", daemon=True)
         self._thread.start()
 
-    def end(self, output: str) -> Room:
+    def end(self, output: str) -> FreeSpace:
         """Blocks."""
         self._ended.set()
         self._thread.join()
         self._measure()
         ran_out = self._least_free < _TRIAL_BYTES or not self._can_write()
         missed = any(complaint.lower() in output.lower() for complaint in _COMPLAINTS)
-        return Room(ran_out, self._least_free < _LITTLE_ROOM, missed)
+        return FreeSpace(ran_out, self._least_free < _LITTLE_ROOM, missed)
 
     def _run(self) -> None:
         began, pause = time.monotonic(), _PAUSE_SECONDS

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from lsp_server.protocol.errors import WrongMoment
+from lsp_server.protocol.errors import InvalidState
 
 FILE_NAME = "store.sqlite3"
 
@@ -57,7 +57,7 @@ MIGRATIONS: list[Sequence[str]] = [
 _PATIENCE_SECONDS = 10  # for another process's transaction
 
 
-class StoreError(WrongMoment):
+class StoreError(InvalidState):
     pass
 
 

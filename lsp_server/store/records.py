@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 @frozen
-class KeptRole:
+class RoleSnapshot:
     """Enough of a role to go on with if its file is gone. Its settings are left out: they may hold keys."""
 
     instructions: str
@@ -45,10 +45,10 @@ class Route:
 
 
 @frozen
-class Setup:
+class TaskConfig:
     """What the task asked for."""
 
-    role: KeptRole
+    role: RoleSnapshot
     model: str | None = None
     effort: str | None = None
     difficulty: Difficulty | None = None
@@ -68,7 +68,7 @@ class Snapshot:
 
 
 @frozen
-class Work:
+class Progress:
     """What changes as the agent works and the user decides."""
 
     approved: bool = False
@@ -84,8 +84,8 @@ class Work:
 
 
 @frozen
-class FileWork:
-    """The part of `Work` that is about one file."""
+class FileProgress:
+    """The part of `Progress` that is about one file."""
 
     entries: list[DraftHunk]
     seen: dict[str, File | None]
@@ -105,13 +105,13 @@ class Codec:
         converter.register_unstructure_hook(Patch | None, lambda patch: patch and converter.unstructure(patch, Patch))
         converter.register_structure_hook(Patch | None, lambda value, _: value and converter.structure(value, Patch))  # type: ignore[arg-type]
 
-    def plain(self, record: Setup | Message) -> Any:
+    def plain(self, record: TaskConfig | Message) -> Any:
         return self._converter.unstructure(record)
 
     def message(self, data: object) -> Message:
         return self._converter.structure(data, Message)
 
-    def dump(self, record: Work | FileWork) -> tuple[str, dict[str, File]]:
+    def dump(self, record: Progress | FileProgress) -> tuple[str, dict[str, File]]:
         """A record names its files by their digests, so that one base is stored once however many hunks share it."""
         text = json.dumps(self._converter.unstructure(record))
         named, self._named = self._named, {}

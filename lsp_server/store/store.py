@@ -18,12 +18,12 @@ from attrs import Factory, define, frozen
 
 from lsp_server.models.messages import Message
 from lsp_server.protocol.codec import from_json, to_json
-from lsp_server.protocol.errors import BadParams, WrongMoment
+from lsp_server.protocol.errors import BadParams, InvalidState
 from lsp_server.protocol.types import Agent, Event
 from lsp_server.store.database import FILE_NAME, connect, damaged, explained, readable_format, transaction
 from lsp_server.store.owners import Owners
-from lsp_server.store.records import Codec, Setup, Work
-from lsp_server.store.works import WorkWriter, read_work
+from lsp_server.store.progress import ProgressWriter, read_progress
+from lsp_server.store.records import Codec, Progress, TaskConfig
 
 Json = dict[str, Any]
 
@@ -34,8 +34,8 @@ _PRUNED_AT_ONCE = 100  # trees; other commits wait for each transaction
 @frozen
 class StoredAgent:
     agent: Agent
-    setup: Setup
-    work: Work
+    setup: TaskConfig
+    work: Progress
     last_seq: int
 
 
@@ -54,8 +54,8 @@ class Batch:
 
     trees: dict[str, Path] = Factory(dict)
     agents: list[tuple[str, Agent, bool]] = Factory(list)  # with its tree, and whether only a buffer holds a hunk
-    setups: dict[str, Setup] = Factory(dict)
-    works: dict[str, Work] = Factory(dict)
+    setups: dict[str, TaskConfig] = Factory(dict)
+    works: dict[str, Progress] = Factory(dict)
     messages: dict[str, tuple[int, Sequence[Message]]] = Factory(dict)  # they replace all from that place on
     events: list[Event] = Factory(list)
     released: list[str] = Factory(list)
@@ -95,7 +95,7 @@ class Store:
         self.path = folder / FILE_NAME
         self.owners = Owners(folder / "owners")
         self._writer, self._reader = _Channel(self.path, "IMMEDIATE"), _Channel(self.path, "DEFERRED")
-        self._works = WorkWriter()
+        self._works = ProgressWriter()
 
     def close(self) -> None:
         self._reader.close()
@@ -150,7 +150,7 @@ class Store:
             tree, folder, owner, changed = row
             elsewhere = owner not in (None, self.owners.me) and self.owners.is_alive(owner)
             if claim and elsewhere:
-                raise WrongMoment(
+                raise InvalidState(
                     "ownedElsewhere",
                     f"The agent {agent} is in use by another window or process. Use that one, or wait.",
                 )
@@ -270,5 +270,5 @@ def _agents_of(db: sqlite3.Connection, codec: Codec, tree: str) -> Iterator[Stor
             (SELECT coalesce(max(seq), 0) FROM events WHERE agent = id)
         FROM agents a WHERE tree = ? ORDER BY number"""
     for agent_id, agent, setup, last_seq in db.execute(query, (tree,)).fetchall():
-        work = read_work(db, codec, agent_id)
-        yield StoredAgent(from_json(json.loads(agent), Agent), codec.load(setup, Setup), work, last_seq)
+        work = read_progress(db, codec, agent_id)
+        yield StoredAgent(from_json(json.loads(agent), Agent), codec.load(setup, TaskConfig), work, last_seq)

@@ -8,13 +8,13 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-from lsp_server.config.folders import Homes
+from lsp_server.config.folders import UserDirs
 from lsp_server.drafts.draft import Draft
 from lsp_server.drafts.secret_files import foreign_files
 from lsp_server.drafts.secrets import is_in_store, is_secret
 from lsp_server.drafts.view import relative, resolve
 from lsp_server.tools.tool import ToolError
-from lsp_server.tools.walk import Tree, join, kind_on_disk
+from lsp_server.tools.walk import DraftTree, join, kind_on_disk
 
 _WORD = re.compile(r"[^\s'\"`;|&<>()=,:{}\0]{1,1024}")
 _HOME = re.compile(r"(~|\$HOME|\$\{HOME\})/")
@@ -35,7 +35,7 @@ def secrets_named(
 
     Raises ToolError for another project's file that would be empty there. Those in `granted` folders are not.
     """
-    tree = cache(lambda: Tree(draft))
+    tree = cache(lambda: DraftTree(draft))
     found = set()
     for given in _possible_paths(command, environ):
         with suppress(OSError, ValueError):
@@ -60,7 +60,7 @@ def secrets_named(
 
 def _possible_paths(command: str, environ: Mapping[str, str]) -> Iterator[str]:
     """Each word, from the workspace folder and after each `cd`."""
-    command = _HOME.sub(lambda _: f"{Homes.of(environ).user}/", _EXCLUSION.sub(" ", command))
+    command = _HOME.sub(lambda _: f"{UserDirs.of(environ).user}/", _EXCLUSION.sub(" ", command))
     words = _WORD.findall(command)
     folders = ["", *(after for word, after in pairwise(words) if word in ("cd", "pushd"))][:_MOST_FOLDERS]
     likeliest_first = sorted({*words, *_QUOTED.findall(command)}, key=lambda word: (not is_secret(word), word))
@@ -68,7 +68,7 @@ def _possible_paths(command: str, environ: Mapping[str, str]) -> Iterator[str]:
         yield from [word] if word.startswith("/") else (join(folder, word) for folder in folders)
 
 
-def _expanded(tree: Tree, pattern: str) -> Iterator[str]:
+def _expanded(tree: DraftTree, pattern: str) -> Iterator[str]:
     """Wildcards in the last part only. As in a shell, they skip dot files."""
     folder, _, wanted = pattern.rpartition("/")
     inside = relative(tree.view, resolve(tree.view, folder or "."))

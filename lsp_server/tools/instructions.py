@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lsp_server.config.disk import Disk
-from lsp_server.config.folders import Homes
+from lsp_server.config.folders import UserDirs
 from lsp_server.config.loader import project_folders
 from lsp_server.drafts.secrets import is_guarded
 from lsp_server.drafts.view import View, relative, resolve
 from lsp_server.protocol import limits
-from lsp_server.tools.files.access import Place
+from lsp_server.tools.files.access import ResolvedPath
 from lsp_server.tools.files.content import as_shown, content_of
 
 _NAMES = ("AGENTS.override.md", "AGENTS.md")
@@ -20,7 +20,7 @@ def project_instructions(view: View, environ: Mapping[str, str]) -> str:
     """Empty if there are none. May block."""
     folders = project_folders(Disk(), view.root)
     sections, room = [], limits.INSTRUCTIONS_BYTES
-    for folder in dict.fromkeys([Homes.of(environ).codex, *folders]):
+    for folder in dict.fromkeys([UserDirs.of(environ).codex, *folders]):
         found = ((name, _text(view, folder / name, folders[0], environ)) for name in _NAMES)
         name, data = next(((name, text.encode()) for name, text in found if text), ("", b""))
         if not data:
@@ -46,7 +46,7 @@ def _text(view: View, path: Path, project: Path, environ: Mapping[str, str]) -> 
         return ""
     try:
         real = resolve(view, inside or str(path))
-        content = content_of(view, Place(real, relative(view, real)))
+        content = content_of(view, ResolvedPath(real, relative(view, real)))
         if content and content.file.is_text and may_quote(real, project, environ):
             return as_shown(content.file.text).strip()
     except OSError:

@@ -8,10 +8,10 @@ from attrs import frozen
 
 from lsp_server.config.disk import Disk
 from lsp_server.config.faults import Unreadable
-from lsp_server.config.folders import Homes
+from lsp_server.config.folders import UserDirs
 from lsp_server.config.loader import project_folders
 from lsp_server.config.settings import Settings, SkillSwitch
-from lsp_server.drafts.text import readable
+from lsp_server.protocol.text import readable
 from lsp_server.protocol.visible import one_line
 from lsp_server.roles.header import read_header
 from lsp_server.tools.instructions import may_quote
@@ -32,17 +32,17 @@ class Skill:
     real: Path
 
 
-_known: dict[tuple[Path, Homes], tuple[Disk, list[Skill]]] = {}
+_known: dict[tuple[Path, UserDirs], tuple[Disk, list[Skill]]] = {}
 
 
 def find_skills(root: Path, settings: Settings, environ: Mapping[str, str]) -> list[Skill]:
     """The enabled ones, nearest first; the nearest of a name wins. May block."""
-    homes = Homes.of(environ)
-    disk, skills = _known.get((root, homes), (None, []))
+    dirs = UserDirs.of(environ)
+    disk, skills = _known.get((root, dirs), (None, []))
     if disk is None or not disk.unchanged():
         disk = Disk()
-        skills = list(_discover(disk, root, homes, environ))
-        _known[root, homes] = disk, skills
+        skills = list(_discover(disk, root, dirs, environ))
+        _known[root, dirs] = disk, skills
     switches = [(switch, switch.path and os.path.realpath(switch.path)) for switch in settings.skills.config]
     by_name: dict[str, Skill] = {}
     for skill in skills:
@@ -76,10 +76,10 @@ def _is_enabled(skill: Skill, switches: list[tuple[SkillSwitch, str | None]]) ->
     return True
 
 
-def _discover(disk: Disk, root: Path, homes: Homes, environ: Mapping[str, str]) -> Iterator[Skill]:
+def _discover(disk: Disk, root: Path, dirs: UserDirs, environ: Mapping[str, str]) -> Iterator[Skill]:
     project = project_folders(disk, root)
     folders = [folder / name for folder in reversed(project) for name in (".agents", ".codex")]
-    for folder in dict.fromkeys([*folders, homes.user / ".agents", homes.codex]):
+    for folder in dict.fromkeys([*folders, dirs.user / ".agents", dirs.codex]):
         try:
             paths = [path for path in disk.find(folder / "skills", ".md", deep=True) if path.stem.upper() == "SKILL"]
         except Unreadable:

@@ -57,7 +57,7 @@ def view_beside(view: View, folder: Path) -> UserView:
     return UserView(folder, buffers_of(view))
 
 
-class Tree:
+class DraftTree:
     """A view's folders at one moment."""
 
     def __init__(self, view: View) -> None:
@@ -132,4 +132,4 @@ class Tree:
 
 def files_in(draft: Draft, folder: str = "") -> Iterator[str]:
     """The plain files below `folder` that are not ignored, in order, relative to the workspace folder."""
-    return (path for path, kind in Tree(draft).walk(folder) if kind == "file")
+    return (path for path, kind in DraftTree(draft).walk(folder) if kind == "file")

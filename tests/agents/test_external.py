@@ -8,12 +8,12 @@ from pathlib import Path
 import anyio
 import pytest
 
-from lsp_server.agents.external import ExternalFailure
-from lsp_server.agents.external.policy import mode_for
 from lsp_server.config.settings import Provider, Settings
 from lsp_server.models.messages import Message
 from lsp_server.protocol import limits
 from lsp_server.protocol.types import Usage
+from lsp_server.runtime.external import ExternalFailure
+from lsp_server.runtime.external.policy import mode_for
 from tests.support.external_host import Host
 
 PEER = (sys.executable, str(Path(__file__).parents[1] / "support/acp_agent.py"))

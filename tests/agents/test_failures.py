@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lsp_server.agents.checks.failures import same_failure
+from lsp_server.checks.failures import same_failure
 from lsp_server.drafts.files import File
 from tests.support.programs import require_program
 

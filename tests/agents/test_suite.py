@@ -2,7 +2,7 @@
 
 import pytest
 
-from lsp_server.agents.checks.suite import parted
+from lsp_server.checks.suite import parted
 from lsp_server.drafts.draft import Change
 from lsp_server.drafts.files import File
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lsp_server.agents.conversation.text_mode import calls_in, present
-from lsp_server.models.edit_blocks import parse
+from lsp_server.runtime.text_mode.edit_blocks import parse
+from lsp_server.runtime.text_mode.replies import calls_in, present
 from lsp_server.tools.tool import ToolError
 from tests.support.tool_calls import call
 from tests.support.tool_context import Context

@@ -2,14 +2,14 @@
 
 import pytest
 
-from lsp_server.agents.proposals.draft_sync import DraftSync
 from lsp_server.drafts.buffers import Buffer, Buffers
 from lsp_server.drafts.draft import Draft
 from lsp_server.drafts.files import File
 from lsp_server.drafts.hunk_set import HunkSet, forgetting
-from lsp_server.drafts.memory import Moment
+from lsp_server.drafts.memory import StartingPoint
 from lsp_server.drafts.patches import sides
 from lsp_server.drafts.scope import Scope
+from lsp_server.drafts.sync import DraftSync
 from lsp_server.drafts.view import UserView
 
 
@@ -17,11 +17,11 @@ def file(words):
     return File("".join(f"{word}\n" for word in words.split()).encode())
 
 
-class Work:
+class Progress:
     def __init__(self, root):
         self.view = UserView(root, Buffers())
         self.draft, self.hunk_set = Draft(self.view, Scope.parse(["a"])), HunkSet()
-        self.sync = DraftSync(self.draft, Moment())
+        self.sync = DraftSync(self.draft, StartingPoint())
 
     def type(self, words):
         self.view.buffers.put(self.view.root / "a", Buffer("file:///a", file(words).text, 1))
@@ -45,7 +45,7 @@ class Work:
 
 @pytest.fixture
 def work(tmp_path):
-    work = Work(tmp_path)
+    work = Progress(tmp_path)
     work.type("a b c d e")
     work.read()
     return work

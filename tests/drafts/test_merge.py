@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from lsp_server.drafts.diff import diff, sure_diff
 from lsp_server.drafts.edits import apply_edits, edits_between
 from lsp_server.drafts.merge import merge, place_edits
-from lsp_server.drafts.text import split_lines
+from lsp_server.protocol.text import split_lines
 from tests.drafts.texts import ENDS, raw_texts, seeded
 
 CONFLICT = None

@@ -6,7 +6,7 @@ from lsp_server.drafts.draft import Change
 from lsp_server.drafts.files import LINK_MODE, PLAIN_MODE, File
 from lsp_server.drafts.patches import FilePatch, patches_of
 from lsp_server.drafts.rebase import carried, plan
-from lsp_server.drafts.text import encode
+from lsp_server.protocol.text import encode
 from tests.drafts.texts import raw_texts, seeded
 
 RUNNABLE = PLAIN_MODE | 0o111

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lsp_server.models.edit_blocks import Broken, Listing, Replacement, fenced, parse
+from lsp_server.runtime.text_mode.edit_blocks import Broken, Listing, Replacement, fenced, parse
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 

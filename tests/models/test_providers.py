@@ -153,7 +153,7 @@ def test_ollama_host(host, url):
 @pytest.fixture
 async def ollama(scripted):
     """Opens a model on a server with Ollama's pages. A loaded model has a window of 2048."""
-    abilities = {
+    capabilities = {
         "embedder:latest": ["embedding"],
         "plain:latest": ["completion"],
         "cloud:big": ["completion", "tools"],
@@ -164,11 +164,11 @@ async def ollama(scripted):
     def show(body):
         name = body["model"] if ":" in body["model"] else body["model"] + ":latest"
         facts = {"general.architecture": "llama", "llama.context_length": 131072}
-        return {"capabilities": abilities[name], "model_info": facts} | remote.get(name, {})
+        return {"capabilities": capabilities[name], "model_info": facts} | remote.get(name, {})
 
     scripted.pages |= {
         "/api/version": {"version": "0.24.0"},
-        "/api/tags": {"models": [{"name": name} | remote.get(name, {}) for name in abilities]},
+        "/api/tags": {"models": [{"name": name} | remote.get(name, {}) for name in capabilities]},
         "/api/show": show,
         "/api/generate": lambda body: loaded.append(body["model"]) or {},
         "/api/ps": lambda body: {"models": [{"name": name, "context_length": 2048} for name in loaded]},

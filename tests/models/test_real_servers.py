@@ -10,7 +10,7 @@ import httpx2
 import pytest
 
 from lsp_server.config.settings import ModelEntry, Settings
-from lsp_server.models.catalogue import Catalogue
+from lsp_server.models.catalog import ModelCatalog
 from lsp_server.models.messages import ContextOverflow, Message, ModelError, ToolCall
 from lsp_server.models.pool import ModelPool
 from tests.support.model_client import KEY, Listener, Thread, open_model
@@ -136,7 +136,7 @@ async def test_ollama_is_found_and_its_window_respected(ollama):
     async with ModelPool(ollama) as pool:
         settings = await pool.discover(Settings())
         assert (settings.model_provider, settings.model) == ("ollama", "small:latest")
-        model = await pool.open(Catalogue(settings, ollama).current(), settings, Listener())
+        model = await pool.open(ModelCatalog(settings, ollama).current(), settings, Listener())
         assert (model.context_window, model.tool_calls) == (WINDOW, "text")
         thread = Thread(model, QUESTION, system="", tools=())
         assert "Paris" in (await thread.ask(effort="xhigh")).message.text

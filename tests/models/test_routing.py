@@ -3,7 +3,7 @@ import pytest
 from lsp_server.config.settings import AgentSettings, ModelEntry, Provider, Settings
 from lsp_server.models.providers import CLAUDE_ALIASES, DEFAULT_MODELS
 from lsp_server.models.routing import ModelChoice, choose_model
-from lsp_server.protocol.errors import BadParams, WrongMoment
+from lsp_server.protocol.errors import BadParams, InvalidState
 from lsp_server.roles.role import Role
 from tests.support.people import OURS, PROJECT, Person
 
@@ -102,7 +102,7 @@ def test_nothing_but_a_request_leads_away_from_the_embedded_model(given):
     ("settings", "advice"), [({}, "OPENAI_API_KEY.*Ollama.*--local"), ({"model_provider": "ollama"}, "Set `model`")]
 )
 def test_no_model_says_what_to_do(settings, advice):
-    with pytest.raises(WrongMoment, match=advice) as caught:
+    with pytest.raises(InvalidState, match=advice) as caught:
         choose(settings)
     assert caught.value.reason == "noModel"
 
@@ -170,6 +170,6 @@ def test_the_user_chooses_any_listed_model_and_a_project_a_private_one(tmp_path,
 @pytest.mark.parametrize("name", ["qwen3-coder", "gpt-oss", "meta-llama/Llama-3.3-70B", "gemma3", "devstral", "phi-4"])
 def test_open_weights_do_not_lead_to_openai_on_a_key_alone(name):
     for settings, role in (({"model": name}, None), ({}, {"model": name})):
-        with pytest.raises(WrongMoment, match="Nothing was sent to openai"):
+        with pytest.raises(InvalidState, match="Nothing was sent to openai"):
             choose(settings, OPENAI, role)
     assert choose({"model": name}, OPENAI | {"OPENAI_BASE_URL": OWN["own"].base_url})[0].name == name

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lsp_server.config.gate import admit
 from lsp_server.config.layer import Layer, read_layer
 from lsp_server.config.overlay import overlay, usable_servers
+from lsp_server.config.project_limits import admit
 from lsp_server.config.settings import Settings
 from lsp_server.config.trust import Trust
 from lsp_server.roles.assist import Assist

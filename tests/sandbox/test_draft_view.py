@@ -10,7 +10,7 @@ import pytest
 from lsp_server.drafts.files import File
 from lsp_server.protocol import limits
 from lsp_server.sandbox import copy_plan, disk
-from lsp_server.tools.walk import Tree
+from lsp_server.tools.walk import DraftTree
 from tests.support.programs import require_program
 from tests.support.shells import CONFINING, PYTHON, Agent, snapshot
 from tests.support.tool_calls import call
@@ -256,7 +256,7 @@ async def test_any_commands_leave_the_draft_as_they_would_leave_a_folder(tmp_pat
         expected = subprocess.run(["bash", "-c", command], cwd=plain, env=agent.environ, capture_output=True, text=True)
         assert await agent.says(command) == expected.stdout
         files = {path: entry for path, entry in snapshot(plain).items() if entry[1] is not None}
-        tree = Tree(agent.draft)
+        tree = DraftTree(agent.draft)
         listed = {path for path, kind in tree.walk("") if kind != "folder"}
         assert listed == {path for path in files if "out" not in path}, command
         assert {path: (agent.draft.read(path).mode, agent.draft.read(path).data) for path in files} == files, command

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from lsp_server.config.settings import Settings
-from lsp_server.sandbox.reach import Reach
+from lsp_server.sandbox.policy import SandboxPolicy
 from lsp_server.sandbox.seatbelt import Seatbelt
 from lsp_server.sandbox.service import Sandbox
-from lsp_server.sandbox.stage import Mount
+from lsp_server.sandbox.strategy import Mount
 from tests.support.programs import require_program
 from tests.support.shells import Agent, search_path
 
@@ -100,7 +100,7 @@ async def test_an_emptied_cache_loses_only_artifacts(tmp_path, backend):
 
 def test_the_seatbelt_profile_takes_paths_only_as_parameters():
     root, folder = Path('/Users/me/a") (allow default'), Path("/Users/me/Library/Caches/drafts/agent")
-    reach = Reach(temporary=folder / "tmp", hidden=(Path("/Users/me/.ssh"), folder.parent))
+    reach = SandboxPolicy(temporary=folder / "tmp", hidden=(Path("/Users/me/.ssh"), folder.parent))
     launch = Seatbelt().launch(["true"], Mount(root, [folder / "copy"], True), reach, folder)
     profile, parameters = launch.argv[2], dict(word[2:].split("=", 1) for word in launch.argv[3:-2])
     assert "/Users" not in profile and "network" not in profile and profile.count("(") == profile.count(")")

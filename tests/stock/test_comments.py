@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lsp_server.lsp.stock.comments import comments_in, role_being_typed
+from lsp_server.frontends.lsp.stock.comments import comments_in, role_being_typed
 
 
 def tasks(text):

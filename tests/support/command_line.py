@@ -19,11 +19,11 @@ from dataclasses import dataclass
 PATIENCE = 60
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["lsp_server.cli.app", "lsp_server.models.connection", "openai", "pytest"])
+_FORKS.set_forkserver_preload(["lsp_server.frontends.cli.app", "lsp_server.models.connection", "openai", "pytest"])
 
 
 def _become_command(arguments, folder, environ, streams):
-    from lsp_server.cli.main import main
+    from lsp_server.main import main
 
     os.setsid()  # the first terminal that it opens becomes its own, so Ctrl+C reaches it
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a test run in the background ignores it

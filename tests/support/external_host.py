@@ -2,8 +2,8 @@
 
 from types import SimpleNamespace
 
-from lsp_server.agents.external import run_external
 from lsp_server.config.settings import ExternalAgent
+from lsp_server.runtime.external import run_external
 from lsp_server.sandbox.service import Sandbox
 from tests.support.programs import missing
 from tests.support.tool_context import Context

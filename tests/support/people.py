@@ -44,7 +44,7 @@ class Person:
 
     def trust(self):
         """Allows what the project's files ask for now."""
-        self.configuration.record_trust(self.project, self.catalog.wishes(*self.catalog.roles.values()))
+        self.configuration.record_trust(self.project, self.catalog.trust_requests(*self.catalog.roles.values()))
 
     @property
     def loaded(self):

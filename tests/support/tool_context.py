@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from lsp_server.agents.proposals.draft_sync import DraftSync
 from lsp_server.config.settings import Settings
 from lsp_server.drafts.buffers import Buffer, Buffers
 from lsp_server.drafts.draft import Draft
 from lsp_server.drafts.hunk_set import HunkSet
-from lsp_server.drafts.memory import Moment
+from lsp_server.drafts.memory import StartingPoint
 from lsp_server.drafts.scope import Scope
+from lsp_server.drafts.sync import DraftSync
 from lsp_server.drafts.view import UserView
 from lsp_server.tools.tool import ToolError
 
@@ -23,7 +23,7 @@ class Context:
         self.buffers = parent.buffers if parent else Buffers()
         below = parent.draft if parent else UserView(self.root, self.buffers)
         self.draft = Draft(below, Scope.parse(scope, parent and parent.draft.scope))
-        self.sync, self.hunk_set = DraftSync(self.draft, Moment(2**63)), HunkSet()
+        self.sync, self.hunk_set = DraftSync(self.draft, StartingPoint(2**63)), HunkSet()
         self.settings = settings or Settings()
         self.environ = environ or {"PATH": os.environ["PATH"], "HOME": str(self.root.parent / "home")}
         self.writes = bool(scope)

@@ -50,7 +50,7 @@ class Worker:
     gate: threading.Event | None = None  # while it has read the file, and has yet to write
 
 
-class Room:
+class FreeSpace:
     """A server for each position encoding. Each example has a file of its own."""
 
     def __init__(self, folder, run):
@@ -288,7 +288,7 @@ def _pick(among, number):
 @contextmanager
 def _room(folder):
     with asyncio.Runner() as runner:
-        room = Room(folder, runner.run)
+        room = FreeSpace(folder, runner.run)
         try:
             runner.run(room.open())
             yield room

@@ -9,7 +9,7 @@ from itertools import pairwise
 from lsp_server.drafts.diff import Span, sure_diff
 from lsp_server.drafts.merge.languages import Language
 from lsp_server.drafts.merge.tokens import WORD, Tokens, is_small, tokens_of, without_layout
-from lsp_server.drafts.text import bare_lines, split_lines
+from lsp_server.protocol.text import bare_lines, split_lines
 
 _WEAK_LINES = 3
 MOSTLY = 0.6  # of a line's tokens: with fewer left, it is another line

@@ -8,7 +8,7 @@ from lsp_server.drafts.merge.alignment import Alignment, kept_tokens, mostly_kep
 from lsp_server.drafts.merge.edges import begins_alike, ending, ends_alike
 from lsp_server.drafts.merge.languages import Language
 from lsp_server.drafts.merge.tokens import indent_of, is_small, tokens_of
-from lsp_server.drafts.text import bare_lines
+from lsp_server.protocol.text import bare_lines
 
 _TOP, _BOTTOM = 0, -1
 

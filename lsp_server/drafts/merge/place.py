@@ -13,7 +13,7 @@ from lsp_server.drafts.merge.languages import Language, language_of
 from lsp_server.drafts.merge.present import find_present
 from lsp_server.drafts.merge.regions import Region, agents_literals, agents_version, merged, regions_of
 from lsp_server.drafts.merge.repeats import clashes_afar, stays_elsewhere
-from lsp_server.drafts.text import bare, line_ends, with_line_ends
+from lsp_server.protocol.text import bare, line_ends, with_line_ends
 
 Fit = Literal["clean", "conflict", "present"]
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from lsp_server.drafts.diff import Span, diff
 from lsp_server.drafts.edits import Edit, with_edits
 from lsp_server.drafts.merge.alignment import Alignment, Spans
-from lsp_server.drafts.merge.reach import reaches
+from lsp_server.drafts.merge.sliding import reaches
 from lsp_server.drafts.merge.tokens import WORD, words_of
-from lsp_server.drafts.text import bare_lines
+from lsp_server.protocol.text import bare_lines
 
 _NEAR_LINES = 500  # a larger change is compared once as a whole, and not again for each edit in it
 

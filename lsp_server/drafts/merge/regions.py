@@ -11,9 +11,9 @@ from lsp_server.drafts.merge.alignment import Alignment
 from lsp_server.drafts.merge.indentation import reindenting
 from lsp_server.drafts.merge.literals import lines_in_literals
 from lsp_server.drafts.merge.neighbours import fits_neighbours
-from lsp_server.drafts.merge.reach import reaches
+from lsp_server.drafts.merge.sliding import reaches
 from lsp_server.drafts.merge.token_merge import merge_tokens, with_common_changes
-from lsp_server.drafts.text import bare, bare_lines
+from lsp_server.protocol.text import bare, bare_lines
 
 
 @define(eq=False)

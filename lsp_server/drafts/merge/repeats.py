@@ -9,10 +9,10 @@ from attrs import field, frozen
 
 from lsp_server.drafts.edits import Edit
 from lsp_server.drafts.merge.alignment import Alignment
-from lsp_server.drafts.merge.homes import Home, are_apart, home_of
+from lsp_server.drafts.merge.enclosing import Home, are_apart, home_of
 from lsp_server.drafts.merge.indentation import parent_of
 from lsp_server.drafts.merge.tokens import WORD, indent_of, without_layout, words_of
-from lsp_server.drafts.text import bare_lines
+from lsp_server.protocol.text import bare_lines
 
 _LONG = 15  # characters: a line that is not the same by chance
 _CLOSE = 3  # lines
@@ -29,7 +29,7 @@ class _Addition:
     place: int  # in the base
     end: int
     new: Sequence[str]
-    homes: dict[str, list[Home | None]] = field(factory=dict)  # of the lines that were asked for
+    dirs: dict[str, list[Home | None]] = field(factory=dict)  # of the lines that were asked for
 
 
 def clashes_afar(texts: Alignment, edits: Sequence[Edit], deleted_by_both: Iterable[str]) -> set[int]:
@@ -106,13 +106,13 @@ def _addition(old: Sequence[str], new: Sequence[str], place: int = 0) -> _Additi
     return _Addition(lines, heads, place, place + len(old), new)
 
 
-def _homes(texts: Alignment, addition: _Addition, key: str) -> list[Home | None]:
-    if key not in addition.homes:
+def _dirs(texts: Alignment, addition: _Addition, key: str) -> list[Home | None]:
+    if key not in addition.dirs:
         new = bare_lines(addition.new)
         found = [n for n, line in enumerate(new) if _keys([line]) == [key]]
-        homes = (home_of(texts, addition.place, addition.end, new, n) for n in found)
-        addition.homes[key] = list(homes) if len(found) <= _FEW else [None]
-    return addition.homes[key]
+        dirs = (home_of(texts, addition.place, addition.end, new, n) for n in found)
+        addition.dirs[key] = list(dirs) if len(found) <= _FEW else [None]
+    return addition.dirs[key]
 
 
 def _is_repeat(texts: Alignment, ours: _Addition, theirs: _Addition, both: set[str]) -> bool:
@@ -123,10 +123,10 @@ def _is_repeat(texts: Alignment, ours: _Addition, theirs: _Addition, both: set[s
     known = _base_keys(texts)
     is_new = any(line not in known and (len(line) > _LONG or line in ours.heads) for line in shared)
     if len(shared) <= _FEW and all(
-        are_apart(*pair) for line in shared for pair in product(_homes(texts, ours, line), _homes(texts, theirs, line))
+        are_apart(*pair) for line in shared for pair in product(_dirs(texts, ours, line), _dirs(texts, theirs, line))
     ):
-        homes = (home for side in (ours, theirs) for line in shared for home in _homes(texts, side, line))
-        if all(isinstance(header, int) for home in homes for header in home or ()):
+        dirs = (home for side in (ours, theirs) for line in shared for home in _dirs(texts, side, line))
+        if all(isinstance(header, int) for home in dirs for header in home or ()):
             return False
         is_new = False  # but a new function may be the other side's lines under a name
     if abs(ours.place - theirs.place) > _NEAR:

@@ -12,8 +12,8 @@ from itertools import accumulate, islice
 from typing import TYPE_CHECKING
 
 from lsp_server.drafts.merge.languages import PYTHON, Language
-from lsp_server.drafts.text import encode
 from lsp_server.protocol import limits
+from lsp_server.protocol.text import encode
 
 if TYPE_CHECKING:
     import tree_sitter

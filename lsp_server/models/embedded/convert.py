@@ -91,8 +91,8 @@ class Checkpoint:
         renamed = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, self._config["num_hidden_layers"])
         with ExitStack() as stack:
             shards = [stack.enter_context(safe_open(file, "np")) for file in self._folder.glob("model*.safetensors")]
-            homes = {name: shard for shard in shards for name in shard.keys()}  # noqa: SIM118 (not a dict)
-            for name, shard in homes.items():
+            dirs = {name: shard for shard in shards for name in shard.keys()}  # noqa: SIM118 (not a dict)
+            for name, shard in dirs.items():
                 shape = shard.get_slice(name).get_shape()
                 kind = _kind(shape)
                 block, block_bytes = gguf.GGML_QUANT_SIZES[kind]
@@ -102,8 +102,8 @@ class Checkpoint:
             writer.write_header_to_file()
             writer.write_kv_data_to_file()
             writer.write_ti_data_to_file()
-            for done, (name, shard) in enumerate(homes.items()):
-                progress(f"Converting {self._name}: {100 * done // len(homes)}%")
+            for done, (name, shard) in enumerate(dirs.items()):
+                progress(f"Converting {self._name}: {100 * done // len(dirs)}%")
                 weights = shard.get_tensor(name).astype(np.float32)
                 if name.endswith(("q_proj.weight", "k_proj.weight")):
                     weights = weights[_rotary_order(len(weights), self._head_size)]

@@ -6,20 +6,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from lsp_server.config.folders import Homes
+from lsp_server.config.folders import UserDirs
 from lsp_server.drafts.checkout import why_absent
 from lsp_server.drafts.files import File
 from lsp_server.drafts.secrets import is_guarded
-from lsp_server.drafts.text import readable
 from lsp_server.drafts.view import relative, resolve
 from lsp_server.protocol import limits
+from lsp_server.protocol.text import readable
 from lsp_server.tools.tool import ToolContext, ToolError, is_unguarded
-from lsp_server.tools.walk import Kind, Tree, join, kind_on_disk, view_beside
+from lsp_server.tools.walk import DraftTree, Kind, join, kind_on_disk, view_beside
 
 _PATH_BYTES, _NAME_BYTES = 4096, 255
 
 
-class Place(NamedTuple):
+class ResolvedPath(NamedTuple):
     real: Path
     inside: str | None  # relative to the workspace folder, if it is there
 
@@ -30,7 +30,7 @@ class Place(NamedTuple):
 class NeedsConsent(Exception):
     """The call is made again once the user has agreed."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: ResolvedPath) -> None:
         self.place = place
 
 
@@ -45,33 +45,33 @@ class Access:
         self._consented = consented
 
     @cached_property
-    def tree(self) -> Tree:
-        return Tree(self.draft)
+    def tree(self) -> DraftTree:
+        return DraftTree(self.draft)
 
-    def place(self, real: Path) -> Place:
-        return Place(real, relative(self.draft, real))
+    def place(self, real: Path) -> ResolvedPath:
+        return ResolvedPath(real, relative(self.draft, real))
 
-    def kind(self, place: Place) -> Kind | None:
+    def kind(self, place: ResolvedPath) -> Kind | None:
         if place.inside is not None:
             return self.tree.kind(place.inside)
         return kind_on_disk(place.real) or (
             "file" if view_beside(self.draft, place.real.parent).read(place.real.name) else None
         )
 
-    def is_guarded(self, place: Place) -> bool:
+    def is_guarded(self, place: ResolvedPath) -> bool:
         return is_guarded(str(place.real), self.environ)
 
-    def locate(self, given: str, *, follow_last: bool = True) -> Place:
+    def locate(self, given: str, *, follow_last: bool = True) -> ResolvedPath:
         return self.place(resolve(self.draft, self._spelled_out(given), follow_last=follow_last))
 
-    def to_read(self, given: str) -> Place:
+    def to_read(self, given: str) -> ResolvedPath:
         """A link counts as a secret by its own name as well as by its target's."""
         place, as_named = self.locate(given), os.path.normpath(self.draft.root / self._spelled_out(given))
         if self.is_guarded(place) or is_guarded(as_named, self.environ):
             self._need_consent(place)
         return place
 
-    def to_change(self, given: str, *, follow_last: bool = True) -> tuple[Place, str]:
+    def to_change(self, given: str, *, follow_last: bool = True) -> tuple[ResolvedPath, str]:
         """The place, and its path in the draft."""
         place = self.locate(given, follow_last=follow_last)
         if place.inside is None or (place.inside and not self.draft.scope.allows(place.inside)):
@@ -98,13 +98,13 @@ class Access:
             " If the task needs more, say so in your answer."
         )
 
-    def not_a_file(self, place: Place) -> ToolError:
+    def not_a_file(self, place: ResolvedPath) -> ToolError:
         kind = self.kind(place)
         if kind == "folder":
             return ToolError(f"{place} is a folder. Use list_directory.")
         return ToolError(f"{place} is a device, pipe or socket, not a file.") if kind else self.missing(place)
 
-    def missing(self, place: Place) -> ToolError:
+    def missing(self, place: ResolvedPath) -> ToolError:
         if why := why_absent(place.real):
             return ToolError(f"{place} is {why}.")
         hint = "Find it with glob or list_directory."
@@ -120,9 +120,9 @@ class Access:
             raise ToolError(
                 f"That path is not valid, or is past the limit of {_NAME_BYTES} bytes a name or {_PATH_BYTES} in all."
             )
-        return f"{Homes.of(self.environ).user}{given[1:]}" if parts[0] == b"~" else given
+        return f"{UserDirs.of(self.environ).user}{given[1:]}" if parts[0] == b"~" else given
 
-    def _need_consent(self, place: Place) -> None:
+    def _need_consent(self, place: ResolvedPath) -> None:
         allowed = is_unguarded(self._context.settings) or place.real in self._consented
         if not (allowed or (place.inside and self.kind(place) is None and not why_absent(place.real))):
             raise NeedsConsent(place)

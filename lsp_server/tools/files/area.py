@@ -7,27 +7,31 @@ from collections.abc import Callable, Iterable, Iterator
 from anyio import from_thread
 
 from lsp_server.protocol import limits
-from lsp_server.tools.files.access import Access, Place
+from lsp_server.tools.files.access import Access, ResolvedPath
 from lsp_server.tools.files.patterns import TooSlow
 from lsp_server.tools.tool import ToolError
-from lsp_server.tools.walk import Tree, view_beside
+from lsp_server.tools.walk import DraftTree, view_beside
 
-Lister = Callable[[Tree, str], Iterable[str]]
+Lister = Callable[[DraftTree, str], Iterable[str]]
 
 
-def tree_of(access: Access, folder: Place) -> tuple[Tree, str]:
+def tree_of(access: Access, folder: ResolvedPath) -> tuple[DraftTree, str]:
     """The tree that holds the folder, and the folder's path in it."""
     kind = access.kind(folder)
     if kind != "folder":
         raise ToolError(f"{folder} is not a folder. Use read_file for a file.") if kind else access.missing(folder)
-    return (Tree(view_beside(access.draft, folder.real)), "") if folder.inside is None else (access.tree, folder.inside)
+    return (
+        (DraftTree(view_beside(access.draft, folder.real)), "")
+        if folder.inside is None
+        else (access.tree, folder.inside)
+    )
 
 
-def walked(tree: Tree, folder: str, depth: float = math.inf, *, links: bool = False) -> Iterator[str]:
+def walked(tree: DraftTree, folder: str, depth: float = math.inf, *, links: bool = False) -> Iterator[str]:
     return (path for path, kind in tree.walk(folder, depth) if kind == "file" or (links and kind == "link"))
 
 
-def paths_below(access: Access, folder: Place, lister: Lister) -> Iterator[str]:
+def paths_below(access: Access, folder: ResolvedPath, lister: Lister) -> Iterator[str]:
     """What `lister` finds, relative to `folder`. Of a folder around the workspace, that part comes from the draft."""
     if folder.real == folder.real.parent:
         raise ToolError("That would search the whole disk. Name a narrower folder.")
@@ -39,7 +43,7 @@ def paths_below(access: Access, folder: Place, lister: Lister) -> Iterator[str]:
         yield path
 
 
-def _listed(access: Access, folder: Place, lister: Lister) -> Iterator[str]:
+def _listed(access: Access, folder: ResolvedPath, lister: Lister) -> Iterator[str]:
     tree, start = tree_of(access, folder)
     if folder.inside is None and access.draft.root.is_relative_to(folder.real):
         workspace = f"{access.draft.root.relative_to(folder.real).as_posix()}/"

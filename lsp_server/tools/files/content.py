@@ -10,10 +10,10 @@ from anyio import from_thread
 
 from lsp_server.drafts.checkout import skipped_file
 from lsp_server.drafts.files import File, FileTooLarge
-from lsp_server.drafts.text import BOM, decode, readable
 from lsp_server.drafts.view import View
 from lsp_server.protocol import limits
-from lsp_server.tools.files.access import Place
+from lsp_server.protocol.text import BOM, decode, readable
+from lsp_server.tools.files.access import ResolvedPath
 from lsp_server.tools.walk import view_beside
 
 
@@ -40,7 +40,7 @@ class Content(NamedTuple):
                 bom = ""
 
 
-def content_of(view: View, place: Place) -> Content | None:
+def content_of(view: View, place: ResolvedPath) -> Content | None:
     """None for anything but a plain file."""
     if (path := place.inside) is None:
         view, path = view_beside(view, place.real.parent), place.real.name

@@ -7,8 +7,8 @@ from typing import Any, TypeVar, get_args
 import attrs
 from anyio import to_thread
 
-from lsp_server.drafts.text import readable
 from lsp_server.models.messages import ToolSpec
+from lsp_server.protocol.text import readable
 from lsp_server.protocol.visible import one_line, visible
 from lsp_server.tools.files.access import Access, NeedsConsent
 from lsp_server.tools.tool import Question, Tool, ToolContext, parse_arguments

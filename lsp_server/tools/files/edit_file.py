@@ -3,7 +3,7 @@ from itertools import islice
 
 from attrs import frozen
 
-from lsp_server.drafts.text import BOM
+from lsp_server.protocol.text import BOM
 from lsp_server.tools.files.access import Access
 from lsp_server.tools.files.content import as_shown
 from lsp_server.tools.files.define import describer, file_tool

@@ -5,7 +5,7 @@ from functools import partial
 
 from attrs import frozen
 
-from lsp_server.tools.files.access import Access, Place
+from lsp_server.tools.files.access import Access, ResolvedPath
 from lsp_server.tools.files.area import paths_below, tree_of, walked
 from lsp_server.tools.files.define import describer, file_tool, fitting
 from lsp_server.tools.files.patterns import Glob
@@ -37,7 +37,7 @@ def _glob(access: Access, arguments: Arguments) -> str:
     return "\n".join(lines) or "No files match. Ignored files are left out, unless path names an ignored folder."
 
 
-def _matching(access: Access, folder: Place, pattern: str) -> Iterator[str]:
+def _matching(access: Access, folder: ResolvedPath, pattern: str) -> Iterator[str]:
     glob, depth = Glob(pattern), math.inf if "**" in pattern else pattern.count("/") + 1
     for path in paths_below(access, folder, partial(walked, depth=depth, links=True)):
         if glob.matches(path):

@@ -3,12 +3,12 @@ from collections.abc import Iterator
 import regex
 from attrs import frozen
 
-from lsp_server.drafts.text import readable
+from lsp_server.protocol.text import readable
 from lsp_server.tools.files.access import Access
 from lsp_server.tools.files.content import Content
 from lsp_server.tools.files.define import describer, file_tool, fitting
 from lsp_server.tools.files.patterns import Budget, TooSlow, compile_regex
-from lsp_server.tools.files.ripgrep import Sieve
+from lsp_server.tools.files.ripgrep import Prefilter
 from lsp_server.tools.files.search import not_searched, texts_in
 
 _MOST_LINES = 200
@@ -33,9 +33,9 @@ def _grep(access: Access, arguments: Arguments) -> str:
 def _results(access: Access, arguments: Arguments) -> Iterator[str]:
     source = readable(arguments.pattern)
     pattern, budget, found = compile_regex(source), Budget(), False
-    sieve = Sieve(source, False, arguments.glob, access.environ)
+    prefilter = Prefilter(source, False, arguments.glob, access.environ)
     try:
-        for place, content in texts_in(access, access.to_read(arguments.path), arguments.glob, sieve):
+        for place, content in texts_in(access, access.to_read(arguments.path), arguments.glob, prefilter):
             for number, line in _matching_lines(pattern, content, budget):
                 found = True
                 yield f"{place}:{number}:{line}"

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from lsp_server.drafts.diff import diff
 from lsp_server.drafts.encodings import refusal_of_edit
 from lsp_server.drafts.files import File
-from lsp_server.drafts.text import BOM, bare, bare_lines, readable, split_lines, usual_line_end
+from lsp_server.protocol.text import BOM, bare, bare_lines, readable, split_lines, usual_line_end
 from lsp_server.tools.files.access import check_size, checked
 from lsp_server.tools.files.content import as_shown
 from lsp_server.tools.tool import ToolError

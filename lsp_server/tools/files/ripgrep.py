@@ -16,7 +16,7 @@ from lsp_server.protocol import limits
 from lsp_server.sandbox.backends import find_program
 from lsp_server.tools.files.area import walked
 from lsp_server.tools.files.patterns import TooSlow
-from lsp_server.tools.walk import Tree, join, scan
+from lsp_server.tools.walk import DraftTree, join, scan
 
 _OPTIONS = (
     "--no-config --files-with-matches --null --hidden --crlf --encoding=utf-8 --path-separator=/ --no-messages"
@@ -28,13 +28,13 @@ _PLAIN_NAME_GLOB = re.compile(r"(?!.*\*\*)(?:[\w.*-]|\{[\w.-]+(?:,[\w.-]+)*\})+"
 
 
 @frozen
-class Sieve:
+class Prefilter:
     needle: str
     literal: bool
     glob: str
     environ: Mapping[str, str]
 
-    def __call__(self, tree: Tree, folder: str) -> Iterator[str]:
+    def __call__(self, tree: DraftTree, folder: str) -> Iterator[str]:
         """In the order of a walk, which is what it falls back to."""
         ignored_too = tree.rules.matches(folder, True)
         on_disk = None if ignored_too and tree.artifacts else self._run(tree, folder, ignored_too)
@@ -44,7 +44,7 @@ class Sieve:
         paths = sorted(on_disk.union(path for path in tree.overlay if path.startswith(prefix)))
         return (path for path in paths if ignored_too or not tree.rules.ignores(path))
 
-    def _run(self, tree: Tree, folder: str, ignored_too: bool) -> set[str] | None:
+    def _run(self, tree: DraftTree, folder: str, ignored_too: bool) -> set[str] | None:
         program = find_program("rg", self.environ)
         root = tree.view.root
         if not program or "\0" in self.needle or (not self.literal and _OTHER_DIALECT.search(self.needle)):
@@ -86,7 +86,7 @@ def _paths(command: list[str], folders: list[str], root: Path) -> set[str] | Non
     return None if output is None else set(fsdecode(b"\0" + output).replace("\0./", "\0").split("\0")[1:-1])
 
 
-def _ignore_options(tree: Tree, folder: str) -> list[str]:
+def _ignore_options(tree: DraftTree, folder: str) -> list[str]:
     """ripgrep gets the ignore files only where it would read them as the draft does."""
     root, parts = tree.view.root, folder.split("/")
     between = ("/".join(parts[:count]) for count in range(1, len(parts)))

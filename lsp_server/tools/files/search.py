@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from lsp_server.drafts import checkout, git
-from lsp_server.tools.files.access import Access, Place
+from lsp_server.tools.files.access import Access, ResolvedPath
 from lsp_server.tools.files.area import Lister, paths_below
 from lsp_server.tools.files.content import Content, content_of
 from lsp_server.tools.files.patterns import Glob
@@ -19,7 +19,7 @@ def not_searched(access: Access) -> str:
     return NOT_SEARCHED + " Nor are files outside the sparse checkout: `git grep --cached` sees those." * bool(sparse)
 
 
-def texts_in(access: Access, start: Place, glob: str, lister: Lister) -> Iterator[tuple[Place, Content]]:
+def texts_in(access: Access, start: ResolvedPath, glob: str, lister: Lister) -> Iterator[tuple[ResolvedPath, Content]]:
     """A secret is searched only when `start` is that very file, for which the user has been asked."""
     if access.kind(start) != "folder":
         content = content_of(access.draft, start)
@@ -40,7 +40,7 @@ def texts_in(access: Access, start: Place, glob: str, lister: Lister) -> Iterato
             yield place, content
 
 
-def _filter(text: str, start: Place) -> Callable[[str], bool]:
+def _filter(text: str, start: ResolvedPath) -> Callable[[str], bool]:
     """Without a slash it is a name at any depth. With one, it starts at the searched folder or at the workspace."""
     if not text:
         return lambda path: True

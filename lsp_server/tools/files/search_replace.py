@@ -7,14 +7,14 @@ from anyio import from_thread
 from attrs import Factory, define, frozen
 
 from lsp_server.drafts.draft import Change
-from lsp_server.drafts.text import readable
+from lsp_server.protocol.text import readable
 from lsp_server.tools.files.access import Access
 from lsp_server.tools.files.area import Lister, walked
 from lsp_server.tools.files.content import as_shown
 from lsp_server.tools.files.define import describer, in_thread, spec_of
 from lsp_server.tools.files.patterns import Budget, compile_regex
 from lsp_server.tools.files.rewrite import Replacement, check_encoding, replaced
-from lsp_server.tools.files.ripgrep import Sieve
+from lsp_server.tools.files.ripgrep import Prefilter
 from lsp_server.tools.files.search import NOT_SEARCHED, texts_in
 from lsp_server.tools.tool import Tool, ToolContext, ToolError, parse_arguments
 
@@ -66,7 +66,7 @@ def _plan(access: Access, arguments: Arguments) -> _Plan:
     plan, find = _Plan(), _Finder(arguments)
     lister: Lister = walked  # a regular expression may span lines, which ripgrep would not find
     if not arguments.regex:
-        lister = Sieve(max(find.search.split("\n"), key=len)[:1000], True, arguments.glob, access.environ)
+        lister = Prefilter(max(find.search.split("\n"), key=len)[:1000], True, arguments.glob, access.environ)
     for place, content in texts_in(access, access.to_read(arguments.path), arguments.glob, lister):
         path = str(place)
         if not any(any(find(piece)) for piece in content.pieces()):

@@ -14,18 +14,18 @@ from mcp.shared.message import SessionMessage
 
 from lsp_server import __version__
 from lsp_server.protocol import limits
-from lsp_server.tools.mcp.launch import Endpoint, Program, ServerFault
+from lsp_server.tools.mcp.launch import HttpServer, Program, ServerFault
 from lsp_server.tools.mcp.process import running
 from lsp_server.tools.mcp.tools import Offer
 from lsp_server.tools.pipes import Pipes, innermost
 from lsp_server.tools.tool import ToolError
 
 
-class Session:
+class McpSession:
     offers: list[Offer]
     _client: Client
 
-    def __init__(self, launch: Program | Endpoint) -> None:
+    def __init__(self, launch: Program | HttpServer) -> None:
         self.over = anyio.Event()
         self._launch = launch
         self._pipes: Pipes | None = None
@@ -70,7 +70,7 @@ class Session:
     async def _converse(self, startup: anyio.CancelScope, ready: Callable[[], None]) -> None:
         """The old handshake goes first, since many older servers stall or crash on the newer probe."""
         for mode in ("legacy", "auto"):
-            transport = self._over_http(self._launch) if isinstance(self._launch, Endpoint) else self._over_stdio()
+            transport = self._over_http(self._launch) if isinstance(self._launch, HttpServer) else self._over_stdio()
             me = types.Implementation(name="subagent-lsp", version=__version__)
             connected = False
             try:
@@ -111,7 +111,7 @@ class Session:
         raise ServerFault(f"its tools are past the limit of {limits.MCP_TOOLS}")
 
     @asynccontextmanager
-    async def _over_http(self, endpoint: Endpoint) -> AsyncIterator[Any]:
+    async def _over_http(self, endpoint: HttpServer) -> AsyncIterator[Any]:
         # Making a client loads the certificates, which blocks. Our callers set the time limits.
         http = await anyio.to_thread.run_sync(lambda: httpx2.AsyncClient(headers=endpoint.headers, timeout=None))
         async with (

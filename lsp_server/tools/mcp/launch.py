@@ -6,7 +6,7 @@ from pathlib import Path
 
 from attrs import field, frozen
 
-from lsp_server.config.folders import Homes, expand
+from lsp_server.config.folders import UserDirs, expand
 from lsp_server.config.keys import ProviderKeys
 from lsp_server.config.settings import McpServer, Settings
 
@@ -27,14 +27,14 @@ class Program:
 
 
 @frozen
-class Endpoint:
+class HttpServer:
     url: str
     headers: Pairs = field(repr=False)
 
 
 def launch_of(
     server: McpServer, settings: Settings, root: Path, environ: Mapping[str, str], withheld: Callable[[str], None]
-) -> Program | Endpoint:
+) -> Program | HttpServer:
     """Agents whose launches are equal share a connection. `withheld` hears what a project's entry does not get."""
     keys = ProviderKeys(settings, environ) if server.from_project else None
 
@@ -54,7 +54,7 @@ def launch_of(
     if keys and any(keys.are_in(text) for text in (server.url or "", *server.args)):
         raise ServerFault("is set up by the project, and its url or args hold a provider's key")
     if server.command:
-        home = Homes.of(environ).user
+        home = UserDirs.of(environ).user
         env = {name: value for name in (*_INHERITED.split(), *server.env_vars) if (value := variable(name))}
         command = os.fspath(expand(server.command, home, root)) if server.command.startswith("~/") else server.command
         cwd = expand(server.cwd or ".", home, root)
@@ -68,4 +68,4 @@ def launch_of(
             headers["Authorization"] = f"Bearer {token}"
     if not all(text.isascii() and text.isprintable() for pair in headers.items() for text in pair):
         raise ServerFault("has a header or token with a line break, or a character that is not ASCII")
-    return Endpoint(server.url or "", tuple(sorted(headers.items())))
+    return HttpServer(server.url or "", tuple(sorted(headers.items())))

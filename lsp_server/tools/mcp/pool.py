@@ -11,13 +11,13 @@ import anyio
 from anyio.abc import TaskGroup
 
 from lsp_server.config.settings import McpServer, Settings
-from lsp_server.tools.mcp.launch import Endpoint, Program, ServerFault, launch_of
+from lsp_server.tools.mcp.launch import HttpServer, Program, ServerFault, launch_of
 from lsp_server.tools.mcp.tools import as_tool, is_wanted
 from lsp_server.tools.pipes import innermost
 from lsp_server.tools.tool import Tool, ToolError
 
 if TYPE_CHECKING:
-    from lsp_server.tools.mcp.client import Session
+    from lsp_server.tools.mcp.client import McpSession
 
 
 class _Attempt:
@@ -26,18 +26,20 @@ class _Attempt:
     def __init__(self) -> None:
         self.scope = anyio.CancelScope()
         self._settled = anyio.Event()
-        self._session: Session | None = None
+        self._session: McpSession | None = None
         self._fault: str | None = None
 
     @property
     def is_over(self) -> bool:
         return bool(self._fault or (self._settled.is_set() and self._session and self._session.over.is_set()))
 
-    async def run(self, launch: Program | Endpoint, startup_seconds: float) -> None:
+    async def run(self, launch: Program | HttpServer, startup_seconds: float) -> None:
         try:
             with self.scope:
                 load = partial(importlib.import_module, "lsp_server.tools.mcp.client")
-                self._session = session = (await anyio.to_thread.run_sync(load, abandon_on_cancel=True)).Session(launch)
+                self._session = session = (await anyio.to_thread.run_sync(load, abandon_on_cancel=True)).McpSession(
+                    launch
+                )
                 await session.serve(startup_seconds, self._settle)
         except Exception as error:  # one server's failure must not end the others
             cause = innermost(error)
@@ -45,7 +47,7 @@ class _Attempt:
         finally:
             self._settle("has ended.")
 
-    async def session(self) -> "Session":
+    async def session(self) -> "McpSession":
         await self._settled.wait()
         if self._fault or not self._session:
             raise ServerFault(self._fault)
@@ -57,7 +59,7 @@ class _Attempt:
 
 
 class _Connection:
-    def __init__(self, launch: Program | Endpoint, tasks: TaskGroup) -> None:
+    def __init__(self, launch: Program | HttpServer, tasks: TaskGroup) -> None:
         self.users = 0
         self._launch, self._tasks = launch, tasks
         self._attempt: _Attempt | None = None
@@ -91,7 +93,7 @@ class _Connection:
 class McpPool:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
-        self._connections: dict[tuple[str, Program | Endpoint], _Connection] = {}
+        self._connections: dict[tuple[str, Program | HttpServer], _Connection] = {}
 
     async def __aenter__(self) -> Self:
         self._tasks = await anyio.create_task_group().__aenter__()
@@ -140,7 +142,7 @@ class McpPool:
                         tools[tool.name] = tool
             yield list(tools.values())
 
-    def _release(self, key: tuple[str, Program | Endpoint]) -> None:
+    def _release(self, key: tuple[str, Program | HttpServer]) -> None:
         connection = self._connections[key]
         connection.users -= 1
         if not connection.users:

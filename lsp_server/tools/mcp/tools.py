@@ -11,11 +11,11 @@ from typing import Any
 from anyio import to_thread
 from attrs import frozen
 
-from lsp_server.config.folders import Homes, expand
+from lsp_server.config.folders import UserDirs, expand
 from lsp_server.config.settings import McpServer, McpTool
 from lsp_server.drafts.secrets import is_guarded
-from lsp_server.drafts.text import readable
 from lsp_server.models.messages import ToolSpec
+from lsp_server.protocol.text import readable
 from lsp_server.protocol.visible import one_line, visible
 from lsp_server.tools.mcp.launch import ServerFault
 from lsp_server.tools.tool import Question, Tool, ToolContext, ToolError, is_unguarded
@@ -70,7 +70,7 @@ def _secrets_named(context: ToolContext, server: McpServer, arguments: dict[str,
     """A local server reads the real disk, so it needs the consent that `read_file` does. Blocks."""
     if not server.command or is_unguarded(context.settings):
         return ()
-    home = Homes.of(context.environ).user
+    home = UserDirs.of(context.environ).user
     folder = expand(server.cwd or ".", home, context.draft.root)
     named = (expand(text.removeprefix("file://"), home, folder) for text in _texts(arguments))
     files = {path: path.resolve() for path in named if os.path.isfile(path)}  # noqa: PTH113 (it never raises)

@@ -1,1 +1,0 @@
-"""The supervisor, the loop, delegation and proposals."""

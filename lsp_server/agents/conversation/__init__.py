@@ -1,1 +1,0 @@
-"""An agent's exchange with its model: prompts, requests, tool calls, and the guards on them."""

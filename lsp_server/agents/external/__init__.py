@@ -1,6 +1,0 @@
-"""Agents that are programs of their own, over the Agent Client Protocol. The SDK loads with the first of them."""
-
-from lsp_server.agents.external.outcome import Emit, ExternalFailure, ExternalResult
-from lsp_server.agents.external.run import run_external
-
-__all__ = ["Emit", "ExternalFailure", "ExternalResult", "run_external"]

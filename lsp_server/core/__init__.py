@@ -1,0 +1,1 @@
+"""Starts, finds and watches agents, for all the clients of a process."""

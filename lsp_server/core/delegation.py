@@ -1,0 +1,188 @@
+"""A parent's tools: it starts children, hears their reports and decides on their changes."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import anyio
+from anyio import to_thread
+
+from lsp_server.core.check_watcher import mark_if_stale
+from lsp_server.core.delegation_specs import REVIEW, TASK, TEAM, ReviewArguments, TaskArguments, TeamArguments
+from lsp_server.core.planning import check_message
+from lsp_server.drafts.hunk_set import by_path
+from lsp_server.drafts.secrets import is_guarded
+from lsp_server.protocol.verdicts import in_full
+from lsp_server.protocol.visible import cut_middle, one_line
+from lsp_server.runtime.completion import owed_by
+from lsp_server.runtime.context import Context
+from lsp_server.runtime.redo import RedoTracker
+from lsp_server.runtime.run import stop_all
+from lsp_server.state.agent import AgentState
+from lsp_server.tools.tool import Tool, ToolContext, ToolError, parse_arguments
+
+if TYPE_CHECKING:
+    from lsp_server.core.supervisor import Supervisor
+
+_APPROVAL_POLL_SECONDS = 0.05
+_STATUS_SECONDS = 0.2, 30  # between two polls, at the least and at the most
+
+
+class Delegation:
+    def __init__(self, context: Context, supervisor: "Supervisor") -> None:
+        self._context = context
+        self._parent = context.member
+        self._services = context.services
+        self._supervisor = supervisor
+        self._polls: tuple[set[str], float, float] | None = None  # who was at work, and the first and the latest time
+
+    @property
+    def _cover(self) -> RedoTracker:
+        assert self._parent.run
+        return self._parent.run.cover
+
+    def tools(self) -> list[Tool]:
+        return [
+            Tool(TASK, self._task, lambda _: "Delegating"),
+            Tool(TEAM, self._team, lambda given: one_line(f"Team: {given.get('action')} {given.get('name') or ''}")),
+            Tool(REVIEW, self._review, lambda given: one_line(f"Review: {given.get('decision')} {given.get('name')}")),
+        ]
+
+    async def _task(self, _: ToolContext, given: dict[str, Any]) -> str:
+        tasks = [each.task(each.name, each.prompt) for each in parse_arguments(given, TaskArguments).tasks]
+        return await self._await_reports(await self._supervisor.dispatch(tasks, approved=False, parent=self._parent))
+
+    async def _team(self, _: ToolContext, given: dict[str, Any]) -> str:
+        call = parse_arguments(given, TeamArguments)
+        text = call.prompt or call.text or ""
+        if call.action == "delegate":
+            return await self._delegate(call, text)
+        if call.action in ("status", "wait"):
+            everyone = [child for child in self._parent.children if child.agent.state != "closed"]
+            if not (children := [self._child(call.name)] if call.name else everyone):
+                return "You have no members."
+            return await (self._await_reports(children) if call.action == "wait" else self._poll(children))
+        child = self._child(call.name)
+        if call.action == "tell":
+            check_message(text, "text")
+            await self._supervisor.tell(child, text)
+            return f"Sent. {_status(child)}"
+        if child.run:
+            await stop_all([child])
+            self._cover.stopped_on_purpose(child)
+        if call.action == "stop":
+            return await self._await_reports([child])
+        if any(each.has_open_proposal for each in child.subtree()):
+            raise ToolError(f"{child.agent.name} is stopped, and has changes. Decide with review, then close it.")
+        await self._supervisor.close(child, discard=False)
+        return f"{child.agent.name} is closed."
+
+    async def _poll(self, children: Sequence[AgentState]) -> str:
+        """While nobody ends, each answer takes a tenth of the time that it has polled so far."""
+        runs = {child.id: child.run.ended for child in self._parent.children if child.run}
+        first, advice = anyio.current_time(), ""
+        if runs and self._polls and self._polls[0] == runs.keys():
+            (_, first, latest), (least, most) = self._polls, _STATUS_SECONDS
+            pause = latest + min(max((latest - first) / 10, least), most) - anyio.current_time()
+            advice = "\nThere is no need to poll: team wait returns when they have ended."
+            if pause > 0:
+                async with self._context.permit.away("running", "Waiting for its team"):
+                    await asyncio.wait(runs.values(), timeout=pause, return_when="FIRST_COMPLETED")
+        self._polls = set(runs), first, anyio.current_time()
+        return "\n".join(map(_status, children)) + advice
+
+    async def _delegate(self, call: TeamArguments, text: str) -> str:
+        if not call.name:
+            raise ToolError("Give the new member a name.")
+        [child] = await self._supervisor.dispatch([call.task(call.name, text)], approved=False, parent=self._parent)
+        if child.agent.state == "awaitingApproval":
+            async with self._context.permit.away("running", f"Waiting for the approval of {one_line(call.name, 40)}"):
+                while child.run and not child.work.approved:
+                    await anyio.sleep(_APPROVAL_POLL_SECONDS)
+        if not (child.work.approved or child.run):
+            raise ToolError(f"{child.agent.name} was not started. {child.agent.error or 'The user stopped it.'}")
+        return f"{child.agent.name} has started, and works in the background. Get its report with team wait."
+
+    async def _review(self, _: ToolContext, given: dict[str, Any]) -> str:
+        call = parse_arguments(given, ReviewArguments)
+        child, reason = self._child(call.name), (call.reason or "").strip()
+        retries = call.decision == "reject" and bool(reason)
+        async with child.tree.deciding:
+            if child.run:
+                raise ToolError(f"{child.agent.name} is still at work. Use team to wait for it or to stop it.")
+            if not (paths := ", ".join(by_path(child.work.hunk_set.open))) and not retries:
+                return f"{child.agent.name} has no changes to review."
+            with anyio.CancelScope(shield=True):
+                conflicts = await self._decide(child, call)
+            if retries:
+                await self._supervisor.activate(child, f"Try again. The reason: {reason}", shown=reason)
+        if conflicts:
+            raise ToolError(
+                f"Nothing was merged: its changes conflict with your draft in {', '.join(conflicts)}. "
+                "Reject with a reason, and it redoes them on the files as they are now; or make the change yourself."
+            )
+        if retries:
+            return await self._await_reports([child])
+        if call.decision == "reject":
+            return f"Rejected its changes to {paths}."
+        gap = owed_by(child)
+        return (
+            f"Merged into your draft: {paths}"
+            + f"\nIt {gap}, so your work is incomplete until that is made up for." * bool(gap)
+        )
+
+    async def _decide(self, child: AgentState, call: ReviewArguments) -> list[str]:
+        conflicts: list[str] = []
+        if call.decision == "accept":
+            with self._cover.accepting(child):
+                conflicts = await self._services.decisions.accept(child, self._parent)
+        else:
+            await self._services.decisions.reject(child, None, by="The agent that gave you the task")
+        await self._services.proposals.refresh(child)
+        return conflicts
+
+    def _child(self, name: str | None) -> AgentState:
+        children = {child.agent.name: child for child in self._parent.children}
+        if child := children.get((name or "").strip()):
+            return child
+        raise ToolError(f"You have no child named {name!r:.100}. Your children: {', '.join(children) or 'none'}.")
+
+    async def _await_reports(self, children: Sequence[AgentState]) -> str:
+        if names := [child.agent.name for child in children if child.run]:
+            async with self._context.permit.away("running", one_line(f"Waiting for {', '.join(names)}")):
+                while runs := [child.run.ended for child in children if child.run]:
+                    await asyncio.wait(runs)
+        await mark_if_stale(*children)
+        room = self._context.result_limit // len(children) - 2
+        return "\n\n".join([await self._report(child, room) for child in children])
+
+    async def _report(self, child: AgentState, room: int) -> str:
+        agent = child.agent
+        head = [f"## {_status(child)}", *filter(None, [agent.error and one_line(agent.error, 600)])]
+        if agent.incomplete:
+            head.append(f"Incomplete: {agent.incomplete}")
+        if agent.proposal and (verification := agent.proposal.verification):
+            head.append(in_full(verification) + " The files have changed since." * verification.stale)
+        left_out = child.work.hunk_set.left_out
+        if withheld := sorted(child.work.hunk_set.withheld.keys() - left_out.keys()):
+            head.append(f"Left out, being outside its scope: {one_line(', '.join(withheld), 300)}")
+        head += [f"Left out: {one_line(f'{path}: {why}', 300)}" for path, why in sorted(left_out.items())[:5]]
+        changed = list(by_path(child.work.hunk_set.open))
+        if secrets := await to_thread.run_sync(self._secrets_among, changed):
+            head.append(f"Changed too, and not shown since they may hold keys: {one_line(', '.join(secrets), 300)}")
+        room -= sum(map(len, head)) + 60
+        diff = await self._services.proposals.diff(child, leaving_out=secrets) if changed else ""
+        result = cut_middle(agent.result or "", max(room // 2, room - len(diff)))
+        changes = f"Its changes, for your review:\n{cut_middle(diff, room - len(result))}" if diff else ""
+        return "\n".join(filter(None, [*head, result, changes]))
+
+    def _secrets_among(self, paths: Sequence[str]) -> list[str]:
+        """A diff quotes what a file held, which a model reads only with the user's consent. Blocks."""
+        return [path for path in paths if is_guarded(str(self._parent.tree.folder / path), self._context.environ)]
+
+
+def _status(child: AgentState) -> str:
+    agent = child.agent
+    why = agent.activity if agent.active else agent.stop_reason if agent.stop_reason != "done" else None
+    undecided = ", with changes to review" * (not agent.active and bool(child.work.hunk_set.open))
+    return f"{agent.name} ({agent.role}): {agent.state}{f' ({why})' if why else ''}{undecided}"

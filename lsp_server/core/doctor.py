@@ -1,0 +1,205 @@
+"""What `doctor` checks. Each part is tried in the way that an agent would use it."""
+
+import platform
+import sys
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+import anyio
+from attrs import evolve, frozen
+
+from lsp_server import __version__
+from lsp_server.config.loader import CONFIG_NAME
+from lsp_server.config.settings import Settings
+from lsp_server.frontends.cli.invocation import Invocation, broken_settings
+from lsp_server.frontends.cli.progress import News
+from lsp_server.frontends.cli.screen import counted
+from lsp_server.models.embedded.child import missing_extra
+from lsp_server.models.messages import Message, ModelError, Request
+from lsp_server.models.providers import is_embedded
+from lsp_server.models.routing import ModelChoice
+from lsp_server.protocol.errors import RequestError
+from lsp_server.protocol.methods import ListParams
+from lsp_server.protocol.types import FileProblems
+from lsp_server.roles.catalog import RoleCatalog
+from lsp_server.runtime.external import ExternalFailure
+from lsp_server.runtime.external.policy import command_of
+from lsp_server.runtime.routes import for_default
+from lsp_server.sandbox.backends import find_program
+from lsp_server.sandbox.service import SandboxError
+from lsp_server.store.database import FILE_NAME
+from lsp_server.store.store import Batch
+from lsp_server.tools.tool import ToolError
+
+_REPLY_SECONDS = 60
+_PING = Request("You test a connection.", [Message("user", "Reply with the one word OK.")], retry=False)
+_SANDBOXES = {
+    "overlay": "Commands run in a bubblewrap overlay.",
+    "copy": "Commands run under bubblewrap, in a copy, which is slower in a large project.",
+    "seatbelt": "Commands run under sandbox-exec, in a copy.",
+    "none": "There is none, so every command needs your approval.",
+}
+
+
+@frozen
+class Finding:
+    status: Literal["ok", "note", "fault"]  # with a note it works, but less well
+    topic: str
+    text: str
+    fix: str | None = None
+
+
+class Doctor:
+    def __init__(self, invocation: Invocation, *, offline: bool, download: bool) -> None:
+        self._invocation, self._services = invocation, invocation.core.services
+        self._dirs = self._services.policy.configuration.dirs
+        self._offline = offline
+        self._host = _ModelHost(invocation, downloads=download)
+
+    async def findings(self) -> AsyncIterator[Finding]:
+        yield Finding("ok", "version", f"subagent-lsp {__version__}, on Python {platform.python_version()}.")
+        catalog = await self._invocation.catalog()
+        settings = catalog.loaded.settings
+        for finding in (*self._settings(catalog), *self._roles(catalog), *self._trust(catalog)):
+            yield finding
+        yield await self._store()
+        yield await self._sandbox(settings)
+        yield self._search()
+        for finding in self._external_agents(settings):
+            yield finding
+        for name, server in settings.mcp_servers.items():
+            if server.enabled:
+                yield await self._mcp_server(name, settings)
+        yield await self._model()
+
+    def _settings(self, catalog: RoleCatalog) -> list[Finding]:
+        loaded, short = catalog.loaded, self._invocation.short
+        files = ", ".join(short(layer.source) for layer in loaded.layers if Path(layer.source).is_file())
+        broken = broken_settings(loaded)
+        read = Finding("ok", "settings", f"Read {files}." if files else "No files, so the defaults hold.")
+        faults = [self._problem("fault" if each in broken else "note", "settings", each) for each in loaded.problems]
+        return faults if broken else [read, *faults]
+
+    def _roles(self, catalog: RoleCatalog) -> list[Finding]:
+        built_in = sum(role.built_in for role in catalog.roles.values())
+        found = Finding("ok", "roles", f"{built_in} built in, {len(catalog.roles) - built_in} from files.")
+        return [found, *(self._problem("note", "roles", problems) for problems in catalog.problems)]
+
+    def _problem(self, status: Literal["note", "fault"], topic: str, problems: FileProblems) -> Finding:
+        return Finding(status, topic, "\n".join([f"{self._invocation.short(problems.path)}:", *problems.messages]))
+
+    def _trust(self, catalog: RoleCatalog) -> list[Finding]:
+        is_trusted = catalog.loaded.trusted
+        if not (trust_requests := self._invocation.gated(catalog)):
+            return [Finding("ok", "trust", "This project is trusted.")] if is_trusted else []
+        why = "asks for more than you have allowed" if is_trusted else "is not trusted"
+        text = "\n".join([f"This project {why}, so this is ignored:", *trust_requests])
+        return [Finding("note", "trust", text, "To allow it: subagent-lsp trust")]
+
+    async def _store(self) -> Finding:
+        journal = self._services.journal
+        try:
+            await self._invocation.core.agents(ListParams(limit=1))
+            await journal.call(journal.store.write, Batch())
+        except RequestError as refusal:
+            return Finding("fault", "store", str(refusal))
+        return Finding("ok", "store", f"Work is kept in {self._invocation.short(str(self._dirs.state / FILE_NAME))}.")
+
+    async def _sandbox(self, settings: Settings) -> Finding:
+        try:
+            backend = await self._services.sandbox.backend(settings, self._invocation.folder)
+        except (SandboxError, OSError) as error:
+            return Finding("fault", "sandbox", f"It cannot be set up: {error}")
+        if settings.sandbox_mode == "danger-full-access":
+            text = "sandbox_mode is danger-full-access, so commands get the network and the whole disk."
+            return Finding("note", "sandbox", text, backend.why or None)
+        return Finding("note" if backend.why else "ok", "sandbox", _SANDBOXES[backend.name], backend.why or None)
+
+    def _search(self) -> Finding:
+        if program := find_program("rg", self._services.environ):
+            return Finding("ok", "search", f"With {program}.")
+        install = "brew install ripgrep" if sys.platform == "darwin" else "apt install ripgrep"
+        fix = f"Install ripgrep (`{install}`, or from conda-forge)."
+        return Finding("note", "search", "rg is not on PATH, so searching a large project is slow.", fix)
+
+    def _external_agents(self, settings: Settings) -> Sequence[Finding]:
+        findings = []
+        for agent in (agent for agent in settings.subagent.external if agent.enabled):
+            try:
+                program = command_of(agent, self._invocation.folder, self._services.environ)[0]
+                findings.append(Finding("ok", "external", f"{agent.name}: found {program}."))
+            except ExternalFailure as failure:
+                findings.append(Finding("fault", "external", str(failure)))
+        return findings
+
+    async def _mcp_server(self, name: str, settings: Settings) -> Finding:
+        if self._offline:
+            return Finding("note", "mcp", f"{name} was not started (--offline).")
+        alone = evolve(settings, mcp_servers={name: evolve(settings.mcp_servers[name], required=True)})
+        notices: list[str] = []
+        try:
+            async with self._services.mcp.lease(alone, self._invocation.folder, notices.append) as tools:
+                text = "\n".join([f"{name} offers {counted(len(tools), 'tool')}.", *notices])
+                return Finding("note" if notices else "ok", "mcp", text)
+        except ToolError as error:
+            fix = f"Correct mcp_servers.{name}, or give it `enabled = false`."
+            return Finding("fault", "mcp", str(error).replace("required ", "", 1), fix)
+
+    async def _model(self) -> Finding:
+        try:
+            routing = await for_default(self._services, self._invocation.folder)
+        except RequestError as refusal:
+            where = f"Your settings go in {self._invocation.short(str(self._dirs.config / CONFIG_NAME))}."
+            extra = missing_extra() if refusal.reason == "noModel" else None
+            return Finding("fault", "model", "\n".join(filter(None, [str(refusal), extra])), where)
+        choice, settings = routing.choice, routing.settings
+        is_ours = is_embedded(choice.provider, settings)
+        name = "The embedded model" if is_ours else f"{choice.id} on {choice.provider}"
+        if self._offline:
+            return Finding("note", "model", f"{name} was not tried (--offline).")
+        try:
+            return Finding("ok", "model", f"{name} {await self._try(choice, settings)}")
+        except TimeoutError:
+            return Finding("fault", "model", f"{name} gave no reply in {_REPLY_SECONDS} s.", "Check its server's log.")
+        except ModelError as error:
+            if self._host.declined:
+                fix = "To fetch it now: subagent-lsp doctor --local --download"
+                return Finding("note", "model", f"{name} is not here yet.\n{self._host.declined}", fix)
+            return Finding("fault", "model", f"{name} does not work.\n{error}")
+
+    async def _try(self, choice: ModelChoice, settings: Settings) -> str:
+        model = await self._services.models.open(choice, settings, self._host)
+        with anyio.fail_after(_REPLY_SECONDS):
+            await model.complete(evolve(_PING, effort=choice.effort), self._host)
+        as_text = " It cannot call tools, so it only rewrites the files that it is shown." * (
+            model.tool_calls == "text"
+        )
+        return f"answers. Its window is taken to be {counted(model.context_window, 'token')}.{as_text}"
+
+
+class _ModelHost:
+    """Stands where an agent would, while the model is opened and asked."""
+
+    def __init__(self, invocation: Invocation, *, downloads: bool) -> None:
+        self.declined: str | None = None
+        self._stream = invocation.screen.err
+        self._downloads = downloads
+        self._news = News()
+
+    async def confirm(self, title: str, detail: str) -> bool:
+        self.declined = None if self._downloads else detail
+        return self._downloads
+
+    def progress(self, text: str | None) -> None:
+        if text and self._news.is_new(text):
+            self._stream.line((text, "dim"))
+
+    def text(self, delta: str) -> None:
+        """That there is a reply is all that matters."""
+
+    def waiting(self, why: str | None) -> None:
+        self.progress(why)
+
+    def restarted(self, why: str) -> None:
+        """The error that follows says it."""

@@ -1,0 +1,123 @@
+"""Checks tasks and turns them into what their agents start from. Nothing is started here."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+
+from anyio import to_thread
+from attrs import evolve, frozen
+
+from lsp_server.core.initial_prompt import brief
+from lsp_server.drafts.scope import Scope
+from lsp_server.models.routing import ModelChoice
+from lsp_server.protocol import limits
+from lsp_server.protocol.errors import BadParams, RequestError
+from lsp_server.protocol.types import Task
+from lsp_server.protocol.visible import one_line
+from lsp_server.roles.catalog import RoleCatalog
+from lsp_server.roles.role import Role
+from lsp_server.runtime.routes import check_external, for_task
+from lsp_server.runtime.secrets import masker_for
+from lsp_server.runtime.services import Services
+from lsp_server.state.agent import AgentState
+from lsp_server.state.settings import kept
+from lsp_server.store.records import TaskConfig
+
+_NAME_CHARACTERS = 200
+
+
+@frozen
+class Planned:
+    task: Task
+    folder: Path
+    name: str
+    role: Role
+    scope: tuple[str, ...] | None
+    setup: TaskConfig
+    brief: str
+    model: ModelChoice | None  # None for an external agent
+
+
+def check_message(text: str, what: str) -> None:
+    if len(text) > limits.PROMPT_CHARACTERS:
+        raise BadParams("limit", f"The {what} is past the limit of {limits.PROMPT_CHARACTERS:,} characters.")
+    if not text.strip():
+        raise BadParams("emptyText", f"The {what} is empty.")
+
+
+async def plan(services: Services, tasks: Sequence[Task], parent: AgentState | None) -> list[Planned]:
+    if not tasks:
+        raise BadParams("noTasks", "The list of tasks is empty.")
+    if len(tasks) > limits.TASKS_PER_DISPATCH:
+        raise BadParams("limit", f"{len(tasks):,} tasks are past the limit of {limits.TASKS_PER_DISPATCH} a dispatch.")
+    catalogs: dict[Path, RoleCatalog] = {}
+    planned: list[Planned] = []
+    for number, task in enumerate(tasks, 1):
+        try:
+            _check(task)
+            about = task.context[0].uri if task.context else task.diagnostics[0].uri if task.diagnostics else None
+            folder = parent.tree.folder if parent else services.workspace.folder(task.workspace_folder, holding=about)
+            catalog = catalogs[folder] = catalogs.get(folder) or await services.policy.load(folder)
+            planned.append(await _planned(services, task, folder, catalog, parent))
+        except RequestError as refusal:
+            raise type(refusal)(refusal.reason, f"Task {number}: " * (len(tasks) > 1) + str(refusal)) from None
+    return planned
+
+
+def _check(task: Task) -> None:
+    check_message(task.prompt, "prompt")
+    if task.name is not None and not 0 < len(task.name.strip()) <= _NAME_CHARACTERS:
+        raise BadParams("invalidName", f"The name is empty, or past the limit of {_NAME_CHARACTERS} characters.")
+    if (task.max_rounds or 0) < 0:
+        raise BadParams("invalidParams", "maxRounds is negative. 0 is unbounded.")
+    if task.verify and len(task.verify.encode(errors="replace")) > limits.COMMAND_BYTES:
+        raise BadParams("limit", f"The verify command is past the limit of {limits.COMMAND_BYTES:,} bytes.")
+    Scope.parse(task.scope or ())
+
+
+async def _planned(
+    services: Services, task: Task, folder: Path, catalog: RoleCatalog, parent: AgentState | None
+) -> Planned:
+    role = _role(catalog, task.role or "default")
+    scope = _scope(task, role, parent)
+    text, focus = task.prompt, tuple[str, ...]()
+    if task.context or task.diagnostics:
+        view, encoding = services.workspace.view(folder), services.editor.capabilities.encoding
+        text, focus = await to_thread.run_sync(brief, task, view, encoding)
+        settings = services.policy.settings_for(folder, role, parent)
+        text = await to_thread.run_sync(lambda: masker_for(view, settings, services.environ).mask(text, task.prompt))
+        check_message(text, "prompt, with its context,")
+    setup = TaskConfig(kept(role), task.model, task.effort, task.difficulty, task.max_rounds, task.verify, focus)
+    model = None
+    if role.external:
+        await check_external(services, role, parent)
+    else:
+        routing = await for_task(services, folder, role, setup, parent)
+        model, setup = routing.choice, evolve(setup, route=routing.route)
+    name = task.name.strip() if task.name else one_line(task.prompt.lstrip(), 40)
+    return Planned(task, folder, name, role, scope, setup, text, model)
+
+
+def _role(catalog: RoleCatalog, name: str) -> Role:
+    if role := catalog.find(name):
+        return role
+    names = list(catalog.roles)
+    offered = names if len(names) <= 20 else get_close_matches(name[:100], names, 10, 0)
+    why = ""
+    if broken := next((each for each in catalog.problems if Path(each.path).stem.casefold() == name.casefold()), None):
+        why = f" {broken.path}: {broken.messages[0]}."
+    elif any("subagent.external" in line for line in catalog.loaded.gated):
+        why = " The project's external agents need trust: run `subagent-lsp trust`."
+    raise BadParams("unknownRole", f"There is no role {name!r:.100}.{why} Roles: {', '.join(offered)}.")
+
+
+def _scope(task: Task, role: Role, parent: AgentState | None) -> tuple[str, ...] | None:
+    if role.permission == "explore":
+        return None
+    scope = task.scope or (role.default_scope if task.scope is None else None)
+    if not scope and role.permission == "worker":
+        hint = 'the globs that it may change, where ["**"] means everything'
+        raise BadParams("scopeRequired", f"The role {role.name} changes files, so it needs a scope: {hint}.")
+    if scope and parent and not parent.agent.scope:
+        raise BadParams("invalidScope", "You only read, so your children can have no scope. Use a role that reads.")
+    return scope or None

@@ -1,0 +1,74 @@
+"""Parses the command line, runs the command, and turns what went wrong into a message and a status."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+from lsp_server import __version__
+from lsp_server.frontends.cli.commands import agents, proposals, setup, work
+from lsp_server.frontends.cli.screen import Screen
+from lsp_server.frontends.cli.status import BAD_USAGE, FAILURE, SUCCESS, status_of
+from lsp_server.frontends.cli.usage import complaint
+from lsp_server.protocol.errors import RequestError
+
+_GROUPS: dict[str, dict[str, Callable[..., object]]] = {
+    "Work": {"run": work.run, "steer": work.steer, "list": agents.list_, "show": agents.show, "close": agents.close},
+    "Review": {
+        "diff": proposals.diff,
+        "apply": proposals.apply,
+        "reject": proposals.reject,
+        "resolve": proposals.resolve,
+        "undo": proposals.undo,
+    },
+    "Set up": {"doctor": setup.doctor, "roles": setup.roles, "trust": setup.trust, "serve": setup.serve},
+}
+
+
+class _Log(logging.Handler):
+    """A traceback can quote a model."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        Screen().warn(self.format(record))
+
+
+def _app() -> App:
+    app = App(
+        name="subagent-lsp",
+        help="Coding agents that work in private drafts while you keep typing.",
+        version=f"subagent-lsp {__version__}",
+        help_epilogue="New here? `subagent-lsp doctor` checks the setup. Then, in a project:\n\n"
+        "  subagent-lsp run --scope 'src/**' 'Fix the failing test.'",
+        help_format="plaintext",
+        default_parameter=Parameter(negative=(), json_list=False, json_dict=False, show_default=False),
+    )
+    for place, (title, commands) in enumerate(_GROUPS.items()):
+        group = Group(title, sort_key=place)
+        for order, (name, command) in enumerate(commands.items()):
+            app.command(command, name=name, group=group, sort_key=order, help_epilogue="")
+    app["--help"].group = app["--version"].group = Group("Options", sort_key=len(_GROUPS))
+    return app
+
+
+def execute(arguments: Sequence[str]) -> int:
+    logging.basicConfig(level=logging.WARNING, handlers=[_Log()], format="%(name)s: %(message)s")
+    if arguments[0] == "help":
+        arguments = [*arguments[1:], "--help"]
+    try:
+        command, bound, _ = _app().parse_args(arguments, print_error=False, exit_on_error=False)
+        result = command(*bound.args, **bound.kwargs)
+        # The runner is never closed: that would wait for a tool's thread, which may be stuck.
+        return asyncio.Runner().run(result) if asyncio.iscoroutine(result) else SUCCESS
+    except CycloptsError as error:
+        Screen().error(complaint(error))
+        return BAD_USAGE
+    except RequestError as refusal:
+        Screen().error(str(refusal))
+        return status_of(refusal)
+    except OSError as error:
+        Screen().error(str(error))
+        return FAILURE
+    except Exception:
+        logging.getLogger(__name__).exception("An internal error")
+        return FAILURE

@@ -1,0 +1,139 @@
+"""The commands that tell how a machine and a project are set up."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from anyio import to_thread
+from cyclopts import Parameter
+
+from lsp_server import main
+from lsp_server.core.doctor import Doctor, Finding
+from lsp_server.frontends.cli import questions
+from lsp_server.frontends.cli.invocation import Invocation, opened
+from lsp_server.frontends.cli.options import HERE, NO_SETTING_FLAGS, AsJson, Folder, SettingFlags
+from lsp_server.frontends.cli.screen import Line, Prose, columns, counted, quoted
+from lsp_server.frontends.cli.status import FAILURE, SUCCESS
+from lsp_server.protocol.methods import RolesParams
+from lsp_server.protocol.types import RoleSummary
+from lsp_server.protocol.visible import one_line
+
+_STATUS_STYLES = {"ok": "green", "note": "yellow", "fault": "bold red"}
+
+
+async def doctor(
+    *,
+    directory: Folder = HERE,
+    offline: bool = False,
+    download: bool = False,
+    flags: SettingFlags = NO_SETTING_FLAGS,
+    as_json: AsJson = False,
+) -> int:
+    """Say what works on this machine, and how to fix what doesn't.
+
+    Parameters
+    ----------
+    offline
+        Send the model no request, and start no MCP server.
+    download
+        Fetch the embedded model, if it is in use and not here yet.
+    """
+    async with opened(directory) as invocation:
+        screen, findings = invocation.screen, list[Finding]()
+        invocation.configure(flags.overrides)
+        async for finding in Doctor(invocation, offline=offline, download=download).findings():
+            findings.append(finding)
+            if not as_json:
+                screen.out.lines(_finding_lines(finding))
+        faults = sum(finding.status == "fault" for finding in findings)
+        if as_json:
+            screen.out.json({"findings": findings})
+        else:
+            screen.out.lines([[], [(f"{counted(faults, 'fault')} to fix." if faults else "No faults.", "bold")]])
+    return FAILURE if faults else SUCCESS
+
+
+async def roles(*, directory: Folder = HERE, flags: SettingFlags = NO_SETTING_FLAGS, as_json: AsJson = False) -> int:
+    """List the roles, and what is wrong in their files."""
+    async with opened(directory) as invocation:
+        screen = invocation.screen
+        invocation.configure(flags.overrides)
+        invocation.terminal.tells = False  # every fault is listed below
+        listed = await invocation.core.roles(RolesParams())
+        if as_json:
+            screen.out.json(listed)
+            return SUCCESS
+        screen.out.table(_role_lines(invocation, listed.roles))
+        for problems in listed.problems:
+            screen.warn("\n".join([invocation.short(problems.path), *problems.messages]))
+    return SUCCESS
+
+
+async def trust(
+    *, directory: Folder = HERE, revoke: bool = False, yes: Annotated[bool, Parameter(alias="-y")] = False
+) -> int:
+    """Allow the programs and permissions that this project's own files now ask for.
+
+    Parameters
+    ----------
+    revoke
+        Take the trust back.
+    yes
+        Do not ask first.
+    """
+    async with opened(directory) as invocation:
+        screen, folder = invocation.screen, invocation.folder
+        configuration = invocation.core.services.policy.configuration
+        if revoke:
+            await to_thread.run_sync(configuration.revoke_trust, folder)
+            screen.out.line(f"{folder} is not trusted now, and you will not be asked about it.")
+            return SUCCESS
+        invocation.core.configure({"trusted": True})  # so that what one file asks for over another's is named too
+        catalog = await invocation.catalog()
+        trust_requests = catalog.trust_requests(*catalog.roles.values())
+        shown = "\n".join(dict.fromkeys(request.line for request in trust_requests))
+        if shown and screen.has_user and not yes:
+            title = f"Trust the project in {folder}? Its own files ask for this:"
+            if (await questions.ask(screen.err, title, shown)).decision == "deny":
+                screen.err.line("Nothing was changed.")
+                return FAILURE
+        elif shown:
+            screen.out.lines([["The project's own files ask for this:"], *quoted(shown)])
+        await to_thread.run_sync(configuration.record_trust, folder, trust_requests)
+        screen.out.line(f"{folder} is trusted with what its files ask for now. You are asked if they ask for more.")
+        screen.err.advise([[("Take it back:  ", "dim"), "subagent-lsp trust --revoke"]])
+    return SUCCESS
+
+
+def serve(
+    *, stdio: bool = False, editor: Annotated[int | None, Parameter(name="--clientProcessId", metavar="PID")] = None
+) -> None:
+    """Speak LSP on stdio, for an editor. This is the default command.
+
+    Parameters
+    ----------
+    stdio
+        Accepted because editors pass it. There is no other transport.
+    editor
+        Accepted likewise. The server ends with the process that `initialize` names.
+    """
+    main.serve()
+
+
+def _role_lines(invocation: Invocation, listed: Sequence[RoleSummary]) -> list[Line]:
+    """Under the folders that they come from, the built-in ones first."""
+    rows = columns([[(f"  {one_line(r.name)}", "bold"), r.permission, one_line(r.description, 200)] for r in listed])
+    places: dict[str, list[Line]] = {"Built in": []}
+    for role, row in zip(listed, rows, strict=True):
+        places.setdefault("Built in" if role.built_in else invocation.short(str(Path(role.source).parent)), []).append(
+            row
+        )
+    return [line for place, lines in places.items() for line in ([(place, "cyan")], *lines)]
+
+
+def _finding_lines(finding: Finding) -> list[Line]:
+    first, _, rest = finding.text.partition("\n")
+    head = [(f"{finding.status:7}", _STATUS_STYLES[finding.status]), (f"{finding.topic:10}", "bold")]
+    margin = " " * 17
+    more = [*filter(None, rest.split("\n")), *filter(None, [finding.fix])]
+    return [Prose(head, first, margin), *(Prose([margin], line, margin) for line in more)]

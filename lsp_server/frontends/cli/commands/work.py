@@ -1,0 +1,158 @@
+"""The commands that set an agent to work."""
+
+import os
+import re
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from lsp_server.drafts.scope import Scope
+from lsp_server.frontends.cli.following import follow, prepare
+from lsp_server.frontends.cli.invocation import Invocation, opened
+from lsp_server.frontends.cli.options import HERE, NO_WORK_FLAGS, AgentId, Count, Folder, WorkFlags
+from lsp_server.models.providers import LOCAL, is_embedded
+from lsp_server.protocol import limits
+from lsp_server.protocol.errors import BadParams
+from lsp_server.protocol.methods import DispatchParams, MoveParams, SteerParams
+from lsp_server.protocol.text import readable
+from lsp_server.protocol.types import Agent, Task
+from lsp_server.roles.role import Role
+
+Words = Annotated[str, Parameter(converter=lambda _, tokens: readable(tokens[0].value))]
+
+
+async def run(
+    prompt: Words,
+    /,
+    *,
+    directory: Folder = HERE,
+    role: Annotated[str, Parameter(metavar="ROLE")] = "default",
+    scope: Annotated[tuple[str, ...], Parameter(metavar="GLOB")] = (),
+    model: Annotated[str | None, Parameter(metavar="MODEL")] = None,
+    effort: Annotated[str | None, Parameter(metavar="LEVEL")] = None,
+    verify: Annotated[str | None, Parameter(metavar="CMD")] = None,
+    name: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    max_rounds: Count = None,
+    flags: WorkFlags = NO_WORK_FLAGS,
+) -> int:
+    """Run an agent in a private draft, and print its result and its diff.
+
+    Parameters
+    ----------
+    prompt
+        The task. A single - reads it from stdin.
+    role
+        One of `subagent-lsp roles`, such as worker, reviewer or lead.
+    scope
+        What it may change, such as 'src/**'. Repeat it for more. Without one, it only reads.
+    model
+        A model's id in the settings, or its name on the provider.
+    effort
+        The reasoning effort, such as low or high.
+    verify
+        A command that must pass on what would land.
+    name
+        What to call the agent.
+    max_rounds
+        The most rounds that it may take. 0 is unbounded.
+    """
+    prompt = text_of(prompt)
+    async with opened(directory) as invocation:
+        await prepare(invocation, flags)
+        if model is None and flags.local and is_embedded(LOCAL, (await invocation.catalog()).loaded.settings):
+            model = LOCAL  # so that a follow-up from an editor stays on this machine too
+        task = Task(prompt, role, name, scope or None, model=model, effort=effort, max_rounds=max_rounds, verify=verify)
+
+        async def start(approved: bool) -> str:
+            try:
+                return (await invocation.core.dispatch(DispatchParams((task,), approved))).agents[0].id
+            except BadParams as refusal:
+                if refusal.reason != "scopeRequired":
+                    raise
+                advice = "Pass --scope GLOB for what it may change, or --scope '**' for everything."
+                raise BadParams(
+                    refusal.reason, f"The role {role} changes files, so it needs a scope. {advice}"
+                ) from None
+
+        chosen = (await invocation.catalog()).find(role)
+        for doubt in _doubts(invocation.folder, task, chosen, flags) if chosen else ():
+            invocation.screen.warn(doubt)
+        return await follow(invocation, flags, start)
+
+
+def _doubts(folder: Path, task: Task, role: Role, flags: WorkFlags) -> Iterator[str]:
+    """What is allowed, and yet is probably not what was meant."""
+    expects_changes = flags.apply or flags.yolo or flags.permission_mode in ("accept_edits", "auto") or task.verify
+    if role.permission == "explore":
+        if task.scope or expects_changes:
+            yield f"The role {role.name} only reads, so it will change nothing. The role worker can."
+    elif role.permission == "inherit" and not (task.scope or role.default_scope) and expects_changes:
+        yield "Without --scope GLOB it only reads, so it will change nothing."
+    else:
+        Scope.parse(task.scope or ())
+        for glob in task.scope or ():
+            if ".git" in glob.lower().split("/"):
+                yield f"The scope {glob} allows nothing: .git is never in scope."
+            elif not os.path.lexists(folder / re.sub(r"[^/]*[*?\[{].*", "", glob)):
+                yield f"Nothing in {folder} matches the scope {glob} yet."
+
+
+async def steer(
+    agent_id: AgentId,
+    message: Words,
+    /,
+    *,
+    directory: Folder = HERE,
+    provider: Annotated[str | None, Parameter(metavar="PROVIDER")] = None,
+    model: Annotated[str | None, Parameter(metavar="MODEL")] = None,
+    flags: WorkFlags = NO_WORK_FLAGS,
+) -> int:
+    """Send a follow-up to an agent that has ended. It goes on with its context.
+
+    Parameters
+    ----------
+    message
+        What it should do next. A single - reads it from stdin.
+    provider
+        Move the thread there first, with all the files that it has seen.
+    model
+        Go on with this model. Without --provider, it is one of the thread's own provider.
+    """
+    message = text_of(message)
+    async with opened(directory) as invocation:
+        agent = await invocation.find(agent_id)
+
+        async def wake() -> None:
+            if provider is not None or model is not None:
+                await invocation.core.move(MoveParams(agent.id, provider, model))
+            await invocation.core.steer(SteerParams(agent.id, message))
+
+        return await resume(invocation, agent, flags, wake)
+
+
+async def resume(invocation: Invocation, agent: Agent, flags: WorkFlags, wake: Callable[[], Awaitable[object]]) -> int:
+    invocation.move_to(agent)
+    await prepare(invocation, flags, agent)
+
+    async def start(approved: bool) -> str:
+        async with invocation.core.services.registry.holding(agent.id) as member:
+            was_approved = member.work.approved
+            member.note(approved=was_approved or approved)
+            try:
+                await wake()
+            except BaseException:
+                member.note(approved=was_approved)
+                raise
+        return agent.id
+
+    return await follow(invocation, flags, start)
+
+
+def text_of(argument: str) -> str:
+    """Past the limit it stops reading, and the core refuses."""
+    if argument != "-" or not sys.stdin:
+        return argument
+    return sys.stdin.buffer.read(4 * limits.PROMPT_CHARACTERS + 4).decode(errors="replace")

@@ -1,0 +1,59 @@
+"""Puts a question to the person at the terminal."""
+
+import os
+import sys
+from contextlib import suppress
+
+import anyio
+
+from lsp_server.frontends.cli.screen import Stream, quoted, segments
+from lsp_server.protocol.types import ApprovalAnswer, Decision
+
+_LINE_BYTES = 65_536
+_ANSWERS: dict[str, Decision] = {
+    "y": "approve",
+    "yes": "approve",
+    "a": "approveAlways",
+    "always": "approveAlways",
+    "n": "deny",
+    "no": "deny",
+    "": "deny",
+}
+
+
+async def ask(stream: Stream, title: str, detail: str, *, offers_always: bool = False) -> ApprovalAnswer:
+    stream.lines([[], [("? ", "bold yellow"), (title, "bold")], *quoted(detail)])
+    choices = f"y: yes, {'a: always in this task, ' * offers_always}n [reason]: no"
+    while True:
+        stream.send(segments([("Allow? ", "bold yellow"), (f"({choices}) ", "dim")]))
+        line = ""
+        try:
+            line = await _read_line()
+        finally:
+            if not line.endswith("\n"):  # the terminal has not moved on by itself
+                stream.line()
+        word, _, reason = line.strip().partition(" ")
+        decision = _ANSWERS.get(word.lower().rstrip(",.:"))
+        # "a moment" and "yes, but not that" are no approvals.
+        if decision == "deny" or (decision and not reason and (offers_always or decision == "approve")):
+            return ApprovalAnswer(decision, reason.strip() or None)
+
+
+def forget_typing() -> None:
+    """What was typed before a question appeared is no answer to it."""
+    if sys.platform != "win32":
+        import termios
+
+        with suppress(termios.error):
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+
+async def _read_line() -> str:
+    """Empty at the end of input."""
+    if sys.platform == "win32":
+        return await anyio.to_thread.run_sync(sys.stdin.readline, abandon_on_cancel=True)
+    try:
+        await anyio.wait_readable(sys.stdin.fileno())
+        return os.read(sys.stdin.fileno(), _LINE_BYTES).decode(errors="replace")
+    except OSError:
+        return ""

@@ -1,0 +1,110 @@
+"""The actions on an agent, a proposal, a file and a hunk. Source files and the status page offer the same ones."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from attrs import frozen
+
+from lsp_server.frontends.lsp.capabilities import ACT, STATUS
+from lsp_server.frontends.lsp.stock.agent_cache import ProposalView
+from lsp_server.frontends.lsp.stock.feature import Action
+from lsp_server.frontends.lsp.stock.wording import count, name_of, size_of
+from lsp_server.protocol import methods as m
+from lsp_server.protocol.codec import to_json
+from lsp_server.protocol.types import Agent, Hunk, ProposalFile
+from lsp_server.protocol.visible import one_line
+
+_REDO = "I have changed those lines meanwhile. Make your change again, on the text as it is now."
+
+
+@frozen
+class ActParams:
+    """A custom request whose outcome the user is told."""
+
+    method: str
+    params: dict[str, Any]
+
+
+@frozen
+class StatusParams:
+    id: str | None = None  # the agent to go to
+    transcript: bool | None = None  # whether all of its transcript shows
+    message: bool | None = None  # go to the line for a message to it
+
+
+def act(title: str, method: str, params: object) -> Action:
+    return Action(title, ACT, ActParams(method, to_json(params)))
+
+
+def showing(agent: Agent) -> Action:
+    what = "progress" if agent.active else "diff" if agent.proposal else "error" if agent.error else "answer"
+    return Action(f"Show the {what} of {name_of(agent)}", STATUS, StatusParams(agent.id))
+
+
+def on_agent(agent: Agent) -> Iterator[Action]:
+    if agent.active:
+        yield act(f"Stop {name_of(agent)}", "agent/stop", m.IdParams(agent.id))
+        return
+    if agent.state == "interrupted" or agent.stop_reason in ("error", "maxRounds"):
+        yield act(f"Resume {name_of(agent)}", "agent/steer", m.SteerParams(agent.id, "Go on with the task."))
+    if not agent.has_open_proposal:
+        cost = " (ends undo)" if agent.proposal and agent.proposal.applied_hunks else ""
+        yield act(f"Close {name_of(agent)}{cost}", "agent/close", m.IdParams(agent.id))
+
+
+def on_hunks(review: ProposalView, file: ProposalFile, hunks: Sequence[Hunk]) -> Iterator[Action]:
+    """For the hunks under the cursor or in a selection."""
+    agent = review.agent
+    for state in ("pending", "conflicted", "applied"):
+        if chosen := [hunk for hunk in hunks if hunk.state == state]:
+            what = "this hunk" if len(chosen) == 1 else f"these {len(chosen)} hunks"
+            if all(hunk.renames for hunk in chosen):
+                what = f"the rename to {_path(file)}"
+            elif file.kind in ("create", "delete"):
+                what = f"the {'new file' if file.kind == 'create' else 'deletion of'} {_path(file)}"
+            yield from _deciding(review, f"{what} of {name_of(agent)}", chosen)
+    for hunk in hunks:
+        if hunk.current_text is not None and not hunk.renames:
+            title = "Delete the file with my text, for" if file.kind == "delete" else "Replace my text with that of"
+            resolved = m.ResolveParams(agent.id, hunk.id, hunk.current_text, take="theirs")
+            yield act(f"{title} {name_of(agent)}", "proposal/resolve", resolved)
+    if conflicted := tuple(hunk.id for hunk in hunks if hunk.state == "conflicted"):
+        again = m.RejectParams(agent.id, conflicted, review.proposal.revision, _REDO)
+        yield act(f"Have {name_of(agent)} redo it on my text", "proposal/reject", again)
+
+
+def on_file(review: ProposalView, file: ProposalFile) -> Iterator[Action]:
+    for states in (("pending", "conflicted"), ("applied",)):
+        if chosen := [hunk for hunk in file.hunks if hunk.state in states]:
+            what = f"the file {_path(file)} ({count(len(chosen), 'hunk')}) of {name_of(review.agent)}"
+            yield from _deciding(review, what, chosen)
+
+
+def on_proposal(review: ProposalView) -> Iterator[Action]:
+    agent, hunks = review.agent, [hunk for file in review.files for hunk in file.hunks]
+    pending = [hunk for hunk in hunks if hunk.state == "pending"]
+    undecided = [hunk for hunk in hunks if hunk.state in ("pending", "conflicted")]
+    what = f"the whole proposal of {name_of(agent)}"
+    if undecided and agent.proposal:
+        yield from _deciding(review, f"{what} ({size_of(agent.proposal)})", undecided)
+    if 0 < len(pending) < len(undecided):
+        yield next(_deciding(review, f"all of {name_of(agent)} that does not conflict", pending))
+    if applied := [hunk for hunk in hunks if hunk.state == "applied"]:
+        yield from _deciding(review, what, applied)
+
+
+def _deciding(review: ProposalView, what: str, hunks: Sequence[Hunk]) -> Iterator[Action]:
+    """The hunks are either all applied or all undecided."""
+    agent_id, ids = review.agent.id, tuple(hunk.id for hunk in hunks)
+    if hunks[0].state == "applied":
+        if undoable := tuple(each for each in ids if each in review.undoable):
+            yield act(f"Undo {what}", "proposal/undo", m.UndoParams(agent_id, undoable))
+        return
+    seen = m.ApplyParams(agent_id, ids, review.proposal.revision)
+    if all(hunk.state == "pending" for hunk in hunks):
+        yield act(f"Apply {what}", "proposal/apply", seen)
+    yield act(f"Reject {what}", "proposal/reject", seen)
+
+
+def _path(file: ProposalFile) -> str:
+    return one_line(file.path, 60)

@@ -1,0 +1,107 @@
+"""Review in the source file: a hint for each undecided hunk, its diff on hover, and the actions that decide."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+
+from lsprotocol.types import DiagnosticSeverity
+
+from lsp_server.drafts.positions import Encoding, width
+from lsp_server.frontends.lsp.stock import code_actions
+from lsp_server.frontends.lsp.stock.agent_cache import AgentCache, ProposalView, location_of
+from lsp_server.frontends.lsp.stock.feature import Action, Feature, OwnDiagnostic, Place, lines_of
+from lsp_server.frontends.lsp.stock.wording import block, check_of, code, diff_of, name_of
+from lsp_server.protocol.text import bare, split_lines
+from lsp_server.protocol.types import Hunk, Position, ProposalFile, Range
+from lsp_server.protocol.visible import one_line
+from lsp_server.state.workspace import Workspace
+
+_MOST_MARKS = 1000  # of one proposal. The status page and the actions reach the rest
+_MOST_HOVERS = 5
+
+_lines = lru_cache(maxsize=4)(split_lines)  # many proposals may be for one buffer
+
+
+class Hunks(Feature):
+    def __init__(self, cache: AgentCache, workspace: Workspace, encoding: Encoding) -> None:
+        self._cache = cache
+        self._workspace = workspace
+        self._encoding: Encoding = encoding
+
+    async def refresh(self) -> Sequence[OwnDiagnostic]:
+        reviews = await self._cache.reviews(undecided=True)
+        return [diagnostic for review in reviews for diagnostic in islice(self._diagnostics(review), _MOST_MARKS)]
+
+    async def actions(self, place: Place) -> Sequence[Action]:
+        near: list[Action] = []
+        wide: list[Action] = []
+        for review in await self._cache.reviews(place.path):
+            found = list(_under(review, place))
+            is_here = any(hunks for _, hunks in found)
+            for file, hunks in found:
+                near += code_actions.on_hunks(review, file, hunks)
+                if (is_here or review.agent.has_open_proposal) and file.kind in ("modify", "rename"):
+                    wide += code_actions.on_file(review, file)
+            if is_here or review.agent.has_open_proposal:
+                wide += [*code_actions.on_proposal(review), code_actions.showing(review.agent)]
+        return [*near, *wide]
+
+    async def hover(self, place: Place) -> Sequence[str]:
+        return [
+            _explained(review, file, hunk)
+            for review in await self._cache.reviews(place.path, undecided=True)
+            for file, hunks in _under(review, place)
+            for hunk in hunks[:_MOST_HOVERS]
+            if hunk.state != "applied"
+        ]
+
+    def _diagnostics(self, review: ProposalView) -> Iterator[OwnDiagnostic]:
+        for file in review.proposal.files:
+            path, uri = location_of(file)
+            buffer = self._workspace.buffers.open.get(review.real(path))
+            if file.kind == "create" and buffer is None:
+                continue
+            lines = _lines(buffer.text) if buffer else None
+            for hunk in file.hunks:
+                if hunk.state in ("pending", "conflicted"):
+                    span = hunk.range if lines is None else self._visible(hunk, lines)
+                    level = DiagnosticSeverity.Hint if hunk.state == "pending" else DiagnosticSeverity.Warning
+                    yield OwnDiagnostic(uri, span, f"{name_of(review.agent)} {_summary(file, hunk)}", level)
+
+    def _visible(self, hunk: Hunk, lines: list[str]) -> Range:
+        """Editors draw an empty range badly or not at all, so an insertion marks the line that it goes before."""
+        marked = _marked_lines(hunk, len(lines))
+        end = width(bare(lines[marked[-1]]), self._encoding) if lines else 0
+        return Range(Position(marked.start, 0), Position(marked[-1], end))
+
+
+def _marked_lines(hunk: Hunk, line_count: int) -> range:
+    lines, last = lines_of(hunk.range), max(line_count - 1, 0)
+    return range(min(lines.start, last), min(lines.stop, last + 1))
+
+
+def _under(review: ProposalView, place: Place) -> Iterator[tuple[ProposalFile, list[Hunk]]]:
+    text = place.buffer.text
+    line_count = (text.count("\n") or text.count("\r")) + (bare(text[-1:]) != "")
+    for file in review.files:
+        if review.folder / location_of(file)[0] == place.path:
+            live = (hunk for hunk in file.hunks if hunk.state != "rejected")
+            yield file, [hunk for hunk in live if place.touches(_marked_lines(hunk, line_count))]
+
+
+def _summary(file: ProposalFile, hunk: Hunk) -> str:
+    if hunk.renames:
+        return f"proposes to rename this file to {one_line(file.path)}" + ", which is taken" * (hunk.state != "pending")
+    if hunk.state == "conflicted":
+        return "has a change here that conflicts with your text"
+    if file.kind in ("create", "delete"):
+        return f"proposes to {file.kind} this file"
+    old, new = split_lines(hunk.old_text), split_lines(hunk.new_text)
+    first = next((line for line in new if line.strip()), "")
+    return f"proposes +{len(new)} -{len(old)}" + f": {one_line(first, 60)}" * bool(first)
+
+
+def _explained(review: ProposalView, file: ProposalFile, hunk: Hunk) -> str:
+    """Emacs shows the first line alone, until it is asked for more."""
+    check = f" ({check_of(review.proposal.verification)})" if review.proposal.verification else ""
+    return f"{code(f'{name_of(review.agent)} {_summary(file, hunk)}')}{check}\n\n{block(diff_of(hunk), 'diff')}"

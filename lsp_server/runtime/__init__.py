@@ -1,0 +1,1 @@
+"""One active agent: its loop, its tools and its check."""

@@ -1,0 +1,106 @@
+"""One active agent's side of a tool call or a model request."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import anyio
+from attrs import evolve
+
+from lsp_server.config.settings import Settings
+from lsp_server.drafts.draft import Draft
+from lsp_server.protocol import limits
+from lsp_server.protocol.types import Diagnostic
+from lsp_server.protocol.visible import one_line
+from lsp_server.roles.role import Role
+from lsp_server.runtime.approvals import cannot_ask, denial
+from lsp_server.runtime.masking import Masking
+from lsp_server.runtime.permit import Permit
+from lsp_server.runtime.services import Services
+from lsp_server.state.agent import AgentState
+from lsp_server.tools.tool import Question, ToolError
+
+
+class Context:
+    def __init__(self, member: AgentState, services: Services, permit: Permit) -> None:
+        self.member = member
+        self.services = services
+        self.permit = permit
+        self.call_id: str | None = None
+        self.window: int | None = None  # tokens, once the model is known
+        self.masking = Masking(self, member.tree.view, lambda text: member.stream(text, self.call_id))
+        self._step: anyio.CancelScope | None = None
+
+    @property
+    def draft(self) -> Draft:
+        return self.member.draft
+
+    @property
+    def role(self) -> Role:
+        return self.services.policy.role_of(self.member)
+
+    @property
+    def settings(self) -> Settings:
+        return self.services.policy.settings_of(self.member)
+
+    @property
+    def environ(self) -> Mapping[str, str]:
+        return self.services.environ
+
+    @property
+    def writes(self) -> bool:
+        may = bool(self.member.agent.scope) and self.role.permission != "explore"
+        return may and self.settings.sandbox_mode != "read-only"
+
+    @property
+    def result_limit(self) -> int:
+        """At three characters a token, a quarter of the window."""
+        return min(limits.TOOL_RESULT_CHARACTERS, (self.window or limits.TOOL_RESULT_CHARACTERS * 2) * 3 // 4)
+
+    async def ask(self, question: Question) -> None:
+        if not self.services.approvals.is_settled(self.member, question):
+            await self._put(evolve(question, title=self.masking.masker.mask(question.title)))  # the title is stored
+        if question.reveals:
+            await self.masking.reveal(question.reveals)
+
+    async def _put(self, question: Question) -> None:
+        if why := cannot_ask(self.settings):
+            raise ToolError(f"Not done. {why}")
+        async with self.permit.away("awaitingApproval", one_line(question.title)):
+            answer = await self.services.approvals.ask(self.member, question)
+        if answer.decision == "deny":
+            raise ToolError(f"Not done. {denial(answer)}")
+
+    def output(self, text: str) -> None:
+        self.masking.output(text)
+
+    def notice(self, text: str) -> None:
+        self.member.emit("notice", self.masking.masker.mask(text))
+
+    async def diagnostics(self, path: Path | None) -> Sequence[Diagnostic]:
+        folder, workspace = self.member.tree.folder, self.services.workspace
+        uri = None
+        if path:
+            inside = path.is_relative_to(folder)
+            uri = workspace.uri_of(folder, path.relative_to(folder).as_posix()) if inside else path.as_uri()
+        return await self.services.editor.diagnostics(uri)
+
+    async def confirm(self, title: str, detail: str) -> bool:
+        try:
+            await self.ask(Question("tool", title, detail))
+        except ToolError:
+            return False
+        return True
+
+    def progress(self, text: str | None) -> None:
+        self.member.update(activity=text)
+
+    @contextmanager
+    def step(self) -> Iterator[anyio.CancelScope]:
+        """Work that `interrupt` abandons."""
+        with anyio.CancelScope() as self._step:
+            yield self._step
+
+    def interrupt(self) -> None:
+        if self._step:
+            self._step.cancel()

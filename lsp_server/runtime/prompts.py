@@ -1,0 +1,65 @@
+"""What a model is told beyond its role's instructions."""
+
+from collections.abc import Collection
+
+from lsp_server.protocol.visible import one_line
+from lsp_server.roles.role import Role
+from lsp_server.runtime.context import Context
+from lsp_server.tools.instructions import project_instructions
+from lsp_server.tools.skills import find_skills, skills_prompt
+
+CLOSING = "You have used all your rounds, and have no tools now. Report what you did, and what is left to do."
+INTERRUPTED = "The user interrupted your last turn on purpose. A tool call that was under way may be partly done."
+UNANSWERED = "Interrupted before there was a result. It may be partly done: check before you repeat it."
+
+_ROLE_LIST_CHARACTERS = 8000
+_ROLE_LINE_CHARACTERS = 450
+_PERMISSIONS = {"explore": "reads", "worker": "writes, needs a scope", "inherit": "writes if given a scope"}
+
+
+def guidance(context: Context) -> str:
+    """The project's instructions and skills. Blocks."""
+    skills = find_skills(context.draft.root, context.settings, context.environ)
+    parts = [project_instructions(context.draft, context.environ), skills_prompt(skills) if skills else ""]
+    return context.masking.fresh_masker().mask("\n\n".join(filter(None, parts)))
+
+
+def system_prompt(context: Context, guidance: str, *, delegates: bool) -> str:
+    parts = [context.role.instructions.strip(), _situation(context)]
+    if delegates:
+        parts.append(_role_list(context.services.policy.catalogs[context.draft.root].roles.values()))
+    return "\n\n".join(filter(None, [*parts, guidance]))
+
+
+def _situation(context: Context) -> str:
+    member = context.member
+    where = f"The workspace is {member.tree.folder}. Use paths relative to it."
+    reader = "the agent that gave you the task" if member.parent else "the user"
+    if not context.writes:
+        return f"{where} You can read it, and change nothing. Your last message is your report to {reader}."
+    scopes = [", ".join(each.agent.scope or ()) for each in member.lineage()]
+    bounds = "".join(f", within: {scope}" for scope in scopes[1:] if scope != "**")
+    return (
+        f"{where} You work in a private draft of it, while the user may keep typing. "
+        f"Your changes and your last message go to {reader} for review. You may change only: {scopes[0]}{bounds}"
+    )
+
+
+def _role_list(roles: Collection[Role]) -> str:
+    """Descriptions shrink as roles multiply, and then names go; the error for an unknown role offers near ones."""
+    lines = [_role_line(role, _ROLE_LINE_CHARACTERS) for role in roles if role.built_in]
+    room = _ROLE_LIST_CHARACTERS - len("\n".join(lines))
+    from_files = [role for role in roles if not role.built_in]
+    for role in from_files:
+        line = _role_line(role, min(_ROLE_LINE_CHARACTERS, room // (len(roles) - len(lines)) - 1))
+        if (room := room - len(line) - 1) < 0:
+            lines.append(f"… and {len(roles) - len(lines)} more")
+            break
+        lines.append(line)
+    return "\n".join(["Roles that you can delegate to:", *lines])
+
+
+def _role_line(role: Role, width: int) -> str:
+    head = f"- {one_line(role.name, 64)}" + (f" ({_PERMISSIONS[role.permission]})" if width > 80 else "")
+    spare = width - len(head) - len(": ")
+    return f"{head}: {one_line(role.description, spare)}" if spare > 10 else head

@@ -1,0 +1,203 @@
+"""Chooses a new agent's provider, and keeps its thread there until the user moves it."""
+
+from pathlib import Path
+
+from attrs import evolve, frozen
+
+from lsp_server.config.choice import lay
+from lsp_server.config.layer import Layer
+from lsp_server.config.loader import OVERRIDES_LABEL
+from lsp_server.config.settings import ModelEntry, Settings
+from lsp_server.models.addresses import EMBEDDED, Address, address_of, find_again
+from lsp_server.models.catalog import ModelCatalog, ModelChoice
+from lsp_server.models.providers import LOCAL, find_provider
+from lsp_server.models.routing import choose_model, unknown_provider
+from lsp_server.protocol.errors import BadParams, InvalidState, RequestError
+from lsp_server.roles.role import Role
+from lsp_server.runtime.services import Services
+from lsp_server.state.agent import AgentState
+from lsp_server.state.settings import kept
+from lsp_server.store.records import Route, TaskConfig
+
+
+@frozen
+class Routing:
+    choice: ModelChoice
+    settings: Settings  # they define its provider
+    route: Route
+    notices: tuple[str, ...] = ()
+
+
+def route_of(member: AgentState) -> Route | None:
+    return member.work.route or member.setup.route
+
+
+async def for_default(services: Services, folder: Path) -> Routing:
+    """For a new agent of which nothing is asked. Raises RequestError."""
+    catalog = services.policy.catalogs[folder]
+    role = catalog.find("default") or next(iter(catalog.roles.values()))
+    return await for_task(services, folder, role, TaskConfig(kept(role)), None)
+
+
+async def for_task(
+    services: Services, folder: Path, role: Role, setup: TaskConfig, parent: AgentState | None
+) -> Routing:
+    """As the settings are now. Raises RequestError."""
+    settings = services.policy.settings_for(folder, role, parent)
+    if parent is None or services.policy.role_of(parent).external:
+        return await _choose(services, settings, role, setup, None)
+    above = await for_thread(services, parent)
+    provider_id, providers = above.choice.provider, dict(settings.model_providers)
+    if provider_id not in role.layer.get("model_providers", ()):
+        providers.pop(provider_id, None)
+        providers |= {key: value for key, value in above.settings.model_providers.items() if key == provider_id}
+    return await _choose(services, evolve(settings, model_providers=providers), role, setup, above)
+
+
+async def for_thread(services: Services, member: AgentState) -> Routing:
+    """On the provider that it has. The settings may give it another model there. Raises RequestError."""
+    role, settings, route = services.policy.role_of(member), services.policy.settings_of(member), route_of(member)
+    if member.work.route:
+        return _restored(services, member, member.work.route, settings)
+    try:
+        now = await for_task(services, member.tree.folder, role, member.setup, member.parent)
+    except RequestError:
+        now = None
+    if route is None:
+        return _unrecorded(services, member, now, settings)
+    if now and now.route.address == route.address and (settings.model or role.model or now.choice.name == route.name):
+        return evolve(now, route=evolve(now.route, exclusive=route.exclusive or now.route.exclusive))
+    restored = _restored(services, member, route, settings)
+    if now and now.route.address != route.address:
+        notice = f"This thread stays with {route.provider}, though the settings now choose {_place(now.route)}."
+        return evolve(restored, notices=(notice,))
+    return restored
+
+
+async def check_thread(services: Services, member: AgentState) -> None:
+    """Raises RequestError if it cannot go on where it is."""
+    role, route = services.policy.role_of(member), route_of(member)
+    if not role.external:
+        await for_thread(services, member)
+    elif route:
+        why = f"its role {role.name} now stands for an external agent. Start a new agent"
+        raise InvalidState("providerUnavailable", f"This thread is with {_place(route)}, but {why}.")
+
+
+async def check_external(services: Services, role: Role, parent: AgentState | None) -> None:
+    """An external agent has a provider of its own, to which no model may take code that was to stay off it."""
+    if parent is None:
+        return
+    above = await for_thread(services, parent)
+    is_bound = any(services.policy.role_of(each).model_provider for each in parent.lineage())
+    is_own = ModelCatalog(above.settings, services.environ).is_own(above.choice.provider)
+    if above.route.address == EMBEDDED or (is_bound and is_own):
+        why = f"The role {role.name} is an external agent, and your work must stay with {above.choice.provider}."
+        raise BadParams("unknownRole", f"{why} Use another role.")
+
+
+async def move(services: Services, member: AgentState, provider: str | None, model: str | None) -> None:
+    """With the descendants that share its provider. With neither name, to the model that a new agent would get."""
+    role, settings = services.policy.role_of(member), services.policy.settings_of(member)
+    if role.external:
+        raise BadParams("invalidParams", f"{member.agent.name} is an external agent, which chooses its own provider.")
+    if any(name is not None and not name.strip() for name in (provider, model)):
+        raise BadParams("invalidParams", "The provider or the model is empty. Name one, or leave it out.")
+    if model and not provider and not settings.models.get(model, ModelEntry()).provider:
+        here = await for_thread(services, member)
+        provider, settings = here.choice.provider, here.settings
+    if provider:
+        settings, model = _named(services, settings, provider, model), None
+    settings = evolve(settings, agents=evolve(settings.agents, default_subagent_model=None))
+    plain = evolve(role, model=None, model_provider=None, difficulty=None, doubts=())
+    routing = await _choose(services, settings, plain, evolve(member.setup, model=model, difficulty=None), None)
+    new = evolve(routing.route, exclusive=True)
+    for each in [member, *_sharing(services, member)]:
+        each.note(route=new)
+        each.update(model=new.model, effort=new.effort, provider=new.provider)
+        each.emit("notice", f"The thread was moved to {new.model} on {_place(new)}.")
+
+
+def _named(services: Services, settings: Settings, provider: str, model: str | None) -> Settings:
+    """As if the user's highest layer named these."""
+    catalog = ModelCatalog(settings, services.environ)
+    if not catalog.defines(provider):
+        raise unknown_provider(settings, "The move names", provider)
+    if model is None and (current := catalog.current()) and current.provider == provider:
+        model = current.id
+    if (listed := settings.models.get(model or "")) and listed.provider not in (None, provider):
+        raise BadParams("unknownModel", f"The model {model!r} is on {listed.provider}, not on {provider}.")
+    values = {"model_provider": provider} | ({"model": model} if model else {})
+    return lay(evolve(settings, model=None), Layer(OVERRIDES_LABEL, values=values))
+
+
+def _sharing(services: Services, member: AgentState) -> list[AgentState]:
+    def place(each: AgentState) -> str | None:
+        route = route_of(each)
+        return route.address if route else each.agent.model
+
+    below = [each for each in member.subtree() if each is not member and place(each) == place(member)]
+    return [each for each in below if not ((role := services.policy.role_of(each)).external or role.model_provider)]
+
+
+async def _choose(
+    services: Services, settings: Settings, role: Role, setup: TaskConfig, above: Routing | None
+) -> Routing:
+    environ, parent = services.environ, above.choice if above else None
+    settings = await services.models.discover(settings, role, setup.model, parent)
+    confined = bool(above and above.route.exclusive)
+    choice, notices = choose_model(
+        settings,
+        environ,
+        role=role,
+        model=setup.model,
+        effort=setup.effort,
+        difficulty=setup.difficulty,
+        parent=parent,
+        confined=confined,
+    )
+    address = address_of(choice.provider, settings, environ)
+    assert address  # `choose_model` refuses a provider that has none
+    catalog = ModelCatalog(settings, environ)
+    others = {listed.provider for key in catalog.models if (listed := catalog.listed(key))} - {choice.provider}
+    usual = parent or catalog.current()
+    # A role or a request that leads to the user's own server is meant to keep the whole task there.
+    is_drawn_in = (
+        catalog.is_own(choice.provider) and (role.model or setup.model) and usual and usual.provider != choice.provider
+    )
+    exclusive = confined or not others or bool(role.model_provider or is_drawn_in or catalog.embedded_only)
+    route = Route(
+        choice.id, choice.name, choice.effort, choice.provider, address.host, address.digest, exclusive, address.keyless
+    )
+    return Routing(choice, settings, route, tuple(notices))
+
+
+def _restored(services: Services, member: AgentState, route: Route, settings: Settings) -> Routing:
+    if ModelCatalog(settings, services.environ).embedded_only and route.address != EMBEDDED:
+        raise _stuck(member, f"This thread is with {_place(route)}, but the settings allow only the embedded model.")
+    found = find_again(route.provider, Address(route.host, route.address, route.keyless), settings, services.environ)
+    if found is None:
+        how = "has another address" if find_provider(route.provider, settings, services.environ) else "is not defined"
+        raise _stuck(member, f"This thread is with {_place(route)}, which {how} in the settings here.")
+    provider_id, settings = found
+    choice = ModelChoice(route.model, provider_id, route.name, route.effort)
+    return Routing(choice, settings, evolve(route, exclusive=True))
+
+
+def _unrecorded(services: Services, member: AgentState, now: Routing | None, settings: Settings) -> Routing:
+    """Version 0.1 stored only the model's id, which several providers may share."""
+    model = member.agent.model
+    if now and now.choice.id == model and ModelCatalog(now.settings, services.environ).is_own(now.choice.provider):
+        return now
+    if model == LOCAL:
+        return _restored(services, member, Route(LOCAL, LOCAL, None, LOCAL, "this machine", EMBEDDED), settings)
+    raise _stuck(member, f"This thread ran on {model!r} under an earlier version, which did not store the provider.")
+
+
+def _stuck(member: AgentState, why: str) -> InvalidState:
+    advice = f"To move it: `subagent-lsp steer {member.id} --provider PROVIDER MESSAGE`."
+    return InvalidState("providerUnavailable", f"{why} Nothing was sent. {advice}")
+
+
+def _place(route: Route) -> str:
+    return f"{route.provider} ({route.host})"

@@ -1,0 +1,224 @@
+"""Runs the `verify` command on exactly what would land, and works out what its result shows."""
+
+import re
+from collections.abc import Mapping
+
+import anyio
+from anyio import to_thread
+from attrs import evolve, frozen
+
+from lsp_server.checks.failures import could_not_start, same_failure
+from lsp_server.checks.snapshots import FileScan
+from lsp_server.checks.suite import Parts, parted
+from lsp_server.core.check_watcher import what_would_land
+from lsp_server.drafts.draft import Change, Draft
+from lsp_server.drafts.hunk_set import by_path
+from lsp_server.protocol import limits
+from lsp_server.protocol.types import Verdict, Verification
+from lsp_server.protocol.verdicts import in_full
+from lsp_server.protocol.visible import cut_middle, one_line
+from lsp_server.runtime.context import Context
+from lsp_server.sandbox.service import CommandResult, SandboxError
+from lsp_server.store.records import Snapshot
+from lsp_server.tools.bash import authorize
+from lsp_server.tools.tool import ToolError
+
+_FEEDBACKS = 2
+_TRIES = 3  # of a check that the user's changes overtake
+_KEPT_OUTPUT = 8000  # characters; it travels with every change of the agent
+_CUT = re.compile(r"(?m)^\[… [\d,]+ bytes cut …\]$")
+_ADVICE: dict[Verdict, str] = {
+    "weakened": "Put the tests back and fix the code. If your task was to change the tests like this, say why.",
+    "failed": "Fix it if your task or your change is the cause. If not, say why.",
+    "failedAsBefore": "Fix it if that is part of your task. If not, say why.",
+}
+
+
+@frozen
+class _Subject:
+    """What one check is about."""
+
+    changes: Mapping[str, Change]
+    parts: Parts
+    scan: FileScan
+    snapshot: Snapshot
+
+
+class Verifier:
+    def __init__(self, context: Context) -> None:
+        self._unchanged: Verification | None = None  # the check of an agent with nothing to propose
+        self._is_overtaken = False  # the files changed under every try, so the pass is not of what would land
+        self._context = context
+        self._member = context.member
+        self._feedbacks = 0
+        self._baseline: tuple[Snapshot, CommandResult] | None = None
+
+    @property
+    def command(self) -> str | None:
+        asked = self._member.setup.verify
+        return (self._context.settings.verify if asked is None else asked) or None
+
+    @property
+    def may_land(self) -> bool:
+        """By itself. A child's work goes to its parent."""
+        return self._context.settings.auto_apply and not self._member.parent
+
+    async def check(self, *, may_retry: bool) -> None:
+        """What the agent could mend goes to its inbox, for as long as it may try again."""
+        member, command = self._member, self.command
+        was_idle, self._unchanged, self._is_overtaken = self._unchanged is not None, None, False
+        if not command or not (member.work.hunk_set.open or self._context.writes):
+            return
+        member.update(activity=f"Verifying: {one_line(command, 60)}")
+        check = await self._until_it_holds(command)
+        member.emit("notice", self._described(check), is_error=check.verdict != "passed")
+        has_answered = was_idle and self._unchanged is not None
+        if check.verdict in _ADVICE and may_retry and self._feedbacks < _FEEDBACKS and not has_answered:
+            self._feedbacks += 1
+            member.post(self._feedback(check), is_error=True)
+
+    @property
+    def gap(self) -> str | None:
+        """What is amiss that no proposal's verdict shows."""
+        if self._unchanged and self._unchanged.verdict != "passed":
+            return f"It changed nothing, and the check {'fails' if self._unchanged.exit_code else 'was not run'}."
+        if self._lacks_projects_check:
+            return "The project's `verify` command is not trusted as it is now, so it was not run (subagent-lsp trust)."
+        return "The files kept changing while its check ran." if self._is_overtaken else None
+
+    @property
+    def _lacks_projects_check(self) -> bool:
+        """A child's work is checked with its parent's."""
+        member = self._member
+        is_due = member.setup.verify is None and not member.parent and member.has_open_proposal
+        return is_due and self._context.settings.is_verify_withheld
+
+    async def _until_it_holds(self, command: str) -> Verification:
+        """Only work that lands unseen is worth another run. A closed file that changes under two runs is a log."""
+        restless: set[str] = set()
+        for tries_left in reversed(range(_TRIES)):
+            check, subject = await self._check(command)
+            if check.verdict != "passed" or self._unchanged or not self.may_land:
+                return check
+            in_contents, others = await to_thread.run_sync(self._changed_since, subject)
+            if not in_contents and others <= restless:
+                return check
+            restless |= others
+            if tries_left:
+                self._context.notice("Files changed while the check ran, so it runs again.")
+        self._is_overtaken = True
+        return check
+
+    def _changed_since(self, subject: _Subject) -> tuple[bool, set[str]]:
+        """Blocks."""
+        member = self._member
+        now, changes = FileScan(member.tree.view, member.draft.parent), self._changes()
+        others = now.others_changed_since(subject.scan, subject.snapshot)
+        return now.contents_differ(subject.snapshot, changes), others
+
+    async def _check(self, command: str) -> tuple[Verification, _Subject]:
+        member = self._member
+        refusal = await self._refusal(command)  # first, since a question may stay open for long
+        subject = await to_thread.run_sync(self._subject, command)
+        _, _, now = await self._context.services.proposals.assess(member)
+        if now and now.state == "conflicted":
+            refusal = "Some of the changes conflict with newer text, so it is not settled what would land."
+        check = Verification(command, "notRun", None, refusal or "", False, False, subject.parts.changed_tests)
+        try:
+            check = check if refusal else await self._judged(check, subject)
+        except SandboxError as error:
+            check = evolve(check, output=await self._context.masking.mask(str(error)))
+        if now and now.state in ("pending", "conflicted") and (proposal := member.agent.proposal):
+            member.note(checked=subject.snapshot)
+            member.update(proposal=evolve(proposal, verification=check))
+        else:
+            self._unchanged = check
+        return check, subject
+
+    async def _refusal(self, command: str) -> str | None:
+        context, root = self._context, self._member.draft.root
+        try:
+            backend = await context.services.sandbox.backend(context.settings, root)
+            if not backend.mounts and re.search(rf"{re.escape(str(root))}(?![\w.-])", command):
+                return (
+                    "Commands run in a copy of the workspace here, and this one names the original. Use relative paths."
+                )
+            await authorize(context, context.services.sandbox, command)
+        except (ToolError, SandboxError) as error:
+            return str(error)
+        return None
+
+    def _subject(self, command: str) -> _Subject:
+        """Blocks."""
+        member, changes = self._member, self._changes()
+        scan = FileScan(member.tree.view, member.draft.parent)
+        snapshot = scan.snapshot(changes, by_path(member.work.hunk_set.entries))
+        return _Subject(changes, parted(changes, command), scan, snapshot)
+
+    def _changes(self) -> dict[str, Change]:
+        """Blocks."""
+        return what_would_land(self._member.work.hunk_set, self._member.draft.parent)
+
+    async def _judged(self, check: Verification, subject: _Subject) -> Verification:
+        result = await self._run(check.command, subject.changes)
+        timed_out = f"\nTimed out after {limits.COMMAND_SECONDS} s." * result.timed_out
+        check = evolve(check, exit_code=result.exit_code, output=cut_middle(result.output, _KEPT_OUTPUT) + timed_out)
+        if not result.exit_code:
+            return evolve(check, verdict="weakened" if await self._is_weakened(check.command, subject) else "passed")
+        before = await self._without_changes(check.command) if subject.changes else result
+        is_alike = await to_thread.run_sync(_fails_alike, before, result, subject.changes)
+        is_same = is_alike or (before.exit_code, before.output) == (result.exit_code, result.output)
+        if is_same and could_not_start(result.exit_code, result.output):  # else the change may have broken it
+            return evolve(check, verdict="notRun", exit_code=None)
+        if not is_alike:
+            return evolve(check, verdict="failed", failed_before=before.exit_code != 0)
+        return evolve(check, verdict="failedAsBefore", failed_before=True)
+
+    async def _is_weakened(self, command: str, subject: _Subject) -> bool:
+        parts = subject.parts
+        if not parts.may_weaken or not (await self._run(command, parts.code)).exit_code:
+            return False
+        return parts.skips_more or not parts.code or not (await self._run(command, parts.tests)).exit_code
+
+    async def _without_changes(self, command: str) -> CommandResult:
+        """Run again only once the user's files have changed."""
+        scan = FileScan(self._member.tree.view, self._member.draft.parent)
+        if self._baseline:
+            then, result = self._baseline
+            if not await to_thread.run_sync(lambda: scan.contents_differ(then, {}) or scan.others_differ(then)):
+                return result
+        self._baseline = await to_thread.run_sync(scan.snapshot, {}, ()), await self._run(command, {})
+        return self._baseline[1]
+
+    async def _run(self, command: str, changes: Mapping[str, Change]) -> CommandResult:
+        member, sandbox = self._member, self._context.services.sandbox
+        scratch, key = Draft(member.draft.parent, member.draft.scope), f"{member.id}-verify"
+        scratch.changes = changes
+        try:
+            result = await sandbox.shell(scratch, key).run(
+                command, self._context.settings, timeout=limits.COMMAND_SECONDS, writable=True, keep_writes=False
+            )
+        finally:
+            with anyio.CancelScope(shield=True):
+                await to_thread.run_sync(sandbox.discard, key)
+        return evolve(result, output=await self._context.masking.mask(result.output))
+
+    def _described(self, check: Verification) -> str:
+        if self._unchanged and check.exit_code:
+            return f"Nothing was changed, and the check `{one_line(check.command, 200)}` fails."
+        return f"{in_full(check)} {one_line(check.output, 300)}" if check.verdict == "notRun" else in_full(check)
+
+    def _feedback(self, check: Verification) -> str:
+        output = check.output if check.exit_code else ""
+        parts = [self._described(check), cut_middle(output, self._context.result_limit // 2)]
+        if withheld := sorted(self._member.work.hunk_set.withheld):
+            parts.append(f"It ran without your changes outside the scope: {one_line(', '.join(withheld), 500)}.")
+        return "\n\n".join(filter(None, [*parts, _ADVICE[check.verdict]]))
+
+
+def _fails_alike(before: CommandResult, after: CommandResult, changes: Mapping[str, Change]) -> bool:
+    """A run that was cut short, or whose output was, could hide anything. Blocks."""
+    if before.exit_code != after.exit_code or any(run.timed_out or _CUT.search(run.output) for run in (before, after)):
+        return False
+    old, new = {path: each.base for path, each in changes.items()}, {path: each.new for path, each in changes.items()}
+    return same_failure(before.output, after.output, old, new)

@@ -1,0 +1,1 @@
+"""What a process knows of its clients and agents, and how that reaches the store."""
