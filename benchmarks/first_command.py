@@ -33,7 +33,7 @@ async def time_commands(repository: Repository, sandbox: Sandbox, backend: Sandb
     context = Context(repository.root)
     for number in range(10):
         context.type(f"package0/unsaved{number}.py", "typed = True\n")
-    shell = sandbox.shell(context.draft, key)
+    shell = sandbox.shell(context.draft, key, repository.environ)
     for command in (f"cat package0/unsaved0.py >> {EDITED} && touch new.py && rm {DELETED}", "echo more >> new.py"):
         result = await shell.run(command, settings, timeout=600, writable=True)
         seconds.append(time.perf_counter() - start)

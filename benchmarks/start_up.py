@@ -56,7 +56,7 @@ async def _fill_store(desk: Desk) -> None:
     [stored] = store.tree_of(agent.id, {}).agents
     messages, events = store.messages(agent.id), store.events(agent.id, 0)
     for copy in (f"a{number:010x}" for number in range(_STORED - 1)):
-        batch.trees[copy], batch.setups[copy], batch.works[copy] = desk.root, stored.setup, stored.work
+        batch.trees[copy], batch.configs[copy], batch.progress[copy] = desk.root, stored.config, stored.progress
         batch.agents.append((copy, evolve(agent, id=copy), False))
         batch.messages[copy] = 0, messages
         batch.events += (evolve(event, agent_id=copy) for event in events)

@@ -15,19 +15,13 @@ _INTERRUPTED = 1
 def main() -> None:
     arguments = sys.argv[1:]
     if _SERVE.fullmatch("".join(f"{argument}\0" for argument in arguments)):
-        serve()
+        from lsp_server.frontends.lsp import server
+
+        server.serve()
     elif arguments == ["--version"]:
         print(f"subagent-lsp {__version__}")
     else:
         _run_command(arguments)
-
-
-def serve() -> None:
-    if os.isatty(0):
-        print("Serving LSP on stdio, for an editor. Ctrl+C ends it; --help lists the commands.", file=sys.stderr)
-    from lsp_server.frontends.lsp import server
-
-    server.serve()
 
 
 def _run_command(arguments: Sequence[str]) -> None:

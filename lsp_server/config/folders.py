@@ -56,6 +56,12 @@ class UserDirs:
             cache=ours("XDG_CACHE_HOME", cache_folder()),
         )
 
+    def shortened(self, source: str, folder: Path) -> str:
+        """A path as its owner would write it in that folder."""
+        if (path := Path(source)).is_relative_to(folder):
+            return str(path.relative_to(folder))
+        return str("~" / path.relative_to(self.user)) if path.is_relative_to(self.user) else source
+
 
 def expand(text: str, home: Path, base: Path) -> Path:
     """A path as a person writes it: absolute, from `~`, or relative to `base`."""

@@ -11,7 +11,7 @@ from attrs import evolve, field, frozen
 from lsp_server.config.atomcode import read_atomcode
 from lsp_server.config.choice import lay, unchosen_providers
 from lsp_server.config.disk import Disk
-from lsp_server.config.faults import Fault, Unreadable, report
+from lsp_server.config.faults import Fault, Unreadable, has_error, report
 from lsp_server.config.folders import UserDirs
 from lsp_server.config.layer import Layer, parse_config, read_layer, salvage, set_agents_value, with_profile
 from lsp_server.config.naming import Doubt
@@ -44,6 +44,12 @@ class Loaded:
     def trusted(self) -> bool | None:
         """None: nobody has decided."""
         return self.trust.answer
+
+    @property
+    def broken(self) -> list[FileProblems]:
+        """All that is wrong in the flags or the environment, and the files that hold more than a warning."""
+        tolerable = {layer.source for layer in self.layers if not has_error(layer.faults)}
+        return [problems for problems in self.problems if problems.path not in tolerable]
 
     @property
     def gated(self) -> tuple[str, ...]:

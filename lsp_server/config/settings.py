@@ -156,6 +156,12 @@ class Settings:
     naming: Naming = field(default=Naming(), eq=False)  # set by the loader, never by a file
 
     @property
+    def why_nobody_is_asked(self) -> str | None:
+        if self.approval_policy == "never":
+            return "It needs approval, and approval_policy is never."
+        return None if self.interactive else "It needs approval, and there is nobody to ask (interactive is false)."
+
+    @property
     def key_variables(self) -> frozenset[str]:
         """The environment variables that hold a provider's key."""
         names = {"OPENAI_API_KEY", "ANTHROPIC_API_KEY"}

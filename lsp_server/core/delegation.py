@@ -1,45 +1,39 @@
 """A parent's tools: it starts children, hears their reports and decides on their changes."""
 
-import asyncio
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anyio
 from anyio import to_thread
 
-from lsp_server.core.check_watcher import mark_if_stale
+from lsp_server.checks.staleness import mark_if_stale
+from lsp_server.concurrency import first_of
 from lsp_server.core.delegation_specs import REVIEW, TASK, TEAM, ReviewArguments, TaskArguments, TeamArguments
 from lsp_server.core.planning import check_message
+from lsp_server.core.supervisor import Supervisor
 from lsp_server.drafts.hunk_set import by_path
 from lsp_server.drafts.secrets import is_guarded
+from lsp_server.proposals.decisions import Decisions
+from lsp_server.proposals.service import Proposals
 from lsp_server.protocol.verdicts import in_full
 from lsp_server.protocol.visible import cut_middle, one_line
 from lsp_server.runtime.completion import owed_by
-from lsp_server.runtime.context import Context
-from lsp_server.runtime.redo import RedoTracker
-from lsp_server.runtime.run import stop_all
+from lsp_server.runtime.run import Run
 from lsp_server.state.agent import AgentState
 from lsp_server.tools.tool import Tool, ToolContext, ToolError, parse_arguments
 
-if TYPE_CHECKING:
-    from lsp_server.core.supervisor import Supervisor
-
-_APPROVAL_POLL_SECONDS = 0.05
 _STATUS_SECONDS = 0.2, 30  # between two polls, at the least and at the most
 
 
 class Delegation:
-    def __init__(self, context: Context, supervisor: "Supervisor") -> None:
-        self._context = context
-        self._parent = context.member
-        self._services = context.services
-        self._supervisor = supervisor
-        self._polls: tuple[set[str], float, float] | None = None  # who was at work, and the first and the latest time
+    """For one run of the parent."""
 
-    @property
-    def _cover(self) -> RedoTracker:
-        assert self._parent.run
-        return self._parent.run.cover
+    def __init__(self, supervisor: Supervisor, run: Run) -> None:
+        self._supervisor, self._runs = supervisor, supervisor.runs
+        self._context, self._redo, self._parent = run.context, run.redo, run.agent
+        self._client = run.agent.tree.client
+        self._proposals, self._decisions = Proposals(self._client), Decisions(self._client)
+        self._polls: tuple[set[Run], float, float] | None = None  # who was at work, and the first and the latest time
 
     def tools(self) -> list[Tool]:
         return [
@@ -50,7 +44,7 @@ class Delegation:
 
     async def _task(self, _: ToolContext, given: dict[str, Any]) -> str:
         tasks = [each.task(each.name, each.prompt) for each in parse_arguments(given, TaskArguments).tasks]
-        return await self._await_reports(await self._supervisor.dispatch(tasks, approved=False, parent=self._parent))
+        return await self._await_reports(await self._supervisor.dispatch(self._client, tasks, parent=self._parent))
 
     async def _team(self, _: ToolContext, given: dict[str, Any]) -> str:
         call = parse_arguments(given, TeamArguments)
@@ -58,64 +52,65 @@ class Delegation:
         if call.action == "delegate":
             return await self._delegate(call, text)
         if call.action in ("status", "wait"):
-            everyone = [child for child in self._parent.children if child.agent.state != "closed"]
+            everyone = [child for child in self._parent.children if child.snapshot.state != "closed"]
             if not (children := [self._child(call.name)] if call.name else everyone):
                 return "You have no members."
             return await (self._await_reports(children) if call.action == "wait" else self._poll(children))
         child = self._child(call.name)
         if call.action == "tell":
             check_message(text, "text")
-            await self._supervisor.tell(child, text)
+            await self._supervisor.tell(self._client, child, text)
             return f"Sent. {_status(child)}"
-        if child.run:
-            await stop_all([child])
-            self._cover.stopped_on_purpose(child)
+        if child.is_running:
+            await self._runs.stop([child])
+            self._redo.stopped_on_purpose(child)
         if call.action == "stop":
             return await self._await_reports([child])
-        if any(each.has_open_proposal for each in child.subtree()):
-            raise ToolError(f"{child.agent.name} is stopped, and has changes. Decide with review, then close it.")
-        await self._supervisor.close(child, discard=False)
-        return f"{child.agent.name} is closed."
+        if any(each.snapshot.has_open_proposal for each in child.subtree()):
+            raise ToolError(f"{child.name} is stopped, and has changes. Decide with review, then close it.")
+        await self._supervisor.close(self._client, child, discard=False)
+        return f"{child.name} is closed."
 
     async def _poll(self, children: Sequence[AgentState]) -> str:
         """While nobody ends, each answer takes a tenth of the time that it has polled so far."""
-        runs = {child.id: child.run.ended for child in self._parent.children if child.run}
+        runs = set(self._runs.of(self._parent.children))
         first, advice = anyio.current_time(), ""
-        if runs and self._polls and self._polls[0] == runs.keys():
+        if runs and self._polls and self._polls[0] == runs:
             (_, first, latest), (least, most) = self._polls, _STATUS_SECONDS
             pause = latest + min(max((latest - first) / 10, least), most) - anyio.current_time()
             advice = "\nThere is no need to poll: team wait returns when they have ended."
             if pause > 0:
                 async with self._context.permit.away("running", "Waiting for its team"):
-                    await asyncio.wait(runs.values(), timeout=pause, return_when="FIRST_COMPLETED")
-        self._polls = set(runs), first, anyio.current_time()
+                    with anyio.move_on_after(pause):
+                        await first_of(*(run.ended.wait for run in runs))
+        self._polls = runs, first, anyio.current_time()
         return "\n".join(map(_status, children)) + advice
 
     async def _delegate(self, call: TeamArguments, text: str) -> str:
         if not call.name:
             raise ToolError("Give the new member a name.")
-        [child] = await self._supervisor.dispatch([call.task(call.name, text)], approved=False, parent=self._parent)
-        if child.agent.state == "awaitingApproval":
+        [child] = await self._supervisor.dispatch(self._client, [call.task(call.name, text)], parent=self._parent)
+        run = self._runs[child]
+        if child.snapshot.state == "awaitingApproval":
             async with self._context.permit.away("running", f"Waiting for the approval of {one_line(call.name, 40)}"):
-                while child.run and not child.work.approved:
-                    await anyio.sleep(_APPROVAL_POLL_SECONDS)
-        if not (child.work.approved or child.run):
-            raise ToolError(f"{child.agent.name} was not started. {child.agent.error or 'The user stopped it.'}")
-        return f"{child.agent.name} has started, and works in the background. Get its report with team wait."
+                await first_of(run.approved.wait, run.ended.wait)
+        if run.ended.is_set() and not run.approved.is_set():
+            raise ToolError(f"{child.name} was not started. {child.snapshot.error or 'The user stopped it.'}")
+        return f"{child.name} has started, and works in the background. Get its report with team wait."
 
     async def _review(self, _: ToolContext, given: dict[str, Any]) -> str:
         call = parse_arguments(given, ReviewArguments)
         child, reason = self._child(call.name), (call.reason or "").strip()
         retries = call.decision == "reject" and bool(reason)
-        async with child.tree.deciding:
-            if child.run:
-                raise ToolError(f"{child.agent.name} is still at work. Use team to wait for it or to stop it.")
-            if not (paths := ", ".join(by_path(child.work.hunk_set.open))) and not retries:
-                return f"{child.agent.name} has no changes to review."
+        async with child.tree.lock:
+            if child.is_running:
+                raise ToolError(f"{child.name} is still at work. Use team to wait for it or to stop it.")
+            if not (paths := ", ".join(by_path(child.progress.hunk_set.open))) and not retries:
+                return f"{child.name} has no changes to review."
             with anyio.CancelScope(shield=True):
                 conflicts = await self._decide(child, call)
             if retries:
-                await self._supervisor.activate(child, f"Try again. The reason: {reason}", shown=reason)
+                await self._supervisor.activate(self._client, child, f"Try again. The reason: {reason}", shown=reason)
         if conflicts:
             raise ToolError(
                 f"Nothing was merged: its changes conflict with your draft in {', '.join(conflicts)}. "
@@ -134,44 +129,44 @@ class Delegation:
     async def _decide(self, child: AgentState, call: ReviewArguments) -> list[str]:
         conflicts: list[str] = []
         if call.decision == "accept":
-            with self._cover.accepting(child):
-                conflicts = await self._services.decisions.accept(child, self._parent)
+            with self._redo.accepting(child):
+                conflicts = await self._decisions.accept(child, self._parent)
         else:
-            await self._services.decisions.reject(child, None, by="The agent that gave you the task")
-        await self._services.proposals.refresh(child)
+            await self._decisions.reject(child, None, by="The agent that gave you the task")
+        await self._proposals.refresh(child)
         return conflicts
 
     def _child(self, name: str | None) -> AgentState:
-        children = {child.agent.name: child for child in self._parent.children}
+        children = {child.name: child for child in self._parent.children}
         if child := children.get((name or "").strip()):
             return child
         raise ToolError(f"You have no child named {name!r:.100}. Your children: {', '.join(children) or 'none'}.")
 
     async def _await_reports(self, children: Sequence[AgentState]) -> str:
-        if names := [child.agent.name for child in children if child.run]:
+        if names := [child.name for child in children if child.is_running]:
             async with self._context.permit.away("running", one_line(f"Waiting for {', '.join(names)}")):
-                while runs := [child.run.ended for child in children if child.run]:
-                    await asyncio.wait(runs)
-        await mark_if_stale(*children)
+                while runs := self._runs.of(children):
+                    await runs[0].ended.wait()
+        await mark_if_stale(self._proposals, *children)
         room = self._context.result_limit // len(children) - 2
         return "\n\n".join([await self._report(child, room) for child in children])
 
     async def _report(self, child: AgentState, room: int) -> str:
-        agent = child.agent
+        agent = child.snapshot
         head = [f"## {_status(child)}", *filter(None, [agent.error and one_line(agent.error, 600)])]
         if agent.incomplete:
             head.append(f"Incomplete: {agent.incomplete}")
         if agent.proposal and (verification := agent.proposal.verification):
             head.append(in_full(verification) + " The files have changed since." * verification.stale)
-        left_out = child.work.hunk_set.left_out
-        if withheld := sorted(child.work.hunk_set.withheld.keys() - left_out.keys()):
+        left_out = child.progress.hunk_set.left_out
+        if withheld := sorted(child.progress.hunk_set.withheld.keys() - left_out.keys()):
             head.append(f"Left out, being outside its scope: {one_line(', '.join(withheld), 300)}")
         head += [f"Left out: {one_line(f'{path}: {why}', 300)}" for path, why in sorted(left_out.items())[:5]]
-        changed = list(by_path(child.work.hunk_set.open))
+        changed = list(by_path(child.progress.hunk_set.open))
         if secrets := await to_thread.run_sync(self._secrets_among, changed):
             head.append(f"Changed too, and not shown since they may hold keys: {one_line(', '.join(secrets), 300)}")
         room -= sum(map(len, head)) + 60
-        diff = await self._services.proposals.diff(child, leaving_out=secrets) if changed else ""
+        diff = await self._proposals.diff(child, leaving_out=secrets) if changed else ""
         result = cut_middle(agent.result or "", max(room // 2, room - len(diff)))
         changes = f"Its changes, for your review:\n{cut_middle(diff, room - len(result))}" if diff else ""
         return "\n".join(filter(None, [*head, result, changes]))
@@ -182,7 +177,7 @@ class Delegation:
 
 
 def _status(child: AgentState) -> str:
-    agent = child.agent
+    agent = child.snapshot
     why = agent.activity if agent.active else agent.stop_reason if agent.stop_reason != "done" else None
-    undecided = ", with changes to review" * (not agent.active and bool(child.work.hunk_set.open))
+    undecided = ", with changes to review" * (not agent.active and bool(child.progress.hunk_set.open))
     return f"{agent.name} ({agent.role}): {agent.state}{f' ({why})' if why else ''}{undecided}"

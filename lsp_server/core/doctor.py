@@ -2,7 +2,7 @@
 
 import platform
 import sys
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -12,22 +12,23 @@ from attrs import evolve, frozen
 from lsp_server import __version__
 from lsp_server.config.loader import CONFIG_NAME
 from lsp_server.config.settings import Settings
-from lsp_server.frontends.cli.invocation import Invocation, broken_settings
-from lsp_server.frontends.cli.progress import News
-from lsp_server.frontends.cli.screen import counted
+from lsp_server.core.core import Core
+from lsp_server.core.log_file import log_folder
 from lsp_server.models.embedded.child import missing_extra
 from lsp_server.models.messages import Message, ModelError, Request
 from lsp_server.models.providers import is_embedded
 from lsp_server.models.routing import ModelChoice
 from lsp_server.protocol.errors import RequestError
-from lsp_server.protocol.methods import ListParams
-from lsp_server.protocol.types import FileProblems
+from lsp_server.protocol.types import UNCLOSED_STATES, FileProblems
+from lsp_server.protocol.visible import counted
 from lsp_server.roles.catalog import RoleCatalog
-from lsp_server.runtime.external import ExternalFailure
+from lsp_server.runtime.external.outcome import ExternalFailure
 from lsp_server.runtime.external.policy import command_of
 from lsp_server.runtime.routes import for_default
 from lsp_server.sandbox.backends import find_program
 from lsp_server.sandbox.service import SandboxError
+from lsp_server.state.client import Client
+from lsp_server.state.launch import Launch
 from lsp_server.store.database import FILE_NAME
 from lsp_server.store.store import Batch
 from lsp_server.tools.tool import ToolError
@@ -51,15 +52,26 @@ class Finding:
 
 
 class Doctor:
-    def __init__(self, invocation: Invocation, *, offline: bool, download: bool) -> None:
-        self._invocation, self._services = invocation, invocation.core.services
-        self._dirs = self._services.policy.configuration.dirs
+    def __init__(
+        self,
+        core: Core,
+        client: Client,
+        folder: Path,
+        progress: Callable[[str], None],
+        *,
+        offline: bool,
+        download: bool,
+    ) -> None:
+        self._core, self._client, self._folder, self._dirs = core, client, folder, client.dirs
         self._offline = offline
-        self._host = _ModelHost(invocation, downloads=download)
+        self._host = _ModelHost(progress, downloads=download)
+
+    def _short(self, path: Path | str) -> str:
+        return self._dirs.shortened(str(path), self._folder)
 
     async def findings(self) -> AsyncIterator[Finding]:
         yield Finding("ok", "version", f"subagent-lsp {__version__}, on Python {platform.python_version()}.")
-        catalog = await self._invocation.catalog()
+        catalog = await self._client.settings.load(self._folder, quietly=True)
         settings = catalog.loaded.settings
         for finding in (*self._settings(catalog), *self._roles(catalog), *self._trust(catalog)):
             yield finding
@@ -74,9 +86,9 @@ class Doctor:
         yield await self._model()
 
     def _settings(self, catalog: RoleCatalog) -> list[Finding]:
-        loaded, short = catalog.loaded, self._invocation.short
+        loaded, short = catalog.loaded, self._short
         files = ", ".join(short(layer.source) for layer in loaded.layers if Path(layer.source).is_file())
-        broken = broken_settings(loaded)
+        broken = loaded.broken
         read = Finding("ok", "settings", f"Read {files}." if files else "No files, so the defaults hold.")
         faults = [self._problem("fault" if each in broken else "note", "settings", each) for each in loaded.problems]
         return faults if broken else [read, *faults]
@@ -87,28 +99,31 @@ class Doctor:
         return [found, *(self._problem("note", "roles", problems) for problems in catalog.problems)]
 
     def _problem(self, status: Literal["note", "fault"], topic: str, problems: FileProblems) -> Finding:
-        return Finding(status, topic, "\n".join([f"{self._invocation.short(problems.path)}:", *problems.messages]))
+        return Finding(status, topic, "\n".join([f"{self._short(problems.path)}:", *problems.messages]))
 
     def _trust(self, catalog: RoleCatalog) -> list[Finding]:
         is_trusted = catalog.loaded.trusted
-        if not (trust_requests := self._invocation.gated(catalog)):
+        if not (
+            trust_requests := dict.fromkeys(line for role in catalog.roles.values() for line in catalog.gated(role))
+        ):
             return [Finding("ok", "trust", "This project is trusted.")] if is_trusted else []
         why = "asks for more than you have allowed" if is_trusted else "is not trusted"
         text = "\n".join([f"This project {why}, so this is ignored:", *trust_requests])
         return [Finding("note", "trust", text, "To allow it: subagent-lsp trust")]
 
     async def _store(self) -> Finding:
-        journal = self._services.journal
+        writer = self._core.writer
         try:
-            await self._invocation.core.agents(ListParams(limit=1))
-            await journal.call(journal.store.write, Batch())
+            await self._core.registry.agents(self._client, UNCLOSED_STATES, 1)
+            await writer.call(writer.store.write, Batch())
         except RequestError as refusal:
             return Finding("fault", "store", str(refusal))
-        return Finding("ok", "store", f"Work is kept in {self._invocation.short(str(self._dirs.state / FILE_NAME))}.")
+        store, logs = self._short(self._dirs.state / FILE_NAME), self._short(log_folder(self._dirs.state))
+        return Finding("ok", "store", f"Work is kept in {store}.\nThe log is in {logs}.")
 
     async def _sandbox(self, settings: Settings) -> Finding:
         try:
-            backend = await self._services.sandbox.backend(settings, self._invocation.folder)
+            backend = await self._core.services.sandbox.backend(settings, self._folder)
         except (SandboxError, OSError) as error:
             return Finding("fault", "sandbox", f"It cannot be set up: {error}")
         if settings.sandbox_mode == "danger-full-access":
@@ -117,7 +132,7 @@ class Doctor:
         return Finding("note" if backend.why else "ok", "sandbox", _SANDBOXES[backend.name], backend.why or None)
 
     def _search(self) -> Finding:
-        if program := find_program("rg", self._services.environ):
+        if program := find_program("rg", self._client.environ):
             return Finding("ok", "search", f"With {program}.")
         install = "brew install ripgrep" if sys.platform == "darwin" else "apt install ripgrep"
         fix = f"Install ripgrep (`{install}`, or from conda-forge)."
@@ -127,7 +142,7 @@ class Doctor:
         findings = []
         for agent in (agent for agent in settings.subagent.external if agent.enabled):
             try:
-                program = command_of(agent, self._invocation.folder, self._services.environ)[0]
+                program = command_of(agent, self._folder, self._client.environ)[0]
                 findings.append(Finding("ok", "external", f"{agent.name}: found {program}."))
             except ExternalFailure as failure:
                 findings.append(Finding("fault", "external", str(failure)))
@@ -139,7 +154,9 @@ class Doctor:
         alone = evolve(settings, mcp_servers={name: evolve(settings.mcp_servers[name], required=True)})
         notices: list[str] = []
         try:
-            async with self._services.mcp.lease(alone, self._invocation.folder, notices.append) as tools:
+            async with self._core.services.mcp.lease(
+                alone, self._folder, self._client.environ, notices.append
+            ) as tools:
                 text = "\n".join([f"{name} offers {counted(len(tools), 'tool')}.", *notices])
                 return Finding("note" if notices else "ok", "mcp", text)
         except ToolError as error:
@@ -148,9 +165,9 @@ class Doctor:
 
     async def _model(self) -> Finding:
         try:
-            routing = await for_default(self._services, self._invocation.folder)
+            routing = await for_default(Launch.of(self._client), self._folder)
         except RequestError as refusal:
-            where = f"Your settings go in {self._invocation.short(str(self._dirs.config / CONFIG_NAME))}."
+            where = f"Your settings go in {self._short(self._dirs.config / CONFIG_NAME)}."
             extra = missing_extra() if refusal.reason == "noModel" else None
             return Finding("fault", "model", "\n".join(filter(None, [str(refusal), extra])), where)
         choice, settings = routing.choice, routing.settings
@@ -169,7 +186,7 @@ class Doctor:
             return Finding("fault", "model", f"{name} does not work.\n{error}")
 
     async def _try(self, choice: ModelChoice, settings: Settings) -> str:
-        model = await self._services.models.open(choice, settings, self._host)
+        model = await self._client.models.open(choice, settings, self._host)
         with anyio.fail_after(_REPLY_SECONDS):
             await model.complete(evolve(_PING, effort=choice.effort), self._host)
         as_text = " It cannot call tools, so it only rewrites the files that it is shown." * (
@@ -181,19 +198,18 @@ class Doctor:
 class _ModelHost:
     """Stands where an agent would, while the model is opened and asked."""
 
-    def __init__(self, invocation: Invocation, *, downloads: bool) -> None:
+    def __init__(self, progress: Callable[[str], None], *, downloads: bool) -> None:
         self.declined: str | None = None
-        self._stream = invocation.screen.err
+        self._progress = progress
         self._downloads = downloads
-        self._news = News()
 
     async def confirm(self, title: str, detail: str) -> bool:
         self.declined = None if self._downloads else detail
         return self._downloads
 
     def progress(self, text: str | None) -> None:
-        if text and self._news.is_new(text):
-            self._stream.line((text, "dim"))
+        if text:
+            self._progress(text)
 
     def text(self, delta: str) -> None:
         """That there is a reply is all that matters."""

@@ -3,16 +3,16 @@
 from pathlib import Path
 
 from lsp_server.drafts.files import read_file
-from lsp_server.drafts.positions import Encoding, text_in
 from lsp_server.drafts.view import UserView, relative
 from lsp_server.protocol.errors import BadParams
+from lsp_server.protocol.positions import Encoding, text_in
 from lsp_server.protocol.text import readable
 from lsp_server.protocol.types import Location, Task
+from lsp_server.protocol.uris import path_of
 from lsp_server.protocol.visible import one_line, ticks_around
-from lsp_server.state.workspace import path_of
 
 
-def brief(task: Task, view: UserView, encoding: Encoding) -> tuple[str, tuple[str, ...]]:
+def initial_prompt(task: Task, view: UserView, encoding: Encoding) -> tuple[str, tuple[str, ...]]:
     """The message, and the workspace's files that it is about. Blocks."""
     parts, paths = [task.prompt], list[Path]()
     for location in task.context or ():

@@ -7,7 +7,7 @@ from pathlib import Path
 from anyio import to_thread
 from attrs import evolve, frozen
 
-from lsp_server.core.initial_prompt import brief
+from lsp_server.core.initial_prompt import initial_prompt
 from lsp_server.drafts.scope import Scope
 from lsp_server.models.routing import ModelChoice
 from lsp_server.protocol import limits
@@ -18,10 +18,9 @@ from lsp_server.roles.catalog import RoleCatalog
 from lsp_server.roles.role import Role
 from lsp_server.runtime.routes import check_external, for_task
 from lsp_server.runtime.secrets import masker_for
-from lsp_server.runtime.services import Services
 from lsp_server.state.agent import AgentState
-from lsp_server.state.settings import kept
-from lsp_server.store.records import TaskConfig
+from lsp_server.state.launch import Launch
+from lsp_server.store.records import RoleSnapshot, TaskConfig
 
 _NAME_CHARACTERS = 200
 
@@ -33,8 +32,8 @@ class Planned:
     name: str
     role: Role
     scope: tuple[str, ...] | None
-    setup: TaskConfig
-    brief: str
+    config: TaskConfig
+    initial_prompt: str
     model: ModelChoice | None  # None for an external agent
 
 
@@ -45,7 +44,7 @@ def check_message(text: str, what: str) -> None:
         raise BadParams("emptyText", f"The {what} is empty.")
 
 
-async def plan(services: Services, tasks: Sequence[Task], parent: AgentState | None) -> list[Planned]:
+async def plan(launch: Launch, tasks: Sequence[Task], parent: AgentState | None) -> list[Planned]:
     if not tasks:
         raise BadParams("noTasks", "The list of tasks is empty.")
     if len(tasks) > limits.TASKS_PER_DISPATCH:
@@ -56,11 +55,14 @@ async def plan(services: Services, tasks: Sequence[Task], parent: AgentState | N
         try:
             _check(task)
             about = task.context[0].uri if task.context else task.diagnostics[0].uri if task.diagnostics else None
-            folder = parent.tree.folder if parent else services.workspace.folder(task.workspace_folder, holding=about)
-            catalog = catalogs[folder] = catalogs.get(folder) or await services.policy.load(folder)
-            planned.append(await _planned(services, task, folder, catalog, parent))
+            folder = (
+                parent.tree.folder if parent else launch.client.workspace.folder(task.workspace_folder, holding=about)
+            )
+            catalog = catalogs[folder] = catalogs.get(folder) or await launch.settings.load(folder)
+            planned.append(await _planned(launch, task, folder, catalog, parent))
         except RequestError as refusal:
-            raise type(refusal)(refusal.reason, f"Task {number}: " * (len(tasks) > 1) + str(refusal)) from None
+            where = f"Task {number}: " if len(tasks) > 1 else ""
+            raise type(refusal)(refusal.reason, f"{where}{refusal}", task=number - 1, **refusal.fields) from None
     return planned
 
 
@@ -76,26 +78,30 @@ def _check(task: Task) -> None:
 
 
 async def _planned(
-    services: Services, task: Task, folder: Path, catalog: RoleCatalog, parent: AgentState | None
+    launch: Launch, task: Task, folder: Path, catalog: RoleCatalog, parent: AgentState | None
 ) -> Planned:
     role = _role(catalog, task.role or "default")
     scope = _scope(task, role, parent)
     text, focus = task.prompt, tuple[str, ...]()
     if task.context or task.diagnostics:
-        view, encoding = services.workspace.view(folder), services.editor.capabilities.encoding
-        text, focus = await to_thread.run_sync(brief, task, view, encoding)
-        settings = services.policy.settings_for(folder, role, parent)
-        text = await to_thread.run_sync(lambda: masker_for(view, settings, services.environ).mask(text, task.prompt))
+        view, encoding = launch.client.workspace.view(folder), launch.client.editor.capabilities.encoding
+        text, focus = await to_thread.run_sync(initial_prompt, task, view, encoding)
+        settings = launch.settings.settings_for(folder, role, parent.settings if parent else None)
+        text = await to_thread.run_sync(
+            lambda: masker_for(view, settings, launch.client.environ).mask(text, task.prompt)
+        )
         check_message(text, "prompt, with its context,")
-    setup = TaskConfig(kept(role), task.model, task.effort, task.difficulty, task.max_rounds, task.verify, focus)
+    config = TaskConfig(
+        RoleSnapshot.of(role), task.model, task.effort, task.difficulty, task.max_rounds, task.verify, focus
+    )
     model = None
     if role.external:
-        await check_external(services, role, parent)
+        await check_external(role, parent)
     else:
-        routing = await for_task(services, folder, role, setup, parent)
-        model, setup = routing.choice, evolve(setup, route=routing.route)
+        routing = await for_task(launch, folder, role, config, parent)
+        model, config = routing.choice, evolve(config, route=routing.route)
     name = task.name.strip() if task.name else one_line(task.prompt.lstrip(), 40)
-    return Planned(task, folder, name, role, scope, setup, text, model)
+    return Planned(task, folder, name, role, scope, config, text, model)
 
 
 def _role(catalog: RoleCatalog, name: str) -> Role:
@@ -118,6 +124,6 @@ def _scope(task: Task, role: Role, parent: AgentState | None) -> tuple[str, ...]
     if not scope and role.permission == "worker":
         hint = 'the globs that it may change, where ["**"] means everything'
         raise BadParams("scopeRequired", f"The role {role.name} changes files, so it needs a scope: {hint}.")
-    if scope and parent and not parent.agent.scope:
+    if scope and parent and not parent.scope:
         raise BadParams("invalidScope", "You only read, so your children can have no scope. Use a role that reads.")
     return scope or None

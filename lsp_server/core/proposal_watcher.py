@@ -1,25 +1,31 @@
 """Keeps the proposals of agents that have ended true, while the user types, saves, discards and renames."""
 
-import asyncio
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import get_args
 
+import anyio
+
+from lsp_server.concurrency import Flag
+from lsp_server.core.registry import Registry
 from lsp_server.drafts.buffers import Buffer
 from lsp_server.drafts.file_merge import FileMerge
 from lsp_server.drafts.hunk_context import HunkContext
 from lsp_server.drafts.hunk_set import HunkSet, by_path
 from lsp_server.drafts.patches import RenamePatch, sides
 from lsp_server.drafts.view import relative
+from lsp_server.proposals.service import Proposals
 from lsp_server.protocol.errors import InvalidState, RequestError
-from lsp_server.protocol.types import AgentStatus
-from lsp_server.runtime.services import Services
+from lsp_server.protocol.types import UNCLOSED_STATES
 from lsp_server.state.agent import AgentState
+from lsp_server.state.client import Client
+from lsp_server.state.events import AgentTouched, ClientEvent, FileChanged, FileRenamed
+from lsp_server.store.database import StoreError
 
 _TYPING_PAUSE_SECONDS = 0.3
-_UNCLOSED = [state for state in get_args(AgentStatus) if state != "closed"]
+_MOST_RENAMES = 100_000  # that wait. The hunks of a file whose rename is missed conflict
 
 
 class _HunkContexts:
@@ -45,107 +51,108 @@ class _HunkContexts:
 
 
 class ProposalWatcher:
-    def __init__(self, services: Services, writers: Callable[[], Sequence[AgentState]]) -> None:
-        self._services = services
-        self._registry = services.registry
-        self._proposals = services.proposals
+    """For one client."""
+
+    def __init__(self, client: Client, registry: Registry, writers: Callable[[], Iterable[AgentState]]) -> None:
+        self._client = client
+        self._registry = registry
+        self._proposals = Proposals(client)
         self._writers = writers
         self._watched: dict[AgentState, None] = {}
         self._contexts: dict[AgentState, _HunkContexts] = {}
         self._touched: set[Path] = set()
-        self._typed = asyncio.Event()
-        self._moves: asyncio.Queue[tuple[Path, Path]] = asyncio.Queue()
-        self._follows_moves = False
-        services.journal.listeners.append(self.watch)
-        services.workspace.buffers.listeners.append(self._heard)
-        services.workspace.on_rename.append(self._renamed)
+        self._renames: deque[FileRenamed] = deque(maxlen=_MOST_RENAMES)
+        self._following_renames = anyio.Lock(fast_acquire=True)
+        self._typed, self._renamed = Flag(), Flag()
 
     async def follow_typing(self) -> None:
         """A conflict comes or goes, a late edit shows, a buffer is discarded."""
-        with suppress(RequestError):
-            folders, journal = list(self._services.workspace.folders), self._services.journal
-            for agent_id in await journal.call(journal.store.undecided, folders):
-                self.watch(await self._registry.find(agent_id))
+        with self._client.reporting("Looking at the open proposals"), suppress(RequestError):
+            for agent in await self._registry.undecided(self._client):
+                self.watch(agent)
             await self.settle_unsaved()
         while True:
             await self._typed.wait()
-            await asyncio.sleep(_TYPING_PAUSE_SECONDS)
+            await anyio.sleep(_TYPING_PAUSE_SECONDS)
             self._typed.clear()
             touched, self._touched = self._touched, set()
-            for member in [member for member in self._watched if self._is_affected(member, touched)]:
-                with suppress(RequestError):
-                    await self.refresh_if_free(await self._registry.find(member.id))
+            for agent in [agent for agent in self._watched if self._is_affected(agent, touched)]:
+                with self._client.reporting("Merging a proposal with your typing"), suppress(RequestError):
+                    await self.refresh_if_free(await self._registry.find(agent.id, self._client))
 
     async def follow_renames(self) -> None:
-        self._follows_moves = True
         while True:
-            old, new = await self._moves.get()
-            try:
+            await self._renamed.wait()
+            self._renamed.clear()
+            with self._client.reporting("Following a rename"):
+                await self.catch_up()
+
+    async def catch_up(self) -> None:
+        """Returns once the hunks have followed every rename so far."""
+        async with self._following_renames:
+            while self._renames:
+                rename = self._renames.popleft()
                 with suppress(RequestError):
-                    for agent in await self._registry.agents(_UNCLOSED, None):
-                        if agent.proposal and not agent.active:
-                            await self._follow_rename(await self._registry.find(agent.id), old, new)
-            finally:
-                self._moves.task_done()
+                    for each in await self._registry.agents(self._client, UNCLOSED_STATES, None):
+                        if each.proposal and not each.active:
+                            await self._follow_rename(await self._registry.find(each.id, self._client), rename)
 
     async def settle_unsaved(self) -> None:
         """Looks at what is applied to buffers alone, since another editor may have crashed with them."""
-        folders, journal = list(self._services.workspace.folders), self._services.journal
-        for agent_id in await journal.call(journal.store.unsaved, folders):
-            await self.refresh_if_free(await self._registry.find(agent_id))
-            await journal.settle()
+        for agent in await self._registry.unsaved(self._client):
+            await self.refresh_if_free(agent)
+            with suppress(StoreError):
+                await agent.sink.flush()
 
-    async def caught_up(self) -> None:
-        """Returns once the hunks have followed every rename so far."""
-        await self._moves.join()
+    def heard(self, event: ClientEvent) -> None:
+        match event:
+            case AgentTouched(agent_id):
+                self.watch(self._registry.loaded[agent_id])
+            case FileChanged(path) if self._watched:
+                self._touched.add(path)
+                self._typed.set()
+            case FileRenamed():
+                for agent in self._writers():
+                    agent.sync.moves += filter(None, [_move_in(agent, event)])
+                self._renames.append(event)
+                self._renamed.set()
 
-    def watch(self, member: AgentState) -> None:
-        is_unsettled = member.work.landing_error or member.work.hunk_set.has_unsaved
-        if member.has_open_proposal or (is_unsettled and member.agent.state != "closed"):
-            self._watched[member] = None
+    def watch(self, agent: AgentState) -> None:
+        is_unsettled = agent.progress.landing_error or agent.progress.hunk_set.has_unsaved
+        if agent.snapshot.has_open_proposal or (is_unsettled and agent.snapshot.state != "closed"):
+            self._watched[agent] = None
         else:
-            self._watched.pop(member, None)
-            self._contexts.pop(member, None)
+            self._watched.pop(agent, None)
+            self._contexts.pop(agent, None)
 
-    async def refresh_if_free(self, member: AgentState) -> None:
-        if member.agent.active or member.agent.state == "closed" or member.tree.deciding.locked():
+    async def refresh_if_free(self, agent: AgentState) -> None:
+        if agent.snapshot.active or agent.snapshot.state == "closed" or agent.tree.lock.locked():
             return
-        hunk_set, found, summary = await self._proposals.assess(member)
-        if member in self._watched:
-            self._contexts[member] = _HunkContexts(member.tree.folder, hunk_set, found)
-        if hunk_set is not member.work.hunk_set or summary != member.agent.proposal:
+        hunk_set, found, summary = await self._proposals.assess(agent)
+        if agent in self._watched:
+            self._contexts[agent] = _HunkContexts(agent.tree.folder, hunk_set, found)
+        if hunk_set is not agent.progress.hunk_set or summary != agent.snapshot.proposal:
             with suppress(InvalidState):  # it is another process's to keep true
-                async with self._registry.holding(member.id), member.tree.deciding:
-                    if not member.agent.active:
-                        await self._proposals.refresh(member)
-                        self.watch(member)
+                async with self._registry.holding(agent.id, self._client), agent.tree.lock:
+                    if not agent.snapshot.active:
+                        await self._proposals.refresh(agent)
+                        self.watch(agent)
 
-    def _is_affected(self, member: AgentState, touched: set[Path]) -> bool:
-        if (known := self._contexts.get(member)) and known.hunk_set is member.work.hunk_set:
-            return not all(known.follows(path, self._services.workspace.buffers.open.get(path)) for path in touched)
-        return any(member.tree.folder / entry.path in touched for entry in member.work.hunk_set.entries)
+    def _is_affected(self, agent: AgentState, touched: set[Path]) -> bool:
+        if (known := self._contexts.get(agent)) and known.hunk_set is agent.progress.hunk_set:
+            return not all(known.follows(path, self._client.workspace.buffers.open.get(path)) for path in touched)
+        return any(agent.tree.folder / entry.path in touched for entry in agent.progress.hunk_set.entries)
 
-    def _heard(self, path: Path) -> None:
-        if self._watched:
-            self._touched.add(path)
-            self._typed.set()
-
-    def _renamed(self, old: Path, new: Path) -> None:
-        for member in self._writers():
-            member.sync.moves += filter(None, [_move_in(member, old, new)])
-        if self._follows_moves:
-            self._moves.put_nowait((old, new))
-
-    async def _follow_rename(self, member: AgentState, old: Path, new: Path) -> None:
-        hunk_set = member.work.hunk_set
-        if (move := _move_in(member, old, new)) and hunk_set.after_move(*move) is not hunk_set:
+    async def _follow_rename(self, agent: AgentState, rename: FileRenamed) -> None:
+        hunk_set = agent.progress.hunk_set
+        if (move := _move_in(agent, rename)) and hunk_set.after_move(*move) is not hunk_set:
             with suppress(InvalidState):  # it then conflicts
-                async with self._registry.holding(member.id), member.tree.deciding:
+                async with self._registry.holding(agent.id, self._client), agent.tree.lock:
                     # Its own rename may have been taken back since. Any other name may be one step of a swap.
-                    if os.path.lexists(new) or not _renames_to(member.work.hunk_set, move[1]):
-                        member.sync.moves.append(move)
-                    if not member.agent.active:
-                        await self._proposals.refresh(member)
+                    if os.path.lexists(rename.new) or not _renames_to(agent.progress.hunk_set, move[1]):
+                        agent.sync.moves.append(move)
+                    if not agent.snapshot.active:
+                        await self._proposals.refresh(agent)
 
 
 def _renames_to(hunk_set: HunkSet, path: str) -> bool:
@@ -153,6 +160,6 @@ def _renames_to(hunk_set: HunkSet, path: str) -> bool:
     return any(isinstance(step, RenamePatch) and step.new == path for step in steps)
 
 
-def _move_in(member: AgentState, old: Path, new: Path) -> tuple[str, str] | None:
-    before, after = relative(member.tree.view, old), relative(member.tree.view, new)
+def _move_in(agent: AgentState, rename: FileRenamed) -> tuple[str, str] | None:
+    before, after = relative(agent.tree.view, rename.old), relative(agent.tree.view, rename.new)
     return (before, after) if before and after and ".git" not in after.split("/") else None

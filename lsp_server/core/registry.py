@@ -1,6 +1,5 @@
 """Finds agents, in memory or in the store, and claims their trees from other processes."""
 
-import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from weakref import WeakValueDictionary
@@ -9,10 +8,11 @@ import anyio
 
 from lsp_server.protocol.errors import BadParams, InvalidState
 from lsp_server.protocol.types import Agent, AgentStatus, Event
-from lsp_server.state.agent import AgentState, Tree
-from lsp_server.state.editor import Editor
-from lsp_server.state.store_writer import StoreWriter
-from lsp_server.state.workspace import Workspace
+from lsp_server.state.agent import AgentState
+from lsp_server.state.client import Client
+from lsp_server.state.run_result import RESTARTED
+from lsp_server.state.store_writer import StoreWriter, tell_of
+from lsp_server.state.tree import Tree
 from lsp_server.store.database import StoreError
 from lsp_server.store.store import StoredTree
 
@@ -20,132 +20,141 @@ _POLL_SECONDS = 0.5
 
 
 class Registry:
-    def __init__(self, journal: StoreWriter, workspace: Workspace, editor: Editor) -> None:
-        self._journal = journal
-        self._store = journal.store
-        self._workspace = workspace
-        self._editor = editor
-        self._members: WeakValueDictionary[str, AgentState] = WeakValueDictionary()
-        self._recovering = asyncio.Lock()  # between a claim and its commit, the store shows an orphan as running
+    """A tree stays in memory for as long as something refers to one of its agents."""
 
-    def add(self, member: AgentState) -> None:
-        self._members[member.id] = member
-        self._journal.created(member)
+    def __init__(self, writer: StoreWriter) -> None:
+        self.loaded: WeakValueDictionary[str, AgentState] = WeakValueDictionary()
+        self._writer = writer
+        self._store = writer.store
+        self._recovering = anyio.Lock(fast_acquire=True)  # between a claim and its commit, an orphan shows as running
 
-    async def find(self, agent_id: str) -> AgentState:
+    def add(self, agent: AgentState) -> None:
+        self.loaded[agent.id] = agent
+        self._writer.created(agent)
+
+    async def find(self, agent_id: str, client: Client) -> AgentState:
         """For reading. An agent whose process has gone is interrupted first."""
-        if (member := self._members.get(agent_id)) and member.tree.owned:
-            return member
-        member, orphaned = await self._load(agent_id, claim=False)
+        if (agent := self.loaded.get(agent_id)) and agent.tree.owned:
+            return agent
+        agent, orphaned = await self._load(agent_id, client, claim=False)
         if orphaned:
             async with self._recovering:
-                await self._take_up([agent_id])
-        return member
+                await self._take_up([agent_id], client)
+        return agent
 
     @asynccontextmanager
-    async def holding(self, agent_id: str) -> AsyncIterator[AgentState]:
+    async def holding(self, agent_id: str, client: Client) -> AsyncIterator[AgentState]:
         """For changing. Raises InvalidState while another process has the tree."""
-        member = self._members.get(agent_id)
-        if member and member.tree.owned:
-            member.tree.holds += 1
+        agent = self.loaded.get(agent_id)
+        if agent and agent.tree.owned:
+            agent.tree.holds += 1
         else:
             with anyio.CancelScope(shield=True):
-                member, _ = await self._load(agent_id, claim=True)
-        assert member
+                agent, _ = await self._load(agent_id, client, claim=True)
+        assert agent
         try:
-            yield member
+            yield agent
         finally:
-            self.let_go(member.tree)
+            self.let_go(agent.tree)
 
     def let_go(self, tree: Tree) -> None:
         tree.holds -= 1
         if not tree.holds:
-            self._journal.release(tree)
+            self._writer.release(tree)
 
-    async def agents(self, states: Sequence[AgentStatus], limit: int | None) -> list[Agent]:
-        await self.recover()
-        stored = await self._journal.call(self._store.agents, list(self._workspace.folders), states, limit)
-        if not (unsaved := self._journal.unsaved_agents()):
+    async def agents(self, client: Client, states: Sequence[AgentStatus], limit: int | None) -> list[Agent]:
+        await self._recover(client)
+        stored = await self._writer.call(self._store.agents, client.folders, states, limit)
+        if not (unsaved := self._writer.unsaved_agents(client)):
             return stored
         merged = [agent for agent in {a.id: a for a in (*stored, *unsaved)}.values() if agent.state in states]
         return merged if limit is None else merged[max(len(merged) - limit, 0) :]
 
-    async def events(self, agent_id: str, after: int, follow: bool | None) -> list[Event]:
-        await self.find(agent_id)
-        await self._journal.settle()
-        async with self._journal.lock:
-            events = await self._journal.call(self._store.events, agent_id, after)
+    async def undecided(self, client: Client) -> list[AgentState]:
+        return [
+            await self.find(each, client) for each in await self._writer.call(self._store.undecided, client.folders)
+        ]
+
+    async def unsaved(self, client: Client) -> list[AgentState]:
+        return [await self.find(each, client) for each in await self._writer.call(self._store.unsaved, client.folders)]
+
+    async def events(self, agent_id: str, client: Client, after: int, follow: bool | None) -> list[Event]:
+        agent = await self.find(agent_id, client)
+        await self._writer.settle()
+        async with self._writer.lock:
+            events = await self._writer.call(self._store.events, agent_id, after)
             if follow:
-                self._journal.followed[agent_id] = events[-1].seq if events else min(after, self._last_seq(agent_id))
+                client.followed[agent_id] = events[-1].seq if events else min(after, agent.last_seq)
             elif follow is not None:
-                self._journal.followed.pop(agent_id, None)
+                client.followed.pop(agent_id, None)
         return events
 
-    async def recover(self) -> None:
-        async with self._recovering:
-            await self._take_up(await self._journal.call(self._store.orphans, list(self._workspace.folders)))
-
-    async def _take_up(self, orphans: Sequence[str]) -> None:
-        for agent_id in orphans:
-            with suppress(InvalidState):  # another process got there first
-                async with self.holding(agent_id):
-                    pass
-        if orphans:
-            await self._journal.settle()
-
-    async def watch_other_processes(self) -> None:
+    async def watch_other_processes(self, client: Client) -> None:
+        """Only the store tells of their agents."""
         clock: int | None = None
         while True:
-            with suppress(StoreError):  # a request that needs the store reports it
-                folders = list(self._workspace.folders)
-                await self.recover()
-                async with self._journal.lock:
-                    now, changed = await self._journal.call(self._store.changed_elsewhere, folders, clock)
+            with client.reporting("Following other windows"), suppress(StoreError):  # a request reports that
+                await self._recover(client)
+                async with self._writer.lock:
+                    now, changed = await self._writer.call(self._store.changed_elsewhere, client.folders, clock)
                     if now != clock:
-                        await self._catch_up()
+                        await self._catch_up(client)
                     clock = now
                     for agent in changed:
-                        self._editor.agent_changed(agent)
-            await asyncio.sleep(_POLL_SECONDS)
+                        tell_of(client, agent)
+            await anyio.sleep(_POLL_SECONDS)
 
-    async def _catch_up(self) -> None:
-        for agent_id, last in list(self._journal.followed.items()):
-            member = self._members.get(agent_id)
-            if not (member and member.tree.owned and member.last_seq == last):
-                for event in await self._journal.call(self._store.events, agent_id, last):
-                    self._journal.forward(event)
+    async def _recover(self, client: Client) -> None:
+        async with self._recovering:
+            await self._take_up(await self._writer.call(self._store.orphans, client.folders), client)
 
-    def _last_seq(self, agent_id: str) -> int:
-        member = self._members.get(agent_id)
-        return member.last_seq if member else 0
+    async def _take_up(self, orphans: Sequence[str], client: Client) -> None:
+        for agent_id in orphans:
+            with suppress(InvalidState):  # another process got there first
+                async with self.holding(agent_id, client):
+                    pass
+        if orphans:
+            await self._writer.settle()
 
-    async def _load(self, agent_id: str, *, claim: bool) -> tuple[AgentState, bool]:
-        async with self._journal.lock:
-            member = self._members.get(agent_id)
-            if member and member.tree.owned:
-                member.tree.holds += claim
-                return member, False
-            known = {member.tree.id: member.tree.clock} if member else {}
+    async def _catch_up(self, client: Client) -> None:
+        for agent_id, last in list(client.followed.items()):
+            agent = self.loaded.get(agent_id)
+            if not (agent and agent.tree.owned and agent.last_seq == last):
+                for event in await self._writer.call(self._store.events, agent_id, last):
+                    client.forward(event)
+
+    async def _load(self, agent_id: str, client: Client, *, claim: bool) -> tuple[AgentState, bool]:
+        async with self._writer.lock:
+            agent = self.loaded.get(agent_id)
+            if agent and agent.tree.owned:
+                agent.tree.holds += claim
+                return agent, False
+            known = {agent.tree.id: agent.tree.clock} if agent else {}
             stored = None
             if agent_id.isascii():
-                stored = await self._journal.call(self._store.tree_of, agent_id, known, claim=claim)
+                stored = await self._writer.call(self._store.tree_of, agent_id, known, claim=claim)
             if stored is None:
-                raise BadParams("unknownAgent", f"There is no agent with the id {agent_id!r:.100}.")
-            tree = self._take_in(stored)
-            abandoned = [each for each in tree.members.values() if each.agent.active and not stored.owned_elsewhere]
+                raise BadParams("unknownAgent", f"There is no agent with the id {agent_id!r:.100}.", id=agent_id[:100])
+            root = self._take_in(stored, client)
+            abandoned = [each for each in root.subtree() if each.snapshot.active and not stored.owned_elsewhere]
             if claim:
-                tree.owned, tree.holds = True, tree.holds + 1
+                root.tree.owned, root.tree.holds = True, root.tree.holds + 1
                 for each in abandoned:
-                    each.enter("interrupted", stop_reason="restart", activity=None)
-            return tree.members[agent_id], bool(abandoned)
+                    each.end(RESTARTED)
+            return self.loaded[agent_id], bool(abandoned)
 
-    def _take_in(self, stored: StoredTree) -> Tree:
-        root = self._members.get(stored.id)
-        tree = root.tree if root else Tree(stored.id, self._workspace.view(stored.folder), self._journal)
+    def _take_in(self, stored: StoredTree, client: Client) -> AgentState:
+        """Gives its root."""
+        root = self.loaded.get(stored.id)
+        tree = root.tree if root else Tree(stored.id, stored.folder, client, stored.launch)
         tree.clock = stored.changed
         for each in stored.agents or ():
-            if member := tree.members.get(each.agent.id):
-                member.agent, member.work, member.last_seq = each.agent, each.work, each.last_seq
+            if agent := self.loaded.get(each.agent.id):
+                agent.reload(each.agent, each.progress, each.last_seq)
             else:
-                self._members[each.agent.id] = AgentState(tree, each.agent, each.setup, each.work, each.last_seq)
-        return tree
+                parent = self.loaded[each.agent.parent_id] if each.agent.parent_id else None
+                agent = AgentState(tree, parent, each.agent, each.config, each.progress, self._writer, each.last_seq)
+                self.loaded[agent.id] = agent
+                root = root or agent
+        assert root
+        return root

@@ -1,172 +1,186 @@
 """Starts, steers, stops and closes agents, for the user and for a parent alike. The caller holds the tree."""
 
-import asyncio
+import logging
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from anyio import to_thread
-from attrs import evolve
+from anyio.abc import TaskGroup
 
-from lsp_server.core.delegation import Delegation
 from lsp_server.core.planning import Planned, plan
+from lsp_server.core.registry import Registry
 from lsp_server.drafts.git import branch
 from lsp_server.drafts.memory import StartingPoint
+from lsp_server.models.messages import Message
+from lsp_server.proposals.service import Proposals
 from lsp_server.protocol import limits
 from lsp_server.protocol.errors import BadParams, InvalidState
 from lsp_server.protocol.methods import PermissionsParams
 from lsp_server.protocol.types import NO_USAGE, Agent, Task
 from lsp_server.runtime import routes
 from lsp_server.runtime.approvals import SharedQuestion
-from lsp_server.runtime.run import Run, stop_all
+from lsp_server.runtime.run import Run, Runs
+from lsp_server.runtime.secrets import masker_for
 from lsp_server.runtime.services import Services
-from lsp_server.state.agent import AgentState, Tree, timestamp
-from lsp_server.state.run_result import RunResult
-from lsp_server.store.records import Progress
-from lsp_server.tools.tool import is_unguarded
+from lsp_server.state.agent import AgentState, timestamp
+from lsp_server.state.client import Client
+from lsp_server.state.launch import Launch, launch_record
+from lsp_server.state.run_result import RESTARTED
+from lsp_server.state.store_writer import StoreWriter
+from lsp_server.state.tree import Tree
+from lsp_server.store.records import LaunchRecord, Progress
+from lsp_server.tools.tool import Tool, is_unguarded
+
+log = logging.getLogger(__name__)
 
 
 class Supervisor:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._active: dict[asyncio.Task[None], AgentState] = {}
+    """It owns the runs."""
+
+    def __init__(
+        self,
+        services: Services,
+        writer: StoreWriter,
+        registry: Registry,
+        tasks: TaskGroup,
+        delegation_tools: Callable[["Supervisor", Run], Sequence[Tool]],
+    ) -> None:
+        self.runs = Runs()
+        self._services, self._writer, self._registry = services, writer, registry
+        self._tasks = tasks
+        self._delegation_tools = delegation_tools
         self._is_ending = False
 
     async def dispatch(
-        self, tasks: Sequence[Task], *, approved: bool, parent: AgentState | None = None
+        self, client: Client, tasks: Sequence[Task], *, approved: bool = False, parent: AgentState | None = None
     ) -> list[AgentState]:
         """All or none."""
-        start = StartingPoint.of(self._services.workspace.buffers.open, parent.draft if parent else None)
+        start = StartingPoint.of(client.workspace.buffers.open, parent.draft if parent else None)
         start = parent.sync.memory.hand_down(start) if parent else start
-        planned = await plan(self._services, tasks, parent)
-        folders = {each.folder for each in planned if each.scope}
-        branches = {folder: await to_thread.run_sync(branch, folder) for folder in folders}
-        shown = {(each.folder, path) for each in planned if each.scope for path in each.setup.focus}
+        planned = await plan(parent.tree.launch if parent else Launch.of(client), tasks, parent)
+        branches = {
+            folder: await to_thread.run_sync(branch, folder) for folder in {p.folder for p in planned if p.scope}
+        }
+        new_trees = set() if parent else {each.folder for each in planned}
+        launches = {folder: await to_thread.run_sync(_launch_record, client, folder) for folder in new_trees}
+        shown = {(each.folder, path) for each in planned if each.scope for path in each.config.focus}
         start = await to_thread.run_sync(start.holding, shown) if shown else start
-        if self._services.journal.failure:
-            await self._services.journal.flush()
+        if self._writer.failure:
+            await self._writer.flush()
         self._check_room(len(planned))
         if parent:
-            self._check_children(parent, planned)
-        members = [self._create(each, parent, approved=approved) for each in planned]
-        question = self._services.approvals.dispatch(members, self.writers())
-        for member in members:
-            member.sync.memory.start = start
-            member.work = evolve(member.work, branch=branches.get(member.tree.folder))
-            self._start(member, question)
-            self._services.registry.add(member)
-        return members
+            _check_children(parent, planned)
+        agents = [
+            self._create(
+                client, each, parent, launches.get(each.folder), Progress(approved, branch=branches.get(each.folder))
+            )
+            for each in planned
+        ]
+        question = self._services.approvals.dispatch(agents, self.writers())
+        for agent in agents:
+            agent.sync.memory.start = start
+            self._start(agent, (), question)
+            self._registry.add(agent)
+        return agents
 
-    async def tell(self, member: AgentState, message: str, *, interrupt: bool = False) -> None:
-        while True:
-            if (run := member.run) and not run.closing:
-                member.post(message)
-                if interrupt:
-                    run.context.interrupt()
-                return None
-            if run:
-                await asyncio.shield(run.ended)
+    async def tell(self, client: Client, agent: AgentState, message: str, *, interrupt: bool = False) -> None:
+        while agent.phase != "working":
+            if agent.is_running:
+                await self.runs[agent].ended.wait()
                 continue
-            async with member.tree.deciding:
-                if not member.run:
-                    return await self.activate(member, message)
+            async with agent.tree.lock:
+                if agent not in self.runs:
+                    return await self.activate(client, agent, message)
+        agent.enqueue(message)
+        if interrupt:
+            self.runs[agent].context.interrupt()
+        return None
 
-    async def activate(self, member: AgentState, message: str, *, shown: str | None = None) -> None:
+    async def activate(self, client: Client, agent: AgentState, message: str, *, shown: str | None = None) -> None:
         """For an agent that has ended, under its tree's lock."""
-        services = self._services
-        _check_unclosed(member)
-        await services.policy.load(member.tree.folder)
-        await routes.check_thread(services, member)
-        await services.journal.flush()
-        messages = await services.journal.call(services.journal.store.messages, member.id)
-        await services.proposals.resume(member)
+        is_handed_over = await self._take_up(client, agent)
+        await routes.check_thread(agent)
+        await self._writer.flush()
+        earlier = await self._writer.call(self._writer.store.messages, agent.id)
+        await Proposals(agent.tree.client).resume(agent)
         self._check_room(1)
-        member.messages = messages
-        member.post(message, shown=shown)
-        self._start(member, services.approvals.dispatch([member], self.writers()))
+        agent.enqueue(message, shown=shown)
+        self._start(agent, earlier, self._services.approvals.dispatch([agent], self.writers()))
+        for notice in agent.tree.launch.notices if is_handed_over else ():
+            agent.emit("notice", notice)
 
-    async def move(self, member: AgentState, provider: str | None, model: str | None) -> None:
-        async with member.tree.deciding:
-            _check_unclosed(member)
-            if any(each.run for each in member.subtree()):
-                raise InvalidState("active", f"The agent {member.agent.name} is at work. Stop it before you move it.")
-            await self._services.policy.load(member.tree.folder)
-            await routes.move(self._services, member, provider, model)
+    async def move(self, client: Client, agent: AgentState, provider: str | None, model: str | None) -> None:
+        async with agent.tree.lock:
+            if self.runs.of(agent.subtree()):
+                raise InvalidState("active", f"The agent {agent.name} is at work. Stop it before you move it.")
+            await self._take_up(client, agent)
+            await routes.move(agent, provider, model)
 
-    async def close(self, member: AgentState, *, discard: bool) -> None:
-        proposals, subtree = self._services.proposals, member.subtree
+    async def close(self, client: Client, agent: AgentState, *, discard: bool) -> None:
+        proposals = Proposals(client)
         if not discard:
-            await self._check_nothing_is_open(member)
+            await _check_nothing_is_open(proposals, agent)
         while True:
-            await stop_all([member])
-            async with member.tree.deciding:
-                if any(each.run for each in subtree()):
+            await self.runs.stop([agent])
+            async with agent.tree.lock:
+                if self.runs.of(agent.subtree()):
                     continue
                 if not discard:
-                    await self._check_nothing_is_open(member)
-                for each in [each for each in subtree() if each.agent.state != "closed"]:
-                    await proposals.refresh(each)
-                    hunk_set = each.work.hunk_set.marked(
-                        each.work.hunk_set.undoable, undo=None, sent=False, unsaved_in=None
-                    )
-                    if each.has_open_proposal:
-                        hunk_set = hunk_set.marked(hunk_set.open, decision="rejected", undo=None, sent=False)
-                    each.note(hunk_set=hunk_set, seen={}, inbox=(), notes=(), landing_error=None)
-                    await proposals.refresh(each)
-                    each.enter("closed")
+                    await _check_nothing_is_open(proposals, agent)
+                for each in [each for each in agent.subtree() if each.snapshot.state != "closed"]:
+                    await proposals.give_up(each)
+                    each.close()
                     await to_thread.run_sync(self._services.sandbox.discard, each.id)
                 return
 
-    def permit(self, change: PermissionsParams) -> None:
+    def permit(self, client: Client, change: PermissionsParams) -> None:
         """An external agent's sandbox and mode are set as it starts, so it starts anew when they change."""
-        policy = self._services.policy
 
-        def confinement(run: Run) -> tuple[str, bool]:
-            return run.context.settings.sandbox_mode, is_unguarded(run.context.settings)
+        def confinement(agent: AgentState) -> tuple[str, bool]:
+            return agent.settings.sandbox_mode, is_unguarded(agent.settings)
 
-        runs = [member.run for member in self._active.values() if member.run and policy.role_of(member).external]
-        before = {run: confinement(run) for run in runs}
-        policy.permit(change)
-        for run in runs:
-            if confinement(run) != before[run]:
-                run.context.interrupt()
+        before = {agent: confinement(agent) for agent in self.runs if agent.role.external}
+        client.permissions.choose(change)
+        for agent, was in before.items():
+            if confinement(agent) != was:
+                self.runs[agent].context.interrupt()
 
     async def end(self) -> None:
         """The process is about to exit."""
         self._is_ending = True
-        await stop_all(list(self._active.values()), RunResult("restart"))
-
-    async def _check_nothing_is_open(self, member: AgentState) -> None:
-        for each in member.subtree():
-            _, _, summary = await self._services.proposals.assess(each)
-            if each.agent.state != "closed" and summary and summary.state in ("pending", "conflicted"):
-                advice = "Apply or reject it, or close with discard: true."
-                raise InvalidState("openProposal", f"The agent {each.agent.name} has an open proposal. {advice}")
+        await self.runs.stop(list(self.runs), RESTARTED)
 
     def writers(self) -> list[AgentState]:
-        return [member for member in self._active.values() if member.agent.scope and member.run]
+        return [agent for agent in self.runs if agent.scope]
+
+    async def _take_up(self, client: Client, agent: AgentState) -> bool:
+        """A tree at rest goes to the client that wakes it. One at work stays with its own."""
+        if agent.snapshot.state == "closed":
+            raise InvalidState("closed", f"The agent {agent.name} is closed. Start a new one.")
+        if is_at_rest := not self.runs.of(agent.root.subtree()):
+            agent.tree.hand_to(client)
+        await agent.tree.launch.settings.load(agent.tree.folder)
+        return is_at_rest
 
     def _check_room(self, more: int) -> None:
         if self._is_ending:
             raise InvalidState("shuttingDown", "The server is shutting down.")
-        if len(self._active) + more > limits.ACTIVE_AGENTS:
-            raise InvalidState("limit", f"That is past the limit of {limits.ACTIVE_AGENTS:,} queued or active agents.")
+        if len(self.runs) + more > (most := limits.ACTIVE_AGENTS):
+            raise InvalidState("limit", f"That is past the limit of {most:,} queued or active agents.", limit=most)
 
-    def _check_children(self, parent: AgentState, planned: Sequence[Planned]) -> None:
-        most, started = self._services.policy.settings_of(parent).agents.max_spawns, len(parent.tree.members) - 1
-        if started + len(planned) > most:
-            left = f"{max(most - started, 0)} more may start"
-            raise InvalidState("limit", f"None was started: agents.max_spawns limits this tree to {most}, so {left}.")
-        taken = {child.agent.name for child in parent.children}
-        for each in planned:
-            if each.name in taken:
-                raise BadParams("nameTaken", f"None was started: the name {each.name!r} is taken. Names are unique.")
-            taken.add(each.name)
-
-    def _create(self, planned: Planned, parent: AgentState | None, *, approved: bool) -> AgentState:
-        services, agent_id, now = self._services, f"a{secrets.token_hex(5)}", timestamp()
-        tree = parent.tree if parent else Tree(agent_id, services.workspace.view(planned.folder), services.journal)
+    def _create(
+        self,
+        client: Client,
+        planned: Planned,
+        parent: AgentState | None,
+        launch: LaunchRecord | None,
+        progress: Progress,
+    ) -> AgentState:
+        agent_id, now = f"a{secrets.token_hex(5)}", timestamp()
+        tree = parent.tree if parent else Tree(agent_id, planned.folder, client, launch)
         tree.owned, external = True, planned.role.external
-        agent = Agent(
+        snapshot = Agent(
             id=agent_id,
             parent_id=parent.id if parent else None,
             name=planned.name,
@@ -186,22 +200,49 @@ class Supervisor:
             error=None,
             stop_reason=None,
             proposal=None,
-            workspace_folder=services.workspace.uri_of(planned.folder),
+            workspace_folder=client.workspace.uri_of(planned.folder),
         )
-        member = AgentState(tree, agent, planned.setup, Progress(approved=approved))
-        member.post(planned.brief)
-        return member
+        agent = AgentState(tree, parent, snapshot, planned.config, progress, self._writer)
+        agent.enqueue(planned.initial_prompt)
+        return agent
 
-    def _start(self, member: AgentState, question: SharedQuestion | None) -> None:
-        services = self._services
-        services.slots.resize(services.policy.settings_of(member).agents.max_concurrent_threads_per_session)
-        run = Run(member, services, question)
-        run.begin()
-        task = asyncio.create_task(run.live(Delegation(run.context, self).tools()))
-        self._active[task] = member
-        task.add_done_callback(self._active.pop)
+    def _start(self, agent: AgentState, earlier: Sequence[Message], question: SharedQuestion | None) -> None:
+        async def run_and_let_go() -> None:
+            try:
+                await run.run(self._delegation_tools(self, run))
+            finally:
+                self._registry.let_go(agent.tree)
+
+        log.info(
+            "Agent %s begins, as %r on %r, in %s", agent.id, agent.role.name, agent.snapshot.model, agent.tree.folder
+        )
+        agent.tree.holds += 1
+        run = Run(agent, earlier, self._services, self.runs, question)
+        self._tasks.start_soon(run_and_let_go)
 
 
-def _check_unclosed(member: AgentState) -> None:
-    if member.agent.state == "closed":
-        raise InvalidState("closed", f"The agent {member.agent.name} is closed. Start a new one.")
+def _launch_record(client: Client, folder: Path) -> LaunchRecord:
+    """Blocks."""
+    settings = client.settings.catalogs[folder].loaded.settings
+    return launch_record(client, settings, masker_for(client.workspace.view(folder), settings, client.environ))
+
+
+def _check_children(parent: AgentState, planned: Sequence[Planned]) -> None:
+    most, started = parent.settings.agents.max_spawns, len(list(parent.root.subtree())) - 1
+    if started + len(planned) > most:
+        left = f"{max(most - started, 0)} more may start"
+        raise InvalidState("limit", f"None was started: agents.max_spawns limits this tree to {most}, so {left}.")
+    taken = {child.name for child in parent.children}
+    for each in planned:
+        if each.name in taken:
+            raise BadParams("nameTaken", f"None was started: the name {each.name!r} is taken. Names are unique.")
+        taken.add(each.name)
+
+
+async def _check_nothing_is_open(proposals: Proposals, agent: AgentState) -> None:
+    for each in agent.subtree():
+        _, _, summary = await proposals.assess(each)
+        if each.snapshot.state != "closed" and summary and summary.state in ("pending", "conflicted"):
+            advice = "Apply or reject it, or close with discard: true."
+            message = f"The agent {each.name} has an open proposal. {advice}"
+            raise InvalidState("openProposal", message, id=each.id, name=each.name)

@@ -1,6 +1,6 @@
 """The editor's open documents, by real path."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 
@@ -44,22 +44,14 @@ class Buffers:
     def __init__(self) -> None:
         self.open: Mapping[Path, Buffer] = {}
         self.ended: dict[int, Buffer | None] = {}  # by session: what was discarded, or None if it was saved
-        self.listeners: list[Callable[[Path], None]] = []
 
     def put(self, path: Path, buffer: Buffer) -> None:
         self.open = {**self.open, path: buffer}
-        self.announce(path)
 
     def remove(self, path: Path) -> None:
         self.open = {known: buffer for known, buffer in self.open.items() if known != path}
-        self.announce(path)
 
     def end_session(self, session: int, discarded: Buffer | None) -> None:
         self.ended[session] = discarded
         if len(self.ended) > _ENDINGS_KEPT:
             del self.ended[next(iter(self.ended))]
-
-    def announce(self, path: Path) -> None:
-        """Also for a file that changed on disk."""
-        for listener in list(self.listeners):
-            listener(path)

@@ -5,7 +5,8 @@ from itertools import pairwise
 from os.path import commonprefix
 from typing import NamedTuple
 
-from lsp_server.drafts.positions import Encoding, TextEdit, offset_of
+from lsp_server.protocol.edits import TextEdit
+from lsp_server.protocol.positions import Encoding, offset_of
 from lsp_server.protocol.types import Position
 
 _MOST_LINES, _MOST_COLUMNS = 8, 16  # by which typing moves a place in so short a time

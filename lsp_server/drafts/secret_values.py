@@ -1,6 +1,7 @@
 """Tells a secret value from a plain one, by its name, its looks and its place in a URL or a header."""
 
 import json
+import os
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
@@ -34,6 +35,7 @@ _PLACEHOLDER = re.compile(
 _LIKE_A_NAME = re.compile(r"\$[a-z_]+|[A-Z]+(_[A-Z]+)+")  # in code it stands for a value; in a .env it may be one
 _ASKS_FOR_A_VALUE = re.compile(r"(?i)(change|replace|fill|insert|set|not|to)_.*|.*_(here|me)")
 _PATH = re.compile(r"(~|\.{0,2}|[A-Za-z]:)[/\\][\w ./\\-]*")
+_PATH_OR_NOTHING = re.compile(r"(?!//)((~|\.{0,2}|[A-Za-z]:)[/\\].*)?")
 _URL = re.compile(r"[A-Za-z][\w+.:-]*://")
 _LOGIN = re.compile(r"[^/]*//(?P<user>[^:/@]*):(?P<password>(?!\d+/).+)@[^@]*")
 _DSN_NAME = re.compile(r"(?i)dsn|conn|database|db|ur[il]")
@@ -94,7 +96,7 @@ def evident_in(text: str) -> Iterator[SecretSpan]:
     for name, pattern in _IF_GENERATED.items():
         yield from (SecretSpan(*match.span(1), name) for match in pattern.finditer(text) if _looks_generated(match[1]))
     for match in _VARIABLE.finditer(text):
-        if _names_a_secret(match[1]) and _looks_generated(match[2]) and not _is_plain(match[2]):
+        if names_a_secret(match[1]) and _looks_generated(match[2]) and not _is_plain(match[2]):
             yield SecretSpan(*match.span(2), match[1])
 
 
@@ -177,12 +179,12 @@ def _secret_parts(name: str, value: str, by_looks: bool) -> Iterator[tuple[str, 
         if by_looks or "hook" in name.lower():
             steps = value.partition("?")[0].split("/")[3:]
             yield from ((name, step) for step in steps if len(step) >= 16 and _looks_generated(step))
-    elif _DSN_NAME.search(name) and not _names_a_secret(name) and (login := _DSN.fullmatch(value)):
+    elif _DSN_NAME.search(name) and not names_a_secret(name) and (login := _DSN.fullmatch(value)):
         yield name, login["password"]
-    elif _names_a_secret(name) or (by_looks and not _has_plain_ending(name) and _is_one_generated_word(value)):
+    elif names_a_secret(name) or (by_looks and not _has_plain_ending(name) and _is_one_generated_word(value)):
         yield name, re.sub(r"(?i)^(bearer|basic|token) ", "", value)
     # A connection string, a query, a command line or JSON within the value.
-    yield from ((inner, part) for inner, part in _assignments(_TO_END_OF_WORD, value) if _names_a_secret(inner))
+    yield from ((inner, part) for inner, part in _assignments(_TO_END_OF_WORD, value) if names_a_secret(inner))
     yield from ((name, part) for _, part in _evident(value))
 
 
@@ -194,7 +196,7 @@ def _has_plain_ending(name: str) -> bool:
     return name in ("PWD", "OLDPWD") or not _PLAIN_ENDING.isdisjoint(_words(name)[-1:])
 
 
-def _names_a_secret(name: str) -> bool:
+def names_a_secret(name: str) -> bool:
     words = _words(name)
     return any(map(_SECRET_WORD.fullmatch, words)) and "public" not in words and not _has_plain_ending(name)
 
@@ -221,6 +223,11 @@ def _is_distinct(name: str, value: str) -> bool:
 
 def _is_one_generated_word(value: str) -> bool:
     return len(value.split()) == 1 and _looks_generated(value)
+
+
+def has_generated_word(value: str) -> bool:
+    """Outside of paths, where hashes are common."""
+    return _looks_generated(value) and not all(map(_PATH_OR_NOTHING.fullmatch, value.split(os.pathsep)))
 
 
 def _looks_generated(value: str) -> bool:

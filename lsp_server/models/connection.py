@@ -1,6 +1,5 @@
 """One provider's HTTP client. Requests go through the official SDK as raw JSON, and come back as raw events."""
 
-import asyncio
 import json
 import ssl
 from collections.abc import Mapping
@@ -173,7 +172,7 @@ class ProviderConnection:
         if "text/event-stream" not in response.headers.get("content-type", "").lower():
             exchange.read(json.loads(await response.aread()))  # a whole reply, or an error under status 200
             return
-        size, clock = 0, asyncio.get_running_loop().time
+        size, clock = 0, anyio.current_time
         # The client's own timeout is put off by any byte, and some gateways send comments for ever.
         with anyio.move_on_after(self._idle_seconds) as silence:
             async for event in httpx2.EventSource(response, MESSAGE_BYTES):

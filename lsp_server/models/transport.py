@@ -1,6 +1,5 @@
 """Carries the SDKs' requests over aiohttp, whose parser is in C. Their own transport parses HTTP in Python."""
 
-import asyncio
 import os
 import ssl
 import sys
@@ -10,6 +9,7 @@ from functools import cached_property
 from urllib.request import getproxies
 
 import aiohttp
+import anyio
 import httpx2
 from yarl import URL
 
@@ -49,7 +49,7 @@ class _Transport(httpx2.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         connect, read = (request.extensions["timeout"][step] for step in ("connect", "read"))
         with _as_httpx_errors():
-            async with asyncio.timeout(read and read + connect):  # aiohttp has no limit for sending
+            with anyio.fail_after(read and read + connect):  # aiohttp has no limit for sending
                 response = await self._session.request(
                     request.method,
                     URL(str(request.url), encoded=True).with_user(None),

@@ -1,12 +1,12 @@
 """Applies, rejects, resolves and undoes hunks. The caller holds the tree, and nobody else is deciding."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+import anyio
 from anyio import to_thread
 from attrs import evolve
 
@@ -16,99 +16,117 @@ from lsp_server.drafts.hunk_set import DraftHunk, HunkSet, by_path, carried_past
 from lsp_server.drafts.news import conflicts_in_words
 from lsp_server.drafts.patches import LinePatch, Patch, RenamePatch, shown
 from lsp_server.drafts.rebase import Placed, Where
+from lsp_server.drafts.view import UserView
 from lsp_server.proposals.edit_applier import Outcome
 from lsp_server.proposals.file_applier import FileApplier
 from lsp_server.proposals.presentation import current_text
 from lsp_server.proposals.resolving import resolution
-from lsp_server.proposals.service import Proposals
+from lsp_server.proposals.service import Proposals, mark_check_stale
 from lsp_server.proposals.settling import lives_in_text, pending_again, unsaved_in
 from lsp_server.protocol.errors import BadParams, InvalidState, StaleRevision
 from lsp_server.protocol.methods import ResolveParams
 from lsp_server.protocol.text import split_lines
+from lsp_server.protocol.types import Agent
+from lsp_server.protocol.verdicts import shortfall
 from lsp_server.protocol.visible import one_line
 from lsp_server.state.agent import AgentState
-from lsp_server.state.editor import Editor
-from lsp_server.state.workspace import Workspace
+from lsp_server.state.client import Client
+from lsp_server.store.owners import Owners
 
 Marking = Callable[[DraftHunk, Patch | None], DraftHunk]  # an entry, with the way back from where its patch fell
 
 
+# For each file, among all clients. A closed file has no version, so an editor would take a stale edit.
+_turns: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
+
+
 class Decisions:
-    def __init__(self, proposals: Proposals, workspace: Workspace, editor: Editor) -> None:
-        self._proposals = proposals
-        self._workspace = workspace
-        self._editor = editor
-        self._turns: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
+    """On one client's buffers, and through its editor."""
 
-    async def apply(self, member: AgentState, hunks: Sequence[str] | None) -> None:
-        chosen = _chosen(member, hunks, member.work.hunk_set.open, "is already decided", done="applied")
-        if not await to_thread.run_sync(_conflict_among_the_rest, member, chosen):
-            await self._apply(member, chosen, forward(chosen))
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._proposals = Proposals(client)
+        self._view = self._proposals.user_view
 
-    async def resolve(self, member: AgentState, params: ResolveParams) -> None:
+    async def apply(self, agent: AgentState, hunks: Sequence[str] | None) -> None:
+        chosen = _chosen(agent, hunks, agent.progress.hunk_set.open, "is already decided", done="applied")
+        if not await to_thread.run_sync(_conflict_among_the_rest, self._view(agent), agent, chosen):
+            await self._apply(agent, chosen, forward(chosen))
+
+    async def apply_unseen(self, agent: AgentState, ended: Agent) -> str | None:
+        """Applies a pending proposal that nobody has looked at, if it may land by itself. Else gives the reason."""
+        if not ended.proposal or ended.proposal.state != "pending":
+            return None
+        if ended.proposal.verification and ended.proposal.verification.stale and agent.parent:
+            return "The files have changed since its check."
+        if why_not := shortfall(ended) or await self._proposals.other_branch(agent):
+            return why_not
+        await self.apply(agent, None)
+        await self._proposals.refresh(agent)
+        return agent.progress.landing_error
+
+    async def resolve(self, agent: AgentState, params: ResolveParams) -> None:
         if (params.text is None) == (params.take is None):
             raise BadParams("invalidParams", "Give either text or take.")
-        [entry] = _chosen(member, [params.hunk], member.work.hunk_set.open, "is already decided")
-        group = by_path(member.work.hunk_set.open)[entry.path]
-        now = await to_thread.run_sync(merge_file, member.tree.view, entry.path, [each.forward for each in group])
+        [entry] = _chosen(agent, [params.hunk], agent.progress.hunk_set.open, "is already decided")
+        group = by_path(agent.progress.hunk_set.open)[entry.path]
+        now = await to_thread.run_sync(merge_file, self._view(agent), entry.path, [each.forward for each in group])
         placed, lines = now.plan.placed[group.index(entry)], split_lines(shown(now.current))
         if placed.fit != "conflict" or current_text(entry, lines, placed) != params.current_text:
             raise StaleRevision("staleConflict", f"{entry.path} has changed there since you saw the conflict.")
         if params.take == "mine":
-            await self.reject(member, [entry.id])
+            await self.reject(agent, [entry.id])
             return
         decided, patch = resolution(now, group, entry, params.take, params.text or "")
-        await self._apply(member, decided, {entry.path: [patch] * len(decided)})
+        await self._apply(agent, decided, {entry.path: [patch] * len(decided)})
 
-    async def undo(self, member: AgentState, hunks: Sequence[str] | None) -> None:
-        undoable = member.work.hunk_set.undoable
+    async def undo(self, agent: AgentState, hunks: Sequence[str] | None) -> None:
+        undoable = agent.progress.hunk_set.undoable
         if hunks is None and not undoable:
-            raise InvalidState(
-                "nothingApplied", f"Nothing of {member.agent.name} is applied, so nothing can be undone."
-            )
+            raise InvalidState("nothingApplied", f"Nothing of {agent.name} is applied, so nothing can be undone.")
         latest = max((entry.batch for entry in undoable), default=0)
         pool = undoable if hunks is not None else [entry for entry in undoable if entry.batch == latest]
-        ways = {(entry.path, entry.undo) for entry in _chosen(member, hunks, pool, "was not applied here")}
+        ways = {(entry.path, entry.undo) for entry in _chosen(agent, hunks, pool, "was not applied here")}
         # Hunks that landed as one edit go back as one. Later applies first: a hunk may rest on an earlier one.
         chosen = sorted((entry for entry in pool if (entry.path, entry.undo) in ways), key=lambda entry: -entry.batch)
         patches = {path: [e.undo for e in group if e.undo] for path, group in by_path(chosen).items()}
-        async with self._turn(member, patches):
-            found = await to_thread.run_sync(merge_files, member.tree.view, patches)
-            here = await to_thread.run_sync(branch, member.tree.folder)
+        async with self._turn(agent, patches):
+            found = await to_thread.run_sync(merge_files, self._view(agent), patches)
+            here = await to_thread.run_sync(branch, agent.tree.folder)
             absent = [entry for entry, placed in _places(chosen, found) if placed.fit != "clean"]
             if there := next((entry.branch for entry in absent if entry.branch not in (None, here)), None):
                 why = f"it was applied on the branch {one_line(there)}, and is not on this one. Switch back first"
-                member.note(landing_error=f"Nothing was undone: {why}.")
+                agent.update_progress(landing_error=f"Nothing was undone: {why}.")
             elif conflicts := [path for path, each in found.items() if each.plan.conflicts]:
                 why = _obstacles(found) or f"later changes to {', '.join(conflicts)} conflict with it"
-                member.note(landing_error=f"Nothing was undone: {why}.")
+                agent.update_progress(landing_error=f"Nothing was undone: {why}.")
             else:
-                label = f"Undo {one_line(member.agent.name)}"
-                await self._land(member, label, chosen, patches, found, lambda entry, _: entry, pending_again)
+                label = f"Undo {one_line(agent.name)}"
+                await self._land(agent, label, chosen, patches, found, lambda entry, _: entry, pending_again)
 
-    async def reject(self, member: AgentState, hunks: Sequence[str] | None, by: str = "The user") -> None:
-        chosen = _chosen(member, hunks, member.work.hunk_set.open, "is already decided", done="rejected")
+    async def reject(self, agent: AgentState, hunks: Sequence[str] | None, by: str = "The user") -> None:
+        chosen = _chosen(agent, hunks, agent.progress.hunk_set.open, "is already decided", done="rejected")
         if not chosen:
             return
-        hunk_set, found, _ = await self._proposals.assess(member)
+        hunk_set, found, _ = await self._proposals.assess(agent)
         clashes = await to_thread.run_sync(conflicts_in_words, hunk_set, found, {entry.id for entry in chosen})
-        work = member.work
-        seen = await to_thread.run_sync(forgetting, work.seen, chosen)
-        others = len(chosen) < len(work.hunk_set.open)
+        progress = agent.progress
+        seen = await to_thread.run_sync(forgetting, progress.seen, chosen)
+        others = len(chosen) < len(progress.hunk_set.open)
         paths = one_line(", ".join(by_path(chosen)), 500)
         note = f"{by} rejected {'some of ' * others}your changes to {paths}. They are no longer in the files."
         note += " Your other changes stay: do not make them again." * others
-        hunk_set = work.hunk_set.marked(chosen, decision="rejected", sent=False, undo=None)
-        member.note(
-            hunk_set=hunk_set, seen=seen, notes=(*work.notes, "\n\n".join([note, *clashes])), landing_error=None
+        hunk_set = progress.hunk_set.marked(chosen, decision="rejected", sent=False, undo=None)
+        agent.update_progress(
+            hunk_set=hunk_set, seen=seen, notes=(*progress.notes, "\n\n".join([note, *clashes])), landing_error=None
         )
-        if hunk_set.open and (proposal := member.agent.proposal) and proposal.verification:
-            member.update(proposal=evolve(proposal, verification=evolve(proposal.verification, stale=True)))
+        if hunk_set.open:
+            mark_check_stale(agent)
 
     async def accept(self, child: AgentState, parent: AgentState) -> list[str]:
         """Merges all of it into the parent's draft, or nothing. Returns the paths that conflict."""
         await self._proposals.follow_moves(child)
-        entries = child.work.hunk_set.open
+        entries = child.progress.hunk_set.open
         found = await to_thread.run_sync(merge_files, parent.draft, forward(entries))
         if conflicts := [path for path, each in found.items() if each.plan.conflicts]:
             return conflicts
@@ -116,19 +134,19 @@ class Decisions:
         await to_thread.run_sync(partial(parent.draft.change_many, changes, exact=True))
         await self._proposals.record(parent)
         renamed = {path: each.plan.new_path for path, each in found.items() if each.plan.new_path}
-        hunk_set = child.work.hunk_set.marked(entries, decision="applied", undo=None, sent=False)
-        child.note(hunk_set=hunk_set.after_renames(renamed))
+        hunk_set = child.progress.hunk_set.marked(entries, decision="applied", undo=None, sent=False)
+        child.update_progress(hunk_set=hunk_set.after_renames(renamed))
         for sibling in parent.children:
-            if sibling is not child and (sibling.agent.active or sibling.work.hunk_set.open):
+            if sibling is not child and (sibling.snapshot.active or sibling.progress.hunk_set.open):
                 sibling.sync.moves += renamed.items()
         await self._proposals.redraft(child)
         return []
 
     async def _apply(
-        self, member: AgentState, chosen: Sequence[DraftHunk], patches: Mapping[str, Sequence[Patch]]
+        self, agent: AgentState, chosen: Sequence[DraftHunk], patches: Mapping[str, Sequence[Patch]]
     ) -> None:
-        batch = max((entry.batch for entry in member.work.hunk_set.entries), default=0) + 1
-        here = await to_thread.run_sync(branch, member.tree.folder)
+        batch = max((entry.batch for entry in agent.progress.hunk_set.entries), default=0) + 1
+        here = await to_thread.run_sync(branch, agent.tree.folder)
 
         def sent(entry: DraftHunk, back: Patch | None) -> DraftHunk:
             return evolve(entry, undo=back, batch=batch, branch=here)
@@ -136,26 +154,26 @@ class Decisions:
         def landed(entry: DraftHunk, back: Patch | None) -> DraftHunk:
             return evolve(sent(entry, back), decision="applied", sent=False, restated=None)
 
-        async with self._turn(member, patches):
-            found = await to_thread.run_sync(merge_files, member.tree.view, patches)
+        async with self._turn(agent, patches):
+            found = await to_thread.run_sync(merge_files, self._view(agent), patches)
             if any(each.plan.conflicts for each in found.values()):
-                member.note(landing_error=_obstacles(found))
+                agent.update_progress(landing_error=_obstacles(found))
                 return
-            await self._land(member, one_line(member.agent.name), chosen, patches, found, sent, landed)
-        if chosen and not member.work.landing_error and (warning := await self._proposals.other_branch(member)):
-            member.emit("notice", f"Applied by hand. {warning}")
+            await self._land(agent, one_line(agent.name), chosen, patches, found, sent, landed)
+        if chosen and not agent.progress.landing_error and (warning := await self._proposals.other_branch(agent)):
+            agent.emit("notice", f"Applied by hand. {warning}")
 
     @asynccontextmanager
-    async def _turn(self, member: AgentState, paths: Iterable[str]) -> AsyncIterator[None]:
-        """One landing at a time in a file. A closed one has no version, so an editor would take a stale edit."""
+    async def _turn(self, agent: AgentState, paths: Iterable[str]) -> AsyncIterator[None]:
+        """One landing at a time in a file."""
         async with AsyncExitStack() as stack:
-            for path in sorted(member.tree.folder / path for path in paths):
-                await stack.enter_async_context(self._turns.setdefault(path, asyncio.Lock()))
+            for path in sorted(agent.tree.folder / path for path in paths):
+                await stack.enter_async_context(_turns.setdefault(path, anyio.Lock()))
             yield
 
     async def _land(
         self,
-        member: AgentState,
+        agent: AgentState,
         label: str,
         chosen: Sequence[DraftHunk],
         patches: Mapping[str, Sequence[Patch]],
@@ -163,7 +181,7 @@ class Decisions:
         sent: Marking,
         landed: Marking,
     ) -> None:
-        before = member.work.hunk_set
+        before = agent.progress.hunk_set
 
         def marked(mark: Marking, steps: Mapping[str, FileMerge]) -> list[DraftHunk]:
             # What the user had already typed is theirs, and no undo of ours takes it away.
@@ -174,13 +192,13 @@ class Decisions:
 
         # The way back is stored before the edit leaves, so that it can be undone after a kill.
         in_flight = [evolve(entry, sent=True) for entry in marked(sent, found)]
-        member.note(hunk_set=before.with_entries(in_flight))
+        agent.update_progress(hunk_set=before.with_entries(in_flight))
         try:
-            await member.tree.journal.flush()
+            await agent.sink.flush()
         except InvalidState:
-            member.note(hunk_set=before)
+            agent.update_progress(hunk_set=before)
             raise
-        landing = FileApplier(self._editor, self._workspace, member.tree.view, label, patches, list(found.values()))
+        landing = FileApplier(self._client, self._view(agent), label, patches, list(found.values()))
         outcome = await landing.run()
         awaited = [entry for entry in in_flight if entry.path in outcome.unconfirmed]
         done = [
@@ -188,16 +206,18 @@ class Decisions:
             for entry in marked(landed, outcome.landed)
             if not isinstance(entry.patch, RenamePatch) or entry.path in outcome.renamed
         ]
-        hunk_set = await to_thread.run_sync(_after_landing, member, before.with_entries(awaited), chosen, done, outcome)
-        member.note(hunk_set=hunk_set, landing_error=outcome.error)
+        hunk_set = await to_thread.run_sync(
+            _after_landing, self._view(agent), self._client.owners, before.with_entries(awaited), chosen, done, outcome
+        )
+        agent.update_progress(hunk_set=hunk_set, landing_error=outcome.error)
 
 
-def _conflict_among_the_rest(member: AgentState, chosen: Sequence[DraftHunk]) -> bool:
+def _conflict_among_the_rest(view: UserView, agent: AgentState, chosen: Sequence[DraftHunk]) -> bool:
     """A hunk that shows as a conflict is one, even if it would fit without the others of its file. Blocks."""
     ids, paths = {entry.id for entry in chosen}, {entry.path for entry in chosen}
-    others = {entry.path for entry in member.work.hunk_set.open if entry.id not in ids} & paths
-    entries = [e for e in member.work.hunk_set.open if e.path in others and isinstance(e.patch, LinePatch)]
-    found = {path: each for path, each in merge_files(member.tree.view, forward(entries)).items() if not each.obstacle}
+    others = {entry.path for entry in agent.progress.hunk_set.open if entry.id not in ids} & paths
+    entries = [e for e in agent.progress.hunk_set.open if e.path in others and isinstance(e.patch, LinePatch)]
+    found = {path: each for path, each in merge_files(view, forward(entries)).items() if not each.obstacle}
     return any(entry.id in ids and placed.fit == "conflict" for entry, placed in _places(entries, found))
 
 
@@ -212,31 +232,36 @@ def _obstacles(found: Mapping[str, FileMerge]) -> str | None:
 
 
 def _after_landing(
-    member: AgentState, hunk_set: HunkSet, chosen: Sequence[DraftHunk], done: Sequence[DraftHunk], outcome: Outcome
+    view: UserView,
+    owners: Owners,
+    hunk_set: HunkSet,
+    chosen: Sequence[DraftHunk],
+    done: Sequence[DraftHunk],
+    outcome: Outcome,
 ) -> HunkSet:
     """With the file's other hunks restated, and a note of those that only a buffer holds. Blocks."""
-    view, ids = member.tree.view, {entry.id for entry in chosen}
+    ids = {entry.id for entry in chosen}
     rest = by_path(e for e in (*hunk_set.open, *hunk_set.undoable) if e.id not in ids and not (e.sent and e.decision))
     changed: list[DraftHunk] = []
     for path, group in by_path(done).items():
         changed += carried_past(outcome.landed[path], rest.get(path, ()), Where(view.root, path))
         holder = None
         with suppress(OSError):
-            holder = unsaved_in(view, outcome.renamed.get(path, path), member.tree.journal.store.owners)
+            holder = unsaved_in(view, outcome.renamed.get(path, path), owners)
         changed += (evolve(e, unsaved_in=holder) if e.decision and lives_in_text(e) else e for e in group)
     return hunk_set.with_entries(changed).after_renames(outcome.renamed)
 
 
 def _chosen(
-    member: AgentState, hunks: Sequence[str] | None, pool: Sequence[DraftHunk], otherwise: str, done: str | None = None
+    agent: AgentState, hunks: Sequence[str] | None, pool: Sequence[DraftHunk], otherwise: str, done: str | None = None
 ) -> list[DraftHunk]:
     """A hunk that is `done` already is passed over, so that asking twice does no harm."""
     if hunks is None:
         return list(pool)
-    known, wanted, allowed = {e.id: e for e in member.work.hunk_set.entries}, set(hunks), {e.id for e in pool}
+    known, wanted, allowed = {e.id: e for e in agent.progress.hunk_set.entries}, set(hunks), {e.id for e in pool}
     for hunk in hunks:
         if hunk not in known:
-            raise BadParams("unknownHunk", f"The proposal of {member.agent.name} has no hunk {hunk!r:.100}.")
+            raise BadParams("unknownHunk", f"The proposal of {agent.name} has no hunk {hunk!r:.100}.")
         if hunk not in allowed and not (done and known[hunk].decision == done):
             raise InvalidState("hunkDecided", f"The hunk {hunk} {otherwise}.")
     return [entry for entry in pool if entry.id in wanted]

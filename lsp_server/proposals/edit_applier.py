@@ -1,11 +1,12 @@
 """Sends edits to the editor, and believes only what a buffer or the disk then shows."""
 
-import asyncio
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 
+import anyio
 from anyio import to_thread
 from attrs import Factory, define
 
@@ -16,9 +17,10 @@ from lsp_server.drafts.patches import FilePatch, LinePatch, Patch
 from lsp_server.drafts.rebase import Where, plan, same_content
 from lsp_server.drafts.view import UserView, as_saved
 from lsp_server.proposals.buffer_watch import BufferWatch, watching
-from lsp_server.proposals.edits import Operation, edits_of, empty_edit, operations, workspace_edit
+from lsp_server.proposals.edits import edits_of, file_edits
 from lsp_server.proposals.late_typing import PAUSE_SECONDS, await_pause, take_back_misplaced
-from lsp_server.state.editor import Editor
+from lsp_server.protocol.edits import empty_edit
+from lsp_server.state.client import Client
 
 CONFIRM_SECONDS = 5
 _ATTEMPTS = 8  # an editor refuses an edit for a version that a keystroke has overtaken
@@ -36,24 +38,22 @@ class Outcome:
     @property
     def error(self) -> str | None:
         listed = [f"{path}: {fault}" for path, fault in sorted(self.faults.items())]
-        return "; ".join(listed[:5] + [f"and {len(listed) - 5} more"] * (len(listed) > 5)) or None
+        return "; ".join(listed if len(listed) <= 5 else [*listed[:5], f"and {len(listed) - 5} more"]) or None
 
 
 class EditApplier:
     def __init__(
         self,
-        editor: Editor,
+        client: Client,
         view: UserView,
-        uri_of: Callable[[str], str],
         label: str,
         patches: Mapping[str, Sequence[Patch]],
         outcome: Outcome,
         merge: Callable[[str], FileMerge],
     ) -> None:
-        self._editor = editor
-        self._capabilities = editor.capabilities
+        self._client = client
+        self._capabilities = client.editor.capabilities
         self._view = view
-        self._uri_of = uri_of
         self._label = label
         self._patches = patches
         self._outcome = outcome
@@ -63,7 +63,7 @@ class EditApplier:
         """In one edit."""
         await self._draw_out_typing([step for step in map(self._as_of_now, steps) if self._is_unguarded(step)])
         for step in steps:
-            if not await await_pause(self._editor, self._view.buffers, self._view.root / step.path):
+            if not await await_pause(self._client, self._view.root / step.path):
                 self._outcome.faults[step.path] = "it was not applied, since the editor did not report its text"
                 return
         refusal: str | None = None
@@ -90,30 +90,28 @@ class EditApplier:
 
     async def _send(self, steps: Sequence[FileMerge], watch: BufferWatch) -> tuple[list[FileMerge], str | None]:
         """The steps that do not show, and why the editor refused, if it did."""
-        encoding = self._capabilities.encoding
-        request = self.request([op for step in steps for op in operations(step, self._uri_of(step.path), encoding)])
-        request.add_done_callback(lambda _: watch.stirred.set())
-        waiting, refusal, clock = list(steps), None, asyncio.get_running_loop().time
+        encoding, uri_of = self._capabilities.encoding, partial(self._client.workspace.uri_of, self._view.root)
+        answer = watch.send(
+            self._label, [edit for step in steps for edit in file_edits(step, uri_of(step.path), encoding)]
+        )
+        waiting, refusal = list(steps), None
         skipped_by, judged = math.inf, False
-        with suppress(TimeoutError):
-            async with asyncio.timeout(
-                PAUSE_SECONDS if self._capabilities.reports_at_pause else CONFIRM_SECONDS
-            ) as limit:
-                while waiting and refusal is None:
-                    await watch.pause()
-                    refusal = request.result() if request.done() else None
-                    shown = await to_thread.run_sync(self._shown, waiting, watch.versions())
-                    self._outcome.landed.update((step.path, step) for step in shown)
-                    waiting = [step for step in waiting if step.path not in self._outcome.landed]
-                    if waiting and request.done() and not refusal and not judged and self._may_be_misplaced(waiting[0]):
-                        limit.reschedule(None)
-                        if await self._take_back(waiting[0]):
-                            return waiting, "your typing moved the edit, so it was taken back"
-                        limit.reschedule(clock() + _TRAILING_EDIT_SECONDS)
-                        judged = True
-                    if waiting and request.done() and not refusal and all(map(self._may_be_skipped, waiting)):
-                        skipped_by = min(skipped_by, clock() + _TRAILING_EDIT_SECONDS)
-                        refusal = "your typing overtook the edit" if clock() > skipped_by else None
+        with anyio.move_on_after(PAUSE_SECONDS if self._capabilities.reports_at_pause else CONFIRM_SECONDS) as limit:
+            while waiting and refusal is None:
+                await watch.pause()
+                refusal = answer.refusal
+                shown = await to_thread.run_sync(self._shown, waiting, watch.versions())
+                self._outcome.landed.update((step.path, step) for step in shown)
+                waiting = [step for step in waiting if step.path not in self._outcome.landed]
+                is_overdue = waiting and answer.has_come and not refusal
+                if is_overdue and not judged and self._may_be_misplaced(waiting[0]):
+                    limit.deadline = math.inf
+                    if await self._take_back(waiting[0]):
+                        return waiting, "your typing moved the edit, so it was taken back"
+                    limit.deadline, judged = anyio.current_time() + _TRAILING_EDIT_SECONDS, True
+                if is_overdue and all(map(self._may_be_skipped, waiting)):
+                    skipped_by = min(skipped_by, anyio.current_time() + _TRAILING_EDIT_SECONDS)
+                    refusal = "your typing overtook the edit" if anyio.current_time() > skipped_by else None
         return waiting, refusal and f"the editor refused: {refusal}"
 
     def _may_be_misplaced(self, step: FileMerge) -> bool:
@@ -122,7 +120,7 @@ class EditApplier:
     async def _take_back(self, step: FileMerge) -> bool:
         assert step.buffer
         path, edits = self._view.root / step.path, edits_of(step, self._capabilities.encoding)
-        return await take_back_misplaced(self._editor, self._view.buffers, path, step.buffer, edits)
+        return await take_back_misplaced(self._client, path, step.buffer, edits)
 
     def _may_be_skipped(self, step: FileMerge) -> bool:
         """Neovim answers yes to a stale edit. All that shows is a later version without it."""
@@ -130,10 +128,6 @@ class EditApplier:
         capabilities = self._capabilities
         is_silent = capabilities.versions_edits and not (capabilities.reports_failures or capabilities.may_misplace)
         return is_silent and now is not None and step.buffer is not None and now.version > step.buffer.version
-
-    def request(self, parts: Sequence[Operation]) -> asyncio.Future[str | None]:
-        edit = workspace_edit(parts, versioned=self._capabilities.versions_edits)
-        return self._editor.apply_edit(self._label, edit)
 
     def _shown(self, steps: Sequence[FileMerge], versions: Mapping[Path, Sequence[Buffer]]) -> list[FileMerge]:
         return [step for step in steps if self._shows(step, versions.get(self._view.root / step.path, ()))]
@@ -166,12 +160,12 @@ class EditApplier:
     async def _draw_out_typing(self, steps: Sequence[FileMerge]) -> None:
         if buffers := [step.buffer for step in steps if step.buffer]:
             with self._watching(steps) as watch:
-                answer = self.request([empty_edit(buffer.uri, buffer.version) for buffer in buffers])
-                await asyncio.wait([answer], timeout=CONFIRM_SECONDS)
+                answer = watch.send(self._label, [empty_edit(buffer.uri, buffer.version) for buffer in buffers])
+                await watch.until(lambda: answer.has_come, CONFIRM_SECONDS)
                 await self._moves(steps, watch)
 
     def _watching(self, steps: Sequence[FileMerge]) -> AbstractContextManager[BufferWatch]:
-        return watching(self._view.buffers, (self._view.root / step.path for step in steps))
+        return watching(self._client, (self._view.root / step.path for step in steps))
 
     async def _moves(self, steps: Sequence[FileMerge], watch: BufferWatch) -> bool:
         """Whether a buffer is, or soon will be, another than the one that a step was planned for."""

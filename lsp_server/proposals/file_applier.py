@@ -1,11 +1,11 @@
 """Lands a set of files, in an order that leaves every text on disk under some name at every moment."""
 
-import asyncio
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
+import anyio
 from anyio import to_thread
 
 from lsp_server.drafts.file_merge import FileMerge, merge_file
@@ -16,9 +16,8 @@ from lsp_server.drafts.writing import write_file
 from lsp_server.proposals import disk
 from lsp_server.proposals.buffer_watch import watching
 from lsp_server.proposals.edit_applier import CONFIRM_SECONDS, EditApplier, Outcome
-from lsp_server.proposals.edits import rename_operation
-from lsp_server.state.editor import Editor
-from lsp_server.state.workspace import Workspace
+from lsp_server.protocol.edits import RenameFile
+from lsp_server.state.client import Client
 
 _REOPEN_SECONDS = 2  # for an editor to show a renamed buffer under its new name
 
@@ -26,22 +25,20 @@ _REOPEN_SECONDS = 2  # for an editor to show a renamed buffer under its new name
 class FileApplier:
     def __init__(
         self,
-        editor: Editor,
-        workspace: Workspace,
+        client: Client,
         view: UserView,
         label: str,
         patches: Mapping[str, Sequence[Patch]],
         steps: Sequence[FileMerge],
     ) -> None:
-        self._capabilities = editor.capabilities
-        self._workspace = workspace
+        self._client, self._label = client, label
+        self._capabilities, self._workspace = client.editor.capabilities, client.workspace
         self._view = view
         self._patches = patches
         self._steps = steps
         self._vacated = {step.path for step in steps if step.vacates}
         self._outcome = Outcome()
-        self._uri_of: Callable[[str], str] = partial(workspace.uri_of, view.root)
-        self._edits = EditApplier(editor, view, self._uri_of, label, patches, self._outcome, self._merge)
+        self._edits = EditApplier(client, view, label, patches, self._outcome, self._merge)
 
     async def run(self) -> Outcome:
         """What adds text comes first, and what removes it only once all of that has landed.
@@ -81,7 +78,7 @@ class FileApplier:
             return
         sent = {step.path: step for step in steps if disk.is_for_the_editor(step, self._capabilities)}
         together = [list(sent.values())] if self._capabilities.transactional else [[step] for step in sent.values()]
-        await asyncio.gather(*(self._edits.apply(group) for group in together if group))
+        await anyio.gather(*(self._edits.apply(group) for group in together if group))
         direct = [] if faults else [step for step in steps if step.path not in sent]
         for step in [*(self._outcome.landed[path] for path in sent if path in self._outcome.landed), *direct]:
             with self._noting_faults(step.path):
@@ -117,16 +114,16 @@ class FileApplier:
     async def _rename_in_editor(self, step: FileMerge, new_path: str) -> None:
         old, new, buffers = self._view.root / step.path, self._view.root / new_path, self._view.buffers
         on_disk = await to_thread.run_sync(read_file, old)
-        with watching(buffers, [old, new]) as watch:
-            request = self._edits.request([rename_operation(self._uri_of(step.path), self._uri_of(new_path))])
-            request.add_done_callback(lambda _: watch.stirred.set())
+        with watching(self._client, [old, new]) as watch:
+            uri_of = partial(self._workspace.uri_of, self._view.root)
+            answer = watch.send(self._label, [RenameFile(uri_of(step.path), uri_of(new_path))])
 
             def has_moved() -> bool:
                 return os.path.lexists(new) and not os.path.lexists(old)
 
-            await watch.until(lambda: has_moved() or (request.done() and request.result()), CONFIRM_SECONDS)
+            await watch.until(lambda: has_moved() or answer.refusal, CONFIRM_SECONDS)
             if not has_moved():
-                refusal = request.result() if request.done() else None
+                refusal = answer.refusal
                 self._outcome.unconfirmed.update(() if refusal else [step.path])
                 raise OSError(f"the editor refused: {refusal}" if refusal else "the editor did not rename it in time")
             is_unsaved = step.current and step.current.is_utf8 and has_unsaved_text(step.buffer, on_disk)

@@ -6,14 +6,15 @@ from lsp_server.drafts.edits import Edit, apply_edits
 from lsp_server.drafts.file_merge import FileMerge, merge_file
 from lsp_server.drafts.hunk_set import DraftHunk, HunkSet, by_path, names_of
 from lsp_server.drafts.patches import FilePatch, RenamePatch, shown, sides
-from lsp_server.drafts.positions import Encoding, line_range
 from lsp_server.drafts.rebase import Placed, own_sides
 from lsp_server.drafts.unified import unified
 from lsp_server.drafts.view import View
-from lsp_server.proposals.edits import Operation, operations, rename_operation, workspace_edit
+from lsp_server.proposals.edits import file_edits
 from lsp_server.proposals.summary import hunk_states
 from lsp_server.protocol import limits
+from lsp_server.protocol.edits import FileEdit, RenameFile, workspace_edit
 from lsp_server.protocol.methods import Preview
+from lsp_server.protocol.positions import Encoding, line_range
 from lsp_server.protocol.text import bare, readable, split_lines, usual_line_end
 from lsp_server.protocol.types import FileKind, Hunk, HunkState, LeftOut, Proposal, ProposalFile, ProposalSummary
 
@@ -82,11 +83,11 @@ def proposal_of(
     )
 
 
-def _parts(step: FileMerge, uri_of: Callable[[str], str], encoding: Encoding) -> Iterator[Operation]:
+def _parts(step: FileMerge, uri_of: Callable[[str], str], encoding: Encoding) -> Iterator[FileEdit]:
     if not step.obstacle and step.plan.target != step.current:
-        yield from operations(step, uri_of(step.path), encoding)
+        yield from file_edits(step, uri_of(step.path), encoding)
     if step.plan.new_path:
-        yield rename_operation(uri_of(step.path), uri_of(step.plan.new_path))
+        yield RenameFile(uri_of(step.path), uri_of(step.plan.new_path))
 
 
 def current_text(entry: DraftHunk, lines: Sequence[str], placed: Placed) -> str:

@@ -29,7 +29,10 @@ def settled(hunk_set: HunkSet, view: UserView, owners: Owners) -> HunkSet:
 def unsaved_in(view: UserView, path: str, owners: Owners) -> str | None:
     """Names the buffer, if it holds text that the disk lacks."""
     buffer = view.buffers.open.get(view.root / path)
-    return f"{owners.me}/{buffer.session}" if buffer and has_unsaved_text(buffer, read_file(view.root / path)) else None
+    if not (buffer and has_unsaved_text(buffer, read_file(view.root / path))):
+        return None
+    owners.enrol()
+    return f"{owners.me}/{buffer.session}"
 
 
 def pending_again(entry: DraftHunk, again: Patch | None = None) -> DraftHunk:

@@ -1,6 +1,6 @@
 """JSON to attrs classes and back, with camelCase names and no coercion."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import attrs
@@ -107,8 +107,8 @@ _params = strict_converter(rename=camel_case, forbid_extra_keys=True)
 _tolerant = strict_converter(rename=camel_case)
 
 
-def to_json(value: object) -> Any:
-    return _tolerant.unstructure(value)
+def to_json(value: object, cls: type | None = None) -> Any:
+    return _tolerant.unstructure(value, cls)
 
 
 def from_json(data: object, cls: type[T]) -> T:
@@ -126,3 +126,9 @@ def _convert(converter: cattrs.Converter, data: object, cls: type[T]) -> T:
         return converter.structure(data, cls)
     except (cattrs.BaseValidationError, Mismatch) as error:
         raise BadParams("invalidParams", "; ".join(explain(error, "params", camel_case)[:10])) from None
+
+
+def merged(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+    """Two tables of settings as one, table by table."""
+    both = {key for key in upper if isinstance(upper[key], dict) and isinstance(lower.get(key), dict)}
+    return {**lower, **upper, **{key: merged(lower[key], upper[key]) for key in both}}

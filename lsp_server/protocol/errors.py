@@ -1,12 +1,13 @@
-"""Refusals: each has the JSON-RPC code, a message that names the cause, and a stable `reason`."""
+"""Refused requests. Each has a JSON-RPC code, a message for a person, and a `reason` and fields for a program."""
 
 
 class RequestError(Exception):
     code = -32803
 
-    def __init__(self, reason: str, message: str) -> None:
+    def __init__(self, reason: str, message: str, **fields: object) -> None:
         super().__init__(message)
         self.reason = reason
+        self.fields = fields
 
 
 class BadParams(RequestError):

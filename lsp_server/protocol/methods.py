@@ -10,6 +10,7 @@ from lsp_server.protocol.types import (
     Approval,
     ApprovalAnswer,
     ApprovalPolicy,
+    Decision,
     Diagnostic,
     Event,
     FileProblems,
@@ -103,6 +104,25 @@ class CloseParams:
     id: str
     discard: bool | None = None
     """Needed while the proposal is open."""
+
+
+@frozen
+class ApprovalListParams:
+    ask_again: bool | None = None
+    """Send each of them to this client once more, as `approval/request`."""
+
+
+@frozen
+class ApprovalList:
+    approvals: tuple[Approval, ...]
+
+
+@frozen
+class AnswerParams:
+    id: str
+    """The approval's."""
+    decision: Decision
+    reason: str | None = None
 
 
 @frozen
@@ -246,6 +266,8 @@ CLIENT_TO_SERVER = (
     Method("agent/roles", RolesParams, RoleList, "Lists the roles, as the files are now."),
     Method("agent/model", RolesParams, ModelStatus, "Says which model is set up, if any."),
     Method("agent/permissions", PermissionsParams, Permissions, "Changes the permissions live, and gives them."),
+    Method("approval/list", ApprovalListParams, ApprovalList, "Lists the questions that wait, oldest first."),
+    Method("approval/answer", AnswerParams, ApprovalList, "Answers one of them, and lists the rest."),
     Method("proposal/get", IdParams, Proposal, "Gives a proposal, against the buffers as they are now."),
     Method("proposal/patch", IdParams, PatchText, "Gives a proposal as a patch for `git apply`."),
     Method("proposal/preview", PreviewParams, Preview, "Gives both sides of one file, for a diff editor."),

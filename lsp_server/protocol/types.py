@@ -18,6 +18,7 @@ SandboxMode = Literal["read-only", "workspace-write", "danger-full-access"]
 ApprovalPolicy = Literal["untrusted", "on-request", "never"]
 
 ACTIVE_STATES: tuple[AgentStatus, ...] = ("awaitingApproval", "queued", "running")
+UNCLOSED_STATES: tuple[AgentStatus, ...] = (*ACTIVE_STATES, "completed", "failed", "interrupted")
 
 
 @frozen
@@ -297,6 +298,8 @@ class RoleSummary:
     source: str
     """The file's path."""
     built_in: bool
+    default_scope: tuple[str, ...] | None = None
+    """What it may change if its task names no scope."""
 
 
 @frozen

@@ -1,6 +1,6 @@
-"""A check's verdict in words."""
+"""How an agent's work stands, in the words that every client and every parent reads."""
 
-from lsp_server.protocol.types import Verdict, Verification
+from lsp_server.protocol.types import Agent, StopReason, Verdict, Verification
 from lsp_server.protocol.visible import one_line
 
 IN_BRIEF: dict[Verdict, str] = {
@@ -10,6 +10,25 @@ IN_BRIEF: dict[Verdict, str] = {
     "failedAsBefore": "failed as it did before",
     "notRun": "was not run",
 }
+EARLY_ENDS: dict[StopReason | None, str] = {
+    "maxRounds": "ran out of rounds",
+    "repetition": "went round in circles",
+    "budget": "ran out of tokens",
+    "denied": "was denied",
+    "stopped": "was stopped",
+    "restart": "was interrupted by a restart",
+    "error": "failed",
+}
+
+
+def shortfall(agent: Agent) -> str | None:
+    """Why an ended agent's work is no success. Only work without one lands by itself, or exits with 0."""
+    if agent.incomplete:
+        return agent.incomplete
+    if early := EARLY_ENDS.get(agent.stop_reason):  # after a kill, no run was there to say so
+        return f"It {early}."
+    check = agent.proposal.verification if agent.proposal and agent.has_open_proposal else None
+    return f"The check {IN_BRIEF[check.verdict]}." if check and check.verdict != "passed" else None
 
 
 def in_full(check: Verification) -> str:

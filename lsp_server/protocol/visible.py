@@ -42,3 +42,7 @@ def without_escapes(output: str) -> str:
 
     lines = output.split("\n")
     return "\n".join(Text.from_ansi(line.rstrip("\r")).plain if "\x1b" in line else line for line in lines)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -7,8 +7,6 @@ from lsp_server.config.settings import ExternalAgent
 from lsp_server.config.toml import parse_toml
 from lsp_server.roles.role import Role
 
-DELEGATORS = ("default", "lead")
-
 
 @cache
 def built_in_roles() -> dict[str, Role]:
@@ -23,7 +21,8 @@ def built_in_roles() -> dict[str, Role]:
             source=str(path),
             built_in=True,
             difficulty=table.get("difficulty"),
-            delegates=path.stem in DELEGATORS,
+            delegates=table.get("delegates", False),
+            only_coordinates=table.get("only_coordinates", False),
             default_scope=tuple(table.get("default_scope", ())) or None,
         )
     return roles

@@ -15,7 +15,7 @@ from lsp_server.config.project_limits import admit
 from lsp_server.config.settings import Settings
 from lsp_server.config.trust_requests import TrustRequest
 from lsp_server.protocol.types import FileProblems
-from lsp_server.roles.built_in import DELEGATORS, built_in_roles, external_role
+from lsp_server.roles.built_in import built_in_roles, external_role
 from lsp_server.roles.discovery import Discovery, RoleFile
 from lsp_server.roles.doubts import of_broken, of_passed_over
 from lsp_server.roles.inheritance import NOT_FOR_ROLES, ONLY_NARROWED, inherit
@@ -143,7 +143,8 @@ def _in_place_of_built_in(role: Role) -> Role:
     return evolve(
         role,
         instructions=role.instructions or (replaced or built_in_roles()["default"]).instructions,
-        delegates=_folded(role) in DELEGATORS,
+        delegates=bool(replaced and replaced.delegates),
+        only_coordinates=bool(replaced and replaced.only_coordinates),
         default_scope=replaced.default_scope if replaced and role.permission != "explore" else None,
     )
 

@@ -31,6 +31,7 @@ class Role:
     tools: frozenset[str] | None = None  # None: all that the permission allows
     denied_tools: frozenset[str] = frozenset()
     delegates: bool = False
+    only_coordinates: bool = False  # so it does not count among the agents at work
     default_scope: tuple[str, ...] | None = None
     external: ExternalAgent | None = None
     layer: dict[str, Any] = field(factory=dict, repr=False)  # the file's other settings, such as `mcp_servers`

@@ -1,24 +1,27 @@
 """The token budget of a whole tree."""
 
+from collections.abc import Callable
+
 from lsp_server.protocol.types import Usage
-from lsp_server.runtime.context import Context
-from lsp_server.state.run_result import StopRun
+from lsp_server.state.agent import AgentState
+from lsp_server.state.run_result import RunResult, StopRun
 
 
-def check_budget(context: Context) -> None:
-    budget, spent = context.settings.agents.token_budget, context.member.tree.root.agent.tree_usage.total
-    if budget and spent >= budget:
-        raise StopRun(
-            "budget", f"The token budget is spent: {spent:,} of {budget:,}. Raise agents.token_budget to go on."
-        )
+class TokenBudget:
+    def __init__(self, agent: AgentState, stop_others: Callable[[RunResult], None]) -> None:
+        self._agent = agent
+        self._stop_others = stop_others
 
+    def check(self) -> None:
+        budget, spent = self._agent.settings.agents.token_budget, self._agent.root.snapshot.tree_usage.total
+        if budget and spent >= budget:
+            advice = "Raise agents.token_budget to go on."
+            raise StopRun("budget", f"The token budget is spent: {spent:,} of {budget:,}. {advice}")
 
-def spend(context: Context, usage: Usage) -> None:
-    """The spender may still act on the reply that it paid for; the others end now."""
-    context.member.spend(usage)
-    try:
-        check_budget(context)
-    except StopRun as halt:
-        for member in context.member.tree.members.values():
-            if member.run and member is not context.member:
-                member.run.stop(halt.result)
+    def spend(self, usage: Usage, rounds: int = 1) -> None:
+        """The spender may still act on the reply that it paid for; the others end now."""
+        self._agent.spend(usage, rounds=rounds)
+        try:
+            self.check()
+        except StopRun as stop:
+            self._stop_others(stop.result)

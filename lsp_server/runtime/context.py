@@ -12,44 +12,40 @@ from lsp_server.drafts.draft import Draft
 from lsp_server.protocol import limits
 from lsp_server.protocol.types import Diagnostic
 from lsp_server.protocol.visible import one_line
-from lsp_server.roles.role import Role
-from lsp_server.runtime.approvals import cannot_ask, denial
+from lsp_server.runtime.approvals import Approvals, denial
 from lsp_server.runtime.masking import Masking
-from lsp_server.runtime.permit import Permit
-from lsp_server.runtime.services import Services
+from lsp_server.runtime.scheduler import Permit
 from lsp_server.state.agent import AgentState
 from lsp_server.tools.tool import Question, ToolError
 
 
 class Context:
-    def __init__(self, member: AgentState, services: Services, permit: Permit) -> None:
-        self.member = member
-        self.services = services
+    """Tools know it as a `ToolContext`, and the model pool as a `Host`."""
+
+    def __init__(self, agent: AgentState, permit: Permit, approvals: Approvals) -> None:
+        self.agent = agent
         self.permit = permit
         self.call_id: str | None = None
         self.window: int | None = None  # tokens, once the model is known
-        self.masking = Masking(self, member.tree.view, lambda text: member.stream(text, self.call_id))
+        self.masking = Masking(self, agent.tree, lambda text: agent.stream(text, self.call_id))
+        self._approvals = approvals
         self._step: anyio.CancelScope | None = None
 
     @property
     def draft(self) -> Draft:
-        return self.member.draft
-
-    @property
-    def role(self) -> Role:
-        return self.services.policy.role_of(self.member)
+        return self.agent.draft
 
     @property
     def settings(self) -> Settings:
-        return self.services.policy.settings_of(self.member)
+        return self.agent.settings
 
     @property
     def environ(self) -> Mapping[str, str]:
-        return self.services.environ
+        return self.agent.tree.launch.environ
 
     @property
     def writes(self) -> bool:
-        may = bool(self.member.agent.scope) and self.role.permission != "explore"
+        may = bool(self.agent.scope) and self.agent.role.permission != "explore"
         return may and self.settings.sandbox_mode != "read-only"
 
     @property
@@ -58,16 +54,16 @@ class Context:
         return min(limits.TOOL_RESULT_CHARACTERS, (self.window or limits.TOOL_RESULT_CHARACTERS * 2) * 3 // 4)
 
     async def ask(self, question: Question) -> None:
-        if not self.services.approvals.is_settled(self.member, question):
+        if not self._approvals.is_settled(self.agent, question):
             await self._put(evolve(question, title=self.masking.masker.mask(question.title)))  # the title is stored
         if question.reveals:
             await self.masking.reveal(question.reveals)
 
     async def _put(self, question: Question) -> None:
-        if why := cannot_ask(self.settings):
+        if why := self.settings.why_nobody_is_asked:
             raise ToolError(f"Not done. {why}")
         async with self.permit.away("awaitingApproval", one_line(question.title)):
-            answer = await self.services.approvals.ask(self.member, question)
+            answer = await self._approvals.ask(self.agent, question)
         if answer.decision == "deny":
             raise ToolError(f"Not done. {denial(answer)}")
 
@@ -75,15 +71,15 @@ class Context:
         self.masking.output(text)
 
     def notice(self, text: str) -> None:
-        self.member.emit("notice", self.masking.masker.mask(text))
+        self.agent.emit("notice", self.masking.masker.mask(text))
 
     async def diagnostics(self, path: Path | None) -> Sequence[Diagnostic]:
-        folder, workspace = self.member.tree.folder, self.services.workspace
+        folder, client = self.agent.tree.folder, self.agent.tree.client
         uri = None
         if path:
             inside = path.is_relative_to(folder)
-            uri = workspace.uri_of(folder, path.relative_to(folder).as_posix()) if inside else path.as_uri()
-        return await self.services.editor.diagnostics(uri)
+            uri = client.workspace.uri_of(folder, path.relative_to(folder).as_posix()) if inside else path.as_uri()
+        return await client.editor.diagnostics(uri)
 
     async def confirm(self, title: str, detail: str) -> bool:
         try:
@@ -93,10 +89,10 @@ class Context:
         return True
 
     def progress(self, text: str | None) -> None:
-        self.member.update(activity=text)
+        self.agent.set_activity(text)
 
     @contextmanager
-    def step(self) -> Iterator[anyio.CancelScope]:
+    def interruptible(self) -> Iterator[anyio.CancelScope]:
         """Work that `interrupt` abandons."""
         with anyio.CancelScope() as self._step:
             yield self._step

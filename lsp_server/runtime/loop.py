@@ -1,139 +1,175 @@
-"""Rounds of a request and its tool calls, until the model answers or a guard ends them."""
+"""The agent loop: query the model, run the tools that it calls, and go on until it answers or a guard ends it."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+import logging
+from collections.abc import Callable, Mapping, Sequence
 
-from anyio import to_thread
+import anyio
+from attrs import evolve
 
-from lsp_server.models.messages import Message, ModelError
-from lsp_server.runtime.calls import Calls, answer_open_calls
+from lsp_server.models.messages import ContextOverflow, Message, Model, ModelError, Reply, Request, ToolCall, ToolSpec
+from lsp_server.models.tokens import estimate_tokens
+from lsp_server.proposals.service import Proposals
+from lsp_server.protocol.errors import RequestError
+from lsp_server.protocol.text import readable
+from lsp_server.protocol.visible import cut_middle, one_line
+from lsp_server.roles.role import WRITING_TOOLS
+from lsp_server.runtime.budget import TokenBudget
 from lsp_server.runtime.context import Context
-from lsp_server.runtime.prompts import CLOSING, INTERRUPTED, system_prompt
-from lsp_server.runtime.requests import Requests
-from lsp_server.runtime.text_mode import replies
-from lsp_server.state.run_result import RunResult, StopRun
-from lsp_server.tools.tool import Tool
+from lsp_server.runtime.history import History
+from lsp_server.runtime.prompts import system_prompt
+from lsp_server.runtime.repetition import Repetition
+from lsp_server.runtime.reply_stream import ReplyStream
+from lsp_server.state.run_result import RunResult
+from lsp_server.tools.tool import Tool, ToolError
 
-_TEXT_CORRECTIONS = 2
+log = logging.getLogger(__name__)
 
+Tools = Callable[[], Mapping[str, Tool]]  # asked anew each time, since permissions change live
 
-class Conversation(Protocol):
-    @property
-    def has_rounds_left(self) -> bool: ...
-
-    async def until_answer(self) -> RunResult: ...
-
-
-def take_mail(context: Context) -> list[str]:
-    """Each message that waits, the first with the news since the model's last round."""
-    member = context.member
-    if not (inbox := list(member.work.inbox)):
-        return []
-    inbox[0] = "\n\n".join([*(f"[{context.masking.masker.mask(note)}]" for note in member.work.notes), inbox[0]])
-    member.note(inbox=(), notes=())
-    return inbox
+_COMPACT_AT = 0.8  # of the window; the rest is for the reply
+_COMPACT_TO = 0.5  # far enough that it is rare, since each time spoils the provider's cache
+_OVERFLOW_RETRIES = 3
+_CLOSING = "You have used all your rounds, and have no tools now. Report what you did, and what is left to do."
 
 
-def note_interruption(context: Context) -> None:
-    if context.settings.agents.interrupt_message and INTERRUPTED not in context.member.work.notes:
-        context.member.note(notes=(*context.member.work.notes, INTERRUPTED))
-
-
-class ToolLoop:
+class Loop:
     def __init__(
-        self, context: Context, requests: Requests, tools: Callable[[], Sequence[Tool]], guidance: str
+        self, model: Model, tools: Tools, history: History, context: Context, budget: TokenBudget, guidance: str
     ) -> None:
-        self._context = context
-        self._member = context.member
-        self._requests = requests
-        self._tools = tools
-        self._guidance = guidance
-        self._calls = Calls(context)
+        self._model, self._tools, self._history = model, tools, history
+        self._context, self._budget, self._guidance = context, budget, guidance
+        self._agent = context.agent
+        self._proposals = Proposals(self._agent.tree.client)
+        self._repetition = Repetition(self._agent)
+        self._window = context.window = model.context_window
         self._rounds = 0
 
     @property
     def has_rounds_left(self) -> bool:
-        asked = self._member.setup.max_rounds
-        most = self._context.settings.agents.max_rounds if asked is None else asked
+        asked = self._agent.config.max_rounds
+        most = self._agent.settings.agents.max_rounds if asked is None else asked
         return not most or self._rounds < most
 
-    async def until_answer(self) -> RunResult:
+    async def run(self) -> RunResult:
+        """Raises StopRun if a guard ends it, and ModelError if the model cannot be had."""
         if not self.has_rounds_left:
             self._rounds = 0  # a message came as it ended, and starts a new task
         while True:
             await self._context.permit.take()
-            answer_open_calls(self._member)
-            with self._context.step():
-                try:
-                    result = await self._round()
-                finally:
-                    self._requests.abandon()
-                if result:
+            self._history.answer_open_calls()
+            with self._context.interruptible() as step:
+                if result := await self.step():
                     return result
-                continue
-            note_interruption(self._context)
+            if step.cancelled_caught:
+                self._history.note_interruption()
 
-    async def _round(self) -> RunResult | None:
-        self._read_mail()
-        tools = {tool.name: tool for tool in self._tools()}
+    async def step(self) -> RunResult | None:
+        for text in self._history.drain_inbox():
+            self._history.append(Message("user", text))
+            self._repetition.reset()
+        tools = self._tools()
         system = system_prompt(self._context, self._guidance, delegates="task" in tools or "team" in tools)
         if not self.has_rounds_left:
-            return await self._close(system)
-        reply = await self._requests.send(system, [tool.spec for tool in tools.values()])
-        self._rounds += 1
+            return RunResult("maxRounds", await self._last_report(system))
+        reply = await self.query(system, [tool.spec for tool in tools.values()])
         if not reply.calls:
             return RunResult("done", reply.text)
-        # Permissions may have changed while the model was thinking.
-        await self._calls.run(reply.calls, {tool.name: tool for tool in self._tools()})
+        await self.execute(reply.calls, self._history.append)
         return None
 
-    def _read_mail(self) -> None:
-        for text in take_mail(self._context):
-            self._member.say(Message("user", text))
-            self._calls.reset()
-
-    async def _close(self, system: str) -> RunResult:
-        self._member.say(Message("user", CLOSING))
+    async def query(self, system: str, tools: Sequence[ToolSpec] = (), *, is_last: bool = False) -> Message:
+        """The reply joins the history and the transcript. The last one is asked for once, and is no round."""
+        self._budget.check()
+        fixed, stream = estimate_tokens(system, (), tools), ReplyStream(self._agent)
+        if fixed + self._history.tokens() > self._window * _COMPACT_AT:
+            await self._compact(fixed)
         try:
-            report = (await self._requests.send(system, (), closing=True)).text
+            reply = await self._complete(system, tools, fixed, stream, retries=0 if is_last else _OVERFLOW_RETRIES)
+        except BaseException:
+            if stream.has_text:
+                stream.restarted("The reply was abandoned.")
+            raise
+        message = reply.message if tools else evolve(reply.message, calls=())
+        self._history.holds_at_least(reply.usage.input_tokens - fixed)
+        if message.text or message.calls:  # some providers refuse a thread that holds an empty turn
+            self._history.append(message)
+        if message.text or stream.has_text:
+            self._agent.emit("message", message.text, role="assistant")
+        rounds = 0 if is_last else 1
+        self._rounds += rounds
+        self._budget.spend(reply.usage, rounds)
+        return message
+
+    async def execute(self, calls: Sequence[ToolCall], keep: Callable[[Message], None]) -> None:
+        """One after the other."""
+        tools = self._tools()
+        self._agent.sync.memory.begin_round()
+        for call in calls:
+            text, is_error = await self._call(call, tools, is_last=call is calls[-1])
+            self._agent.emit("toolResult", text, call_id=call.id, tool=call.name, is_error=is_error)
+            keep(Message("tool", text + self._repetition.see(call, text), call_id=call.id, is_error=is_error))
+            self._repetition.check(call)
+
+    async def _complete(
+        self, system: str, tools: Sequence[ToolSpec], fixed: int, stream: ReplyStream, retries: int
+    ) -> Reply:
+        agent, may_retry = self._agent, retries > 0
+        while True:
+            agent.set_activity("Thinking")
+            await agent.sink.flush()
+            request = Request(system, tuple(self._history.messages), tools, agent.snapshot.effort, agent.id, may_retry)
+            try:
+                return await self._model.complete(request, stream)
+            except ContextOverflow as overflow:
+                # The provider counts better than we do, so its refusal says how much room there really is.
+                refused = fixed + self._history.tokens()
+                self._window = self._context.window = min(self._window, overflow.window or refused, refused)
+                if not retries or not await self._compact(fixed):
+                    raise
+                retries -= 1
+
+    async def _compact(self, fixed: int) -> bool:
+        return await self._history.compact(max(self._window * _COMPACT_TO - fixed, self._window / 8))
+
+    async def _call(self, call: ToolCall, tools: Mapping[str, Tool], *, is_last: bool) -> tuple[str, bool]:
+        context, agent, masking, tool = self._context, self._agent, self._context.masking, tools.get(call.name)
+        arguments = masking.mask_arguments(call.arguments)
+        activity = tool.describe(arguments) if tool and not call.fault else one_line(call.name)
+        agent.emit("toolCall", activity, call_id=call.id, tool=call.name, arguments=arguments)
+        agent.set_activity(activity)
+        context.call_id, is_error = call.id, True
+        try:
+            if call.fault or tool is None:
+                raise ToolError(call.fault or _not_offered(call.name, tools))
+            await self._proposals.before_call(agent, call.arguments)
+            text, is_error = await masking.run(tool, call.arguments), False
+        except (ToolError, RequestError, OSError) as error:
+            text = str(error)
+        except Exception as error:
+            log.exception("The tool %s of %s failed", call.name, agent.id)
+            text = f"The tool failed unexpectedly: {error!r:.300}"
+        except BaseException:  # it was stopped, and what it wrote so far is kept
+            with anyio.CancelScope(shield=True):
+                await self._proposals.record(agent)
+            raise
+        finally:
+            context.call_id = None
+        with anyio.CancelScope(shield=True):  # a call that has run keeps its result
+            text = cut_middle(await masking.result(readable(text)), context.result_limit) or "(no output)"
+            if news := await self._proposals.after_call(agent, text, masking.fresh_masker, is_last=is_last):
+                text += f"\n\n[{news}]"
+        return text, is_error
+
+    async def _last_report(self, system: str) -> str:
+        self._history.append(Message("user", _CLOSING))
+        try:
+            if report := (await self.query(system, is_last=True)).text:
+                return report
         except ModelError as error:
             self._context.notice(f"The closing request failed: {error}")
-            report = ""
-        return RunResult(
-            "maxRounds", report or f"Stopped at the limit of {self._rounds} round{'s' * (self._rounds != 1)}."
-        )
+        return f"Stopped at the limit of {self._rounds} {'round' if self._rounds == 1 else 'rounds'}."
 
 
-class TextLoop(ToolLoop):
-    """For a model that cannot call tools: it is shown the files, and its edits are read from its text."""
-
-    _corrections = 0
-
-    async def _round(self) -> RunResult | None:
-        context, member = self._context, self._member
-        system = replies.instructions(context.writes)
-        budget = (context.window or 0) * 3 // 2 - len(system)  # characters: half of the window
-        own = "" if context.role.built_in else context.role.instructions.strip()
-        for extra in filter(None, [own, self._guidance]):
-            if len(extra) <= budget // 4 or extra is own:
-                system, budget = f"{system}\n\n{extra}", budget - len(extra)
-        if inbox := member.work.inbox:
-            task = "\n\n".join([*member.work.notes, *inbox])
-            shown = await to_thread.run_sync(replies.present, member.draft, task, budget, member.setup.focus)
-            member.sync.judge_seen(shown := await context.masking.result(shown))
-            member.note(inbox=member.work.inbox[len(inbox) :], notes=(), seen=member.sync.seen_to_store())
-            member.say(Message("user", shown))
-            self._corrections = 0
-        reply = await self._requests.send(system, ())
-        self._rounds += 1
-        calls = await to_thread.run_sync(replies.calls_in, member.draft, reply.text) if context.writes else []
-        results = await self._calls.run(calls, {tool.name: tool for tool in self._tools()}, replies=False)
-        if not (faults := "\n".join(result.text for result in results if result.is_error)):
-            return RunResult("done", reply.text)
-        if not self.has_rounds_left:
-            return RunResult("maxRounds", reply.text)
-        if self._corrections == _TEXT_CORRECTIONS:
-            raise StopRun("error", f"The model's edits could not be applied: {faults}")
-        self._corrections += 1
-        member.say(Message("user", f"This did not work:\n{faults}\nSend again only what failed, corrected."))
-        return None
+def _not_offered(name: str, tools: Mapping[str, Tool]) -> str:
+    why = " You only read: describe the change instead." if name in WRITING_TOOLS and "write_file" not in tools else ""
+    return f"You have no tool {name!r:.100}.{why} Your tools: {', '.join(tools) or 'none'}."

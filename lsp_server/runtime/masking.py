@@ -11,10 +11,11 @@ from anyio import to_thread
 from lsp_server.drafts.draft import Change
 from lsp_server.drafts.masks import MaskedStream, Masker, masks_in
 from lsp_server.drafts.secret_files import own_files, text_of
-from lsp_server.drafts.view import UserView, relative, resolve
+from lsp_server.drafts.view import relative, resolve
 from lsp_server.protocol.text import readable
 from lsp_server.protocol.visible import one_line
 from lsp_server.runtime.secrets import masker_for
+from lsp_server.state.tree import Tree
 from lsp_server.tools.tool import Tool, ToolContext, ToolError, is_unguarded
 
 _FILE_TEXTS = {"write_file": ("content",), "edit_file": ("old_string", "new_string")}
@@ -26,17 +27,17 @@ class Masking:
     `mask` or `output`.
     """
 
-    def __init__(self, context: ToolContext, view: UserView, stream: Callable[[str], None]) -> None:
+    def __init__(self, context: ToolContext, tree: Tree, stream: Callable[[str], None]) -> None:
         self.masker = Masker()  # as last made
         self._context = context
-        self._view = view
+        self._tree = tree
         self._send = stream
         self._shown = ""  # the files that the user let the call in flight read
         self._stream: MaskedStream | None = None
 
     def fresh_masker(self) -> Masker:
         """Blocks."""
-        self.masker = masker_for(self._view, self._context.settings, self._context.environ)
+        self.masker = masker_for(self._tree.view, self._context.settings, self._tree.client.environ)
         return self.masker
 
     async def refresh(self) -> None:
@@ -55,7 +56,7 @@ class Masking:
         await self.refresh()
         self._shown = ""
         if is_unguarded(self._context.settings):
-            await self.reveal(await to_thread.run_sync(own_files, self._view.root))
+            await self.reveal(await to_thread.run_sync(own_files, self._tree.folder))
         if tool.name not in _ONLY_TALK and masks_in(json.dumps(arguments)):
             arguments = await to_thread.run_sync(self._restored, tool.name, arguments)
         try:

@@ -8,10 +8,6 @@ from lsp_server.runtime.context import Context
 from lsp_server.tools.instructions import project_instructions
 from lsp_server.tools.skills import find_skills, skills_prompt
 
-CLOSING = "You have used all your rounds, and have no tools now. Report what you did, and what is left to do."
-INTERRUPTED = "The user interrupted your last turn on purpose. A tool call that was under way may be partly done."
-UNANSWERED = "Interrupted before there was a result. It may be partly done: check before you repeat it."
-
 _ROLE_LIST_CHARACTERS = 8000
 _ROLE_LINE_CHARACTERS = 450
 _PERMISSIONS = {"explore": "reads", "worker": "writes, needs a scope", "inherit": "writes if given a scope"}
@@ -25,19 +21,19 @@ def guidance(context: Context) -> str:
 
 
 def system_prompt(context: Context, guidance: str, *, delegates: bool) -> str:
-    parts = [context.role.instructions.strip(), _situation(context)]
+    parts = [context.agent.role.instructions.strip(), _situation(context)]
     if delegates:
-        parts.append(_role_list(context.services.policy.catalogs[context.draft.root].roles.values()))
+        parts.append(_role_list(context.agent.tree.launch.settings.catalogs[context.draft.root].roles.values()))
     return "\n\n".join(filter(None, [*parts, guidance]))
 
 
 def _situation(context: Context) -> str:
-    member = context.member
-    where = f"The workspace is {member.tree.folder}. Use paths relative to it."
-    reader = "the agent that gave you the task" if member.parent else "the user"
+    agent = context.agent
+    where = f"The workspace is {agent.tree.folder}. Use paths relative to it."
+    reader = "the agent that gave you the task" if agent.parent else "the user"
     if not context.writes:
         return f"{where} You can read it, and change nothing. Your last message is your report to {reader}."
-    scopes = [", ".join(each.agent.scope or ()) for each in member.lineage()]
+    scopes = [", ".join(each.scope or ()) for each in agent.lineage()]
     bounds = "".join(f", within: {scope}" for scope in scopes[1:] if scope != "**")
     return (
         f"{where} You work in a private draft of it, while the user may keep typing. "

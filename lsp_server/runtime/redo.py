@@ -34,37 +34,41 @@ class RedoTracker:
         """As the parent's run ends."""
         for child in self._parent.children:
             if owed_by(child) and (self._is_given_up(child) or self._is_done_again(child)):
-                child.note(excused=True)
+                child.update_progress(excused=True)
 
     def _is_given_up(self, child: AgentState) -> bool:
         """Closing a failed writer does not do its part, unless the user has since been told that it is missing."""
-        if child in self._stopped and child.agent.stop_reason == "stopped":
-            return not any(entry.decision == "applied" for entry in child.work.hunk_set.entries)
-        return child.agent.state == "closed" and not (child.agent.scope and child in self._known_at_end)
+        if child in self._stopped and child.snapshot.stop_reason == "stopped":
+            return not any(entry.decision == "applied" for entry in child.progress.hunk_set.entries)
+        return child.snapshot.state == "closed" and not (child.scope and child in self._known_at_end)
 
     def _is_done_again(self, child: AgentState) -> bool:
         later = [each for each in self._parent.children if _began_after(each, child) and not owed_by(each)]
-        if not child.agent.scope:
-            return any(each.agent.role == child.agent.role or each.agent.prompt == child.agent.prompt for each in later)
+        if not child.scope:
+            return any(each.snapshot.role == child.snapshot.role or each.prompt == child.prompt for each in later)
         known = self._known_at_end.get(child, self._earlier)
         for hunk, path in self._hunks().items():
             author = self._authors.get(hunk)
             if hunk in known or (author and author not in later):
                 continue
-            if (author and author.agent.prompt == child.agent.prompt) or self._was_its_task(child, path):
+            if (author and author.prompt == child.prompt) or self._was_its_task(child, path):
                 return True
         return False
 
     def _was_its_task(self, child: AgentState, path: str) -> bool:
         """A scope that is as wide as the parent's says nothing of the task."""
-        agent = child.agent
-        is_narrow = "**" not in (agent.scope or ()) and agent.scope != self._parent.agent.scope
-        is_named = path.rpartition("/")[2] in agent.prompt or any(e.path == path for e in child.work.hunk_set.entries)
-        return child.draft.scope.allows(path) and (is_narrow or is_named or agent.state == "closed")
+        snapshot = child.snapshot
+        is_narrow = "**" not in (snapshot.scope or ()) and snapshot.scope != self._parent.scope
+        is_named = path.rpartition("/")[2] in snapshot.prompt or any(
+            e.path == path for e in child.progress.hunk_set.entries
+        )
+        return child.draft.scope.allows(path) and (is_narrow or is_named or snapshot.state == "closed")
 
     def _hunks(self) -> dict[str, str]:
-        return {entry.id: entry.path for entry in self._parent.work.hunk_set.open}
+        return {entry.id: entry.path for entry in self._parent.progress.hunk_set.open}
 
 
 def _began_after(other: AgentState, child: AgentState) -> bool:
-    return other is not child and (other.agent.resumed_at or other.agent.created_at) >= (child.agent.ended_at or "")
+    return other is not child and (other.snapshot.resumed_at or other.snapshot.created_at) >= (
+        child.snapshot.ended_at or ""
+    )

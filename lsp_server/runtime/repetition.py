@@ -32,8 +32,8 @@ class _Cycles:
 class Repetition:
     """Results that differ only in their timings get longer, since someone may be measuring."""
 
-    def __init__(self, member: AgentState) -> None:
-        self._member = member
+    def __init__(self, agent: AgentState) -> None:
+        self._agent = agent
         self.reset()
 
     def reset(self) -> None:
@@ -60,4 +60,4 @@ class Repetition:
     def _is_poll(self, call: ToolCall) -> bool:
         """Waiting is no circle, whatever it does between polls. The `team` tool sets their pace."""
         is_status = call.name == "team" and call.arguments.get("action") == "status"
-        return is_status and any(child.run for child in self._member.children)
+        return is_status and any(child.is_running for child in self._agent.children)

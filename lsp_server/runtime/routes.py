@@ -14,10 +14,9 @@ from lsp_server.models.providers import LOCAL, find_provider
 from lsp_server.models.routing import choose_model, unknown_provider
 from lsp_server.protocol.errors import BadParams, InvalidState, RequestError
 from lsp_server.roles.role import Role
-from lsp_server.runtime.services import Services
 from lsp_server.state.agent import AgentState
-from lsp_server.state.settings import kept
-from lsp_server.store.records import Route, TaskConfig
+from lsp_server.state.launch import Launch
+from lsp_server.store.records import RoleSnapshot, Route, TaskConfig
 
 
 @frozen
@@ -28,99 +27,99 @@ class Routing:
     notices: tuple[str, ...] = ()
 
 
-def route_of(member: AgentState) -> Route | None:
-    return member.work.route or member.setup.route
+def route_of(agent: AgentState) -> Route | None:
+    return agent.progress.route or agent.config.route
 
 
-async def for_default(services: Services, folder: Path) -> Routing:
+async def for_default(launch: Launch, folder: Path) -> Routing:
     """For a new agent of which nothing is asked. Raises RequestError."""
-    catalog = services.policy.catalogs[folder]
+    catalog = launch.settings.catalogs[folder]
     role = catalog.find("default") or next(iter(catalog.roles.values()))
-    return await for_task(services, folder, role, TaskConfig(kept(role)), None)
+    return await for_task(launch, folder, role, TaskConfig(RoleSnapshot.of(role)), None)
 
 
-async def for_task(
-    services: Services, folder: Path, role: Role, setup: TaskConfig, parent: AgentState | None
-) -> Routing:
+async def for_task(launch: Launch, folder: Path, role: Role, config: TaskConfig, parent: AgentState | None) -> Routing:
     """As the settings are now. Raises RequestError."""
-    settings = services.policy.settings_for(folder, role, parent)
-    if parent is None or services.policy.role_of(parent).external:
-        return await _choose(services, settings, role, setup, None)
-    above = await for_thread(services, parent)
+    settings = launch.settings.settings_for(folder, role, parent.settings if parent else None)
+    if parent is None or parent.role.external:
+        return await _choose(launch, settings, role, config, None)
+    above = await for_thread(parent)
     provider_id, providers = above.choice.provider, dict(settings.model_providers)
     if provider_id not in role.layer.get("model_providers", ()):
         providers.pop(provider_id, None)
         providers |= {key: value for key, value in above.settings.model_providers.items() if key == provider_id}
-    return await _choose(services, evolve(settings, model_providers=providers), role, setup, above)
+    return await _choose(launch, evolve(settings, model_providers=providers), role, config, above)
 
 
-async def for_thread(services: Services, member: AgentState) -> Routing:
+async def for_thread(agent: AgentState) -> Routing:
     """On the provider that it has. The settings may give it another model there. Raises RequestError."""
-    role, settings, route = services.policy.role_of(member), services.policy.settings_of(member), route_of(member)
-    if member.work.route:
-        return _restored(services, member, member.work.route, settings)
+    role, settings, route = agent.role, agent.settings, route_of(agent)
+    if agent.progress.route:
+        return _restored(agent, agent.progress.route, settings)
     try:
-        now = await for_task(services, member.tree.folder, role, member.setup, member.parent)
+        now = await for_task(agent.tree.launch, agent.tree.folder, role, agent.config, agent.parent)
     except RequestError:
         now = None
     if route is None:
-        return _unrecorded(services, member, now, settings)
+        return _unrecorded(agent, now, settings)
     if now and now.route.address == route.address and (settings.model or role.model or now.choice.name == route.name):
         return evolve(now, route=evolve(now.route, exclusive=route.exclusive or now.route.exclusive))
-    restored = _restored(services, member, route, settings)
+    restored = _restored(agent, route, settings)
     if now and now.route.address != route.address:
         notice = f"This thread stays with {route.provider}, though the settings now choose {_place(now.route)}."
         return evolve(restored, notices=(notice,))
     return restored
 
 
-async def check_thread(services: Services, member: AgentState) -> None:
+async def check_thread(agent: AgentState) -> None:
     """Raises RequestError if it cannot go on where it is."""
-    role, route = services.policy.role_of(member), route_of(member)
+    role, route = agent.role, route_of(agent)
     if not role.external:
-        await for_thread(services, member)
+        await for_thread(agent)
     elif route:
         why = f"its role {role.name} now stands for an external agent. Start a new agent"
         raise InvalidState("providerUnavailable", f"This thread is with {_place(route)}, but {why}.")
 
 
-async def check_external(services: Services, role: Role, parent: AgentState | None) -> None:
+async def check_external(role: Role, parent: AgentState | None) -> None:
     """An external agent has a provider of its own, to which no model may take code that was to stay off it."""
     if parent is None:
         return
-    above = await for_thread(services, parent)
-    is_bound = any(services.policy.role_of(each).model_provider for each in parent.lineage())
-    is_own = ModelCatalog(above.settings, services.environ).is_own(above.choice.provider)
+    above = await for_thread(parent)
+    is_bound = any(each.role.model_provider for each in parent.lineage())
+    is_own = ModelCatalog(above.settings, parent.tree.client.environ).is_own(above.choice.provider)
     if above.route.address == EMBEDDED or (is_bound and is_own):
         why = f"The role {role.name} is an external agent, and your work must stay with {above.choice.provider}."
         raise BadParams("unknownRole", f"{why} Use another role.")
 
 
-async def move(services: Services, member: AgentState, provider: str | None, model: str | None) -> None:
+async def move(agent: AgentState, provider: str | None, model: str | None) -> None:
     """With the descendants that share its provider. With neither name, to the model that a new agent would get."""
-    role, settings = services.policy.role_of(member), services.policy.settings_of(member)
+    role, settings = agent.role, agent.settings
     if role.external:
-        raise BadParams("invalidParams", f"{member.agent.name} is an external agent, which chooses its own provider.")
+        raise BadParams("invalidParams", f"{agent.name} is an external agent, which chooses its own provider.")
     if any(name is not None and not name.strip() for name in (provider, model)):
         raise BadParams("invalidParams", "The provider or the model is empty. Name one, or leave it out.")
     if model and not provider and not settings.models.get(model, ModelEntry()).provider:
-        here = await for_thread(services, member)
+        here = await for_thread(agent)
         provider, settings = here.choice.provider, here.settings
     if provider:
-        settings, model = _named(services, settings, provider, model), None
+        settings, model = _named(agent.tree.launch, settings, provider, model), None
     settings = evolve(settings, agents=evolve(settings.agents, default_subagent_model=None))
     plain = evolve(role, model=None, model_provider=None, difficulty=None, doubts=())
-    routing = await _choose(services, settings, plain, evolve(member.setup, model=model, difficulty=None), None)
+    routing = await _choose(
+        agent.tree.launch, settings, plain, evolve(agent.config, model=model, difficulty=None), None
+    )
     new = evolve(routing.route, exclusive=True)
-    for each in [member, *_sharing(services, member)]:
-        each.note(route=new)
-        each.update(model=new.model, effort=new.effort, provider=new.provider)
+    for each in [agent, *_sharing(agent)]:
+        each.update_progress(route=new)
+        each.set_model(new)
         each.emit("notice", f"The thread was moved to {new.model} on {_place(new)}.")
 
 
-def _named(services: Services, settings: Settings, provider: str, model: str | None) -> Settings:
+def _named(launch: Launch, settings: Settings, provider: str, model: str | None) -> Settings:
     """As if the user's highest layer named these."""
-    catalog = ModelCatalog(settings, services.environ)
+    catalog = ModelCatalog(settings, launch.client.environ)
     if not catalog.defines(provider):
         raise unknown_provider(settings, "The move names", provider)
     if model is None and (current := catalog.current()) and current.provider == provider:
@@ -131,28 +130,26 @@ def _named(services: Services, settings: Settings, provider: str, model: str | N
     return lay(evolve(settings, model=None), Layer(OVERRIDES_LABEL, values=values))
 
 
-def _sharing(services: Services, member: AgentState) -> list[AgentState]:
+def _sharing(agent: AgentState) -> list[AgentState]:
     def place(each: AgentState) -> str | None:
         route = route_of(each)
-        return route.address if route else each.agent.model
+        return route.address if route else each.snapshot.model
 
-    below = [each for each in member.subtree() if each is not member and place(each) == place(member)]
-    return [each for each in below if not ((role := services.policy.role_of(each)).external or role.model_provider)]
+    below = [each for each in agent.subtree() if each is not agent and place(each) == place(agent)]
+    return [each for each in below if not ((role := each.role).external or role.model_provider)]
 
 
-async def _choose(
-    services: Services, settings: Settings, role: Role, setup: TaskConfig, above: Routing | None
-) -> Routing:
-    environ, parent = services.environ, above.choice if above else None
-    settings = await services.models.discover(settings, role, setup.model, parent)
+async def _choose(launch: Launch, settings: Settings, role: Role, config: TaskConfig, above: Routing | None) -> Routing:
+    environ, parent = launch.client.environ, above.choice if above else None
+    settings = await launch.client.models.discover(settings, role, config.model, parent)
     confined = bool(above and above.route.exclusive)
     choice, notices = choose_model(
         settings,
         environ,
         role=role,
-        model=setup.model,
-        effort=setup.effort,
-        difficulty=setup.difficulty,
+        model=config.model,
+        effort=config.effort,
+        difficulty=config.difficulty,
         parent=parent,
         confined=confined,
     )
@@ -163,7 +160,7 @@ async def _choose(
     usual = parent or catalog.current()
     # A role or a request that leads to the user's own server is meant to keep the whole task there.
     is_drawn_in = (
-        catalog.is_own(choice.provider) and (role.model or setup.model) and usual and usual.provider != choice.provider
+        catalog.is_own(choice.provider) and (role.model or config.model) and usual and usual.provider != choice.provider
     )
     exclusive = confined or not others or bool(role.model_provider or is_drawn_in or catalog.embedded_only)
     route = Route(
@@ -172,30 +169,40 @@ async def _choose(
     return Routing(choice, settings, route, tuple(notices))
 
 
-def _restored(services: Services, member: AgentState, route: Route, settings: Settings) -> Routing:
-    if ModelCatalog(settings, services.environ).embedded_only and route.address != EMBEDDED:
-        raise _stuck(member, f"This thread is with {_place(route)}, but the settings allow only the embedded model.")
-    found = find_again(route.provider, Address(route.host, route.address, route.keyless), settings, services.environ)
+def _restored(agent: AgentState, route: Route, settings: Settings) -> Routing:
+    if ModelCatalog(settings, agent.tree.client.environ).embedded_only and route.address != EMBEDDED:
+        raise _stuck(agent, f"This thread is with {_place(route)}, but the settings allow only the embedded model.")
+    found = find_again(
+        route.provider, Address(route.host, route.address, route.keyless), settings, agent.tree.client.environ
+    )
     if found is None:
-        how = "has another address" if find_provider(route.provider, settings, services.environ) else "is not defined"
-        raise _stuck(member, f"This thread is with {_place(route)}, which {how} in the settings here.")
+        how = (
+            "has another address"
+            if find_provider(route.provider, settings, agent.tree.client.environ)
+            else "is not defined"
+        )
+        raise _stuck(agent, f"This thread is with {_place(route)}, which {how} in the settings here.")
     provider_id, settings = found
     choice = ModelChoice(route.model, provider_id, route.name, route.effort)
     return Routing(choice, settings, evolve(route, exclusive=True))
 
 
-def _unrecorded(services: Services, member: AgentState, now: Routing | None, settings: Settings) -> Routing:
+def _unrecorded(agent: AgentState, now: Routing | None, settings: Settings) -> Routing:
     """Version 0.1 stored only the model's id, which several providers may share."""
-    model = member.agent.model
-    if now and now.choice.id == model and ModelCatalog(now.settings, services.environ).is_own(now.choice.provider):
+    model = agent.snapshot.model
+    if (
+        now
+        and now.choice.id == model
+        and ModelCatalog(now.settings, agent.tree.client.environ).is_own(now.choice.provider)
+    ):
         return now
     if model == LOCAL:
-        return _restored(services, member, Route(LOCAL, LOCAL, None, LOCAL, "this machine", EMBEDDED), settings)
-    raise _stuck(member, f"This thread ran on {model!r} under an earlier version, which did not store the provider.")
+        return _restored(agent, Route(LOCAL, LOCAL, None, LOCAL, "this machine", EMBEDDED), settings)
+    raise _stuck(agent, f"This thread ran on {model!r} under an earlier version, which did not store the provider.")
 
 
-def _stuck(member: AgentState, why: str) -> InvalidState:
-    advice = f"To move it: `subagent-lsp steer {member.id} --provider PROVIDER MESSAGE`."
+def _stuck(agent: AgentState, why: str) -> InvalidState:
+    advice = f"To move it: `subagent-lsp steer {agent.id} --provider PROVIDER MESSAGE`."
     return InvalidState("providerUnavailable", f"{why} Nothing was sent. {advice}")
 
 

@@ -1,148 +1,162 @@
 """One stretch of an agent's life, from becoming active to ending."""
 
-import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import anyio
 from anyio import to_thread
 from attrs import evolve
 
-from lsp_server.core.check_watcher import mark_if_stale
-from lsp_server.models.messages import ModelError
+from lsp_server.checks.staleness import mark_if_stale
+from lsp_server.concurrency import innermost
+from lsp_server.models.messages import Message, ModelError
+from lsp_server.proposals.decisions import Decisions
+from lsp_server.proposals.service import Proposals
 from lsp_server.protocol.errors import RequestError
 from lsp_server.runtime.approvals import SharedQuestion
-from lsp_server.runtime.calls import answer_open_calls
-from lsp_server.runtime.completion import incomplete, shortfall
+from lsp_server.runtime.budget import TokenBudget
+from lsp_server.runtime.completion import incomplete
 from lsp_server.runtime.context import Context
-from lsp_server.runtime.external import ExternalFailure
-from lsp_server.runtime.loop import note_interruption
-from lsp_server.runtime.loop_factory import conversation
-from lsp_server.runtime.permit import Permit
+from lsp_server.runtime.external.outcome import ExternalFailure
+from lsp_server.runtime.history import History
+from lsp_server.runtime.loop_factory import open_loop
 from lsp_server.runtime.redo import RedoTracker
+from lsp_server.runtime.scheduler import Permit
 from lsp_server.runtime.services import Services
 from lsp_server.runtime.verify import Verifier
 from lsp_server.state.agent import AgentState
-from lsp_server.state.run_result import RunResult, StopRun
-from lsp_server.tools.pipes import innermost
+from lsp_server.state.run_result import STOPPED, RunResult, StopRun
 from lsp_server.tools.tool import Tool, ToolError
 
 log = logging.getLogger(__name__)
 
-STOPPED = RunResult("stopped")
+
+class Runs(dict[AgentState, "Run"]):
+    """Those that are under way in this process."""
+
+    def of(self, agents: Iterable[AgentState]) -> list["Run"]:
+        return [self[agent] for agent in agents if agent in self]
+
+    async def stop(self, agents: Sequence[AgentState], result: RunResult = STOPPED) -> None:
+        """Returns when they and their descendants have ended."""
+        while runs := self.of(each for agent in agents for each in agent.subtree()):
+            for run in runs:
+                run.stop(result)
+            for run in runs:
+                await run.ended.wait()
 
 
 class Run:
-    def __init__(self, member: AgentState, services: Services, dispatch: SharedQuestion | None) -> None:
-        self.closing = False  # it reads no more messages
-        self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._member = member
-        self._services = services
-        self._seat = Permit(member, services.slots, needs_slot=member.agent.role.casefold() != "lead")
-        self.context = Context(member, services, self._seat)
-        self.cover = RedoTracker(member)
-        self._verifier = Verifier(self.context)
-        self._dispatch = dispatch
-        self._trust = services.approvals.trust(member)
+    """It is among the `runs` from its creation until it has ended."""
+
+    def __init__(
+        self,
+        agent: AgentState,
+        earlier: Sequence[Message],
+        services: Services,
+        runs: Runs,
+        dispatch: SharedQuestion | None,
+    ) -> None:
+        self.agent = agent
+        self.approved, self.ended = anyio.Event(), anyio.Event()
+        self.permit = Permit(agent, services.scheduler)
+        self.context = Context(agent, self.permit, services.approvals)
+        self.redo = RedoTracker(agent)
+        self._services, self._runs = services, runs
+        self._history = History(self.context, earlier)
+        self._proposals = Proposals(agent.tree.client)
+        self._verifier = Verifier(self.context, services.sandbox)
+        self._dispatch, self._trust = dispatch, services.approvals.trust(agent)
         self._scope = anyio.CancelScope()
         self._stopped: RunResult | None = None
-
-    def begin(self) -> None:
-        member = self._member
-        member.run = self
-        member.tree.holds += 1
-        member.note(excused=False)
-        # Told with the new state.
-        member.agent = evolve(member.agent, result=None, error=None, stop_reason=None, incomplete=None)
+        runs[agent] = self
+        agent.begin()
         if self._dispatch or self._trust:
-            member.enter("awaitingApproval")
+            agent.enter("awaitingApproval")
         else:
-            self._seat.request()
+            self.permit.request()
 
-    def stop(self, ending: RunResult = STOPPED) -> None:
-        if not self.closing:
-            self.closing, self._stopped = True, ending
+    def stop(self, result: RunResult = STOPPED) -> None:
+        if self.agent.phase == "working":
+            self.agent.wind_up()
+            self._stopped = result
             self._scope.cancel()
 
-    async def live(self, delegation: Sequence[Tool]) -> None:
-        ending = None
+    async def run(self, delegation: Sequence[Tool]) -> None:
+        result = STOPPED
         try:
             with self._scope:
-                ending = await self._work(delegation)
+                result = await self._work(delegation)
         except Exception as error:
-            ending = self._failure(error)
-        self.closing = True
-        ending = self._stopped or ending or STOPPED
+            result = self._failure(error)
+        self.agent.wind_up()
+        result = self._stopped or result
         try:
-            await self._wind_up(ending)
+            await self._wind_up(result)
         except Exception as error:
-            ending = self._failure(error) if ending.error is None else ending
+            result = self._failure(error) if result.error is None else result
         finally:
-            self._end(ending)
+            self._end(result)
 
     async def _work(self, delegation: Sequence[Tool]) -> RunResult:
-        member = self._member
+        agent, context = self.agent, self.context
         if self._trust:
             await self._trust.answer()
         if self._dispatch and (answer := await self._dispatch.answer()).decision == "deny":
             raise StopRun("denied", answer.reason or "The user denied it.")
-        member.note(approved=True)
-        await self._seat.take()
-        if member.agent.scope and not self.context.writes:
-            self.context.notice("The sandbox is read-only, so this agent can change nothing.")
-        await self.context.masking.refresh()
-        async with conversation(self.context, delegation) as talk:
+        if agent.tree.client.scope_approval != "waived":
+            agent.update_progress(approved=True)
+        self.approved.set()
+        await self.permit.take()
+        if agent.scope and not context.writes:
+            context.notice("The sandbox is read-only, so this agent can change nothing.")
+        await context.masking.refresh()
+        async with open_loop(
+            self._services, context, self._history, TokenBudget(agent, self._stop_others), delegation
+        ) as loop:
             while True:
-                ending = await talk.until_answer()
-                with self.context.step() as checking:
-                    await self._verifier.check(may_retry=ending.reason == "done" and talk.has_rounds_left)
-                if not (member.work.inbox or checking.cancelled_caught):
-                    self.closing = True
-                    return ending
+                result = await loop.run()
+                with context.interruptible() as checking:
+                    await self._verifier.check(may_retry=result.reason == "done" and loop.has_rounds_left)
+                if not (agent.progress.inbox or checking.cancelled_caught):
+                    agent.wind_up()
+                    return result
 
-    async def _wind_up(self, ending: RunResult) -> None:
-        member, proposals = self._member, self._services.proposals
-        await stop_all(member.children, ending if ending.reason in ("budget", "restart") else STOPPED)
-        answer_open_calls(member)
-        if ending.reason == "stopped" and member.messages:
-            note_interruption(self.context)
-        await proposals.record(member)
-        for each in (*member.children, member):
+    def _stop_others(self, result: RunResult) -> None:
+        for run in self._runs.of(self.agent.root.subtree()):
+            if run is not self:
+                run.stop(result)
+
+    async def _wind_up(self, result: RunResult) -> None:
+        agent, proposals = self.agent, self._proposals
+        await self._runs.stop(agent.children, result if result.reason in ("budget", "restart") else STOPPED)
+        self._history.answer_open_calls()
+        if result.reason == "stopped" and self._history.messages:
+            self._history.note_interruption()
+        await proposals.record(agent)
+        for each in (*agent.children, agent):
             await proposals.refresh(each)
-        await mark_if_stale(*member.children, member)
-        self.cover.settle()
-        if self._verifier.may_land and ending.state == "completed" and (why_not := await self._land(ending)):
-            member.emit("notice", f"Not applied: {why_not}", is_error=True)
-        if not member.has_open_proposal:
-            await to_thread.run_sync(self._services.sandbox.discard, member.id)
+        await mark_if_stale(proposals, *agent.children, agent)
+        self.redo.settle()
+        if self._verifier.may_land and result.status == "completed":
+            ended = evolve(agent.snapshot, incomplete=self._incomplete(result))
+            if why_not := await Decisions(agent.tree.client).apply_unseen(agent, ended):
+                agent.emit("notice", f"Not applied: {why_not}", is_error=True)
+        if not agent.snapshot.has_open_proposal:
+            await to_thread.run_sync(self._services.sandbox.discard, agent.id)
 
-    async def _land(self, ending: RunResult) -> str | None:
-        """Gives the reason if a pending proposal stays."""
-        member, proposals = self._member, self._services.proposals
-        if not member.agent.proposal or member.agent.proposal.state != "pending":
-            return None
-        ended = evolve(member.agent, incomplete=self._incomplete(ending))
-        if why_not := shortfall(ended) or await proposals.other_branch(member):
-            return why_not
-        await self._services.decisions.apply(member, None)
-        await proposals.refresh(member)
-        return member.work.landing_error
+    def _incomplete(self, result: RunResult) -> str | None:
+        return incomplete(self.agent, result.reason, self._verifier.gap)
 
-    def _incomplete(self, ending: RunResult) -> str | None:
-        return incomplete(self._member, ending.reason, self._verifier.gap)
-
-    def _end(self, ending: RunResult) -> None:
-        member = self._member
-        result = ending.result or member.said
-        member.run, member.messages, member.said = None, [], None
-        error = ending.error and self.context.masking.masker.mask(ending.error)  # it may quote a program
-        outcome = {"result": result, "error": error, "incomplete": self._incomplete(ending)}
-        member.enter(ending.state, stop_reason=ending.reason, activity=None, **outcome)
-        if member.parent and member.parent.run:
-            member.parent.run.cover.child_ended(member)
-        self._seat.leave()
-        self._services.registry.let_go(member.tree)
-        self.ended.set_result(None)
+    def _end(self, result: RunResult) -> None:
+        agent = self.agent
+        error = result.error and self.context.masking.masker.mask(result.error)  # it may quote a program
+        del self._runs[agent]
+        agent.end(RunResult(result.reason, result.report or self._history.last_reply, error), self._incomplete(result))
+        if agent.parent and agent.parent in self._runs:
+            self._runs[agent.parent].redo.child_ended(agent)
+        self.permit.leave()
+        self.ended.set()
 
     def _failure(self, error: BaseException) -> RunResult:
         error = innermost(error)
@@ -150,13 +164,5 @@ class Run:
             return error.result
         if isinstance(error, (ModelError, ExternalFailure, RequestError, ToolError, OSError)):
             return RunResult("error", error=str(error))
-        log.error("The agent %s failed", self._member.id, exc_info=error)
+        log.error("The agent %s failed", self.agent.id, exc_info=error)
         return RunResult("error", error=f"An internal error, which the server's log shows in full: {error!r:.300}")
-
-
-async def stop_all(members: Sequence[AgentState], ending: RunResult = STOPPED) -> None:
-    """Returns when they and their descendants have ended."""
-    while runs := [each.run for member in members for each in member.subtree() if each.run]:
-        for run in runs:
-            run.stop(ending)
-        await asyncio.wait([run.ended for run in runs])

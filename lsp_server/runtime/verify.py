@@ -9,18 +9,19 @@ from attrs import evolve, frozen
 
 from lsp_server.checks.failures import could_not_start, same_failure
 from lsp_server.checks.snapshots import FileScan
+from lsp_server.checks.staleness import what_would_land
 from lsp_server.checks.suite import Parts, parted
-from lsp_server.core.check_watcher import what_would_land
 from lsp_server.drafts.draft import Change, Draft
 from lsp_server.drafts.hunk_set import by_path
+from lsp_server.proposals.service import Proposals
 from lsp_server.protocol import limits
 from lsp_server.protocol.types import Verdict, Verification
 from lsp_server.protocol.verdicts import in_full
 from lsp_server.protocol.visible import cut_middle, one_line
 from lsp_server.runtime.context import Context
-from lsp_server.sandbox.service import CommandResult, SandboxError
+from lsp_server.sandbox.service import CommandResult, Sandbox, SandboxError
 from lsp_server.store.records import Snapshot
-from lsp_server.tools.bash import authorize
+from lsp_server.tools.bash import authorize, names_the_original
 from lsp_server.tools.tool import ToolError
 
 _FEEDBACKS = 2
@@ -45,37 +46,38 @@ class _Subject:
 
 
 class Verifier:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, sandbox: Sandbox) -> None:
         self._unchanged: Verification | None = None  # the check of an agent with nothing to propose
         self._is_overtaken = False  # the files changed under every try, so the pass is not of what would land
         self._context = context
-        self._member = context.member
+        self._agent = context.agent
+        self._sandbox = sandbox
         self._feedbacks = 0
         self._baseline: tuple[Snapshot, CommandResult] | None = None
 
     @property
     def command(self) -> str | None:
-        asked = self._member.setup.verify
+        asked = self._agent.config.verify
         return (self._context.settings.verify if asked is None else asked) or None
 
     @property
     def may_land(self) -> bool:
         """By itself. A child's work goes to its parent."""
-        return self._context.settings.auto_apply and not self._member.parent
+        return self._context.settings.auto_apply and not self._agent.parent
 
     async def check(self, *, may_retry: bool) -> None:
         """What the agent could mend goes to its inbox, for as long as it may try again."""
-        member, command = self._member, self.command
+        agent, command = self._agent, self.command
         was_idle, self._unchanged, self._is_overtaken = self._unchanged is not None, None, False
-        if not command or not (member.work.hunk_set.open or self._context.writes):
+        if not command or not (agent.progress.hunk_set.open or self._context.writes):
             return
-        member.update(activity=f"Verifying: {one_line(command, 60)}")
+        agent.set_activity(f"Verifying: {one_line(command, 60)}")
         check = await self._until_it_holds(command)
-        member.emit("notice", self._described(check), is_error=check.verdict != "passed")
+        agent.emit("notice", self._described(check), is_error=check.verdict != "passed")
         has_answered = was_idle and self._unchanged is not None
         if check.verdict in _ADVICE and may_retry and self._feedbacks < _FEEDBACKS and not has_answered:
             self._feedbacks += 1
-            member.post(self._feedback(check), is_error=True)
+            agent.enqueue(self._feedback(check), is_error=True)
 
     @property
     def gap(self) -> str | None:
@@ -89,8 +91,8 @@ class Verifier:
     @property
     def _lacks_projects_check(self) -> bool:
         """A child's work is checked with its parent's."""
-        member = self._member
-        is_due = member.setup.verify is None and not member.parent and member.has_open_proposal
+        agent = self._agent
+        is_due = agent.config.verify is None and not agent.parent and agent.snapshot.has_open_proposal
         return is_due and self._context.settings.is_verify_withheld
 
     async def _until_it_holds(self, command: str) -> Verification:
@@ -111,16 +113,16 @@ class Verifier:
 
     def _changed_since(self, subject: _Subject) -> tuple[bool, set[str]]:
         """Blocks."""
-        member = self._member
-        now, changes = FileScan(member.tree.view, member.draft.parent), self._changes()
+        agent = self._agent
+        now, changes = FileScan(agent.tree.view, agent.draft.parent), self._changes()
         others = now.others_changed_since(subject.scan, subject.snapshot)
         return now.contents_differ(subject.snapshot, changes), others
 
     async def _check(self, command: str) -> tuple[Verification, _Subject]:
-        member = self._member
+        agent = self._agent
         refusal = await self._refusal(command)  # first, since a question may stay open for long
         subject = await to_thread.run_sync(self._subject, command)
-        _, _, now = await self._context.services.proposals.assess(member)
+        _, _, now = await Proposals(agent.tree.client).assess(agent)
         if now and now.state == "conflicted":
             refusal = "Some of the changes conflict with newer text, so it is not settled what would land."
         check = Verification(command, "notRun", None, refusal or "", False, False, subject.parts.changed_tests)
@@ -128,36 +130,36 @@ class Verifier:
             check = check if refusal else await self._judged(check, subject)
         except SandboxError as error:
             check = evolve(check, output=await self._context.masking.mask(str(error)))
-        if now and now.state in ("pending", "conflicted") and (proposal := member.agent.proposal):
-            member.note(checked=subject.snapshot)
-            member.update(proposal=evolve(proposal, verification=check))
+        if now and now.state in ("pending", "conflicted") and (proposal := agent.snapshot.proposal):
+            agent.update_progress(checked=subject.snapshot)
+            agent.set_proposal(evolve(proposal, verification=check))
         else:
             self._unchanged = check
         return check, subject
 
     async def _refusal(self, command: str) -> str | None:
-        context, root = self._context, self._member.draft.root
+        context, agent = self._context, self._agent
         try:
-            backend = await context.services.sandbox.backend(context.settings, root)
-            if not backend.mounts and re.search(rf"{re.escape(str(root))}(?![\w.-])", command):
+            backend = await self._sandbox.backend(context.settings, agent.draft.root)
+            if names_the_original(backend, agent.draft.root, command):
                 return (
                     "Commands run in a copy of the workspace here, and this one names the original. Use relative paths."
                 )
-            await authorize(context, context.services.sandbox, command)
+            await authorize(context, backend, command)
         except (ToolError, SandboxError) as error:
             return str(error)
         return None
 
     def _subject(self, command: str) -> _Subject:
         """Blocks."""
-        member, changes = self._member, self._changes()
-        scan = FileScan(member.tree.view, member.draft.parent)
-        snapshot = scan.snapshot(changes, by_path(member.work.hunk_set.entries))
+        agent, changes = self._agent, self._changes()
+        scan = FileScan(agent.tree.view, agent.draft.parent)
+        snapshot = scan.snapshot(changes, by_path(agent.progress.hunk_set.entries))
         return _Subject(changes, parted(changes, command), scan, snapshot)
 
     def _changes(self) -> dict[str, Change]:
         """Blocks."""
-        return what_would_land(self._member.work.hunk_set, self._member.draft.parent)
+        return what_would_land(self._agent.progress.hunk_set, self._agent.draft.parent)
 
     async def _judged(self, check: Verification, subject: _Subject) -> Verification:
         result = await self._run(check.command, subject.changes)
@@ -182,7 +184,7 @@ class Verifier:
 
     async def _without_changes(self, command: str) -> CommandResult:
         """Run again only once the user's files have changed."""
-        scan = FileScan(self._member.tree.view, self._member.draft.parent)
+        scan = FileScan(self._agent.tree.view, self._agent.draft.parent)
         if self._baseline:
             then, result = self._baseline
             if not await to_thread.run_sync(lambda: scan.contents_differ(then, {}) or scan.others_differ(then)):
@@ -191,11 +193,11 @@ class Verifier:
         return self._baseline[1]
 
     async def _run(self, command: str, changes: Mapping[str, Change]) -> CommandResult:
-        member, sandbox = self._member, self._context.services.sandbox
-        scratch, key = Draft(member.draft.parent, member.draft.scope), f"{member.id}-verify"
+        agent, sandbox = self._agent, self._sandbox
+        scratch, key = Draft(agent.draft.parent, agent.draft.scope), f"{agent.id}-verify"
         scratch.changes = changes
         try:
-            result = await sandbox.shell(scratch, key).run(
+            result = await sandbox.shell(scratch, key, self._context.environ).run(
                 command, self._context.settings, timeout=limits.COMMAND_SECONDS, writable=True, keep_writes=False
             )
         finally:
@@ -211,7 +213,7 @@ class Verifier:
     def _feedback(self, check: Verification) -> str:
         output = check.output if check.exit_code else ""
         parts = [self._described(check), cut_middle(output, self._context.result_limit // 2)]
-        if withheld := sorted(self._member.work.hunk_set.withheld):
+        if withheld := sorted(self._agent.progress.hunk_set.withheld):
             parts.append(f"It ran without your changes outside the scope: {one_line(', '.join(withheld), 500)}.")
         return "\n\n".join(filter(None, [*parts, _ADVICE[check.verdict]]))
 

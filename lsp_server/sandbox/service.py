@@ -8,32 +8,29 @@ from lsp_server.drafts.draft import Draft
 from lsp_server.sandbox.backends import Backend, Backends
 from lsp_server.sandbox.draft_sandbox import DraftSandbox
 from lsp_server.sandbox.folders import Folders
-from lsp_server.sandbox.policy import SandboxPolicies
 from lsp_server.sandbox.process import SandboxError
 from lsp_server.sandbox.shell import CommandResult, Shell
 
-__all__ = ["Backend", "CommandResult", "HostedProcess", "Sandbox", "SandboxError", "Shell"]
+__all__ = ["Backend", "CommandResult", "Sandbox", "SandboxError", "Shell"]
 
 
 class Sandbox:
     def __init__(self, environ: Mapping[str, str]) -> None:
-        self._environ = environ
         self._folders = Folders(environ)
         self._backends = Backends(environ, self._folders)
-        self._policies = SandboxPolicies(environ)
         self._sandboxes: dict[str, DraftSandbox] = {}
 
     async def backend(self, settings: Settings, root: Path | None = None) -> Backend:
         """Probes at first use. A workspace may rule out an overlay that the machine has."""
         return await self._backends.choose(settings.sandbox_backend, root)
 
-    def shell(self, draft: Draft, key: str) -> Shell:
+    def shell(self, draft: Draft, key: str, environ: Mapping[str, str]) -> Shell:
         """Touches no disk. The draft shows the artifacts kept under `key`, an earlier process's too."""
         if key not in self._sandboxes:
             self._sandboxes[key] = DraftSandbox(self._folders.of(key, draft.root), self._folders, draft)
         sandbox = self._sandboxes[key]
         draft.artifacts, sandbox.artifacts.draft = sandbox.artifacts, draft
-        return Shell(draft, sandbox, self._backends, self._policies, self._environ)
+        return Shell(draft, sandbox, self._backends, environ)
 
     def discard(self, key: str) -> None:
         """Blocks."""

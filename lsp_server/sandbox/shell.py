@@ -62,18 +62,11 @@ def check_command(command: str) -> None:
 class Shell:
     """One command at a time; others wait. A failure of the sandbox itself is a SandboxError."""
 
-    def __init__(
-        self,
-        draft: Draft,
-        sandbox: DraftSandbox,
-        backends: Backends,
-        policies: SandboxPolicies,
-        environ: Mapping[str, str],
-    ) -> None:
+    def __init__(self, draft: Draft, sandbox: DraftSandbox, backends: Backends, environ: Mapping[str, str]) -> None:
         self._draft = draft
         self._sandbox = sandbox
         self._backends = backends
-        self._policies = policies
+        self._policies = SandboxPolicies(environ)
         self._environ = environ
 
     async def backend(self, settings: Settings) -> Backend:

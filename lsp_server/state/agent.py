@@ -1,86 +1,139 @@
-"""An agent in memory, and the tree that it belongs to. Every change made here is noted in the journal."""
+"""The one owner of an agent's state. Every change is a method here, and goes to the store."""
 
-import asyncio
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal, Protocol, TypedDict, Unpack
 
 from attrs import evolve
 
+from lsp_server.config.settings import Settings
 from lsp_server.drafts.draft import Draft
+from lsp_server.drafts.files import File
+from lsp_server.drafts.hunk_set import HunkSet
 from lsp_server.drafts.memory import StartingPoint
 from lsp_server.drafts.scope import Scope
 from lsp_server.drafts.sync import DraftSync
-from lsp_server.drafts.view import UserView
 from lsp_server.models.messages import Message
-from lsp_server.protocol.types import Agent, AgentStatus, Event, EventKind, Usage
-from lsp_server.store.records import Progress, TaskConfig
+from lsp_server.protocol.types import Agent, AgentStatus, Decision, Event, EventKind, ProposalSummary, Usage
+from lsp_server.roles.role import Role
+from lsp_server.state.run_result import RunResult
+from lsp_server.state.tree import Tree
+from lsp_server.store.records import Progress, Route, Snapshot, TaskConfig
 
-if TYPE_CHECKING:
-    from lsp_server.runtime.run import Run
-    from lsp_server.state.store_writer import StoreWriter
+log = logging.getLogger(__name__)
 
-_DELTA_SECONDS = 0.05
+ActiveStatus = Literal["awaitingApproval", "queued", "running"]
+Phase = Literal["idle", "working", "ending"]  # of its run in this process. An ending run reads no more messages
+
+
+class ProgressChanges(TypedDict, total=False):
+    approved: bool
+    hunk_set: HunkSet
+    seen: dict[str, File | None]
+    inbox: tuple[str, ...]
+    notes: tuple[str, ...]
+    landing_error: str | None
+    branch: str | None
+    route: Route | None
+    checked: Snapshot | None
+    excused: bool
+
+
+class EventFields(TypedDict, total=False):
+    role: Literal["user", "assistant"]
+    call_id: str | None
+    tool: str
+    arguments: dict[str, Any]
+    is_error: bool | None
+    state: AgentStatus
+    approval_id: str
+    decision: Decision
+    drops_deltas: bool
+
+
+class ChangeSink(Protocol):
+    def agent_changed(self, agent: "AgentState") -> None: ...
+
+    def progress_changed(self, agent: "AgentState") -> None: ...
+
+    def messages_changed(self, agent: "AgentState", messages: Sequence[Message], first: int) -> None: ...
+
+    def event_added(self, agent: "AgentState", event: Event) -> None: ...
+
+    def delta_begun(self, agent: "AgentState") -> None:
+        """It calls `end_delta` soon."""
+
+    async def flush(self) -> None:
+        """Returns once all changes so far are on disk. Raises StoreError."""
 
 
 def timestamp(moment: datetime | None = None) -> str:
     return (moment or datetime.now(UTC)).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-class Tree:
-    """An agent that the user started, and its descendants. One process at a time may change it."""
-
-    def __init__(self, tree_id: str, view: UserView, journal: "StoreWriter") -> None:
-        self.id = tree_id
-        self.view = view
-        self.journal = journal
-        self.members: dict[str, AgentState] = {}
-        self.owned = False
-        self.clock = 0  # the store's, when this copy was last in step with it
-        self.holds = 0  # requests and runs that need it to stay ours
-        self.deciding = asyncio.Lock()  # one decision or activation at a time
-
-    @property
-    def folder(self) -> Path:
-        return self.view.root
-
-    @property
-    def root(self) -> "AgentState":
-        return self.members[self.id]
-
-
 class AgentState:
-    def __init__(self, tree: Tree, agent: Agent, setup: TaskConfig, work: Progress, last_seq: int = 0) -> None:
-        self.tree = tree
-        self.agent = agent
-        self.setup = setup
-        self.work = work
-        self.last_seq = last_seq
-        self.parent: AgentState | None = tree.members[agent.parent_id] if agent.parent_id else None
-        self.depth: int = self.parent.depth + 1 if self.parent else 0
+    """An agent in memory. Clients get its `snapshot`, and the store makes records of that and of its `progress`."""
+
+    def __init__(
+        self,
+        tree: Tree,
+        parent: "AgentState | None",
+        snapshot: Agent,
+        config: TaskConfig,
+        progress: Progress,
+        sink: ChangeSink,
+        last_seq: int = 0,
+    ) -> None:
+        self.tree, self.parent, self.config, self.sink = tree, parent, config, sink
+        self.id, self.name, self.prompt, self.scope = snapshot.id, snapshot.name, snapshot.prompt, snapshot.scope
+        self.root: AgentState = parent.root if parent else self
+        self.depth: int = parent.depth + 1 if parent else 0
         self.children: list[AgentState] = []
-        scope = Scope(agent.scope or (), self.parent.draft.scope if self.parent else None)
-        self.draft: Draft = Draft(self.parent.draft if self.parent else tree.view, scope)
+        scope = Scope(self.scope or (), parent.draft.scope if parent else None)
+        self.draft: Draft = Draft(parent.draft if parent else tree.view, scope)
         self.sync = DraftSync(
-            self.draft, StartingPoint(int(datetime.fromisoformat(agent.created_at).timestamp() * 1e9))
+            self.draft, StartingPoint(int(datetime.fromisoformat(snapshot.created_at).timestamp() * 1e9))
         )
-        self.messages: list[Message] = []  # only while it is active
-        self.said: str | None = None  # the model's latest text in this run
-        self.run: Run | None = None
-        self._has_entered = last_seq > 0
+        self._snapshot, self._progress, self._last_seq = snapshot, progress, last_seq
+        self._phase: Phase = "idle"
+        self._has_status = last_seq > 0  # in its transcript
         self._delta: tuple[str | None, list[str]] | None = None
-        tree.members[agent.id] = self
-        if self.parent:
-            self.parent.children.append(self)
+        if parent:
+            parent.children.append(self)
 
     @property
-    def id(self) -> str:
-        return self.agent.id
+    def snapshot(self) -> Agent:
+        return self._snapshot
 
     @property
-    def has_open_proposal(self) -> bool:
-        return self.agent.has_open_proposal
+    def progress(self) -> Progress:
+        return self._progress
+
+    @property
+    def last_seq(self) -> int:
+        return self._last_seq
+
+    @property
+    def phase(self) -> Phase:
+        return self._phase
+
+    @property
+    def is_running(self) -> bool:
+        """In this process."""
+        return self._phase != "idle"
+
+    @property
+    def role(self) -> Role:
+        """As its file is now or, if that is gone, as it was. The tree's settings must have been loaded."""
+        name = self._snapshot.role
+        return self.tree.launch.settings.catalogs[self.tree.folder].roles.get(name) or self.config.role.restored(name)
+
+    @property
+    def settings(self) -> Settings:
+        return self.tree.launch.settings.settings_for(
+            self.tree.folder, self.role, self.parent.settings if self.parent else None
+        )
 
     def lineage(self) -> Iterator["AgentState"]:
         """Itself, then its ancestors."""
@@ -93,65 +146,94 @@ class AgentState:
         for child in self.children:
             yield from child.subtree()
 
-    def update(self, **fields: Any) -> None:
-        if any(getattr(self.agent, name) != value for name, value in fields.items()):
-            now, was_active = timestamp(), self.agent.active
-            self.agent = evolve(self.agent, updated_at=now, **fields)
-            if was_active and not self.agent.active:
-                self.agent = evolve(self.agent, ended_at=now)
-            elif self.agent.active and not was_active:
-                self.agent = evolve(self.agent, resumed_at=now, ended_at=None)
-            self.tree.journal.agent_changed(self)
+    def begin(self) -> None:
+        """`enter` follows at once, and tells of both."""
+        assert self._phase == "idle" and self._snapshot.state != "closed"
+        self._phase = "working"
+        self._snapshot = evolve(self._snapshot, result=None, error=None, stop_reason=None, incomplete=None)
+        self.update_progress(excused=False)
 
-    def enter(self, state: AgentStatus, **fields: Any) -> None:
-        is_new, self._has_entered = state != self.agent.state or not self._has_entered, True
-        self.update(state=state, **fields)
-        if is_new:
-            self.emit("state", fields.get("error") or state, state=state)
+    def enter(self, status: ActiveStatus) -> None:
+        assert self.is_running
+        self._enter(evolve(self._snapshot, state=status))
 
-    def note(self, **fields: Any) -> None:
-        """Changes its `work`."""
-        if (work := evolve(self.work, **fields)) != self.work:
-            self.work = work
-            self.tree.journal.work_changed(self)
+    def wind_up(self) -> None:
+        assert self.is_running
+        self._phase = "ending"
 
-    def post(self, text: str, *, shown: str | None = None, is_error: bool | None = None) -> None:
+    def end(self, result: RunResult, incomplete: str | None = None) -> None:
+        """Also for one whose process has gone."""
+        assert self._snapshot.active
+        self._phase = "idle"
+        ended = evolve(self._snapshot, state=result.status, stop_reason=result.reason, activity=None)
+        self._enter(evolve(ended, result=result.report, error=result.error, incomplete=incomplete))
+        log.info("Agent %s: %s, after %d rounds. %.300r", self.id, result.reason, ended.rounds, result.error or "")
+
+    def close(self) -> None:
+        assert not self._snapshot.active
+        self._enter(evolve(self._snapshot, state="closed"))
+
+    def reload(self, snapshot: Agent, progress: Progress, last_seq: int) -> None:
+        """Another process has changed it."""
+        assert not self.is_running
+        self._snapshot, self._progress, self._last_seq = snapshot, progress, last_seq
+
+    def set_activity(self, activity: str | None) -> None:
+        if activity != self._snapshot.activity:
+            self._change(evolve(self._snapshot, activity=activity))
+
+    def set_model(self, route: Route) -> None:
+        self._change(evolve(self._snapshot, model=route.model, effort=route.effort, provider=route.provider))
+
+    def set_proposal(self, proposal: ProposalSummary | None) -> None:
+        if proposal != self._snapshot.proposal:
+            self._change(evolve(self._snapshot, proposal=proposal))
+
+    def spend(self, usage: Usage, *, rounds: int) -> None:
+        self._change(evolve(self._snapshot, usage=self._snapshot.usage + usage, rounds=self._snapshot.rounds + rounds))
+        for agent in self.lineage():
+            agent._change(evolve(agent._snapshot, tree_usage=agent._snapshot.tree_usage + usage))
+
+    def update_progress(self, **changes: Unpack[ProgressChanges]) -> None:
+        if (progress := evolve(self._progress, **changes)) != self._progress:
+            self._progress = progress
+            self.sink.progress_changed(self)
+
+    def enqueue(self, text: str, *, shown: str | None = None, is_error: bool | None = None) -> None:
         """A message for the model's next round."""
-        self.note(inbox=(*self.work.inbox, text))
+        self.update_progress(inbox=(*self._progress.inbox, text))
         self.emit("message", shown or text, role="user", is_error=is_error)
 
-    def spend(self, usage: Usage) -> None:
-        self.update(usage=self.agent.usage + usage)
-        for member in self.lineage():
-            member.update(tree_usage=member.agent.tree_usage + usage)
-
-    def say(self, message: Message) -> None:
-        self.messages.append(message)
-        if message.role == "assistant" and message.text:
-            self.said = message.text
-        self.tree.journal.messages_changed(self, len(self.messages) - 1)
-
-    def rewrite(self, messages: list[Message]) -> None:
-        self.messages = messages
-        self.tree.journal.messages_changed(self, 0)
-
-    def emit(self, kind: EventKind, text: str, **fields: Any) -> None:
-        self._emit_delta()
-        self.last_seq += 1
-        self.tree.journal.happened(self, Event(self.last_seq, timestamp(), self.id, kind, text, **fields))
+    def emit(self, kind: EventKind, text: str, **fields: Unpack[EventFields]) -> None:
+        self.end_delta()
+        self._last_seq += 1
+        self.sink.event_added(self, Event(self._last_seq, timestamp(), self.id, kind, text, **fields))
 
     def stream(self, text: str, call_id: str | None = None) -> None:
         """Gathers deltas for a moment, so that a fast model does not cost a write and a message a token."""
         if self._delta and self._delta[0] != call_id:
-            self._emit_delta()
+            self.end_delta()
         if self._delta is None:
             self._delta = call_id, []
-            loop = asyncio.get_running_loop()
-            # All agents keep one beat, so that their deltas share a commit.
-            loop.call_at((loop.time() // _DELTA_SECONDS + 1) * _DELTA_SECONDS, self._emit_delta)
+            self.sink.delta_begun(self)
         self._delta[1].append(text)
 
-    def _emit_delta(self) -> None:
+    def end_delta(self) -> None:
         if self._delta:
             (call_id, parts), self._delta = self._delta, None
             self.emit("delta", "".join(parts), call_id=call_id)
+
+    def _enter(self, after: Agent) -> None:
+        is_new, self._has_status = after.state != self._snapshot.state or not self._has_status, True
+        if after.active != self._snapshot.active:
+            now = timestamp()
+            after = evolve(after, resumed_at=now, ended_at=None) if after.active else evolve(after, ended_at=now)
+        self._change(after)
+        if is_new:
+            text = after.error if after.error and after.state != "closed" else after.state
+            self.emit("state", text, state=after.state)
+
+    def _change(self, after: Agent) -> None:
+        if after != self._snapshot:
+            self._snapshot = evolve(after, updated_at=timestamp())
+            self.sink.agent_changed(self)

@@ -1,12 +1,12 @@
 """The person's side, as the agents see it: an LSP client or the command line."""
 
-import asyncio
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from attrs import frozen
 
-from lsp_server.drafts.positions import Encoding
+from lsp_server.protocol.edits import FileEdit
+from lsp_server.protocol.positions import Encoding
 from lsp_server.protocol.types import Agent, Approval, ApprovalAnswer, Diagnostic, Event
 
 
@@ -29,11 +29,11 @@ class Editor(Protocol):
     @property
     def capabilities(self) -> EditorCapabilities: ...
 
-    def apply_edit(self, label: str, edit: dict[str, Any]) -> asyncio.Future[str | None]:
-        """Sends at once. The result is why the editor refused, or None."""
+    def apply_edit(self, label: str, edits: Sequence[FileEdit], answered: Callable[[str | None], None]) -> None:
+        """Sends at once. `answered` hears why the editor refused, or None."""
 
     async def ask(self, approval: Approval) -> ApprovalAnswer:
-        """Cancelled when the question has become moot."""
+        """Cancelled when the question has been answered in another way, or has become moot."""
 
     async def diagnostics(self, uri: str | None) -> Sequence[Diagnostic]: ...
 

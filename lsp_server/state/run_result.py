@@ -8,14 +8,17 @@ from lsp_server.protocol.types import AgentStatus, StopReason
 @frozen
 class RunResult:
     reason: StopReason
-    result: str | None = None
+    report: str | None = None
     error: str | None = None
 
     @property
-    def state(self) -> AgentStatus:
+    def status(self) -> AgentStatus:
         if self.reason in ("done", "maxRounds"):
             return "completed"
         return "interrupted" if self.reason in ("stopped", "restart") else "failed"
+
+
+STOPPED, RESTARTED = RunResult("stopped"), RunResult("restart")
 
 
 class StopRun(Exception):

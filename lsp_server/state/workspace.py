@@ -1,10 +1,10 @@
-"""The workspace folders and their open documents."""
+"""One client's workspace folders and open documents."""
 
-import os
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import unquote_to_bytes, urlsplit
 
+import anyio
+from anyio import to_thread
 from attrs import evolve
 
 from lsp_server.drafts.buffers import Buffer, Buffers, Saved
@@ -12,35 +12,24 @@ from lsp_server.drafts.encodings import could_show
 from lsp_server.drafts.files import File, read_file
 from lsp_server.drafts.view import UserView, as_saved
 from lsp_server.protocol.errors import BadParams, InvalidState
+from lsp_server.protocol.uris import path_of
+from lsp_server.state.events import Events, FileChanged, FileRenamed, FileSaved
 
 _CLOSED_KEPT = 50  # documents whose last change may yet turn out to have been a discard
 
 
-def path_of(uri: str) -> Path | None:
-    """The real path, or None for what is no file."""
-    try:
-        parts = urlsplit(uri)
-        path = os.fsdecode(unquote_to_bytes(parts.path))
-        if parts.scheme != "file" or not path:
-            return None
-        if parts.netloc not in ("", "localhost"):
-            path = f"//{parts.netloc}{path}"
-        elif os.name == "nt":
-            path = path.removeprefix("/")
-        return Path(os.path.realpath(path))
-    except ValueError:
-        return None
-
-
 class Workspace:
+    """The front end reports to it one change at a time, and awaits each before the next."""
+
     def __init__(self) -> None:
         self.buffers = Buffers()
+        self.events = Events()
         self.folders: dict[Path, str] = {}  # each real path, with its URI as the editor spells it
         self._twins: dict[Path, dict[str, Buffer]] = {}  # links let one file be open under several URIs
         self._paths: dict[str, Path] = {}
         self._previous: dict[str, Buffer] = {}  # each document before its latest change
         self._closed: dict[str, Buffer] = {}  # VS Code may send a document's last change after its close
-        self.on_rename: list[Callable[[Path, Path], None]] = []
+        self._reading = anyio.CapacityLimiter(1)  # its own, so that busy tools never hold up typing
 
     def add_folder(self, uri: str) -> None:
         if path := path_of(uri):
@@ -83,18 +72,22 @@ class Workspace:
         """Also of a document that has just been closed."""
         return self.document(uri) or self._closed.get(uri)
 
-    def opened(self, buffer: Buffer) -> None:
-        if path := self._paths.get(buffer.uri) or path_of(buffer.uri):
-            buffer = buffer.renewed(_as_it_is_saved(path, buffer))
+    def path(self, uri: str) -> Path | None:
+        """Of an open document."""
+        return self._paths.get(uri)
+
+    async def opened(self, buffer: Buffer) -> None:
+        if path := self._paths.get(buffer.uri) or await self._real(buffer.uri):
+            buffer = buffer.renewed(await self._as_saved(path, buffer))
             self._paths[buffer.uri] = path
             self._previous.pop(buffer.uri, None)
             self._closed.pop(buffer.uri, None)
             self._twins.setdefault(path, {})[buffer.uri] = buffer
             shown = self.buffers.open.get(path)
             if shown is None or shown.uri == buffer.uri or buffer.saved is None:
-                self.buffers.put(path, buffer)
+                self._put(path, buffer)
 
-    def typed(self, uri: str, text: str, version: int) -> None:
+    async def typed(self, uri: str, text: str, version: int) -> None:
         if closed := self._closed.get(uri):
             self._previous[uri], self._closed[uri] = closed, evolve(closed, text=text, version=version)
             self.buffers.end_session(closed.session, self._closed[uri])
@@ -104,25 +97,34 @@ class Workspace:
         buffer = evolve(before, text=text, version=version, outdated=False)
         # A reload looks like typing. Telling them apart takes a read, so it is done only where it matters.
         if before.outdated or (before.saved and not before.saved.file.is_utf8):
-            now = _as_it_is_saved(path, buffer)
+            now = await self._as_saved(path, buffer)
             if now and (before.saved is None or now.file != before.saved.file):
                 buffer = evolve(buffer, saved=now)
         self._put(path, buffer)
 
-    def saved(self, uri: str) -> None:
+    async def saved(self, uri: str) -> None:
         if buffer := self.document(uri):
-            path = self._paths[uri]
+            saved = await self._as_saved(self._paths[uri], buffer)
             self.buffers.end_session(buffer.session, None)
-            self._put(path, buffer.renewed(_as_it_is_saved(path, buffer)))
+            self._put(self._paths[uri], buffer.renewed(saved))
+        await self.written([uri])
 
-    def discarded(self, uri: str) -> None:
+    async def written(self, uris: Sequence[str]) -> None:
+        """By anyone, on disk."""
+        for path in await to_thread.run_sync(list, filter(None, map(path_of, uris)), limiter=self._reading):
+            self._changed_on_disk(path)
+            self.events.publish(FileSaved(path))
+
+    async def discarded(self, uri: str) -> None:
         """The latest change threw unsaved text away, as "Don't Save" does before it closes the document."""
-        if lost := self._previous.pop(uri, None):
+        path, buffer = self._paths.get(uri) or await self._real(uri), self.document(uri)
+        if path and (lost := self._previous.pop(uri, None)):
+            saved = await self._as_saved(path, buffer) if buffer else None
             self.buffers.end_session(lost.session, lost)
-            if buffer := self.document(uri):
-                self._put(self._paths[uri], buffer.renewed(_as_it_is_saved(self._paths[uri], buffer)))
-            elif path := path_of(uri):
-                self.buffers.announce(path)
+            if buffer:
+                self._put(path, buffer.renewed(saved))
+            else:
+                self.events.publish(FileChanged(path))
 
     def closed(self, uri: str) -> None:
         if (path := self._paths.pop(uri, None)) is None:
@@ -136,28 +138,40 @@ class Workspace:
         if not self._twins[path]:
             del self._twins[path]
             self.buffers.remove(path)
+            self.events.publish(FileChanged(path))
         elif self.buffers.open[path].uri == uri:
-            self.buffers.put(path, next(iter(self._twins[path].values())))
-
-    def changed_on_disk(self, path: Path) -> None:
-        if ".git" not in path.parts:
-            self.buffers.announce(path)
+            self._put(path, next(iter(self._twins[path].values())))
 
     def changed_by_us(self, path: Path, *, under_buffer: bool) -> None:
         """Not every editor watches files, or reloads a buffer at once."""
         if under_buffer and (buffer := self.buffers.open.get(path)):
             self._put(path, evolve(buffer, outdated=True))
-        self.changed_on_disk(path)
+        self._changed_on_disk(path)
 
     def renamed(self, old: Path, new: Path) -> None:
-        for listener in self.on_rename:
-            listener(old, new)
-        self.changed_on_disk(old)
-        self.changed_on_disk(new)
+        self.events.publish(FileRenamed(old, new))
+        self._changed_on_disk(old)
+        self._changed_on_disk(new)
+
+    def _changed_on_disk(self, path: Path) -> None:
+        if ".git" not in path.parts:
+            self.events.publish(FileChanged(path))
 
     def _put(self, path: Path, buffer: Buffer) -> None:
         self._twins[path][buffer.uri] = buffer
         self.buffers.put(path, buffer)
+        self.events.publish(FileChanged(path))
+
+    async def _real(self, uri: str) -> Path | None:
+        return await to_thread.run_sync(path_of, uri, limiter=self._reading)
+
+    async def _as_saved(self, path: Path, buffer: Buffer) -> Saved | None:
+        """Reads again if we wrote the file meanwhile."""
+        while True:
+            shown = self.buffers.open.get(path)
+            saved = await to_thread.run_sync(_as_it_is_saved, path, buffer, limiter=self._reading)
+            if self.buffers.open.get(path) is shown:
+                return saved
 
 
 def _on_disk(path: Path) -> File | None:

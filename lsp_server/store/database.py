@@ -52,6 +52,7 @@ MIGRATIONS: list[Sequence[str]] = [
             json(json_extract(record, '$.ledger'))) WHERE kind = 'work' AND json_type(record, '$.ledger') = 'object'""",
         "ALTER TABLE blobs ADD COLUMN source TEXT",  # the blob that it is a difference from
     ),
+    ("ALTER TABLE trees ADD COLUMN launch TEXT",),
 ]
 
 _PATIENCE_SECONDS = 10  # for another process's transaction

@@ -1,6 +1,7 @@
-"""Tells which processes are alive. Each holds a file lock, which the system lets go of however the process ends."""
+"""Tells which processes and clients are alive. Each holds a file lock, which ends with its process at the latest."""
 
 import secrets
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,15 +10,17 @@ if TYPE_CHECKING:
 
 
 class Owners:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, state_folder: Path) -> None:
         self.me = secrets.token_hex(8)
-        self._folder = folder
+        self._folder = state_folder / "owners"
+        self._enrolling = threading.Lock()
         self._held: BaseFileLock | None = None
 
     def enrol(self) -> None:
-        if self._held is None:
-            self._folder.mkdir(mode=0o700, exist_ok=True)
-            self._held = self._lock(self.me).acquire().lock
+        with self._enrolling:
+            if self._held is None:
+                self._folder.mkdir(mode=0o700, exist_ok=True)
+                self._held = self._lock(self.me).acquire().lock
 
     def is_alive(self, owner: str) -> bool:
         lock = self._lock(owner)

@@ -12,7 +12,7 @@ from lsp_server.drafts.hunk_set import by_path
 from lsp_server.store.deltas import delta, restored
 from lsp_server.store.records import Codec, FileProgress, Progress
 
-_WORK, _FILE = "work", "file/"  # kinds of record; the second is followed by the path
+_PROGRESS, _FILE = "work", "file/"  # kinds of record; the second is followed by the path
 
 
 @define
@@ -21,7 +21,7 @@ class _Stored:
 
     sources: dict[str, str | None]  # for each blob, the one that it is a difference from
     kinds: set[str]
-    work: Progress | None = None  # None where we do not know
+    progress: Progress | None = None  # None where we do not know
     uses: dict[str, set[str]] = Factory(dict)  # the blobs of each part
 
 
@@ -36,14 +36,14 @@ class ProgressWriter:
         for agent in agents:
             self._stored.pop(agent, None)
 
-    def write(self, db: sqlite3.Connection, codec: Codec, agent: str, work: Progress) -> list[tuple[str, str, str]]:
+    def write(self, db: sqlite3.Connection, codec: Codec, agent: str, progress: Progress) -> list[tuple[str, str, str]]:
         """Gives the rows that are to go into `records`."""
         stored = self._stored[agent] = self._stored.get(agent) or _look_up(db, agent)
-        paths = _changed_paths(stored.work, work)
-        parts, rows = _parts(work, paths), []
-        gone = ({_FILE + path for path in paths} & stored.kinds if stored.work else stored.kinds) - parts.keys()
-        if stored.work and parts[_WORK] == _without_files(stored.work):
-            del parts[_WORK]
+        paths = _changed_paths(stored.progress, progress)
+        parts, rows = _parts(progress, paths), []
+        gone = ({_FILE + path for path in paths} & stored.kinds if stored.progress else stored.kinds) - parts.keys()
+        if stored.progress and parts[_PROGRESS] == _without_files(stored.progress):
+            del parts[_PROGRESS]
         db.executemany("DELETE FROM records WHERE agent = ? AND kind = ?", [(agent, _quoted(kind)) for kind in gone])
         may_have_garbage = bool(gone) or not stored.uses
         for kind in gone:
@@ -54,7 +54,7 @@ class ProgressWriter:
             _put_blobs(db, agent, files, stored.sources)
             may_have_garbage |= not stored.uses.get(kind, set()) <= files.keys()
             stored.uses[kind] = set(files)
-        stored.work = work
+        stored.progress = progress
         stored.kinds -= gone
         stored.kinds.update(parts)
         if may_have_garbage:
@@ -68,32 +68,32 @@ def read_progress(db: sqlite3.Connection, codec: Codec, agent: str) -> Progress:
     blobs = whole | {digest: restored(whole[source], data) for digest, source, data in rows if source}
     records = dict(db.execute("SELECT kind, record FROM records WHERE agent = ? ORDER BY kind", (agent,)))
     with codec.reading(blobs):
-        work = codec.load(records[_WORK], Progress)
+        progress = codec.load(records[_PROGRESS], Progress)
         parts = [codec.load(text, FileProgress) for kind, text in records.items() if kind.startswith(_FILE)]
-    entries = (*work.hunk_set.entries, *(entry for part in parts for entry in part.entries))
-    seen = work.seen | {path: file for part in parts for path, file in part.seen.items()}
-    return evolve(work, hunk_set=evolve(work.hunk_set, entries=entries), seen=seen)
+    entries = (*progress.hunk_set.entries, *(entry for part in parts for entry in part.entries))
+    seen = progress.seen | {path: file for part in parts for path, file in part.seen.items()}
+    return evolve(progress, hunk_set=evolve(progress.hunk_set, entries=entries), seen=seen)
 
 
-def _changed_paths(before: Progress | None, work: Progress) -> set[str]:
+def _changed_paths(before: Progress | None, progress: Progress) -> set[str]:
     """Hunks are compared by identity, which is quick, and at worst writes a file's record again."""
-    olds, news = ({id(entry): entry for entry in each.hunk_set.entries} if each else {} for each in (before, work))
+    olds, news = ({id(entry): entry for entry in each.hunk_set.entries} if each else {} for each in (before, progress))
     paths = {(olds.get(key) or news[key]).path for key in olds.keys() ^ news.keys()}
     seen = before.seen if before else {}
-    paths.update(path for path, file in work.seen.items() if (old := seen.get(path)) is not file and old != file)
-    return paths | (seen.keys() ^ work.seen.keys())
+    paths.update(path for path, file in progress.seen.items() if (old := seen.get(path)) is not file and old != file)
+    return paths | (seen.keys() ^ progress.seen.keys())
 
 
-def _parts(work: Progress, paths: set[str]) -> dict[str, Progress | FileProgress]:
-    entries, seen = by_path(entry for entry in work.hunk_set.entries if entry.path in paths), work.seen
-    parts: dict[str, Progress | FileProgress] = {_WORK: _without_files(work)}
+def _parts(progress: Progress, paths: set[str]) -> dict[str, Progress | FileProgress]:
+    entries, seen = by_path(entry for entry in progress.hunk_set.entries if entry.path in paths), progress.seen
+    parts: dict[str, Progress | FileProgress] = {_PROGRESS: _without_files(progress)}
     for path in entries.keys() | (paths & seen.keys()):
         parts[_FILE + path] = FileProgress(entries.get(path, []), {path: seen[path]} if path in seen else {})
     return parts
 
 
-def _without_files(work: Progress) -> Progress:
-    return evolve(work, hunk_set=evolve(work.hunk_set, entries=()), seen={})
+def _without_files(progress: Progress) -> Progress:
+    return evolve(progress, hunk_set=evolve(progress.hunk_set, entries=()), seen={})
 
 
 def _quoted(kind: str) -> str:

@@ -1,4 +1,4 @@
-"""What is stored of an agent beside its public face, and its form as JSON."""
+"""What is stored of an agent beside its row, and its form as JSON. A change here takes a migration."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import cattrs
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 from cattrs.strategies import configure_tagged_union
 
 from lsp_server.config.settings import WireApi
@@ -15,6 +15,7 @@ from lsp_server.drafts.hunk_set import DraftHunk, HunkSet
 from lsp_server.drafts.patches import Patch
 from lsp_server.models.messages import Message
 from lsp_server.protocol.types import Difficulty, Permission, SandboxMode
+from lsp_server.roles.role import Role
 
 T = TypeVar("T")
 
@@ -28,6 +29,27 @@ class RoleSnapshot:
     sandbox_mode: SandboxMode | None
     tools: tuple[str, ...] | None
     denied_tools: tuple[str, ...]
+
+    @classmethod
+    def of(cls, role: Role) -> "RoleSnapshot":
+        tools = None if role.tools is None else tuple(sorted(role.tools))
+        return cls(role.instructions, role.permission, role.sandbox_mode, tools, tuple(sorted(role.denied_tools)))
+
+    def restored(self, name: str) -> Role:
+        role = Role(name, "", self.instructions, self.permission, "", sandbox_mode=self.sandbox_mode)
+        tools = None if self.tools is None else frozenset(self.tools)
+        return evolve(role, tools=tools, denied_tools=frozenset(self.denied_tools))
+
+
+@frozen
+class LaunchRecord:
+    """What a tree began with. Of whatever may hold a secret, it has the name alone."""
+
+    client: str
+    environ: dict[str, str]
+    secret_variables: tuple[str, ...]
+    settings: dict[str, Any]  # the client's overrides
+    secret_settings: tuple[str, ...]
 
 
 @frozen
@@ -105,7 +127,7 @@ class Codec:
         converter.register_unstructure_hook(Patch | None, lambda patch: patch and converter.unstructure(patch, Patch))
         converter.register_structure_hook(Patch | None, lambda value, _: value and converter.structure(value, Patch))  # type: ignore[arg-type]
 
-    def plain(self, record: TaskConfig | Message) -> Any:
+    def plain(self, record: TaskConfig | LaunchRecord | Message) -> Any:
         return self._converter.unstructure(record)
 
     def message(self, data: object) -> Message:

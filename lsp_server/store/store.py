@@ -17,13 +17,13 @@ from typing import Any
 from attrs import Factory, define, frozen
 
 from lsp_server.models.messages import Message
-from lsp_server.protocol.codec import from_json, to_json
 from lsp_server.protocol.errors import BadParams, InvalidState
 from lsp_server.protocol.types import Agent, Event
 from lsp_server.store.database import FILE_NAME, connect, damaged, explained, readable_format, transaction
 from lsp_server.store.owners import Owners
 from lsp_server.store.progress import ProgressWriter, read_progress
-from lsp_server.store.records import Codec, Progress, TaskConfig
+from lsp_server.store.records import Codec, LaunchRecord, Progress, TaskConfig
+from lsp_server.store.rows import from_row, to_row
 
 Json = dict[str, Any]
 
@@ -34,8 +34,8 @@ _PRUNED_AT_ONCE = 100  # trees; other commits wait for each transaction
 @frozen
 class StoredAgent:
     agent: Agent
-    setup: TaskConfig
-    work: Progress
+    config: TaskConfig
+    progress: Progress
     last_seq: int
 
 
@@ -45,6 +45,7 @@ class StoredTree:
     folder: Path
     changed: int
     owned_elsewhere: bool
+    launch: LaunchRecord | None
     agents: Sequence[StoredAgent] | None  # None if the caller's copy is current
 
 
@@ -53,9 +54,10 @@ class Batch:
     """What one transaction writes."""
 
     trees: dict[str, Path] = Factory(dict)
+    launches: dict[str, LaunchRecord] = Factory(dict)  # of the trees that are new
     agents: list[tuple[str, Agent, bool]] = Factory(list)  # with its tree, and whether only a buffer holds a hunk
-    setups: dict[str, TaskConfig] = Factory(dict)
-    works: dict[str, Progress] = Factory(dict)
+    configs: dict[str, TaskConfig] = Factory(dict)
+    progress: dict[str, Progress] = Factory(dict)
     messages: dict[str, tuple[int, Sequence[Message]]] = Factory(dict)  # they replace all from that place on
     events: list[Event] = Factory(list)
     released: list[str] = Factory(list)
@@ -73,7 +75,8 @@ class _Channel:
         return Codec()
 
     @contextmanager
-    def use(self) -> Iterator[sqlite3.Connection]:
+    def use(self, *, decodes: bool = True) -> Iterator[sqlite3.Connection]:
+        """Only where it `decodes` records does an error in Python mean damage. Elsewhere it is ours."""
         with self._lock, explained(self._path):
             self._connection = self._connection or connect(self._path)
             try:
@@ -81,6 +84,8 @@ class _Channel:
                     readable_format(self._connection, self._path)
                     yield self._connection
             except (ValueError, LookupError, TypeError, AttributeError, BadParams) as error:
+                if not decodes:
+                    raise
                 raise damaged(self._path, f"a record cannot be read: {error!r:.100}") from error
 
     def close(self) -> None:
@@ -93,9 +98,9 @@ class _Channel:
 class Store:
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
-        self.owners = Owners(folder / "owners")
+        self.owners = Owners(folder)
         self._writer, self._reader = _Channel(self.path, "IMMEDIATE"), _Channel(self.path, "DEFERRED")
-        self._works = ProgressWriter()
+        self._progress = ProgressWriter()
 
     def close(self) -> None:
         self._reader.close()
@@ -104,36 +109,41 @@ class Store:
 
     def write(self, batch: Batch) -> int:
         """The trees of the batch are new or claimed. Returns the store's clock."""
-        outdated = list(batch.works)
+        outdated = list(batch.progress)
         try:
             clock = self._write(batch)
             outdated = [agent.id for _, agent, _ in batch.agents if not agent.active]
             return clock
         finally:
-            self._works.forget(outdated)
+            self._progress.forget(outdated)
 
     def _write(self, batch: Batch) -> int:
         me = self.owners.me
-        with self._writer.use() as db:
+        with self._writer.use(decodes=False) as db:
             self.owners.enrol()
             codec = self._writer.codec
             db.execute("UPDATE clock SET now = now + 1")
             now: int = db.execute("SELECT now FROM clock").fetchone()[0]
             for tree, folder in batch.trees.items():
+                launch = json.dumps(codec.plain(batch.launches[tree])) if tree in batch.launches else None
                 db.execute(
-                    "INSERT INTO trees VALUES (?1, ?2, ?3, ?4) ON CONFLICT (id) DO UPDATE SET changed = ?4",
-                    (tree, os.fsencode(folder), me, now),
+                    "INSERT INTO trees VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (id) DO UPDATE SET changed = ?4",
+                    (tree, os.fsencode(folder), me, now, launch),
                 )
             agents = [
-                (a.id, tree, a.state, _UNSAVED if unsaved else int(a.has_open_proposal), a.updated_at, to_json(a))
+                (a.id, tree, a.state, _UNSAVED if unsaved else int(a.has_open_proposal), a.updated_at, to_row(a))
                 for tree, a, unsaved in batch.agents
             ]
             _bulk(db, _PUT_AGENTS, agents, now, me)
-            records = [(agent, "setup", json.dumps(codec.plain(setup))) for agent, setup in batch.setups.items()]
-            records += [row for agent, work in batch.works.items() for row in self._works.write(db, codec, agent, work)]
+            records = [(agent, "setup", json.dumps(codec.plain(config))) for agent, config in batch.configs.items()]
+            records += [
+                row
+                for agent, progress in batch.progress.items()
+                for row in self._progress.write(db, codec, agent, progress)
+            ]
             _bulk(db, _PUT_RECORDS, records)
             _put_messages(db, codec, batch)
-            _bulk(db, f"INSERT INTO events {_rows(3)}", [(e.agent_id, e.seq, to_json(e)) for e in batch.events])
+            _bulk(db, f"INSERT INTO events {_rows(3)}", [(e.agent_id, e.seq, to_row(e)) for e in batch.events])
             _bulk(db, f"UPDATE trees SET owner = NULL WHERE id IN ({_rows(1)})", [(t,) for t in batch.released])
             return now
 
@@ -143,11 +153,11 @@ class Store:
         with channel.use() as db:
             self.owners.enrol()
             query = (
-                "SELECT t.id, t.folder, t.owner, t.changed FROM agents a JOIN trees t ON t.id = a.tree WHERE a.id = ?"
+                "SELECT id, folder, owner, changed, launch FROM trees WHERE id = (SELECT tree FROM agents WHERE id = ?)"
             )
             if not (row := db.execute(query, (agent,)).fetchone()):
                 return None
-            tree, folder, owner, changed = row
+            tree, folder, owner, changed, launch = row
             elsewhere = owner not in (None, self.owners.me) and self.owners.is_alive(owner)
             if claim and elsewhere:
                 raise InvalidState(
@@ -157,7 +167,8 @@ class Store:
             if claim:
                 db.execute("UPDATE trees SET owner = ? WHERE id = ?", (self.owners.me, tree))
             agents = None if known.get(tree) == changed else list(_agents_of(db, channel.codec, tree))
-            return StoredTree(tree, Path(os.fsdecode(folder)), changed, elsewhere, agents)
+            record = channel.codec.load(launch, LaunchRecord) if launch else None
+            return StoredTree(tree, Path(os.fsdecode(folder)), changed, elsewhere, record, agents)
 
     def orphans(self, folders: Sequence[Path]) -> list[str]:
         """The trees whose process has gone without releasing them."""
@@ -215,7 +226,7 @@ class Store:
 
     def _values(self, cls: Any, query: str, *arguments: object) -> list[Any]:
         with self._reader.use() as db:
-            return [from_json(value, cls) for value in _gathered(db, query, arguments)]
+            return [from_row(value, cls) for value in _gathered(db, query, arguments)]
 
 
 def _marks(values: Sequence[object]) -> str:
@@ -269,6 +280,6 @@ def _agents_of(db: sqlite3.Connection, codec: Codec, tree: str) -> Iterator[Stor
         SELECT id, a.agent, (SELECT record FROM records WHERE agent = id AND kind = 'setup'),
             (SELECT coalesce(max(seq), 0) FROM events WHERE agent = id)
         FROM agents a WHERE tree = ? ORDER BY number"""
-    for agent_id, agent, setup, last_seq in db.execute(query, (tree,)).fetchall():
-        work = read_progress(db, codec, agent_id)
-        yield StoredAgent(from_json(json.loads(agent), Agent), codec.load(setup, TaskConfig), work, last_seq)
+    for agent_id, agent, config, last_seq in db.execute(query, (tree,)).fetchall():
+        progress = read_progress(db, codec, agent_id)
+        yield StoredAgent(from_row(json.loads(agent), Agent), codec.load(config, TaskConfig), progress, last_seq)

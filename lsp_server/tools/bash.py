@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from anyio import to_thread
@@ -10,7 +11,7 @@ from attrs import frozen
 from lsp_server.models.messages import ToolSpec
 from lsp_server.protocol import limits
 from lsp_server.protocol.visible import cut_middle, one_line, visible, without_escapes
-from lsp_server.sandbox.service import Backend, CommandResult, Sandbox, SandboxError, Shell
+from lsp_server.sandbox.service import Backend, CommandResult, SandboxError, Shell
 from lsp_server.sandbox.shell import check_command
 from lsp_server.tools.bash_secrets import secrets_named
 from lsp_server.tools.tool import Question, Tool, ToolContext, ToolError, is_unguarded, parse_arguments
@@ -48,15 +49,15 @@ class _Arguments:
     justification: str = ""
 
 
-def bash_tool(sandbox: Sandbox, shell: Shell) -> Tool:
+def bash_tool(shell: Shell) -> Tool:
     async def run(context: ToolContext, given: dict[str, Any]) -> str:
         call = parse_arguments(given, _Arguments)
         if not call.command.strip() or not call.timeout > 0:
             raise ToolError("Give a command, and a timeout above 0 seconds or none.")
-        backend = await sandbox.backend(context.settings, context.draft.root)
-        if not backend.mounts and re.search(rf"{re.escape(str(context.draft.root))}(?![\w.-])", call.command):
+        backend = await shell.backend(context.settings)
+        if names_the_original(backend, context.draft.root, call.command):
             raise ToolError("Commands run in a copy of the workspace here. Use paths relative to the current folder.")
-        await authorize(context, sandbox, call.command, escalate=call.escalate, justification=call.justification)
+        await authorize(context, backend, call.command, escalate=call.escalate, justification=call.justification)
         seconds = min(call.timeout, limits.COMMAND_SECONDS)
         try:
             result = await shell.run(
@@ -75,8 +76,13 @@ def bash_tool(sandbox: Sandbox, shell: Shell) -> Tool:
     return Tool(_SPEC, run, lambda arguments: one_line(f"Run {arguments.get('command') or ''}"))
 
 
+def names_the_original(backend: Backend, root: Path, command: str) -> bool:
+    """Where commands run in a copy, that path leads to the user's real files."""
+    return not backend.mounts and bool(re.search(rf"{re.escape(str(root))}(?![\w.-])", command))
+
+
 async def authorize(
-    context: ToolContext, sandbox: Sandbox, command: str, *, escalate: bool = False, justification: str | None = None
+    context: ToolContext, backend: Backend, command: str, *, escalate: bool = False, justification: str | None = None
 ) -> None:
     """Raises ToolError unless the command may run."""
     try:
@@ -84,17 +90,16 @@ async def authorize(
     except SandboxError as error:
         raise ToolError(f"{error} Put long text in a file.") from None
     settings, root = context.settings, context.draft.root
-    backend = await sandbox.backend(settings, root)
     full_access = settings.sandbox_mode == "danger-full-access"
     reasons = []
     if not backend.confines and not full_access:
         reasons.append(f"There is no sandbox, so it can reach all that you can. {backend.why}")
     elif escalate and backend.confines and not (full_access and context.writes):
-        gains = "the network and the rest of the disk, your credentials included" if _writes(context) else "the network"
+        gains = "the network and the rest of the disk, your credentials included" if context.writes else "the network"
         reasons.append(f"It leaves the sandbox: it gets {gains}. The workspace that it sees is still the draft.")
     secrets = []
     if not is_unguarded(settings):
-        stores_hidden = backend.confines and not (_writes(context) and (escalate or full_access))
+        stores_hidden = backend.confines and not (context.writes and (escalate or full_access))
         secrets = await to_thread.run_sync(secrets_named, context.draft, command, context.environ, stores_hidden)
     if secrets:
         reasons.append(f"It names {_some(secrets)}, which may hold keys or passwords. Its output goes to the model.")
@@ -105,14 +110,10 @@ async def authorize(
             reasons.append(f"The agent's reason: {one_line(justification, 500)}")
         shown = visible(command)
         title = f"Run {'outside the sandbox' if escalate or not backend.confines else 'in the sandbox'}"
-        remembered = ("bash", command, str(root), str(escalate), str(backend.confines), str(_writes(context)), *secrets)
+        remembered = ("bash", command, str(root), str(escalate), str(backend.confines), str(context.writes), *secrets)
         detail = "\n\n".join([shown, *reasons])
         title, reveals = f"{title}: {one_line(command)}", tuple(root / name for name in secrets)
         await context.ask(Question("command", title, detail, remembered, shown, str(root), reveals=reveals))
-
-
-def _writes(context: ToolContext) -> bool:
-    return context.writes and context.settings.sandbox_mode != "read-only"
 
 
 def _report(context: ToolContext, output: str, notes: str) -> str:
@@ -154,10 +155,10 @@ def _hints(context: ToolContext, backend: Backend, result: CommandResult, escala
     """Explains failures that the command would not have met outside a draft."""
     hints = []
     if result.exit_code and backend.confines and not escalated and _BLOCKED.search(result.output):
-        can_ask = context.settings.approval_policy != "never" and context.settings.interactive
+        can_ask = not context.settings.why_nobody_is_asked
         hints.append(
             "The sandbox may have blocked this."
-            + (" You can write only in /tmp." if not _writes(context) else "")
+            + (" You can write only in /tmp." if not context.writes else "")
             + (" Large ignored folders are always read-only." if backend.name != "overlay" else "")
             + (" If the task needs more, call again with escalate and a justification." if can_ask else "")
         )

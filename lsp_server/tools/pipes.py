@@ -58,10 +58,3 @@ class Pipes:
             await self._drained.wait()
         text = visible(self._tail.decode(errors="replace").strip())
         return f" Its last output:\n{text}" if text else ""
-
-
-def innermost(error: BaseException) -> BaseException:
-    """Task groups wrap the one error that matters."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return error

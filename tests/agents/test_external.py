@@ -12,7 +12,7 @@ from lsp_server.config.settings import Provider, Settings
 from lsp_server.models.messages import Message
 from lsp_server.protocol import limits
 from lsp_server.protocol.types import Usage
-from lsp_server.runtime.external import ExternalFailure
+from lsp_server.runtime.external.outcome import ExternalFailure
 from lsp_server.runtime.external.policy import mode_for
 from tests.support.external_host import Host
 

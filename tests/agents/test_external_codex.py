@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from lsp_server.models.messages import Message
-from lsp_server.runtime.external import ExternalFailure
+from lsp_server.runtime.external.outcome import ExternalFailure
 from tests.support.external_host import Host
 from tests.support.programs import require_program
 from tests.support.scripted_model import Reply, ScriptedModel, call, say

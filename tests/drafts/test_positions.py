@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lsp_server.drafts.positions import offset_of, text_edits
+from lsp_server.drafts.text_edits import text_edits
 from lsp_server.protocol.codec import to_json
+from lsp_server.protocol.positions import offset_of
 from lsp_server.protocol.types import Position
 from tests.drafts.texts import seeded, texts
 from tests.support.positions import CODECS, edited, position_at

@@ -16,9 +16,9 @@ def body(**fields):
 MALFORMED = [
     (b"", None, -32700),
     (b"\xff\xfe{", None, -32700),
-    (b'{"id": "cut", "method": "agent/li', "cut", -32700),
-    (b'{"id": "deep", "method": "agent/list", "params": ' + b"[" * 100_000, "deep", -32700),
-    (b'{"id": "long", "method": "agent/list", "params": {"limit": ' + b"9" * 100_000 + b"}}", "long", -32700),
+    (b'{"id": "cut", "method": "agent/li', None, -32700),
+    (b'{"id": "deep", "method": "agent/list", "params": ' + b"[" * 100_000, None, -32700),
+    (b'{"id": "long", "method": "agent/list", "params": {"limit": ' + b"9" * 100_000 + b"}}", None, -32700),
     (b"null", None, -32600),
     (b"[" + body(id=1, method="agent/list") + b"]", None, -32600),
     (body(id={}, method="agent/list"), None, -32600),

@@ -190,7 +190,7 @@ async def test_two_hundred_roles_fit_a_bounded_prompt_and_delegation_can_be_turn
     assert set(on.tools) - set(off.tools) == {"task", "team", "review"} and "role7" not in off.system
 
 
-async def test_a_childs_report_names_a_secret_file_and_does_not_quote_it(desk):
+async def test_a_childs_reportnames_a_secret_file_and_does_not_quote_it(desk):
     desk.write({".env": "TOKEN=hunter2\n", "deploy/id_rsa": "hunter3\n"})
     desk.model.script("LEAD", task(worker("one"), worker("two")), review("one"), say("Done."))
     desk.model.script("ONE", calls(write(".env", "TOKEN=\n"), write("a", "alpha\n")), say("Done."))

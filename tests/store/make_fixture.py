@@ -19,6 +19,7 @@ FILES = {"reviewed": lines(), "gone": "bye\r\n", "script": b"caf\xe9\n", "cut": 
 
 async def record(desk):
     desk.write(FILES)
+    desk.environ["PATH"] = os.defpath  # a tree stores its environment
     whole_files = call("write_file", file_path="new", content="😀\n"), call("delete_file", file_path="gone")
     command = call("bash", command="chmod +x script; echo more >> script")
     desk.model.script("REVIEWED", edits("reviewed", 3, 9, 15), say("Done."))

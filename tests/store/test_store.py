@@ -55,7 +55,7 @@ def test_only_trees_that_were_closed_long_ago_are_pruned_and_nothing_of_them_sta
     many = [evolve(closed, id=f"old{n}") for n in range(250)]
     rows = [(each.id, each, False) for each in many]
     rows += [(lead.id, evolve(child, state="closed"), False), (reviewed.id, evolve(reviewed, state="closed"), True)]
-    store.write(Batch({each.id: FOLDER for each in many}, rows, works={each.id: stored.work for each in many}))
+    store.write(Batch({each.id: FOLDER for each in many}, rows, works={each.id: stored.progress for each in many}))
     store.prune("9999")
     assert [each.name for each in store.agents([FOLDER], STATES, None)] == ["REVIEWED", "FILES", "LEAD", "CUT"]
     for table in ("records", "blobs", "events", "messages"):

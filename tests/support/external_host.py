@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from lsp_server.config.settings import ExternalAgent
-from lsp_server.runtime.external import run_external
+from lsp_server.runtime.external.run import run_external
 from lsp_server.sandbox.service import Sandbox
 from tests.support.programs import missing
 from tests.support.tool_context import Context
@@ -19,7 +19,7 @@ class Host(Context):
         self.events, self.inbox, self.spent = [], [], []
 
     async def run(self, prompt, earlier=(), **entry):
-        shell = Sandbox(self.environ).shell(self.draft, "agent")
+        shell = Sandbox(self.environ).shell(self.draft, "agent", self.environ)
         if self.settings.sandbox_backend != "none" and not (backend := await shell.backend(self.settings)).mounts:
             missing(f"no sandbox: {backend.why}")
         agent = ExternalAgent(**self.entry | entry)

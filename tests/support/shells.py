@@ -52,7 +52,7 @@ class Agent(Context):
             parent=parent,
         )
         self.sandbox = parent.sandbox if parent else Sandbox(self.environ)
-        self.shell = self.sandbox.shell(self.draft, key)
+        self.shell = self.sandbox.shell(self.draft, key, self.environ)
 
     def child(self, key="child", scope=("**",)):
         return Agent(self.folder, self.backend, scope, parent=self, key=key)

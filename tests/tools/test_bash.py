@@ -21,7 +21,7 @@ def agent(tmp_path):
 
 
 async def bash(agent, command, **arguments):
-    return await bash_tool(agent.sandbox, agent.shell).run(agent, {"command": command, **arguments})
+    return await bash_tool(agent.shell).run(agent, {"command": command, **arguments})
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,9 @@ async def test_approval_policies(tmp_path, backend, mode, escalate, outcomes):
         agent.set(approval_policy=policy)
         agent.questions.clear()
         try:
-            await authorize(agent, agent.sandbox, "true", escalate=escalate, justification=None)
+            await authorize(
+                agent, await agent.shell.backend(agent.settings), "true", escalate=escalate, justification=None
+            )
             seen.append("asks" if agent.questions else "runs")
         except ToolError:
             seen.append("asks and fails" if agent.questions else "fails")
@@ -63,12 +65,12 @@ async def test_an_approval_shows_all_of_the_command_and_a_denial_runs_nothing(ag
 async def test_approve_always_holds_for_exactly_one_command(agent):
     agent.set(approval_policy="untrusted")
     for command, escalate, why in (("ls", True, "a"), ("ls", True, "b"), ("ls", False, ""), ("ls ", True, "a")):
-        await authorize(agent, agent.sandbox, command, escalate=escalate, justification=why)
+        await authorize(agent, await agent.shell.backend(agent.settings), command, escalate=escalate, justification=why)
     first, *others = (question.remember_as for question in agent.questions)
     assert [each == first for each in others] == [True, False, False]
 
 
-async def test_a_command_that_names_a_secret_asks_first(agent):
+async def test_a_command_thatnames_a_secret_asks_first(agent):
     for name in (".env", ".env.example", "api/.env.local", "my keys/tls.pem"):
         agent.write(name, "PASSWORD=hunter2-hunter2\n")
     (agent.root / "alias").symlink_to(".env")
@@ -84,7 +86,7 @@ async def test_a_command_that_names_a_secret_asks_first(agent):
     ]
     excluding = ["grep -r KEY . --exclude=.env", "grep -r --exclude '.env*' KEY .", "find . -not -name .env"]
     for command in [*asking, *excluding, "cat .env.example *", "grep -r process.env .", "touch new.pem"]:
-        await authorize(agent, agent.sandbox, command)
+        await authorize(agent, await agent.shell.backend(agent.settings), command)
     assert [question.command for question in agent.questions] == asking
     assert "hunter2" in await bash(agent, "cat .env")
 
@@ -148,7 +150,7 @@ async def test_without_mounts_a_command_may_not_name_the_real_workspace(tmp_path
 
 
 def test_the_spec_is_small(agent):
-    assert len(json.dumps(attrs.asdict(bash_tool(agent.sandbox, agent.shell).spec))) < 600
+    assert len(json.dumps(attrs.asdict(bash_tool(agent.shell).spec))) < 600
 
 
 async def test_a_worker_fixes_the_fixture_without_touching_it(agent):

@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio
 import pytest
 
+from lsp_server.concurrency import background
 from lsp_server.config.settings import McpServer, McpTool, Provider, Settings
 from lsp_server.tools.mcp import McpPool
 from lsp_server.tools.mcp.launch import launch_of
@@ -33,10 +34,16 @@ def context(tmp_path):
 
 
 @asynccontextmanager
+async def new_pool():
+    async with background() as tasks:
+        yield McpPool(tasks)
+
+
+@asynccontextmanager
 async def leased(context, pool=None, **servers):
     """Yields a function for each tool."""
     settings = Settings(mcp_servers=servers, model_providers=PROVIDERS)
-    async with McpPool(context.environ) as own, (pool or own).lease(settings, context.root, context.notice) as tools:
+    async with new_pool() as own, (pool or own).lease(settings, context.root, context.environ, context.notice) as tools:
         context.specs = {tool.name: tool.spec for tool in tools}
         yield {tool.name: lambda tool=tool, **arguments: tool.run(context, arguments) for tool in tools}
 
@@ -76,7 +83,7 @@ async def test_the_real_git_and_time_servers(context):
 
 
 async def test_agents_share_a_server_which_ends_with_the_last(context):
-    async with McpPool(context.environ) as pool:
+    async with new_pool() as pool:
         async with leased(context, pool, s=small(env={"A": "b"}, env_vars=("TOKEN",))) as first:
             about = json.loads(await first["mcp__s__about"]())
             assert about["cwd"] == str(context.root) and "MY_KEY" not in about["env"]
@@ -101,7 +108,7 @@ async def test_paged_tools_get_names_and_schemas_that_every_wire_takes(context):
 
 async def test_approval_modes(context):
     context.approves = False
-    async with McpPool(context.environ) as pool, leased(context, pool, s=small()) as tools:
+    async with new_pool() as pool, leased(context, pool, s=small()) as tools:
         with pytest.raises(ToolError, match="denied"):
             await tools["mcp__s__change"]()
         async with leased(context, pool, s=small(default_tools_approval_mode="approve")) as tools:
@@ -117,7 +124,7 @@ async def test_approval_modes(context):
 
 
 async def test_a_call_that_fails_hangs_or_kills_the_server_is_only_an_error(context):
-    async with McpPool(context.environ) as pool, leased(context, pool, s=small()) as tools:
+    async with new_pool() as pool, leased(context, pool, s=small()) as tools:
         async with leased(context, pool, s=small(tool_timeout_sec=0.05)) as hasty:
             with pytest.raises(ToolError, match="timed out"):
                 await hasty["mcp__s__hang"]()
@@ -183,14 +190,15 @@ def test_a_projects_entry_never_gets_a_providers_key(context, keys):
 HOST = """
 import anyio, os, pathlib, sys
 from lsp_server.config.settings import McpServer, Settings
+from lsp_server.concurrency import background
 from lsp_server.tools.mcp import McpPool
 
 async def main():
-    async with McpPool(os.environ) as pool:
-        async with pool.lease(Settings(), pathlib.Path(), print):
+    async with new_pool() as pool:
+        async with pool.lease(Settings(), pathlib.Path(), os.environ, print):
             print("mcp" in sys.modules, flush=True)
         deaf = McpServer(command="sh", args=("-c", "trap '' TERM; echo $$ > new; mv new pid; exec sleep 60"))
-        async with pool.lease(Settings(mcp_servers={"deaf": deaf}), pathlib.Path(), print):
+        async with pool.lease(Settings(mcp_servers={"deaf": deaf}), pathlib.Path(), os.environ, print):
             pass
 
 anyio.run(main)

@@ -1,6 +1,6 @@
 // Generated from lsp_server/protocol by `python -m lsp_server.protocol.generate`. Do not edit.
 
-export type AgentState = "awaitingApproval" | "queued" | "running" | "completed" | "failed" | "interrupted" | "closed";
+export type AgentStatus = "awaitingApproval" | "queued" | "running" | "completed" | "failed" | "interrupted" | "closed";
 export type StopReason = "done" | "maxRounds" | "repetition" | "budget" | "denied" | "stopped" | "restart" | "error";
 export type HunkState = "pending" | "conflicted" | "applied" | "rejected";
 export type FileKind = "create" | "modify" | "delete" | "rename";
@@ -22,7 +22,7 @@ export interface Agent {
   role: string;
   prompt: string;
   /** The first three are active. */
-  state: AgentState;
+  state: AgentStatus;
   /** What it is doing now, in a few words. */
   activity: string | null;
   /** The id in the settings. */
@@ -65,6 +65,13 @@ export interface AgentList {
   agents: Agent[];
 }
 
+export interface AnswerParams {
+  /** The approval's. */
+  id: string;
+  decision: Decision;
+  reason?: string;
+}
+
 export interface ApplyParams {
   id: string;
   /** All that are undecided if left out. */
@@ -90,6 +97,15 @@ export interface Approval {
 export interface ApprovalAnswer {
   decision: Decision;
   reason?: string;
+}
+
+export interface ApprovalList {
+  approvals: Approval[];
+}
+
+export interface ApprovalListParams {
+  /** Send each of them to this client once more, as `approval/request`. */
+  askAgain?: boolean;
 }
 
 export interface CloseParams {
@@ -149,7 +165,7 @@ export interface Event {
   arguments?: Record<string, unknown>;
   /** Of a `toolResult` or a `notice`; or of a `message` in which the server reports a failed check to the agent. */
   isError?: boolean;
-  state?: AgentState;
+  state?: AgentStatus;
   approvalId?: string;
   /** Of an `approval`, once it is answered. */
   decision?: Decision;
@@ -188,7 +204,7 @@ export interface LeftOut {
 
 export interface ListParams {
   /** All but `closed` if left out. */
-  states?: AgentState[];
+  states?: AgentStatus[];
   /** Only the newest. */
   limit?: number;
 }
@@ -338,6 +354,8 @@ export interface RoleSummary {
   /** The file's path. */
   source: string;
   builtIn: boolean;
+  /** What it may change if its task names no scope. */
+  defaultScope?: string[];
 }
 
 export interface RolesParams {
@@ -474,6 +492,10 @@ export interface ClientRequests {
   "agent/model": { params: RolesParams; result: ModelStatus };
   /** Changes the permissions live, and gives them. */
   "agent/permissions": { params: PermissionsParams; result: Permissions };
+  /** Lists the questions that wait, oldest first. */
+  "approval/list": { params: ApprovalListParams; result: ApprovalList };
+  /** Answers one of them, and lists the rest. */
+  "approval/answer": { params: AnswerParams; result: ApprovalList };
   /** Gives a proposal, against the buffers as they are now. */
   "proposal/get": { params: IdParams; result: Proposal };
   /** Gives a proposal as a patch for `git apply`. */

@@ -1,12 +1,13 @@
 """Parses the command line, runs the command, and turns what went wrong into a message and a status."""
 
-import asyncio
+import inspect
 import logging
 from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from lsp_server import __version__
+from lsp_server.concurrency import run_for_good
 from lsp_server.frontends.cli.commands import agents, proposals, setup, work
 from lsp_server.frontends.cli.screen import Screen
 from lsp_server.frontends.cli.status import BAD_USAGE, FAILURE, SUCCESS, status_of
@@ -52,14 +53,13 @@ def _app() -> App:
 
 
 def execute(arguments: Sequence[str]) -> int:
-    logging.basicConfig(level=logging.WARNING, handlers=[_Log()], format="%(name)s: %(message)s")
+    logging.basicConfig(handlers=[_Log(logging.WARNING)], format="%(name)s: %(message)s")
     if arguments[0] == "help":
         arguments = [*arguments[1:], "--help"]
     try:
         command, bound, _ = _app().parse_args(arguments, print_error=False, exit_on_error=False)
         result = command(*bound.args, **bound.kwargs)
-        # The runner is never closed: that would wait for a tool's thread, which may be stuck.
-        return asyncio.Runner().run(result) if asyncio.iscoroutine(result) else SUCCESS
+        return run_for_good(result) if inspect.iscoroutine(result) else SUCCESS
     except CycloptsError as error:
         Screen().error(complaint(error))
         return BAD_USAGE

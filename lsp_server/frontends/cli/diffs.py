@@ -21,7 +21,7 @@ async def as_printed(invocation: Invocation, proposal: Proposal) -> Proposal:
     """In a pipe, what is not UTF-8 text goes as git's binary patch."""
     if invocation.screen.out.is_terminal:
         return proposal
-    return evolve(proposal, diff=(await invocation.core.review.patch(IdParams(proposal.id))).patch)
+    return evolve(proposal, diff=(await invocation.api.proposals.patch(IdParams(proposal.id))).patch)
 
 
 def print_diff(screen: Screen, proposal: Proposal, *, raw: bool = False) -> None:

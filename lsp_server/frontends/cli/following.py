@@ -1,24 +1,25 @@
 """Sets an agent to work, stays with it until it ends, and reports."""
 
-import asyncio
 import os
 import signal
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, nullcontext
+from functools import partial
 
-from lsp_server.config.faults import without_stand_in
+import anyio
+
+from lsp_server.client.settings import LOCAL
+from lsp_server.concurrency import background, first_of, hear_stop_signals
 from lsp_server.frontends.cli.diffs import as_printed, print_diff
-from lsp_server.frontends.cli.invocation import Invocation, broken_settings
+from lsp_server.frontends.cli.invocation import Invocation
 from lsp_server.frontends.cli.options import WorkFlags
 from lsp_server.frontends.cli.outcome import check_lines, incomplete_lines, next_steps, withheld_lines
 from lsp_server.frontends.cli.progress import ProgressDisplay
 from lsp_server.frontends.cli.screen import Screen, paragraph
 from lsp_server.frontends.cli.status import FAILURE, SUCCESS
-from lsp_server.models.providers import LOCAL
-from lsp_server.protocol.errors import BadParams
-from lsp_server.protocol.methods import ApplyParams, IdParams, WaitParams
+from lsp_server.protocol.methods import IdParams, WaitParams
 from lsp_server.protocol.types import Agent, Proposal
-from lsp_server.runtime.completion import shortfall
+from lsp_server.protocol.verdicts import shortfall
 
 _READER_POLL_SECONDS = 0.2
 
@@ -27,37 +28,32 @@ async def prepare(invocation: Invocation, flags: WorkFlags, resumed: Agent | Non
     """Raises BadParams for settings with an error: what is ignored in them may have been a restriction."""
     stays_local = resumed and resumed.model == LOCAL
     invocation.configure(({"model_provider": LOCAL} if stays_local else {}) | flags.overrides)
-    invocation.core.services.policy.permit(flags.permissions)
-    if broken := broken_settings((await invocation.catalog()).loaded):
-        faults = "\n".join(f"{each.path}: {without_stand_in(message)}" for each in broken for message in each.messages)
-        raise BadParams("invalidSettings", f"Nothing was started, because of these settings.\n{faults}")
+    invocation.api.settings.permit(flags.permissions)
+    await invocation.api.settings.check(invocation.folder)
 
 
-async def follow(invocation: Invocation, flags: WorkFlags, start: Callable[[bool], Awaitable[str]]) -> int:
-    """`start` hears whether the scope is approved, and gives the agent's id. Returns the exit status."""
-    core, terminal, screen = invocation.core, invocation.terminal, invocation.screen
-    only_plans = flags.permission_mode == "plan" and not flags.yes
-    approved = core.services.approvals.approves_descendants = flags.yes or only_plans
-    core.services.journal.follows_all, terminal.prints_events = True, flags.json
+async def follow(invocation: Invocation, flags: WorkFlags, start: Callable[[], Awaitable[Agent]]) -> int:
+    """Returns the exit status."""
+    api, terminal, screen = invocation.api, invocation.terminal, invocation.screen
+    api.agents.follow_own_trees("given" if flags.yes else "waived" if flags.permission_mode == "plan" else "asked")
+    terminal.prints_events = flags.json
     progress = terminal.progress = None if flags.json else ProgressDisplay(screen.err)
-    with _stop_requests() as stop:
+    async with _stop_requests() as stop:
         async with progress.showing() if progress else nullcontext():
-            agent_id = await start(approved)
+            agent_id = (await start()).id
             if progress:
-                for each in await invocation.family(agent_id):
+                for each in await api.agents.family(agent_id):
                     progress.agent_changed(each)
             agent = await _until_it_ends(invocation, agent_id, stop)
-        if only_plans:
-            await _withdraw_approval(invocation, agent_id)
-        if flags.apply and agent.parent_id and not stop.is_set():
-            await _apply_for_child(invocation, agent)
-    proposal = await core.review.get(IdParams(agent_id)) if agent.proposal else None
+        if flags.apply and agent.parent_id and agent.has_open_proposal and not stop.is_set():
+            await api.proposals.apply_unseen(IdParams(agent_id))
+    proposal = await api.proposals.get(IdParams(agent_id)) if agent.proposal else None
     agent = await invocation.agent(agent_id)
     if progress:
         _report(screen, progress, agent, proposal and await as_printed(invocation, proposal))
     else:
         screen.out.json(agent)
-    family = await invocation.family(agent_id)
+    family = await invocation.api.agents.family(agent_id)
     status = _conclude(
         screen,
         agent,
@@ -69,51 +65,31 @@ async def follow(invocation: Invocation, flags: WorkFlags, start: Callable[[bool
     return status
 
 
-@contextmanager
-def _stop_requests() -> Iterator[asyncio.Event]:
+@asynccontextmanager
+async def _stop_requests() -> AsyncIterator[anyio.Event]:
     """The first signal stops the agents in good order. A second Ctrl+C leaves at once, as a kill would."""
-    loop, stop = asyncio.get_running_loop(), asyncio.Event()
 
     def heard(number: int) -> None:
         if stop.is_set() and number == signal.SIGINT:
             os._exit(FAILURE)
         stop.set()
 
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if os.name == "posix" else ()
-    numbers_heard = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
-    for number in numbers_heard:
-        loop.add_signal_handler(number, heard, number)
-    try:
+    stop = anyio.Event()
+    async with background() as tasks:
+        await tasks.start(hear_stop_signals, heard)
         yield stop
-    finally:
-        for number in numbers_heard:
-            loop.remove_signal_handler(number)
 
 
-async def _until_it_ends(invocation: Invocation, agent_id: str, stop: asyncio.Event) -> Agent:
-    ended = asyncio.create_task(invocation.core.wait(WaitParams((agent_id,))))
-    stopped = asyncio.create_task(stop.wait())
-    while not (ended.done() or stopped.done() or invocation.screen.out.outlet.fault):
-        await asyncio.wait([ended, stopped], timeout=_READER_POLL_SECONDS, return_when="FIRST_COMPLETED")
-    stopped.cancel()
-    if not ended.done():
-        await invocation.core.stop(IdParams(agent_id))
-    return (await ended).agents[0]
+async def _until_it_ends(invocation: Invocation, agent_id: str, stop: anyio.Event) -> Agent:
+    async def reader_has_left() -> None:
+        while not invocation.screen.out.outlet.fault:
+            await anyio.sleep(_READER_POLL_SECONDS)
 
-
-async def _withdraw_approval(invocation: Invocation, agent_id: str) -> None:
-    """Nobody was asked because nothing could be written. A follow-up in another mode has to ask."""
-    async with invocation.core.services.registry.holding(agent_id) as root:
-        for member in root.subtree():
-            member.note(approved=False)
-
-
-async def _apply_for_child(invocation: Invocation, agent: Agent) -> None:
-    """`auto_apply` leaves a child's work to its parent, but the user has named this one."""
-    if agent.has_open_proposal and not shortfall(agent):
-        proposal = await invocation.core.review.get(IdParams(agent.id))
-        if not (proposal.warning or (proposal.verification and proposal.verification.stale)):
-            await invocation.core.review.apply(ApplyParams(agent.id))
+    agents = invocation.api.agents
+    await first_of(partial(agents.wait, WaitParams((agent_id,))), stop.wait, reader_has_left)
+    if (await invocation.agent(agent_id)).active:
+        await agents.stop(IdParams(agent_id))
+    return await invocation.agent(agent_id)
 
 
 def _report(screen: Screen, progress: ProgressDisplay, agent: Agent, proposal: Proposal | None) -> None:

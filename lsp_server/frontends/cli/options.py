@@ -1,5 +1,6 @@
 """The flags that several commands share, and the settings that they stand for."""
 
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -7,9 +8,8 @@ import tomli
 from attrs import evolve, frozen
 from cyclopts import Parameter, validators
 
-from lsp_server.config.faults import without_stand_in
-from lsp_server.config.layer import Layer, read_layer
-from lsp_server.models.providers import LOCAL
+from lsp_server.client.settings import LOCAL, check_override
+from lsp_server.protocol.codec import merged
 from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.methods import PermissionsParams
 
@@ -42,9 +42,7 @@ class SettingFlags:
 
     @property
     def overrides(self) -> dict[str, Any]:
-        overrides: dict[str, Any] = {}
-        for assignment in self.config:
-            _merge(overrides, _checked(assignment))
+        overrides = reduce(merged, map(_checked, self.config), dict[str, Any]())
         return overrides | ({"model_provider": LOCAL} if self.local else {}) | ({"trusted": True} if self.trust else {})
 
 
@@ -76,12 +74,8 @@ NO_SETTING_FLAGS, NO_WORK_FLAGS = SettingFlags(), WorkFlags()
 
 
 def _checked(assignment: str) -> dict[str, Any]:
-    """A file may hold keys that are meant for other tools. On the command line, an unknown key is a slip."""
-    table = _parsed(assignment)
-    layer = read_layer(Layer("--config"), table, Path.home(), Path.cwd())
-    faults = [without_stand_in(str(fault)) for fault in layer.faults if fault.severity != "warning"]
-    if faults or not (layer.values or layer.faults):
-        raise BadParams("invalidSettings", f"--config {faults[0] if faults else f'{next(iter(table))}: unknown key'}")
+    if fault := check_override(table := _parsed(assignment)):
+        raise BadParams("invalidSettings", f"--config {fault}")
     return table
 
 
@@ -94,11 +88,3 @@ def _parsed(assignment: str) -> dict[str, Any]:
         except (ValueError, RecursionError):
             continue
     raise BadParams("invalidParams", f"--config takes KEY=VALUE, such as agents.max_depth=2, not {assignment!r:.100}.")
-
-
-def _merge(into: dict[str, Any], table: dict[str, Any]) -> None:
-    for key, value in table.items():
-        if isinstance(value, dict) and isinstance(into.get(key), dict):
-            _merge(into[key], value)
-        else:
-            into[key] = value

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 from lsp_server.frontends.cli.screen import Line, columns, quoted
 from lsp_server.protocol.types import Agent, HunkState, Proposal, Verification
-from lsp_server.protocol.verdicts import in_full
+from lsp_server.protocol.verdicts import in_full, shortfall
 from lsp_server.protocol.visible import one_line
-from lsp_server.runtime.completion import shortfall
 
 UNDECIDED: tuple[HunkState, ...] = ("pending", "conflicted")
 _CHECK_OUTPUT_LINES = 30

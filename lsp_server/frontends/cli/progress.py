@@ -1,20 +1,21 @@
 """Progress on stderr: a line for each step and, at a terminal, the live tree below them."""
 
-import asyncio
 import re
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
+import anyio
 from rich.console import Group
 from rich.live import Live
 from rich.spinner import Spinner
 
-from lsp_server.frontends.cli.screen import Line, Prose, Stream, columns, counted, cropped
+from lsp_server.concurrency import background
+from lsp_server.frontends.cli.screen import Line, Prose, Stream, columns, cropped
 from lsp_server.frontends.cli.tree import branches, proposal_in_brief, state_of, table, usage_in_words
 from lsp_server.protocol.types import Agent, Event
-from lsp_server.protocol.visible import one_line
+from lsp_server.protocol.visible import counted, one_line
 
 _FRAME_SECONDS = 0.1
 _REPEAT_SECONDS = 10
@@ -54,11 +55,11 @@ class ProgressDisplay:
 
     @asynccontextmanager
     async def showing(self) -> AsyncIterator[None]:
-        frames = asyncio.create_task(self._animate())
         try:
-            yield
+            async with background() as tasks:
+                tasks.start_soon(self._animate)
+                yield
         finally:
-            frames.cancel()
             self._clear()
 
     @contextmanager
@@ -141,7 +142,7 @@ class ProgressDisplay:
                     self._live.start()
                     console.show_cursor()  # a kill or Ctrl+Z would leave it hidden
                 self._live.update(Group(*map(cropped, self._frame())), refresh=True)
-            await asyncio.sleep(_FRAME_SECONDS)
+            await anyio.sleep(_FRAME_SECONDS)
 
     def _clear(self) -> None:
         if self._live:

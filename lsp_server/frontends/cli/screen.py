@@ -150,7 +150,3 @@ def columns(rows: Sequence[Line]) -> list[Line]:
             parts.pop()
         lines.append(parts)
     return lines
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

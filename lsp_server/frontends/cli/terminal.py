@@ -1,15 +1,16 @@
 """The command line as an editor: it has no buffers, so the core writes the files itself."""
 
-import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from typing import Any
 
+import anyio
+
+from lsp_server.client import EditorCapabilities
 from lsp_server.frontends.cli import questions
 from lsp_server.frontends.cli.progress import ProgressDisplay
 from lsp_server.frontends.cli.screen import Screen, labelled
+from lsp_server.protocol.edits import FileEdit
 from lsp_server.protocol.types import Agent, Approval, ApprovalAnswer, Diagnostic, Event
-from lsp_server.state.editor import EditorCapabilities
 
 
 class Terminal:
@@ -18,15 +19,12 @@ class Terminal:
     def __init__(self, screen: Screen) -> None:
         self.progress: ProgressDisplay | None = None
         self.prints_events = False
-        self.tells = True
         self._screen = screen
-        self._turn = asyncio.Lock()
+        self._turn = anyio.Lock()
         self._has_asked = False
 
-    def apply_edit(self, label: str, edit: dict[str, Any]) -> asyncio.Future[str | None]:
-        refused: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
-        refused.set_result("The command line has no buffers to edit.")
-        return refused
+    def apply_edit(self, label: str, edits: Sequence[FileEdit], answered: Callable[[str | None], None]) -> None:
+        answered("The command line has no buffers to edit.")
 
     async def ask(self, approval: Approval) -> ApprovalAnswer:
         async with self._turn:
@@ -44,7 +42,7 @@ class Terminal:
     def tell(self, text: str) -> None:
         if self.progress:
             self.progress.log(*labelled("warning", "yellow", text))
-        elif self.tells:
+        else:
             self._screen.warn(text)
 
     def agent_changed(self, agent: Agent) -> None:

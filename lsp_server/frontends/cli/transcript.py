@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from lsp_server.frontends.cli.screen import Line, counted, labelled, quoted
+from lsp_server.frontends.cli.screen import Line, labelled, quoted
 from lsp_server.protocol.types import Event
-from lsp_server.protocol.visible import one_line
+from lsp_server.protocol.visible import counted, one_line
 
 _RESULT_LINES = 3
 _RESULT_WIDTH = 160

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
-from lsp_server.frontends.cli.screen import Line, Part, columns, counted
+from lsp_server.frontends.cli.screen import Line, Part, columns
 from lsp_server.protocol.types import Agent, AgentStatus, Usage
 from lsp_server.protocol.verdicts import IN_BRIEF
-from lsp_server.protocol.visible import one_line
+from lsp_server.protocol.visible import counted, one_line
 
 _STYLES: dict[AgentStatus, str] = {
     "awaitingApproval": "yellow",

@@ -1,8 +1,12 @@
 """What the server announces. It is apart from the features, which are imported only after `initialize`."""
 
+from typing import Any
+
 from lsprotocol import types
 
+from lsp_server import __version__
 from lsp_server.protocol.methods import CLIENT_TO_SERVER
+from lsp_server.protocol.positions import Encoding
 
 START, STATUS, ACT, ANSWER, SEND, DISCARD = COMMANDS = tuple(
     f"subagent.{name}" for name in ("start", "status", "act", "answer", "send", "discard")
@@ -16,19 +20,20 @@ STOCK_REQUESTS = (
 )
 
 
-def announce(capabilities: types.ServerCapabilities) -> None:
-    capabilities.experimental = {"subagents": {"version": 1}}
-    capabilities.text_document_sync = types.TextDocumentSyncOptions(
-        open_close=True, change=types.TextDocumentSyncKind.Incremental, save=types.SaveOptions(include_text=False)
-    )
-    everything = [types.FileOperationFilter(types.FileOperationPattern("**"), scheme="file")]
-    capabilities.workspace = capabilities.workspace or types.WorkspaceOptions()
-    capabilities.workspace.file_operations = types.FileOperationOptions(
-        did_rename=types.FileOperationRegistrationOptions(everything)
-    )
-    capabilities.code_action_provider = types.CodeActionOptions(code_action_kinds=["quickfix", "refactor"])
-    capabilities.code_lens_provider = types.CodeLensOptions()
-    capabilities.completion_provider = types.CompletionOptions(trigger_characters=["@"])
-    capabilities.hover_provider = True
-    commands = [*COMMANDS, *(method.name for method in CLIENT_TO_SERVER)]
-    capabilities.execute_command_provider = types.ExecuteCommandOptions(commands=commands)
+def initialize_result(encoding: Encoding) -> dict[str, Any]:
+    sync = {"openClose": True, "change": types.TextDocumentSyncKind.Incremental.value, "save": {"includeText": False}}
+    capabilities = {
+        "positionEncoding": encoding,
+        "textDocumentSync": sync,
+        "workspace": {
+            "workspaceFolders": {"supported": True, "changeNotifications": True},
+            "fileOperations": {"didRename": {"filters": [{"scheme": "file", "pattern": {"glob": "**"}}]}},
+        },
+        "codeActionProvider": {"codeActionKinds": ["quickfix", "refactor"]},
+        "codeLensProvider": {},
+        "completionProvider": {"triggerCharacters": ["@"]},
+        "hoverProvider": True,
+        "executeCommandProvider": {"commands": [*COMMANDS, *(method.name for method in CLIENT_TO_SERVER)]},
+        "experimental": {"subagents": {"version": 1}},
+    }
+    return {"capabilities": capabilities, "serverInfo": {"name": "subagent-lsp", "version": __version__}}

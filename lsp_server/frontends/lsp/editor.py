@@ -1,18 +1,19 @@
 """The LSP client as the agents' editor."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
+import anyio
 from lsprotocol import types
 
-from lsp_server.drafts.positions import Encoding
-from lsp_server.frontends.lsp.rpc import METHOD_NOT_FOUND, ClientError, Rpc
+from lsp_server.client import EditorCapabilities
 from lsp_server.protocol.codec import from_json, to_json
+from lsp_server.protocol.edits import FileEdit, workspace_edit
 from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.methods import DiagnosticList, DiagnosticsParams
+from lsp_server.protocol.positions import Encoding
+from lsp_server.protocol.rpc import METHOD_NOT_FOUND, Connection, PeerError
 from lsp_server.protocol.types import Agent, Approval, ApprovalAnswer, Diagnostic, Event
-from lsp_server.state.editor import EditorCapabilities
 
 _DIAGNOSTICS_SECONDS = 10
 
@@ -50,33 +51,30 @@ def capabilities_of(params: types.InitializeParams, encoding: Encoding) -> Edito
 
 
 class LspEditor:
+    """The `Editor` at the other end of a connection."""
+
     ask_in_stock_lsp: Callable[[Approval], Awaitable[ApprovalAnswer]]  # set before any agent can start
 
-    def __init__(self, rpc: Rpc, capabilities: EditorCapabilities) -> None:
+    def __init__(self, connection: Connection, capabilities: EditorCapabilities) -> None:
         self.capabilities = capabilities
-        self.listeners: list[Callable[[Agent], None]] = []
-        self._rpc = rpc
+        self._connection = connection
 
-    def apply_edit(self, label: str, edit: dict[str, Any]) -> asyncio.Future[str | None]:
-        labelled = {"label": label} if label else {}  # Neovim prints a label
-        request = self._rpc.request(types.WORKSPACE_APPLY_EDIT, {**labelled, "edit": edit})
-
-        async def refusal() -> str | None:
-            try:
-                answer = await request
-            except ClientError as error:
-                return str(error)
+    def apply_edit(self, label: str, edits: Sequence[FileEdit], answered: Callable[[str | None], None]) -> None:
+        def heard(answer: Any, error: PeerError | None) -> None:
             if isinstance(answer, dict) and answer.get("applied") is False:
-                return str(answer.get("failureReason") or "it gave no reason")
-            return None
+                answered(str(answer.get("failureReason") or "it gave no reason"))
+            else:
+                answered(str(error) if error else None)
 
-        return asyncio.create_task(refusal())
+        labelled = {"label": label} if label else {}  # Neovim prints a label
+        edit = workspace_edit(edits, versioned=self.capabilities.versions_edits)
+        self._connection.ask(types.WORKSPACE_APPLY_EDIT, {**labelled, "edit": edit}, heard)
 
     async def ask(self, approval: Approval) -> ApprovalAnswer:
         try:
-            if (answer := await self._rpc.request("approval/request", to_json(approval))) is not None:
+            if (answer := await self._connection.request("approval/request", to_json(approval))) is not None:
                 return from_json(answer, ApprovalAnswer)
-        except ClientError as error:
+        except PeerError as error:
             if error.code != METHOD_NOT_FOUND:
                 return ApprovalAnswer("deny", f"The editor failed to ask: {error!s:.300}")
         except BadParams as error:
@@ -85,19 +83,17 @@ class LspEditor:
 
     async def diagnostics(self, uri: str | None) -> Sequence[Diagnostic]:
         try:
-            async with asyncio.timeout(_DIAGNOSTICS_SECONDS):
-                answer = await self._rpc.request("editor/diagnostics", to_json(DiagnosticsParams(uri)))
+            with anyio.fail_after(_DIAGNOSTICS_SECONDS):
+                answer = await self._connection.request("editor/diagnostics", to_json(DiagnosticsParams(uri)))
             return from_json(answer, DiagnosticList).diagnostics
-        except (ClientError, BadParams, TimeoutError) as error:
+        except (PeerError, BadParams, TimeoutError) as error:
             raise OSError(f"The editor gave no diagnostics: {str(error) or 'it did not answer'}") from None
 
     def tell(self, text: str) -> None:
-        self._rpc.send(types.WINDOW_SHOW_MESSAGE, {"type": types.MessageType.Warning.value, "message": text})
+        self._connection.notify(types.WINDOW_SHOW_MESSAGE, {"type": types.MessageType.Warning.value, "message": text})
 
     def agent_changed(self, agent: Agent) -> None:
-        self._rpc.send("agent/didChange", {"agent": to_json(agent)})
-        for listener in self.listeners:
-            listener(agent)
+        self._connection.notify("agent/didChange", {"agent": to_json(agent)})
 
     def event(self, event: Event) -> None:
-        self._rpc.send("agent/event", {"id": event.agent_id, "event": to_json(event)})
+        self._connection.notify("agent/event", {"id": event.agent_id, "event": to_json(event)})

@@ -1,110 +1,119 @@
-"""One editor's session: its folders, its settings, and the core behind its requests."""
+"""One editor's session: its folders, its settings, and the API behind its requests."""
 
-import asyncio
 import gc
+import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import anyio
+from anyio import to_thread
+from attrs import frozen
 from lsprotocol import types
 from pygls.capabilities import ServerCapabilitiesBuilder
 
-from lsp_server.drafts.positions import Encoding
+from lsp_server.client import Workspace
 from lsp_server.frontends.lsp.capabilities import STOCK_REQUESTS
 from lsp_server.frontends.lsp.documents import Documents
 from lsp_server.frontends.lsp.editor import LspEditor, announces, capabilities_of
-from lsp_server.frontends.lsp.rpc import Rpc
-from lsp_server.protocol.codec import parse_params, to_json
-from lsp_server.protocol.methods import CLIENT_TO_SERVER, Method
-from lsp_server.state.workspace import Workspace
+from lsp_server.protocol.codec import from_json, merged
+from lsp_server.protocol.methods import CLIENT_TO_SERVER
+from lsp_server.protocol.positions import Encoding
+from lsp_server.protocol.rpc import Connection
 
 if TYPE_CHECKING:
-    from lsp_server.core.core import Core
     from lsp_server.frontends.lsp.stock.interface import Interface
+
+log = logging.getLogger(__name__)
+
+
+@frozen
+class _Folder:
+    uri: str
+
+
+@frozen
+class _FolderChange:
+    added: tuple[_Folder, ...]
+    removed: tuple[_Folder, ...]
 
 
 class LspSession:
-    def __init__(self, rpc: Rpc, params: types.InitializeParams) -> None:
+    def __init__(self, connection: Connection, params: types.InitializeParams) -> None:
         chosen = ServerCapabilitiesBuilder.choose_position_encoding(params.capabilities)
-        encoding: Encoding = types.PositionEncodingKind(chosen).value
-        self.rpc = rpc
-        self.params = params
-        self.has_panel = announces(params, "panel")
-        self.workspace = Workspace()
-        self.client = LspEditor(rpc, capabilities_of(params, encoding))
-        self.core: asyncio.Future[Core] = asyncio.get_running_loop().create_future()
-        self._interface: asyncio.Future[Interface] = asyncio.get_running_loop().create_future()
-        self._documents = Documents(self.workspace, encoding)
+        self.encoding: Encoding = types.PositionEncodingKind(chosen).value
+        names = (*(method.name for method in CLIENT_TO_SERVER), *STOCK_REQUESTS, types.SHUTDOWN)
+        self.requests: dict[str, Callable[[Any], Awaitable[Any]]] = {name: partial(self._call, name) for name in names}
+        self._connection, self._params = connection, params
+        self._has_panel = announces(params, "panel")
+        self._workspace = Workspace()
+        self._editor = LspEditor(connection, capabilities_of(params, self.encoding))
+        self._documents = Documents(self._workspace, self.encoding).notifications
         self._options = self._settings = _table(params.initialization_options)
+        self._interface: Interface | None = None
+        self._ready, self._initialized = anyio.Event(), anyio.Event()
         root = params.root_uri or (params.root_path and Path(params.root_path).absolute().as_uri())
         for uri in [folder.uri for folder in params.workspace_folders or ()] or filter(None, [root]):
-            self.workspace.add_folder(uri)
-        rpc.requests |= {method.name: partial(self._call, method) for method in CLIENT_TO_SERVER}
-        rpc.requests |= {name: partial(self._call_stock, name) for name in STOCK_REQUESTS}
-        rpc.requests[types.SHUTDOWN] = self._shut_down
-        rpc.notifications |= self._documents.notifications
-        rpc.notifications[types.INITIALIZED] = self._initialized
-        rpc.notifications[types.WORKSPACE_DID_CHANGE_CONFIGURATION] = self._configured
-        rpc.notifications[types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS] = self._folders_changed
+            self._workspace.add_folder(uri)
 
-    async def serve(self, ended: asyncio.Event) -> None:
-        """The core is imported only now, so that the editor does not wait for it to start."""
-        stock = await asyncio.to_thread(import_module, "lsp_server.frontends.lsp.stock.interface")
+    async def serve(self, ending: anyio.Event) -> None:
+        """The API is imported only now, so that the editor does not wait for it to start."""
+        await to_thread.run_sync(import_module, "lsp_server.frontends.lsp.stock.interface", abandon_on_cancel=True)
+        from lsp_server.client.api import connect_alone
+        from lsp_server.frontends.lsp.stock.interface import open_interface
+
         gc.freeze()  # modules stay for good, and a collection that walks them holds up every request
-        core: Core = import_module("lsp_server.core.core").Core(os.environ, self.workspace, self.client)
-        core.configure(self._settings)
-        core.services.policy.permit_at_start(self._options.get("permissions"))
-        interface: Interface = stock.Interface(core, self.client, self.rpc, self.params, has_panel=self.has_panel)
-        self._documents.on_save.append(interface.saved)
-        async with core.running():
-            core.attend()
-            with interface.running():
-                self.core.set_result(core)
-                self._interface.set_result(interface)
-                await ended.wait()
+        async with connect_alone(self._editor, self._workspace, os.environ) as api:
+            log.info("Serving %.200r, with %s", self._params.client_info, api.capabilities)
+            api.settings.configure(self._settings)
+            api.settings.restrict(self._options.get("permissions"))
+            async with open_interface(api, self._connection, self._params, self._initialized) as self._interface:
+                self._editor.ask_in_stock_lsp = self._interface.questions.ask
+                api.start_watchers()
+                self._ready.set()
+                await ending.wait()
 
-    def _initialized(self, _: Any) -> None:
-        self._interface.add_done_callback(lambda interface: interface.result().initialized())
+    async def notification(self, method: str, params: Any) -> None:
+        fields = _table(params)
+        if handle := self._documents.get(method):
+            await handle(params)
+        elif method == types.INITIALIZED:
+            self._initialized.set()
+        elif method == types.WORKSPACE_DID_CHANGE_CONFIGURATION and "settings" in fields:
+            self._configured(fields["settings"])
+        elif method == types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS:
+            self._folders_changed(from_json(fields.get("event"), _FolderChange))
+        elif method == types.WINDOW_WORK_DONE_PROGRESS_CANCEL and self._interface:
+            self._interface.progress_cancelled(fields.get("token"))
 
-    async def _call_stock(self, name: str, given: Any) -> Any:
-        return await (await asyncio.shield(self._interface)).requests[name](given)
+    async def _call(self, name: str, given: Any) -> Any:
+        if not self._ready.is_set():
+            await self._ready.wait()
+        assert self._interface
+        return await self._interface.requests[name](given)
 
-    async def _call(self, method: Method, given: Any) -> Any:
-        params: Any = parse_params(given, method.params)
-        core = await asyncio.shield(self.core)
-        return to_json(await core.methods[method.name](params))
-
-    async def _shut_down(self, _: Any) -> None:
-        await (await self.core).end()
-
-    def _configured(self, params: Any) -> None:
+    def _configured(self, sent: object) -> None:
         """Some editors send an empty table at the start. Our extension always sends every setting."""
-        sent = _table(params["settings"])
-        settings = sent if self.has_panel and params["settings"] is not None else _merged(self._options, sent)
+        settings = _table(sent) if self._has_panel and sent is not None else merged(self._options, _table(sent))
         if settings != self._settings:
             self._settings = settings
             self._reload()
 
-    def _folders_changed(self, params: Any) -> None:
-        for folder in params["event"]["removed"]:
-            self.workspace.remove_folder(folder["uri"])
-        for folder in params["event"]["added"]:
-            self.workspace.add_folder(folder["uri"])
+    def _folders_changed(self, change: _FolderChange) -> None:
+        for folder in change.removed:
+            self._workspace.remove_folder(folder.uri)
+        for folder in change.added:
+            self._workspace.add_folder(folder.uri)
         self._reload()
 
     def _reload(self) -> None:
-        if self.core.done():
-            self.core.result().configure(self._settings)
-            self.core.result().reload()
+        if self._interface:
+            self._interface.api.settings.configure(self._settings)
+            self._interface.api.settings.reload()
 
 
 def _table(value: object) -> Mapping[str, Any]:
     return value if isinstance(value, dict) else {}
-
-
-def _merged(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
-    both = {key for key in upper if isinstance(upper[key], dict) and isinstance(lower.get(key), dict)}
-    return {**lower, **upper, **{key: _merged(lower[key], upper[key]) for key in both}}

@@ -5,12 +5,13 @@ from attrs import evolve
 
 from lsp_server.config.settings import ExternalAgent
 from lsp_server.models.messages import Message
-from lsp_server.protocol.types import Usage
-from lsp_server.runtime.budget import check_budget, spend
+from lsp_server.proposals.service import Proposals
+from lsp_server.runtime.budget import TokenBudget
 from lsp_server.runtime.context import Context
-from lsp_server.runtime.external import ExternalFailure, run_external
-from lsp_server.runtime.external.masked_events import MaskedThread
-from lsp_server.runtime.loop import note_interruption, take_mail
+from lsp_server.runtime.external.masked_events import MaskedEvents
+from lsp_server.runtime.external.outcome import ExternalFailure
+from lsp_server.runtime.external.run import run_external
+from lsp_server.runtime.history import History
 from lsp_server.sandbox.service import Shell
 from lsp_server.state.run_result import RunResult
 
@@ -18,51 +19,49 @@ from lsp_server.state.run_result import RunResult
 class ExternalLoop:
     has_rounds_left = True  # it keeps its own count
 
-    def __init__(self, context: Context, agent: ExternalAgent, shell: Shell) -> None:
-        self._context = context
-        self._member = context.member
-        self._agent = agent
-        self._shell = shell
+    def __init__(
+        self, program: ExternalAgent, shell: Shell, history: History, context: Context, budget: TokenBudget
+    ) -> None:
+        self._program, self._shell, self._history = program, shell, history
+        self._context, self._budget = context, budget
 
-    async def until_answer(self) -> RunResult:
-        context, member = self._context, self._member
+    async def run(self) -> RunResult:
         while True:
-            await context.permit.take()
-            check_budget(context)
-            earlier = tuple(member.messages)
-            member.update(activity=f"Running {self._agent.name}")
-            with context.step():
-                await context.masking.refresh()
-                before = member.draft.changes
-                try:
-                    result = await run_external(
-                        self._agent,
-                        self._shell,
-                        context,
-                        self._next_message() or "Go on.",
-                        MaskedThread(member, context.masking),
-                        self._next_message,
-                        earlier=earlier,
-                        spent=self._spent,
-                    )
-                except ExternalFailure as failure:
-                    raise ExternalFailure(context.masking.masker.mask(str(failure))) from None
-                finally:
-                    with anyio.CancelScope(shield=True):
-                        refused = await anyio.to_thread.run_sync(context.masking.refuse_masks_written, before)
-                        await context.services.proposals.record(member)
-                if refused:
-                    raise ExternalFailure(f"{self._agent.name} wrote a mask in place of a secret value. {refused}")
-                text = context.masking.masker.mask(result.text)
-                member.say(evolve(result.message, text=text))
-                return RunResult("done", text)
-            note_interruption(context)
+            await self._context.permit.take()
+            self._budget.check()
+            with self._context.interruptible():
+                return RunResult("done", await self._step())
+            self._history.note_interruption()
+
+    async def _step(self) -> str:
+        agent, masking = self._context.agent, self._context.masking
+        agent.set_activity(f"Running {self._program.name}")
+        await masking.refresh()
+        earlier, before = tuple(self._history.messages), agent.draft.changes
+        try:
+            result = await run_external(
+                self._program,
+                self._shell,
+                self._context,
+                self._next_message() or "Go on.",
+                MaskedEvents(agent, masking),
+                self._next_message,
+                earlier=earlier,
+                spent=self._budget.spend,
+            )
+        except ExternalFailure as failure:
+            raise ExternalFailure(masking.masker.mask(str(failure))) from None
+        finally:
+            with anyio.CancelScope(shield=True):
+                refused = await anyio.to_thread.run_sync(masking.refuse_masks_written, before)
+                await Proposals(agent.tree.client).record(agent)
+        if refused:
+            raise ExternalFailure(f"{self._program.name} wrote a mask in place of a secret value. {refused}")
+        text = masking.masker.mask(result.text)
+        self._history.append(evolve(result.message, text=text))
+        return text
 
     def _next_message(self) -> str | None:
-        if text := "\n\n".join(take_mail(self._context)):
-            self._member.say(Message("user", text))
+        if text := "\n\n".join(self._history.drain_inbox()):
+            self._history.append(Message("user", text))
         return text or None
-
-    def _spent(self, usage: Usage) -> None:
-        self._member.update(rounds=self._member.agent.rounds + 1)
-        spend(self._context, usage)

@@ -1,15 +1,16 @@
 """What the rest of the server sees of an external agent."""
 
-from typing import Any, Protocol
+from typing import Protocol, Unpack
 
 from attrs import frozen
 
 from lsp_server.models.messages import Message
 from lsp_server.protocol.types import EventKind, Usage
+from lsp_server.state.agent import EventFields
 
 
 class Emit(Protocol):
-    def __call__(self, kind: EventKind, text: str, **fields: Any) -> object: ...
+    def __call__(self, kind: EventKind, text: str, **fields: Unpack[EventFields]) -> object: ...
 
 
 class ExternalFailure(Exception):

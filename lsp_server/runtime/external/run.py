@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import anyio
 
+from lsp_server.concurrency import innermost
 from lsp_server.config.settings import ExternalAgent
 from lsp_server.models.messages import Message
 from lsp_server.protocol.types import Usage
@@ -14,7 +15,7 @@ from lsp_server.runtime.external.logins import keys_for, state_of
 from lsp_server.runtime.external.outcome import Emit, ExternalFailure, ExternalResult
 from lsp_server.runtime.external.policy import command_of, level_of
 from lsp_server.sandbox.service import Shell
-from lsp_server.tools.pipes import Pipes, innermost
+from lsp_server.tools.pipes import Pipes
 from lsp_server.tools.tool import Question, ToolContext, ToolError
 
 _PARTING_SECONDS = 2  # Claude Code saves the session that a follow-up resumes only after its answer

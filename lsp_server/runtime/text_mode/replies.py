@@ -1,4 +1,4 @@
-"""For a model that cannot call tools: it is shown files up front, and its answer becomes ordinary tool calls."""
+"""Shows the model its files, and turns its answer into ordinary tool calls."""
 
 import secrets
 from collections.abc import Sequence

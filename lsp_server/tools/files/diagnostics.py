@@ -1,12 +1,11 @@
-from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from attrs import frozen
 
 from lsp_server.drafts.secrets import is_secret
 from lsp_server.drafts.view import relative
 from lsp_server.protocol.types import Diagnostic
+from lsp_server.protocol.uris import path_of
 from lsp_server.protocol.visible import one_line
 from lsp_server.tools.files.define import describer, fitting, in_thread, spec_of
 from lsp_server.tools.tool import Tool, ToolContext, parse_arguments
@@ -36,8 +35,8 @@ async def _run(context: ToolContext, given: dict[str, Any]) -> str:
 
 
 def _line(context: ToolContext, problem: Diagnostic) -> str:
-    path, start = Path(unquote(urlsplit(problem.uri).path)), problem.range.start
-    where = f"{relative(context.draft, path) or path}:{start.line + 1}:{start.character + 1}"
+    path, start = path_of(problem.uri), problem.range.start
+    where = f"{(path and relative(context.draft, path)) or path or problem.uri}:{start.line + 1}:{start.character + 1}"
     source = f" ({problem.source})" if problem.source else ""
     return f"{where}: {_SEVERITIES.get(problem.severity or 1, 'error')}: {one_line(problem.message, 500)}{source}"
 

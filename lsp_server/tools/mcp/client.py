@@ -13,11 +13,12 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from mcp.shared.message import SessionMessage
 
 from lsp_server import __version__
+from lsp_server.concurrency import innermost
 from lsp_server.protocol import limits
 from lsp_server.tools.mcp.launch import HttpServer, Program, ServerFault
 from lsp_server.tools.mcp.process import running
 from lsp_server.tools.mcp.tools import Offer
-from lsp_server.tools.pipes import Pipes, innermost
+from lsp_server.tools.pipes import Pipes
 from lsp_server.tools.tool import ToolError
 
 

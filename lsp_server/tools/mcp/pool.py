@@ -5,15 +5,15 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import anyio
 from anyio.abc import TaskGroup
 
+from lsp_server.concurrency import innermost
 from lsp_server.config.settings import McpServer, Settings
 from lsp_server.tools.mcp.launch import HttpServer, Program, ServerFault, launch_of
 from lsp_server.tools.mcp.tools import as_tool, is_wanted
-from lsp_server.tools.pipes import innermost
 from lsp_server.tools.tool import Tool, ToolError
 
 if TYPE_CHECKING:
@@ -91,20 +91,14 @@ class _Connection:
 
 
 class McpPool:
-    def __init__(self, environ: Mapping[str, str]) -> None:
-        self._environ = environ
+    def __init__(self, tasks: TaskGroup) -> None:
+        self._tasks = tasks
         self._connections: dict[tuple[str, Program | HttpServer], _Connection] = {}
 
-    async def __aenter__(self) -> Self:
-        self._tasks = await anyio.create_task_group().__aenter__()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self._tasks.cancel_scope.cancel()
-        await self._tasks.__aexit__(None, None, None)  # so that the block's own error is not wrapped in a group
-
     @asynccontextmanager
-    async def lease(self, settings: Settings, root: Path, notice: Callable[[str], None]) -> AsyncIterator[list[Tool]]:
+    async def lease(
+        self, settings: Settings, root: Path, environ: Mapping[str, str], notice: Callable[[str], None]
+    ) -> AsyncIterator[list[Tool]]:
         """The tools for one agent's run. Raises ToolError if a `required` server fails."""
 
         def failed(name: str, fault: ServerFault) -> None:
@@ -121,7 +115,7 @@ class McpPool:
                 if not (server.enabled and (server.command or server.url)):
                     continue
                 try:
-                    launch = launch_of(server, settings, root, self._environ, partial(withheld, name))
+                    launch = launch_of(server, settings, root, environ, partial(withheld, name))
                 except ServerFault as fault:
                     failed(name, fault)
                     continue

@@ -5,13 +5,14 @@ from typing import get_args
 from lsp_server.frontends.cli.invocation import opened
 from lsp_server.frontends.cli.options import HERE, AgentId, AsJson, Count, Folder
 from lsp_server.frontends.cli.outcome import check_lines, next_steps, withheld_lines
-from lsp_server.frontends.cli.screen import Line, columns, counted
+from lsp_server.frontends.cli.screen import Line, columns
 from lsp_server.frontends.cli.status import SUCCESS
 from lsp_server.frontends.cli.transcript import transcript_lines
 from lsp_server.frontends.cli.tree import age_of, branches, proposal_in_brief, state_of, table, usage_in_words
 from lsp_server.protocol.errors import InvalidState
 from lsp_server.protocol.methods import CloseParams, IdParams, ListParams, TranscriptParams
 from lsp_server.protocol.types import Agent, AgentStatus
+from lsp_server.protocol.visible import counted
 
 
 async def list_(
@@ -32,7 +33,7 @@ async def list_(
     """
     async with opened(directory) as invocation:
         screen = invocation.screen
-        listed = await invocation.core.agents(ListParams(get_args(AgentStatus) if closed else None, limit))
+        listed = await invocation.api.agents.list(ListParams(get_args(AgentStatus) if closed else None, limit))
         if as_json:
             screen.out.json(listed)
         elif listed.agents:
@@ -52,12 +53,12 @@ async def show(agent_id: AgentId, /, *, directory: Folder = HERE, full: bool = F
     """
     async with opened(directory) as invocation:
         screen, agent = invocation.screen, await invocation.find(agent_id)
-        events = (await invocation.core.transcript(TranscriptParams(agent.id))).events
+        events = (await invocation.api.agents.transcript(TranscriptParams(agent.id))).events
         if as_json:
             for each in (*events, agent):
                 screen.out.json(each)
             return SUCCESS
-        family = await invocation.family(agent.id)
+        family = await invocation.api.agents.family(agent.id)
         sections = [
             columns(_facts(agent)),
             list(transcript_lines(events, full=full)),
@@ -65,7 +66,7 @@ async def show(agent_id: AgentId, /, *, directory: Folder = HERE, full: bool = F
             table(branches(family)) if len(family) > 1 else [],
         ]
         screen.out.sections(sections)
-        proposal = await invocation.core.review.get(IdParams(agent.id)) if agent.has_open_proposal else None
+        proposal = await invocation.api.proposals.get(IdParams(agent.id)) if agent.has_open_proposal else None
         screen.err.advise([*(withheld_lines(proposal) if proposal else ()), *next_steps(agent, proposal, family)])
     return SUCCESS
 
@@ -81,13 +82,16 @@ async def close(agent_id: AgentId, /, *, directory: Folder = HERE, discard: bool
     async with opened(directory) as invocation:
         agent = await invocation.find(agent_id)
         try:
-            await invocation.core.close(CloseParams(agent.id, discard))
+            await invocation.api.agents.close(CloseParams(agent.id, discard))
         except InvalidState as refusal:
             if refusal.reason != "openProposal":
                 raise
-            raise InvalidState(refusal.reason, str(refusal).replace("discard: true", "--discard")) from None
+            advice = "Apply or reject it, or close with --discard."
+            raise InvalidState(
+                refusal.reason, f"The agent {refusal.fields['name']} has an open proposal. {advice}"
+            ) from None
         invocation.screen.out.line(f"Closed {agent.id}.")
-        await invocation.core.tidy()  # for those who never start the server
+        await invocation.api.agents.prune()  # for those who never start the server
     return SUCCESS
 
 

@@ -8,21 +8,21 @@ from typing import Annotated, Literal
 from attrs import evolve
 from cyclopts import Parameter
 
-from lsp_server.config.disk import Disk
-from lsp_server.config.loader import project_folders
+from lsp_server.client.settings import project_folders
 from lsp_server.frontends.cli.commands.work import Words, resume
 from lsp_server.frontends.cli.diffs import as_printed, hunk_lines, print_diff
 from lsp_server.frontends.cli.editing import edited
 from lsp_server.frontends.cli.invocation import Invocation, opened
 from lsp_server.frontends.cli.options import HERE, NO_WORK_FLAGS, AgentId, AsJson, Folder, WorkFlags
 from lsp_server.frontends.cli.outcome import UNDECIDED, check_lines, incomplete_lines, next_steps, withheld_lines
-from lsp_server.frontends.cli.screen import Line, counted
+from lsp_server.frontends.cli.screen import Line
 from lsp_server.frontends.cli.status import FAILURE, SUCCESS
 from lsp_server.protocol.errors import BadParams, InvalidState
 from lsp_server.protocol.methods import ApplyParams, IdParams, RejectParams, ResolveParams, UndoParams
 from lsp_server.protocol.types import Hunk, HunkState, Proposal, ProposalFile
-from lsp_server.runtime.completion import shortfall
-from lsp_server.state.workspace import path_of
+from lsp_server.protocol.uris import path_of
+from lsp_server.protocol.verdicts import shortfall
+from lsp_server.protocol.visible import counted
 
 Hunks = Annotated[
     tuple[str, ...],
@@ -45,7 +45,7 @@ async def diff(
     """
     async with opened(directory) as invocation:
         screen, agent = invocation.screen, await invocation.find(agent_id)
-        proposal = await invocation.core.review.get(IdParams(agent.id))
+        proposal = await invocation.api.proposals.get(IdParams(agent.id))
         if as_json:
             screen.out.json(proposal)
             return SUCCESS
@@ -76,7 +76,7 @@ async def apply(
     async with opened(directory) as invocation:
         screen, before = invocation.screen, await _proposal(invocation, agent_id)
         agent = await invocation.agent(before.id)
-        after = await invocation.core.review.apply(ApplyParams(before.id, hunks or None, revision))
+        after = await invocation.api.proposals.apply(ApplyParams(before.id, hunks or None, revision))
         conflicts = [hunk for hunk in _in_state(after, ["conflicted"]) if not hunks or hunk in hunks]
         applied = _moved(before, after, UNDECIDED, ["applied"])
         if conflicts and not after.error:
@@ -112,7 +112,7 @@ async def reject(
     if not reason.strip() and flags not in (NO_WORK_FLAGS, WorkFlags(json=True)):
         raise BadParams("invalidParams", "These flags are for a new try, which needs a --reason.")
     async with opened(directory) as invocation:
-        before, review = await _proposal(invocation, agent_id), invocation.core.review
+        before, review = await _proposal(invocation, agent_id), invocation.api.proposals
         params = RejectParams(before.id, hunks or None, revision, reason)
         if reason.strip():
             return await resume(invocation, await invocation.agent(before.id), flags, lambda: review.reject(params))
@@ -128,7 +128,7 @@ async def undo(agent_id: AgentId, /, *, directory: Folder = HERE, hunks: Hunks =
     """Take back the latest apply, and keep what was typed since."""
     async with opened(directory) as invocation:
         before = await _proposal(invocation, agent_id)
-        after = await invocation.core.review.undo(UndoParams(before.id, hunks or None))
+        after = await invocation.api.proposals.undo(UndoParams(before.id, hunks or None))
         await _report(invocation, after, "Undid", _moved(before, after, ["applied"], UNDECIDED), None, as_json=as_json)
     return FAILURE if after.error else SUCCESS
 
@@ -168,10 +168,10 @@ async def resolve(
         params = ResolveParams(before.id, hunk, conflict.current_text or "")
         if edit:
             async with edited(file.path, conflict) as text:
-                after = await invocation.core.review.resolve(evolve(params, text=text))
+                after = await invocation.api.proposals.resolve(evolve(params, text=text))
         else:
             side: Literal["mine", "theirs", "both"] = "mine" if mine else "theirs" if theirs else "both"
-            after = await invocation.core.review.resolve(evolve(params, take=side))
+            after = await invocation.api.proposals.resolve(evolve(params, take=side))
         resolved = _moved(before, after, ["conflicted"], ["applied", "rejected"])
         await _report(invocation, after, "Resolved", resolved, None, as_json=as_json)
     return FAILURE if after.error else SUCCESS
@@ -194,7 +194,7 @@ def _staleness(proposal: Proposal) -> str | None:
 
 def _patch_advice(folder: Path) -> list[Line]:
     """Below a repository's root, a plain `git apply` skips every file and reports success."""
-    root = project_folders(Disk(), folder)[0]
+    root = project_folders(folder)[0]
     if root == folder:
         return []
     below = shlex.quote(folder.relative_to(root).as_posix())
@@ -204,7 +204,7 @@ def _patch_advice(folder: Path) -> list[Line]:
 async def _proposal(invocation: Invocation, given: str) -> Proposal:
     agent = await invocation.find(given)
     invocation.move_to(agent)
-    return await invocation.core.review.get(IdParams(agent.id))
+    return await invocation.api.proposals.get(IdParams(agent.id))
 
 
 def _in_state(proposal: Proposal, states: Collection[HunkState]) -> dict[str, str]:

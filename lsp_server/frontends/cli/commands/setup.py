@@ -4,19 +4,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from anyio import to_thread
 from cyclopts import Parameter
 
-from lsp_server import main
-from lsp_server.core.doctor import Doctor, Finding
+from lsp_server.client.settings import Finding
 from lsp_server.frontends.cli import questions
 from lsp_server.frontends.cli.invocation import Invocation, opened
 from lsp_server.frontends.cli.options import HERE, NO_SETTING_FLAGS, AsJson, Folder, SettingFlags
-from lsp_server.frontends.cli.screen import Line, Prose, columns, counted, quoted
+from lsp_server.frontends.cli.progress import News
+from lsp_server.frontends.cli.screen import Line, Prose, columns, quoted
 from lsp_server.frontends.cli.status import FAILURE, SUCCESS
 from lsp_server.protocol.methods import RolesParams
 from lsp_server.protocol.types import RoleSummary
-from lsp_server.protocol.visible import one_line
+from lsp_server.protocol.visible import counted, one_line
 
 _STATUS_STYLES = {"ok": "green", "note": "yellow", "fault": "bold red"}
 
@@ -41,7 +40,15 @@ async def doctor(
     async with opened(directory) as invocation:
         screen, findings = invocation.screen, list[Finding]()
         invocation.configure(flags.overrides)
-        async for finding in Doctor(invocation, offline=offline, download=download).findings():
+        news = News()
+
+        def progress(text: str) -> None:
+            if news.is_new(text):
+                screen.err.line((text, "dim"))
+
+        async for finding in invocation.api.settings.doctor(
+            invocation.folder, progress, offline=offline, download=download
+        ):
             findings.append(finding)
             if not as_json:
                 screen.out.lines(_finding_lines(finding))
@@ -58,8 +65,7 @@ async def roles(*, directory: Folder = HERE, flags: SettingFlags = NO_SETTING_FL
     async with opened(directory) as invocation:
         screen = invocation.screen
         invocation.configure(flags.overrides)
-        invocation.terminal.tells = False  # every fault is listed below
-        listed = await invocation.core.roles(RolesParams())
+        listed = await invocation.api.settings.roles(RolesParams(), quietly=True)  # every fault is listed below
         if as_json:
             screen.out.json(listed)
             return SUCCESS
@@ -83,23 +89,21 @@ async def trust(
     """
     async with opened(directory) as invocation:
         screen, folder = invocation.screen, invocation.folder
-        configuration = invocation.core.services.policy.configuration
         if revoke:
-            await to_thread.run_sync(configuration.revoke_trust, folder)
+            await invocation.api.settings.revoke_trust(folder)
             screen.out.line(f"{folder} is not trusted now, and you will not be asked about it.")
             return SUCCESS
-        invocation.core.configure({"trusted": True})  # so that what one file asks for over another's is named too
-        catalog = await invocation.catalog()
-        trust_requests = catalog.trust_requests(*catalog.roles.values())
-        shown = "\n".join(dict.fromkeys(request.line for request in trust_requests))
-        if shown and screen.has_user and not yes:
-            title = f"Trust the project in {folder}? Its own files ask for this:"
-            if (await questions.ask(screen.err, title, shown)).decision == "deny":
-                screen.err.line("Nothing was changed.")
-                return FAILURE
-        elif shown:
+
+        async def agrees(shown: str) -> bool:
+            if screen.has_user and not yes:
+                title = f"Trust the project in {folder}? Its own files ask for this:"
+                return (await questions.ask(screen.err, title, shown)).decision != "deny"
             screen.out.lines([["The project's own files ask for this:"], *quoted(shown)])
-        await to_thread.run_sync(configuration.record_trust, folder, trust_requests)
+            return True
+
+        if not await invocation.api.settings.trust(folder, agrees):
+            screen.err.line("Nothing was changed.")
+            return FAILURE
         screen.out.line(f"{folder} is trusted with what its files ask for now. You are asked if they ask for more.")
         screen.err.advise([[("Take it back:  ", "dim"), "subagent-lsp trust --revoke"]])
     return SUCCESS
@@ -117,7 +121,9 @@ def serve(
     editor
         Accepted likewise. The server ends with the process that `initialize` names.
     """
-    main.serve()
+    from lsp_server.frontends.lsp import server
+
+    server.serve()
 
 
 def _role_lines(invocation: Invocation, listed: Sequence[RoleSummary]) -> list[Line]:

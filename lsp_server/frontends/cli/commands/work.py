@@ -9,17 +9,15 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from lsp_server.drafts.scope import Scope
+from lsp_server.client.settings import LOCAL, check_scope
 from lsp_server.frontends.cli.following import follow, prepare
 from lsp_server.frontends.cli.invocation import Invocation, opened
 from lsp_server.frontends.cli.options import HERE, NO_WORK_FLAGS, AgentId, Count, Folder, WorkFlags
-from lsp_server.models.providers import LOCAL, is_embedded
 from lsp_server.protocol import limits
 from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.methods import DispatchParams, MoveParams, SteerParams
 from lsp_server.protocol.text import readable
-from lsp_server.protocol.types import Agent, Task
-from lsp_server.roles.role import Role
+from lsp_server.protocol.types import Agent, RoleSummary, Task
 
 Words = Annotated[str, Parameter(converter=lambda _, tokens: readable(tokens[0].value))]
 
@@ -62,13 +60,13 @@ async def run(
     prompt = text_of(prompt)
     async with opened(directory) as invocation:
         await prepare(invocation, flags)
-        if model is None and flags.local and is_embedded(LOCAL, (await invocation.catalog()).loaded.settings):
+        if model is None and flags.local and await invocation.api.settings.is_local_embedded(invocation.folder):
             model = LOCAL  # so that a follow-up from an editor stays on this machine too
         task = Task(prompt, role, name, scope or None, model=model, effort=effort, max_rounds=max_rounds, verify=verify)
 
-        async def start(approved: bool) -> str:
+        async def start() -> Agent:
             try:
-                return (await invocation.core.dispatch(DispatchParams((task,), approved))).agents[0].id
+                return (await invocation.api.agents.dispatch(DispatchParams((task,)))).agents[0]
             except BadParams as refusal:
                 if refusal.reason != "scopeRequired":
                     raise
@@ -77,13 +75,13 @@ async def run(
                     refusal.reason, f"The role {role} changes files, so it needs a scope. {advice}"
                 ) from None
 
-        chosen = (await invocation.catalog()).find(role)
+        chosen = await invocation.api.settings.role(invocation.folder, role)
         for doubt in _doubts(invocation.folder, task, chosen, flags) if chosen else ():
             invocation.screen.warn(doubt)
         return await follow(invocation, flags, start)
 
 
-def _doubts(folder: Path, task: Task, role: Role, flags: WorkFlags) -> Iterator[str]:
+def _doubts(folder: Path, task: Task, role: RoleSummary, flags: WorkFlags) -> Iterator[str]:
     """What is allowed, and yet is probably not what was meant."""
     expects_changes = flags.apply or flags.yolo or flags.permission_mode in ("accept_edits", "auto") or task.verify
     if role.permission == "explore":
@@ -92,7 +90,7 @@ def _doubts(folder: Path, task: Task, role: Role, flags: WorkFlags) -> Iterator[
     elif role.permission == "inherit" and not (task.scope or role.default_scope) and expects_changes:
         yield "Without --scope GLOB it only reads, so it will change nothing."
     else:
-        Scope.parse(task.scope or ())
+        check_scope(task.scope or ())
         for glob in task.scope or ():
             if ".git" in glob.lower().split("/"):
                 yield f"The scope {glob} allows nothing: .git is never in scope."
@@ -127,8 +125,8 @@ async def steer(
 
         async def wake() -> None:
             if provider is not None or model is not None:
-                await invocation.core.move(MoveParams(agent.id, provider, model))
-            await invocation.core.steer(SteerParams(agent.id, message))
+                await invocation.api.agents.move(MoveParams(agent.id, provider, model))
+            await invocation.api.agents.steer(SteerParams(agent.id, message))
 
         return await resume(invocation, agent, flags, wake)
 
@@ -137,16 +135,9 @@ async def resume(invocation: Invocation, agent: Agent, flags: WorkFlags, wake: C
     invocation.move_to(agent)
     await prepare(invocation, flags, agent)
 
-    async def start(approved: bool) -> str:
-        async with invocation.core.services.registry.holding(agent.id) as member:
-            was_approved = member.work.approved
-            member.note(approved=was_approved or approved)
-            try:
-                await wake()
-            except BaseException:
-                member.note(approved=was_approved)
-                raise
-        return agent.id
+    async def start() -> Agent:
+        await wake()
+        return agent
 
     return await follow(invocation, flags, start)
 

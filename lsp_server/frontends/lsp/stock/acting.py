@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lsp_server.frontends.lsp.capabilities import ACT
-from lsp_server.frontends.lsp.stock.agent_cache import AgentCache
+from lsp_server.frontends.lsp.stock.agent_cache import has_just_ended
 from lsp_server.frontends.lsp.stock.code_actions import ActParams
 from lsp_server.frontends.lsp.stock.feature import Feature, Handler
 from lsp_server.frontends.lsp.stock.window import Window
@@ -24,10 +24,9 @@ _DONE = {
 
 
 class Acting(Feature):
-    def __init__(self, window: Window, cache: AgentCache, requests: Mapping[str, Handler]) -> None:
+    def __init__(self, window: Window, requests: Mapping[str, Handler]) -> None:
         self._window = window
         self._requests = requests
-        cache.on_end.append(self._ended)
 
     @property
     def commands(self) -> Mapping[str, Handler]:
@@ -55,6 +54,7 @@ class Acting(Feature):
         else:
             self._window.say(f"{done}. {count(len(undecided), 'hunk')} left to review." if undecided else f"{done}.")
 
-    def _ended(self, agent: Agent) -> None:
-        tell = self._window.warn if agent.state == "failed" and agent.stop_reason != "denied" else self._window.say
-        tell(one_line(f"{agent.role}: {outcome_of(agent)}", _GLANCE_CHARACTERS))
+    def agent_changed(self, before: Agent | None, agent: Agent) -> None:
+        if has_just_ended(before, agent):
+            tell = self._window.warn if agent.state == "failed" and agent.stop_reason != "denied" else self._window.say
+            tell(one_line(f"{agent.role}: {outcome_of(agent)}", _GLANCE_CHARACTERS))

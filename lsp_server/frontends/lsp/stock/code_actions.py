@@ -5,8 +5,8 @@ from typing import Any
 
 from attrs import frozen
 
+from lsp_server.client.proposal_views import ProposalView
 from lsp_server.frontends.lsp.capabilities import ACT, STATUS
-from lsp_server.frontends.lsp.stock.agent_cache import ProposalView
 from lsp_server.frontends.lsp.stock.feature import Action
 from lsp_server.frontends.lsp.stock.wording import count, name_of, size_of
 from lsp_server.protocol import methods as m

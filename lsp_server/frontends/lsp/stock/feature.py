@@ -7,10 +7,10 @@ from typing import Any
 from attrs import frozen
 from lsprotocol.types import DiagnosticSeverity
 
-from lsp_server.drafts.buffers import Buffer
-from lsp_server.drafts.positions import Encoding, offset_of, text_in, width
+from lsp_server.client import Buffer
 from lsp_server.protocol.codec import to_json
-from lsp_server.protocol.types import Diagnostic, Position, Range
+from lsp_server.protocol.positions import Encoding, offset_of, text_in, width
+from lsp_server.protocol.types import Agent, Diagnostic, Position, Range
 
 SOURCE = "subagent"
 _LINE_END = 2**31 - 1
@@ -85,6 +85,9 @@ class Feature:
     @property
     def commands(self) -> Mapping[str, Handler]:
         return {}
+
+    def agent_changed(self, before: Agent | None, agent: Agent) -> None:
+        pass
 
     async def actions(self, place: Place) -> Sequence[Action]:
         return ()

@@ -6,15 +6,16 @@ from itertools import islice
 
 from lsprotocol.types import DiagnosticSeverity
 
-from lsp_server.drafts.positions import Encoding, width
+from lsp_server.client import Workspace
+from lsp_server.client.proposal_views import ProposalView, location_of
 from lsp_server.frontends.lsp.stock import code_actions
-from lsp_server.frontends.lsp.stock.agent_cache import AgentCache, ProposalView, location_of
+from lsp_server.frontends.lsp.stock.agent_cache import AgentCache
 from lsp_server.frontends.lsp.stock.feature import Action, Feature, OwnDiagnostic, Place, lines_of
 from lsp_server.frontends.lsp.stock.wording import block, check_of, code, diff_of, name_of
+from lsp_server.protocol.positions import Encoding, width
 from lsp_server.protocol.text import bare, split_lines
 from lsp_server.protocol.types import Hunk, Position, ProposalFile, Range
 from lsp_server.protocol.visible import one_line
-from lsp_server.state.workspace import Workspace
 
 _MOST_MARKS = 1000  # of one proposal. The status page and the actions reach the rest
 _MOST_HOVERS = 5

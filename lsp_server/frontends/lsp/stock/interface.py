@@ -1,21 +1,19 @@
 """Answers the stock requests from all features together, and refreshes them when anything changes."""
 
-import asyncio
-import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+import anyio
 from attrs import evolve, frozen
 from lsprotocol import types
 
-from lsp_server.core.core import Core
-from lsp_server.drafts.positions import width
-from lsp_server.frontends.lsp.editor import LspEditor
-from lsp_server.frontends.lsp.rpc import Rpc
+from lsp_server.client import AgentStored, ClientEvent, FileChanged, FileSaved
+from lsp_server.client.api import Api
+from lsp_server.concurrency import background
+from lsp_server.frontends.lsp.editor import announces
 from lsp_server.frontends.lsp.stock.acting import Acting
 from lsp_server.frontends.lsp.stock.agent_cache import AgentCache
 from lsp_server.frontends.lsp.stock.feature import SOURCE, Action, Feature, Handler, Place
@@ -26,13 +24,12 @@ from lsp_server.frontends.lsp.stock.questions import Questions
 from lsp_server.frontends.lsp.stock.role_files import RoleFiles
 from lsp_server.frontends.lsp.stock.starting import Starting
 from lsp_server.frontends.lsp.stock.window import Window
-from lsp_server.protocol.codec import from_json, to_json
+from lsp_server.protocol.codec import from_json, parse_params, to_json
 from lsp_server.protocol.errors import BadParams, RequestError
-from lsp_server.protocol.methods import CLIENT_TO_SERVER
-from lsp_server.protocol.types import Agent, Diagnostic, Position, Range
-from lsp_server.state.workspace import path_of
-
-log = logging.getLogger(__name__)
+from lsp_server.protocol.methods import CLIENT_TO_SERVER, Method
+from lsp_server.protocol.positions import width
+from lsp_server.protocol.rpc import Connection
+from lsp_server.protocol.types import Diagnostic, Position, Range
 
 _REFRESH_SECONDS = 0.1
 _DECISIONS = ("proposal/apply", "proposal/reject", "proposal/resolve", "proposal/undo")
@@ -69,100 +66,79 @@ class _Asked:
 
 
 class Interface:
-    def __init__(
-        self, core: Core, client: LspEditor, rpc: Rpc, params: types.InitializeParams, *, has_panel: bool
-    ) -> None:
-        self._workspace = workspace = core.services.workspace
-        self._encoding = encoding = client.capabilities.encoding
-        self._window = window = Window(rpc, params.capabilities, workspace)
-        self._cache = cache = AgentCache(core)
+    def __init__(self, api: Api, window: Window, *, has_panel: bool) -> None:
+        self.api = api
+        self._workspace, self._encoding, self._window = api.workspace, api.capabilities.encoding, window
+        self._cache = cache = AgentCache(api)
         self._has_panel = has_panel
         formats = window.announced("text_document.hover.content_format") or ["markdown"]
         self._hover_kind = "markdown" if "markdown" in formats else "plaintext"
-        self._starting = Starting(core, window, cache, has_panel=has_panel)
-        self._role_files = RoleFiles(core, window, cache)
-        self._page: Page | None = None
-        for name in _DECISIONS:
-            rpc.requests[name] = partial(self._decide, rpc.requests[name])
-        custom = {method.name: rpc.requests[method.name] for method in CLIENT_TO_SERVER}
-        client.listeners.append(self._agent_changed)
-        workspace.buffers.listeners.append(self._file_changed)
-        questions = Questions(window, cache, workspace, encoding)
-        client.ask_in_stock_lsp = questions.ask
-        self._features: list[Feature] = [questions, self._starting, self._role_files]
-        if not has_panel:
-            self._page = Page(core, window, cache, questions)
-            self._features += [Hunks(cache, workspace, encoding), self._page, Acting(window, cache, custom)]
-        if not has_panel and window.announced("window.work_done_progress"):
-            self._features.append(progress := ProgressBars(core, window, cache))
-            client.listeners.append(progress.agent_changed)
+        self.questions = Questions(api, window, cache)
+        self._starting = Starting(api, window, cache, has_panel=has_panel)
+        self._role_files = RoleFiles(api, window, cache)
+        self._page = None if has_panel else Page(api, window, cache, self.questions)
+        self._bars = ProgressBars(api, window, cache)
+        self._features: list[Feature] = [self.questions, self._starting, self._role_files]
+        custom = {method.name: partial(self._call, method) for method in CLIENT_TO_SERVER}
+        if self._page:
+            self._features += [Hunks(cache, api.workspace, self._encoding), self._page, Acting(window, custom)]
+        if self._page and window.announced("window.work_done_progress"):
+            self._features.append(self._bars)
         self._commands = custom | {name: run for feature in self._features for name, run in feature.commands.items()}
-
-    @property
-    def requests(self) -> Mapping[str, Handler]:
-        return {
+        self.requests: Mapping[str, Handler] = custom | {
             types.TEXT_DOCUMENT_CODE_ACTION: self._actions,
             types.TEXT_DOCUMENT_CODE_LENS: self._lenses,
             types.TEXT_DOCUMENT_COMPLETION: self._completion,
             types.TEXT_DOCUMENT_HOVER: self._hover,
             types.WORKSPACE_EXECUTE_COMMAND: self._execute,
+            types.SHUTDOWN: lambda _: api.shut_down(),
         }
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        self._window.in_background(self._keep())
+    def progress_cancelled(self, token: object) -> None:
+        self._bars.cancelled(token)
+
+    async def run(self, initialized: anyio.Event) -> None:
         self._window.in_background(self._role_files.watch())
-        if self._page:
+        if self._page:  # our extension watches every file by itself
             self._window.in_background(self._page.keep())
-        try:
-            yield
-        finally:
-            self._window.close()
-            if self._page:
-                self._page.file.remove()
-
-    def initialized(self) -> None:
-        """Our extension watches every file by itself."""
-        if not self._has_panel and self._window.announced("workspace.did_change_watched_files.dynamic_registration"):
-            self._window.in_background(self._role_files.register_watchers())
-
-    def saved(self, path: Path) -> None:
-        self._role_files.file_changed(path)
-
-    async def _keep(self) -> None:
+            self._window.in_background(self._role_files.register_watchers(initialized))
         while True:
             self._window.outdated.clear()
-            try:
+            # A refusal is of the store, which the user hears of from whatever needs it.
+            with self.api.reporting("Refreshing the editor"), suppress(RequestError):
                 await self._cache.load()
-                self._window.publish(
-                    [diagnostic for feature in self._features for diagnostic in await feature.refresh()]
-                )
-            except RequestError as refusal:  # of the store, which the user hears of from whatever needs it
-                log.info("No refresh: %s", refusal)
-            except Exception:
-                log.exception("A refresh failed")
+                self._window.publish([each for feature in self._features for each in await feature.refresh()])
             await self._window.outdated.wait()
-            await asyncio.sleep(_REFRESH_SECONDS)
+            await anyio.sleep(_REFRESH_SECONDS)
 
-    def _agent_changed(self, agent: Agent) -> None:
-        before = self._cache.agents.get(agent.id)
-        self._cache.agent_changed(agent)
-        if before and before.state != agent.state and (agent.id in self._cache.origins or agent.state == "closed"):
-            self._window.refresh_lenses()
+    def heard(self, event: ClientEvent) -> None:
+        match event:
+            case AgentStored(agent):
+                before = self._cache.update(agent)
+                if (
+                    before
+                    and before.state != agent.state
+                    and (agent.id in self._cache.origins or agent.state == "closed")
+                ):
+                    self._window.refresh_lenses()
+                for feature in self._features:
+                    feature.agent_changed(before, agent)
+            case FileChanged(path):
+                if (buffer := self._workspace.buffers.open.get(path)) and not (
+                    self._page and path == self._page.file.path
+                ):
+                    self._window.in_use = buffer.uri
+            case FileSaved(path):
+                self._role_files.file_saved(path)
+            case _:
+                return
         self._window.outdated.set()
 
-    def _file_changed(self, path: Path) -> None:
-        self._cache.file_changed(path)
-        if (buffer := self._workspace.buffers.open.get(path)) and not (self._page and path == self._page.file.path):
-            self._window.in_use = buffer.uri
-        self._window.outdated.set()
-
-    async def _decide(self, request: Handler, params: Any) -> Any:
-        """A decision on one hunk may leave the agent's summary as it was."""
-        proposal = await request(params)
-        self._cache.outdate(proposal["id"])
-        self._window.outdated.set()
-        return proposal
+    async def _call(self, method: Method, given: Any) -> Any:
+        result = await self.api.methods[method.name](parse_params(given, method.params))
+        if method.name in _DECISIONS:  # one on a single hunk may leave the agent's summary as it was
+            self._window.outdated.set()
+        return to_json(result)
 
     async def _execute(self, given: Any) -> Any:
         if not isinstance(given, dict) or not isinstance(arguments := given.get("arguments") or [], list):
@@ -209,7 +185,7 @@ class Interface:
 
     def _place(self, asked: _Asked) -> Place | None:
         uri = asked.text_document.uri
-        if (buffer := self._workspace.document(uri)) is None or (path := path_of(uri)) is None:
+        if (buffer := self._workspace.document(uri)) is None or (path := self._workspace.path(uri)) is None:
             return None
         problems = tuple(
             Diagnostic(uri, each.range, each.message, each.severity, each.source)
@@ -217,6 +193,18 @@ class Interface:
             if each.source != SOURCE
         )
         return Place(buffer, path, asked.range or Range(asked.position, asked.position), self._encoding, problems)
+
+
+@asynccontextmanager
+async def open_interface(
+    api: Api, connection: Connection, params: types.InitializeParams, initialized: anyio.Event
+) -> AsyncIterator[Interface]:
+    async with background() as tasks:
+        window = Window(api, connection, params.capabilities, tasks)
+        interface = Interface(api, window, has_panel=announces(params, "panel"))
+        with api.workspace.events.subscribed(interface.heard):
+            tasks.start_soon(interface.run, initialized)
+            yield interface
 
 
 def _distinct(actions: Sequence[Action]) -> Iterator[Action]:

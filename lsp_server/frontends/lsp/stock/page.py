@@ -1,17 +1,19 @@
 """The status page: the panel of an editor that has none, with code actions on its lines."""
 
-import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import anyio
 from anyio import to_thread
 from attrs import frozen
 from lsprotocol.types import DiagnosticSeverity
 
-from lsp_server.core.core import Core
+from lsp_server.client.api import Api
+from lsp_server.client.proposal_views import ProposalView
+from lsp_server.concurrency import Flag
 from lsp_server.frontends.lsp.capabilities import DISCARD, SEND, STATUS
 from lsp_server.frontends.lsp.stock import code_actions
-from lsp_server.frontends.lsp.stock.agent_cache import AgentCache, ProposalView
+from lsp_server.frontends.lsp.stock.agent_cache import AgentCache
 from lsp_server.frontends.lsp.stock.code_actions import StatusParams
 from lsp_server.frontends.lsp.stock.feature import Action, Feature, Handler, OwnDiagnostic, Place, whole_line
 from lsp_server.frontends.lsp.stock.page_file import PageFile
@@ -21,7 +23,7 @@ from lsp_server.frontends.lsp.stock.window import Window
 from lsp_server.frontends.lsp.stock.wording import name_of
 from lsp_server.protocol.codec import parse_params
 from lsp_server.protocol.errors import InvalidState
-from lsp_server.protocol.methods import RejectParams, SteerParams
+from lsp_server.protocol.methods import RejectParams, SteerParams, TranscriptParams
 from lsp_server.protocol.types import Agent, Event
 
 _FINISHED_AGENTS = 20
@@ -37,36 +39,38 @@ class SendParams:
 
 
 class Page(Feature):
-    def __init__(self, core: Core, window: Window, cache: AgentCache, questions: Questions) -> None:
-        services = core.services
-        self.file = PageFile(services.policy.configuration.dirs.state, services.workspace, services.editor)
-        self._core = core
+    def __init__(self, api: Api, window: Window, cache: AgentCache, questions: Questions) -> None:
+        self.file = PageFile(api)
+        self._api = api
         self._window = window
         self._cache = cache
         self._questions = questions
         self._events: dict[str, tuple[Agent, list[Event]]] = {}
         self._unfolded: set[str] = set()
         self._asked_for: str | None = None
-        self._due = asyncio.Event()
-        self._writing = asyncio.Lock()
+        self._due = Flag()
+        self._writing = anyio.Lock()
 
     @property
     def commands(self) -> Mapping[str, Handler]:
         return {STATUS: self._status, SEND: self._send, DISCARD: self._discard}
 
     async def keep(self) -> None:
-        while True:
-            await self._due.wait()
-            self._due.clear()
-            if self.file.buffer and not self.file.typed():
-                await self._window.in_background(self._update())
-            await asyncio.sleep(_PAUSE_SECONDS)
+        try:
+            while True:
+                await self._due.wait()
+                self._due.clear()
+                if self.file.buffer and not self.file.typed():
+                    await self._window.guarded(self._update())
+                await anyio.sleep(_PAUSE_SECONDS)
+        finally:
+            self.file.remove()
 
     async def refresh(self) -> Sequence[OwnDiagnostic]:
         if (buffer := self.file.buffer) is None:
             return ()
         self._due.set()
-        encoding = self._core.services.editor.capabilities.encoding
+        encoding = self._api.capabilities.encoding
         text = "Not sent yet. The page holds still until you send or discard it."
         lines = list(self.file.typed())[:1]
         return [
@@ -81,7 +85,7 @@ class Page(Feature):
         subject = found[min(place.line, len(found) - 1)] if found else Subject()
         actions: list[Action] = []
         if agent := self._cache.agents.get(subject.agent_id or ""):
-            review = await self._cache.review(agent) if self._cache.is_for_the_user(agent) else None
+            review = await self._api.views.get(agent) if self._cache.is_for_the_user(agent) else None
             shown = {each.revision for each in found if each.agent_id == agent.id}
             review = review if review and review.proposal.revision in shown else None
             actions += self._on_message(agent, review)
@@ -150,9 +154,9 @@ class Page(Feature):
             raise InvalidState("emptyText", "Type a message under that agent first.")
         message, lines = "\n".join(typed.values()), [self.file.lines[number] for number in typed]
         if params.reject is None:
-            await self._core.steer(SteerParams(params.id, message, params.interrupt))
+            await self._api.agents.steer(SteerParams(params.id, message, params.interrupt))
         else:
-            await self._core.review.reject(RejectParams(params.id, None, params.reject, message))
+            await self._api.proposals.reject(RejectParams(params.id, None, params.reject, message))
         self.file.release(lines)
         self._window.outdated.set()
 
@@ -165,7 +169,7 @@ class Page(Feature):
             listed = list(self._listed())
             sections = [await self._section(agent) for agent in listed]
             self._events = {agent.id: self._events[agent.id] for agent in listed}
-            folder = next(iter(self._core.services.workspace.folders), None)
+            folder = next(iter(self._api.workspace.folders), None)
             text = await to_thread.run_sync(page, folder, sections, max(len(self._cache.agents) - len(listed), 0))
             await self.file.put(text)
             return text
@@ -184,15 +188,15 @@ class Page(Feature):
     async def _section(self, agent: Agent) -> Section:
         seen, events = self._events.get(agent.id, (None, []))
         if seen is not agent:
-            later = await self._core.services.registry.events(agent.id, events[-1].seq if events else 0, None)
-            events = [*events, *later]  # the last one stays, whatever its kind, as the place to go on from
+            later = await self._api.agents.transcript(TranscriptParams(agent.id, events[-1].seq if events else 0))
+            events = [*events, *later.events]  # the last one stays, whatever its kind, as the place to go on from
             events = [event for event in events if event.kind != "delta" or event is events[-1]]
         self._events[agent.id] = agent, events
         return Section(
             agent,
             self._cache.agents.get(agent.parent_id or ""),
             [question for question in self._questions.open if question.agent_id == agent.id],
-            await self._cache.review(agent) if agent.proposal and not agent.active else None,
+            await self._api.views.get(agent) if agent.proposal and not agent.active else None,
             events,
             agent.id in self._unfolded,
         )

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from lsp_server.frontends.lsp.stock.agent_cache import ProposalView
+from lsp_server.client.proposal_views import ProposalView
 from lsp_server.frontends.lsp.stock.wording import block, check_of, code, count, diff_of, size_of, state_of
 from lsp_server.protocol.types import Agent, Approval, Event, Hunk, ProposalFile
 from lsp_server.protocol.visible import cut_middle, one_line

@@ -1,40 +1,32 @@
 """Approvals in stock LSP: a prompt where the editor has one, and a diagnostic with actions until it is answered."""
 
-import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from attrs import define, frozen
+import anyio
+from attrs import define
 from lsprotocol import types
 
-from lsp_server.drafts.buffers import Buffer
-from lsp_server.drafts.positions import Encoding
+from lsp_server.client import Buffer
+from lsp_server.client.api import Api
 from lsp_server.frontends.lsp.capabilities import ANSWER, STATUS
-from lsp_server.frontends.lsp.rpc import METHOD_NOT_FOUND, ClientError
 from lsp_server.frontends.lsp.stock.agent_cache import AgentCache, Origin
 from lsp_server.frontends.lsp.stock.code_actions import StatusParams
 from lsp_server.frontends.lsp.stock.feature import Action, Feature, Handler, OwnDiagnostic, Place, whole_line
 from lsp_server.frontends.lsp.stock.window import Window
 from lsp_server.frontends.lsp.stock.wording import block
 from lsp_server.protocol.codec import parse_params
+from lsp_server.protocol.methods import AnswerParams
+from lsp_server.protocol.rpc import METHOD_NOT_FOUND, PeerError
 from lsp_server.protocol.types import Approval, ApprovalAnswer, Decision
 from lsp_server.protocol.visible import one_line
-from lsp_server.state.workspace import Workspace
 
 _LATER = "Later"
-
-
-@frozen
-class AnswerParams:
-    id: str  # the approval's
-    decision: Decision
-    reason: str | None = None
 
 
 @define
 class _Question:
     approval: Approval
-    answer: asyncio.Future[ApprovalAnswer]
     shown_at: Origin | None = None
 
     @property
@@ -43,13 +35,12 @@ class _Question:
 
 
 class Questions(Feature):
-    def __init__(self, window: Window, cache: AgentCache, workspace: Workspace, encoding: Encoding) -> None:
+    def __init__(self, api: Api, window: Window, cache: AgentCache) -> None:
         self._window = window
         self._cache = cache
-        self._workspace = workspace
-        self._encoding: Encoding = encoding
+        self._api, self._workspace, self._encoding = api, api.workspace, api.capabilities.encoding
         self._open: dict[str, _Question] = {}
-        self._prompting = asyncio.Lock()  # editors show one prompt at a time, and lose the others
+        self._prompting = anyio.Lock()  # editors show one prompt at a time, and lose the others
 
     @property
     def commands(self) -> Mapping[str, Handler]:
@@ -60,13 +51,15 @@ class Questions(Feature):
         return [question.approval for question in self._open.values()]
 
     async def ask(self, approval: Approval) -> ApprovalAnswer:
-        question = self._open[approval.id] = _Question(approval, asyncio.get_running_loop().create_future())
-        prompt = self._window.in_background(self._prompt(question))
+        """An answer from a code action goes through the API, which then cancels this."""
+        question = self._open[approval.id] = _Question(approval)
         self._window.outdated.set()
         try:
-            return await question.answer
+            if (decision := await self._prompt(question)) is None:
+                await anyio.sleep_forever()
+            assert decision
+            return ApprovalAnswer(decision)
         finally:
-            prompt.cancel()
             del self._open[approval.id]
             self._window.outdated.set()
 
@@ -103,33 +96,25 @@ class Questions(Feature):
         is_there = origin and origin.uri == buffer.uri and origin.line <= buffer.text.count("\n")
         return buffer, origin.line if origin and is_there else 0
 
-    async def _prompt(self, question: _Question) -> None:
+    async def _prompt(self, question: _Question) -> Decision | None:
         can_wait = self._window.announced("text_document.code_action") is not None
         choices = dict(_choices(question.approval))
         # The first is the default, and a prompt may open under the fingers of someone who is about to press Enter.
-        titles = [_LATER] * can_wait + list(choices)
+        titles = [_LATER, *choices] if can_wait else list(choices)
         params = {"type": 3, "message": question.text, "actions": [{"title": title} for title in titles]}
         try:
             async with self._prompting:
-                chosen = await self._window.rpc.request(types.WINDOW_SHOW_MESSAGE_REQUEST, params)
-        except ClientError as error:
+                chosen = await self._window.connection.request(types.WINDOW_SHOW_MESSAGE_REQUEST, params)
+        except PeerError as error:
             if error.code == METHOD_NOT_FOUND:
                 self._window.warn(f"Answer in the code actions: {question.approval.title}")
-                return
+                return None
             chosen = None
         title = chosen.get("title") if isinstance(chosen, dict) else None
-        if decision := choices.get(str(title)) or (None if can_wait else "deny"):
-            self._settle(AnswerParams(question.approval.id, decision))
+        return choices.get(str(title)) or (None if can_wait else "deny")
 
     async def _answer(self, given: Any) -> None:
-        if not self._settle(parse_params(given, AnswerParams)):
-            self._window.warn("That question is no longer open.")
-
-    def _settle(self, params: AnswerParams) -> bool:
-        if (question := self._open.get(params.id)) is None or question.answer.done():
-            return False
-        question.answer.set_result(ApprovalAnswer(params.decision, params.reason))
-        return True
+        await self._window.guarded(self._api.agents.answer(parse_params(given, AnswerParams)))
 
 
 def answering(approval: Approval) -> Iterator[Action]:

@@ -1,53 +1,52 @@
 """Help in open role and config files, and reloading when one of them changes."""
 
-import asyncio
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
+import anyio
 from anyio import to_thread
 from lsprotocol import types
 
-from lsp_server.core.core import Core
-from lsp_server.drafts.buffers import Buffer
+from lsp_server.client import Buffer
+from lsp_server.client.api import Api
+from lsp_server.concurrency import Flag
 from lsp_server.frontends.lsp.stock.agent_cache import AgentCache
 from lsp_server.frontends.lsp.stock.feature import Choice, Feature, OwnDiagnostic, Place, whole_line
 from lsp_server.frontends.lsp.stock.window import Window
-from lsp_server.roles.assist import Assist
-from lsp_server.roles.catalog import RoleCatalog
 
 _WATCHED = [f"**/{folder}/**" for folder in (".codex", ".subagent-lsp", ".atomcode", ".claude/agents")]
 _POLL_SECONDS = 2
 
 
 class RoleFiles(Feature):
-    def __init__(self, core: Core, window: Window, cache: AgentCache) -> None:
-        self._core = core
-        self._policy = core.services.policy
-        self._workspace = core.services.workspace
+    def __init__(self, api: Api, window: Window, cache: AgentCache) -> None:
+        self._api = api
+        self._workspace = api.workspace
         self._window = window
         self._cache = cache
-        self._assist = Assist(self._policy.roles)
+        self._assist = api.settings.assist
         self._diagnostics: dict[Path, tuple[Buffer, list[OwnDiagnostic]]] = {}
         self._covered: dict[Path, bool] = {}
-        self._catalogs: dict[Path, RoleCatalog] = {}
-        self._saved = asyncio.Event()
+        self._saved = Flag()
 
-    def file_changed(self, path: Path) -> None:
+    def file_saved(self, path: Path) -> None:
         if self._assist.covers(path):
             self._saved.set()
 
-    async def register_watchers(self) -> None:
+    async def register_watchers(self, initialized: anyio.Event) -> None:
+        if not self._window.announced("workspace.did_change_watched_files.dynamic_registration"):
+            return
+        await initialized.wait()
         options = {"watchers": [{"globPattern": glob} for glob in _WATCHED]}
         watchers = {"id": "role-files", "method": types.WORKSPACE_DID_CHANGE_WATCHED_FILES, "registerOptions": options}
-        await self._window.rpc.request(types.CLIENT_REGISTER_CAPABILITY, {"registrations": [watchers]})
+        await self._window.connection.request(types.CLIENT_REGISTER_CAPABILITY, {"registrations": [watchers]})
 
     async def watch(self) -> None:
         """Few editors watch files, and none the personal ones. A new agent reads them anew without this."""
         while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._saved.wait(), _POLL_SECONDS)
+            with anyio.move_on_after(_POLL_SECONDS):
+                await self._saved.wait()
             if self._saved.is_set() or self._diagnostics or any(agent.active for agent in self._cache.agents.values()):
                 self._saved.clear()
                 await self._reload()
@@ -83,7 +82,7 @@ class RoleFiles(Feature):
         return [Choice(each.label, each.insert, typed, each.doc) for each in found]
 
     def _diagnose(self, path: Path, buffer: Buffer) -> list[OwnDiagnostic]:
-        encoding, severity = self._core.services.editor.capabilities.encoding, types.DiagnosticSeverity
+        encoding, severity = self._api.capabilities.encoding, types.DiagnosticSeverity
         return [
             OwnDiagnostic(
                 buffer.uri,
@@ -95,9 +94,7 @@ class RoleFiles(Feature):
         ]
 
     async def _reload(self) -> None:
-        catalogs = {folder: await self._policy.load(folder) for folder in list(self._workspace.folders)}
-        if any(self._catalogs.get(folder) is not catalog for folder, catalog in catalogs.items()):
-            self._catalogs, self._diagnostics, self._covered = catalogs, {}, {}
-            self._core.reload()
+        if await self._api.settings.files_changed():
+            self._diagnostics, self._covered = {}, {}
             self._window.refresh_lenses()
             self._window.outdated.set()

@@ -8,9 +8,8 @@ from typing import Any
 from anyio import to_thread
 from attrs import evolve
 
-from lsp_server.core.core import Core
-from lsp_server.drafts.buffers import Buffer
-from lsp_server.drafts.positions import text_in
+from lsp_server.client import Buffer
+from lsp_server.client.api import Api
 from lsp_server.frontends.lsp.capabilities import START
 from lsp_server.frontends.lsp.stock import code_actions
 from lsp_server.frontends.lsp.stock.agent_cache import AgentCache, Origin
@@ -20,12 +19,11 @@ from lsp_server.frontends.lsp.stock.window import Window
 from lsp_server.frontends.lsp.stock.wording import block, code, name_of, outcome_of
 from lsp_server.protocol.codec import parse_params, to_json
 from lsp_server.protocol.errors import RequestError
-from lsp_server.protocol.methods import SpawnParams
+from lsp_server.protocol.methods import RolesParams, SpawnParams
+from lsp_server.protocol.positions import text_in
 from lsp_server.protocol.text import bare_lines, split_lines
-from lsp_server.protocol.types import Agent, Location, Position, Range
+from lsp_server.protocol.types import Agent, Location, Position, Range, RoleSummary
 from lsp_server.protocol.visible import one_line
-from lsp_server.roles.catalog import RoleCatalog
-from lsp_server.roles.role import Role
 
 _SCOPE_CHARACTERS = 100  # of a title. A scope that it cannot show is asked about
 _SCANNED_AT_ONCE = 100_000  # characters. A longer text is scanned in a thread
@@ -33,10 +31,10 @@ _MOST_PROBLEMS = 3
 
 
 class Starting(Feature):
-    def __init__(self, core: Core, window: Window, cache: AgentCache, *, has_panel: bool) -> None:
-        self._core = core
-        self._workspace = core.services.workspace
-        self._encoding = core.services.editor.capabilities.encoding
+    def __init__(self, api: Api, window: Window, cache: AgentCache, *, has_panel: bool) -> None:
+        self._api = api
+        self._workspace = api.workspace
+        self._encoding = api.capabilities.encoding
         self._window = window
         self._cache = cache
         self._has_panel = has_panel
@@ -63,7 +61,7 @@ class Starting(Feature):
             return ()
         if is_documentation(bare_lines(split_lines(place.buffer.text)), place.line):
             return ()
-        roles = (await self._catalog(folder)).roles.values()
+        roles = await self._roles(folder)
         return [Choice(_handle(role), _handle(role), typed, one_line(role.description, 500)) for role in roles]
 
     async def hover(self, place: Place) -> Sequence[str]:
@@ -95,7 +93,7 @@ class Starting(Feature):
             return None
         self._starting.add(params)
         try:
-            agent = await self._core.spawn(params)
+            agent = await self._api.agents.spawn(params)
         except RequestError as refusal:
             return self._window.warn(str(refusal))
         finally:
@@ -108,7 +106,7 @@ class Starting(Feature):
 
     async def _on_comment(self, buffer: Buffer, path: Path, comment: Comment) -> list[Action]:
         if (folder := self._workspace.folder_around(path)) is None or not (
-            role := _role(await self._catalog(folder), comment.role)
+            role := _role(await self._roles(folder), comment.role)
         ):
             return []
         at = Position(comment.lines.start, 0)
@@ -121,7 +119,7 @@ class Starting(Feature):
         again = [] if agent.active else [start]
         if self._has_panel:
             return again
-        reviews = [await self._cache.review(agent)] if agent.has_open_proposal and not agent.active else []
+        reviews = [await self._api.views.get(agent)] if agent.has_open_proposal and not agent.active else []
         deciding = [action for review in reviews if review for action in code_actions.on_proposal(review)]
         return [code_actions.showing(agent), *deciding, *again, *code_actions.on_agent(agent)]
 
@@ -137,11 +135,11 @@ class Starting(Feature):
             subjects.append(("the selection", "Find and fix the faults in this code.", "Explain this code.", task))
         if not subjects or (folder := self._workspace.folder_around(place.path)) is None:
             return []
-        catalog, file = await self._catalog(folder), place.path.relative_to(folder)
+        roles, file = await self._roles(folder), place.path.relative_to(folder)
         actions = []
         for what, fix, explain, task in subjects:
             for verb, prompt, name in (("Fix", fix, "worker"), ("Explain", explain, "explorer")):
-                if role := catalog.find(name):
+                if role := _role(roles, name):
                     own = evolve(task, prompt=prompt, scope=() if verb == "Explain" else None)
                     action = _starting(f"{verb} {what} with {name}", own, role, file)
                     actions.append(action if task.diagnostics else evolve(action, kind="refactor"))
@@ -161,11 +159,11 @@ class Starting(Feature):
             known = self._scanned[buffer.uri] = buffer, found
         return known[1]
 
-    async def _catalog(self, folder: Path) -> RoleCatalog:
-        return await self._core.services.policy.load(folder)
+    async def _roles(self, folder: Path) -> Sequence[RoleSummary]:
+        return (await self._api.settings.roles(RolesParams(self._workspace.folders[folder]))).roles
 
 
-def _starting(verb: str, task: SpawnParams, role: Role, file: Path, about: str = "") -> Action:
+def _starting(verb: str, task: SpawnParams, role: RoleSummary, file: Path, about: str = "") -> Action:
     """Choosing the action approves the scope, since its title shows it."""
     if role.permission == "explore" or (task.scope == () and role.permission == "inherit"):
         return Action(f"{verb} (reads only){about}", START, evolve(task, role=role.name, scope=None))
@@ -182,12 +180,12 @@ def _is_selection(text: str) -> bool:
     return bool(re.search(r"\w", text)) and not re.fullmatch(r"[\w-]+", text.strip())
 
 
-def _role(catalog: RoleCatalog, handle: str) -> Role | None:
-    spaced = (role for role in catalog.roles.values() if _handle(role).casefold() == handle.casefold())
-    return catalog.find(handle) or next(spaced, None)
+def _role(roles: Sequence[RoleSummary], handle: str) -> RoleSummary | None:
+    named = [role for role in roles if handle.casefold() in (role.name.casefold(), _handle(role).casefold())]
+    return min(named, key=lambda role: (role.name != handle, role.name.casefold() != handle.casefold()), default=None)
 
 
-def _handle(role: Role) -> str:
+def _handle(role: RoleSummary) -> str:
     return _dashed(role.name)
 
 

@@ -1,19 +1,21 @@
 """What the server shows unasked: messages, documents and diagnostics."""
 
-import asyncio
 import logging
-from collections.abc import Coroutine, Iterable
+from collections.abc import Awaitable, Iterable
 from functools import reduce
 from typing import Any
 
+import anyio
+from anyio.abc import TaskGroup
 from lsprotocol import types
 
-from lsp_server.frontends.lsp.rpc import ClientError, Rpc
+from lsp_server.client.api import Api
+from lsp_server.concurrency import Flag
 from lsp_server.frontends.lsp.stock.feature import SOURCE, OwnDiagnostic
 from lsp_server.protocol.codec import to_json
 from lsp_server.protocol.errors import RequestError
+from lsp_server.protocol.rpc import Connection, PeerError
 from lsp_server.protocol.visible import one_line
-from lsp_server.state.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -21,20 +23,22 @@ _COMMAND_SECONDS = 0.25
 
 
 class Window:
-    def __init__(self, rpc: Rpc, capabilities: types.ClientCapabilities, workspace: Workspace) -> None:
-        self.rpc = rpc
-        self.outdated = asyncio.Event()  # set it, and every feature is refreshed soon
+    def __init__(
+        self, api: Api, connection: Connection, capabilities: types.ClientCapabilities, tasks: TaskGroup
+    ) -> None:
+        self.connection = connection
+        self.outdated = Flag()  # set it, and every feature is refreshed soon
         self.in_use: str | None = None  # the document where the user was last
         self._capabilities: Any = capabilities
-        self._workspace = workspace
+        self._api, self._workspace = api, api.workspace
         self._published: dict[str, tuple[int | None, list[OwnDiagnostic]]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = tasks
 
     def announced(self, capability: str) -> Any:
         return reduce(lambda table, name: getattr(table, name, None), capability.split("."), self._capabilities)
 
     def say(self, text: str, level: types.MessageType = types.MessageType.Info) -> None:
-        self.rpc.send(types.WINDOW_SHOW_MESSAGE, {"type": level.value, "message": one_line(text, 500)})
+        self.connection.notify(types.WINDOW_SHOW_MESSAGE, {"type": level.value, "message": one_line(text, 500)})
 
     def warn(self, text: str) -> None:
         self.say(text, types.MessageType.Warning)
@@ -44,8 +48,8 @@ class Window:
         start = {"line": line, "character": 0}
         params = {"uri": uri, "takeFocus": True, "selection": {"start": start, "end": start}}
         try:
-            answer = await self.rpc.request(types.WINDOW_SHOW_DOCUMENT, params)
-        except ClientError:
+            answer = await self.connection.request(types.WINDOW_SHOW_DOCUMENT, params)
+        except PeerError:
             return False
         return isinstance(answer, dict) and answer.get("success") is True
 
@@ -59,45 +63,34 @@ class Window:
             version = buffer.version if buffer else None
             if self._published.get(uri) != (version, found):
                 params = {"uri": uri, "diagnostics": [_diagnostic(diagnostic) for diagnostic in found]}
-                self.rpc.send(
+                self.connection.notify(
                     types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params | ({"version": version} if buffer else {})
                 )
             self._published[uri] = version, found
             if not found:
                 del self._published[uri]
 
-    def in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[None]:
+    async def guarded(self, work: Awaitable[object]) -> None:
         """A refusal becomes a message, since Helix only logs the error of a command."""
-
-        async def run() -> None:
+        with self._api.reporting("The editor's interface"):
             try:
                 await work
             except RequestError as refusal:
                 self.warn(str(refusal))
-            except ClientError as error:
+            except PeerError as error:
                 log.info("The editor refused: %s", error)
-            except Exception:
-                log.exception("The editor's interface failed")
 
-        task = asyncio.create_task(run())
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
+    def in_background(self, work: Awaitable[object]) -> anyio.TaskHandle[None]:
+        return self._tasks.create_task(self.guarded(work))
 
-    async def briefly(self, work: Coroutine[Any, Any, Any]) -> None:
+    async def briefly(self, work: Awaitable[object]) -> None:
         """For a command's work. Eglot sends no change while it waits, so no edit could be confirmed within one."""
-        await asyncio.wait([self.in_background(work)], timeout=_COMMAND_SECONDS)
+        with anyio.move_on_after(_COMMAND_SECONDS):
+            await self.in_background(work).wait()
 
     def refresh_lenses(self) -> None:
-        async def ask() -> None:
-            await self.rpc.request(types.WORKSPACE_CODE_LENS_REFRESH, None)
-
         if self.announced("workspace.code_lens.refresh_support"):
-            self.in_background(ask())
-
-    def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
+            self.in_background(self.connection.request(types.WORKSPACE_CODE_LENS_REFRESH, None))
 
 
 def _diagnostic(diagnostic: OwnDiagnostic) -> dict[str, Any]:

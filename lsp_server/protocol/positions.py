@@ -1,13 +1,9 @@
-"""LSP positions in the three encodings, and the smallest edits that turn one text into another."""
+"""LSP positions in the three encodings."""
 
 import re
-from os.path import commonprefix
 from typing import Literal
 
-from attrs import frozen
-
-from lsp_server.drafts.diff import diff
-from lsp_server.protocol.text import bare, split_lines
+from lsp_server.protocol.text import bare
 from lsp_server.protocol.types import Position, Range
 
 Encoding = Literal["utf-8", "utf-16", "utf-32"]
@@ -19,12 +15,6 @@ _CODECS: dict[Encoding, tuple[str, int]] = {
 }
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
-
-
-@frozen
-class TextEdit:
-    range: Range
-    new_text: str
 
 
 def width(text: str, encoding: Encoding) -> int:
@@ -58,29 +48,10 @@ def replaced(text: str, span: Range, new: str, encoding: Encoding) -> str:
 
 
 def line_range(lines: list[str], start: int, end: int, encoding: Encoding) -> Range:
-    return Range(_after(lines, start, "", encoding), _after(lines, end, "", encoding))
+    return Range(position_after(lines, start, "", encoding), position_after(lines, end, "", encoding))
 
 
-def text_edits(old: str, new: str, encoding: Encoding) -> list[TextEdit]:
-    """Unchanged starts and ends of lines are left alone, so that a cursor or a mark there stays put."""
-    old_lines, new_lines = split_lines(old), split_lines(new)
-    edits = []
-    for span in diff(old_lines, new_lines):
-        before, after = "".join(old_lines[span.start : span.end]), "".join(new_lines[span.new_start : span.new_end])
-        head = len(commonprefix([before, after]))  # noqa: RUF071 (of characters, on purpose)
-        head -= _splits_line_end(before, head) or _splits_line_end(after, head)
-        tail = len(commonprefix([before[head:][::-1], after[head:][::-1]]))  # noqa: RUF071
-        tail -= _splits_line_end(before, len(before) - tail) or _splits_line_end(after, len(after) - tail)
-        start, end = (_after(old_lines, span.start, before[:cut], encoding) for cut in (head, len(before) - tail))
-        edits.append(TextEdit(Range(start, end), after[head : len(after) - tail]))
-    return edits
-
-
-def _splits_line_end(text: str, cut: int) -> bool:
-    return cut > 0 and text[cut - 1 : cut + 1] == "\r\n"
-
-
-def _after(lines: list[str], line: int, text: str, encoding: Encoding) -> Position:
+def position_after(lines: list[str], line: int, text: str, encoding: Encoding) -> Position:
     """The position after `text`, which starts that line. Without a final newline, no line follows the last."""
     if line >= len(lines) > 0 and bare(lines[-1]) == lines[-1]:
         return Position(len(lines) - 1, width(lines[-1], encoding))

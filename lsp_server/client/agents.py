@@ -1,0 +1,120 @@
+"""The `agent/` and `approval/` methods."""
+
+from collections.abc import Sequence
+
+import anyio
+
+from lsp_server.concurrency import first_of
+from lsp_server.core.check_watcher import CheckWatcher
+from lsp_server.core.core import Core
+from lsp_server.core.planning import check_message
+from lsp_server.core.proposal_watcher import ProposalWatcher
+from lsp_server.protocol import methods as m
+from lsp_server.protocol.errors import BadParams, InvalidState
+from lsp_server.protocol.types import UNCLOSED_STATES, Agent, ApprovalAnswer
+from lsp_server.state.agent import AgentState
+from lsp_server.state.client import Client, ScopeApproval
+from lsp_server.state.run_result import RunResult
+from lsp_server.store.database import StoreError
+
+_POLL_SECONDS = 0.2  # of the store, for an agent of another process
+
+
+class AgentsApi:
+    def __init__(self, core: Core, client: Client, watcher: ProposalWatcher, checks: CheckWatcher) -> None:
+        self._core, self._client, self._watcher, self._checks = core, client, watcher, checks
+        self._registry, self._supervisor = core.registry, core.supervisor
+
+    def follow_own_trees(self, scope_approval: ScopeApproval) -> None:
+        """From now on it gets every event of the trees that work for it, and their scopes are approved like this."""
+        self._client.follows_its_trees, self._client.scope_approval = True, scope_approval
+
+    async def spawn(self, params: m.SpawnParams) -> Agent:
+        return (await self.dispatch(m.DispatchParams((params,), params.approved))).agents[0]
+
+    async def dispatch(self, params: m.DispatchParams) -> m.AgentList:
+        agents = await self._supervisor.dispatch(self._client, params.tasks, approved=bool(params.approved))
+        snapshots = tuple(agent.snapshot for agent in agents)
+        try:
+            await self._core.writer.flush()
+        except StoreError as failure:  # the client hears of a refusal, so they must not go on if the store recovers
+            await self._supervisor.runs.stop(agents, RunResult("error", error=str(failure)))
+            raise
+        return m.AgentList(snapshots)
+
+    async def list(self, params: m.ListParams) -> m.AgentList:
+        if (params.limit or 0) < 0:
+            raise BadParams("invalidParams", "limit is negative.")
+        await self._watcher.settle_unsaved()
+        states = UNCLOSED_STATES if params.states is None else tuple(set(params.states))
+        limit = None if params.limit is None else min(params.limit, 2**31)
+        return m.AgentList(await self._checks.as_of_now(await self._registry.agents(self._client, states, limit)))
+
+    async def family(self, agent_id: str) -> Sequence[Agent]:
+        """The agent and its descendants."""
+        return [agent.snapshot for agent in (await self._registry.find(agent_id, self._client)).subtree()]
+
+    async def wait(self, params: m.WaitParams) -> m.WaitResult:
+        if (params.timeout_ms or 0) < 0:
+            raise BadParams("invalidParams", "timeoutMs is negative.")
+        deadline = anyio.current_time() + min(2**40 if params.timeout_ms is None else params.timeout_ms, 2**40) / 1000
+        while True:
+            found = {each: await self._registry.find(each, self._client) for each in dict.fromkeys(params.ids)}
+            active = [agent for agent in found.values() if agent.snapshot.active]
+            is_over = not active or (params.mode == "any" and len(active) < len(found))
+            if is_over or anyio.current_time() >= deadline:
+                agents = await self._checks.as_of_now([found[each].snapshot for each in params.ids])
+                await self._core.writer.settle()
+                return m.WaitResult(agents, not is_over)
+            with anyio.move_on_at(deadline):
+                if len(runs := self._supervisor.runs.of(active)) < len(active):
+                    await anyio.sleep(_POLL_SECONDS)
+                elif params.mode == "any":
+                    await first_of(*(run.ended.wait for run in runs))
+                else:
+                    await runs[-1].ended.wait()
+
+    async def transcript(self, params: m.TranscriptParams) -> m.Transcript:
+        after = min(max(params.after or 0, 0), 2**53)
+        return m.Transcript(tuple(await self._registry.events(params.id, self._client, after, params.follow)))
+
+    async def steer(self, params: m.SteerParams) -> Agent:
+        check_message(params.message, "message")
+        async with self._registry.holding(params.id, self._client) as agent:
+            await self._supervisor.tell(self._client, agent, params.message, interrupt=bool(params.interrupt))
+        return await self._saved(agent)
+
+    async def move(self, params: m.MoveParams) -> Agent:
+        async with self._registry.holding(params.id, self._client) as agent:
+            await self._supervisor.move(self._client, agent, params.provider, params.model)
+        return await self._saved(agent)
+
+    async def stop(self, params: m.IdParams) -> Agent:
+        async with self._registry.holding(params.id, self._client) as agent:
+            await self._supervisor.runs.stop([agent])
+        return await self._saved(agent)
+
+    async def close(self, params: m.CloseParams) -> Agent:
+        async with self._registry.holding(params.id, self._client) as agent:
+            await self._supervisor.close(self._client, agent, discard=bool(params.discard))
+        return await self._saved(agent)
+
+    async def prune(self) -> None:
+        """Removes what was closed long ago."""
+        await self._core.prune()
+
+    async def approvals(self, params: m.ApprovalListParams) -> m.ApprovalList:
+        if params.ask_again:
+            self._core.questions.ask_again(self._client)
+        return m.ApprovalList(tuple(self._core.questions.seen_by(self._client)))
+
+    async def answer(self, params: m.AnswerParams) -> m.ApprovalList:
+        if all(approval.id != params.id for approval in self._core.questions.seen_by(self._client)):
+            raise InvalidState("unknownApproval", "That question is no longer open.")
+        self._core.questions.answer(params.id, ApprovalAnswer(params.decision, params.reason))
+        return await self.approvals(m.ApprovalListParams())
+
+    async def _saved(self, agent: AgentState) -> Agent:
+        snapshot = agent.snapshot
+        await self._core.writer.settle()
+        return snapshot

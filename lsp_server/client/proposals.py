@@ -1,0 +1,125 @@
+"""The `proposal/` methods: who may decide what, and when."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from anyio import to_thread
+from attrs import evolve
+
+from lsp_server.checks.staleness import mark_if_stale
+from lsp_server.core.check_watcher import CheckWatcher
+from lsp_server.core.core import Core
+from lsp_server.core.planning import check_message
+from lsp_server.core.proposal_watcher import ProposalWatcher
+from lsp_server.drafts.file_merge import merge_file, merge_files
+from lsp_server.drafts.hunk_set import by_path, forward, names_of
+from lsp_server.proposals.decisions import Decisions
+from lsp_server.proposals.presentation import preview_of
+from lsp_server.proposals.service import Proposals, no_proposal
+from lsp_server.protocol.errors import BadParams, InvalidState, StaleRevision
+from lsp_server.protocol.methods import (
+    ApplyParams,
+    IdParams,
+    PatchText,
+    Preview,
+    PreviewParams,
+    RejectParams,
+    ResolveParams,
+    UndoParams,
+)
+from lsp_server.protocol.types import Proposal
+from lsp_server.state.agent import AgentState
+from lsp_server.state.client import Client
+
+
+class ProposalsApi:
+    def __init__(self, core: Core, client: Client, watcher: ProposalWatcher, checks: CheckWatcher) -> None:
+        self._core, self._client, self._watcher, self._checks = core, client, watcher, checks
+        self._registry, self._supervisor = core.registry, core.supervisor
+        self._proposals, self._decisions = Proposals(client), Decisions(client)
+
+    async def get(self, params: IdParams) -> Proposal:
+        await self._watcher.catch_up()
+        agent = await self._registry.find(params.id, self._client)
+        await self._watcher.refresh_if_free(agent)
+        proposal = await self._proposals.get(agent)
+        [now] = await self._checks.as_of_now([agent.snapshot])
+        await self._core.writer.settle()
+        return evolve(proposal, verification=now.proposal.verification) if now.proposal else proposal
+
+    async def patch(self, params: IdParams) -> PatchText:
+        return PatchText(await self._proposals.patch(await self._registry.find(params.id, self._client)))
+
+    async def preview(self, params: PreviewParams) -> Preview:
+        agent = await self._registry.find(params.id, self._client)
+        hunk_set = agent.progress.hunk_set
+        paths = {name: path for path, group in by_path(hunk_set.entries).items() for name in (path, *names_of(group))}
+        if (path := paths.get(params.path)) is None:
+            raise BadParams("unknownPath", f"The proposal of {agent.name} has no file {params.path!r:.200}.")
+        entries, view = by_path(hunk_set.open).get(path, []), self._proposals.view_for(agent)
+
+        def look() -> Preview:
+            now = merge_file(view, path, [entry.forward for entry in entries])
+            if now.obstacle:  # another of its files may make way
+                now = merge_files(view, forward(hunk_set.open)).get(path, now)
+            return preview_of(now, entries)
+
+        return await to_thread.run_sync(look)
+
+    async def apply(self, params: ApplyParams) -> Proposal:
+        async with self._deciding(params.id, params.revision) as agent:
+            await self._decisions.apply(agent, params.hunks)
+        return await self._proposals.get(agent)
+
+    async def apply_unseen(self, params: IdParams) -> None:
+        """Only if it could land by itself. `auto_apply` leaves a child's work to its parent."""
+        async with self._deciding(params.id) as agent:
+            await self._decisions.apply_unseen(agent, agent.snapshot)
+
+    async def resolve(self, params: ResolveParams) -> Proposal:
+        async with self._deciding(params.id) as agent:
+            await self._decisions.resolve(agent, params)
+        return await self._proposals.get(agent)
+
+    async def undo(self, params: UndoParams) -> Proposal:
+        async with self._deciding(params.id) as agent:
+            await self._decisions.undo(agent, params.hunks)
+        return await self._proposals.get(agent)
+
+    async def reject(self, params: RejectParams) -> Proposal:
+        if reason := (params.reason or "").strip():
+            check_message(reason, "reason")
+        async with self._deciding(params.id, params.revision) as agent:
+            await self._decisions.reject(agent, params.hunks)
+            if reason:
+                await self._proposals.refresh(agent)
+                as_rejected = await self._proposals.get(agent)
+                await self._supervisor.activate(self._client, agent, f"Try again. The reason: {reason}", shown=reason)
+        return as_rejected if reason else await self._proposals.get(agent)
+
+    @asynccontextmanager
+    async def _deciding(self, agent_id: str, revision: int | None = None) -> AsyncIterator[AgentState]:
+        await self._watcher.catch_up()
+        async with self._registry.holding(agent_id, self._client) as agent, agent.tree.lock:
+            _check_moment(agent, revision)
+            await self._proposals.refresh(agent)
+            await mark_if_stale(self._proposals, agent)
+            yield agent
+            if not agent.snapshot.active:
+                await self._proposals.refresh(agent)
+                self._watcher.watch(agent)
+        await self._core.writer.settle()
+
+
+def _check_moment(agent: AgentState, revision: int | None) -> None:
+    name, now = agent.name, agent.progress.hunk_set.revision
+    if agent.snapshot.state == "closed":
+        raise InvalidState("closed", f"The agent {name} is closed.")
+    if agent.snapshot.active:
+        raise InvalidState("agentActive", f"The agent {name} is still active. Wait for it, or stop it.")
+    if agent.parent and agent.parent.snapshot.active:
+        raise InvalidState("parentActive", f"The parent of {name} is active and reviews it. Wait for it, or stop it.")
+    if agent.snapshot.proposal is None:
+        raise no_proposal(agent)
+    if revision not in (None, now):
+        raise StaleRevision("staleRevision", f"The proposal is at revision {now}, not {revision}. Look at it again.")

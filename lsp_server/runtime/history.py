@@ -1,0 +1,72 @@
+"""The messages of one run, as the model sees them. Each change goes to the store."""
+
+from collections.abc import Sequence
+
+from anyio import to_thread
+
+from lsp_server.models.messages import Message
+from lsp_server.runtime.compaction import compacted, tokens_of
+from lsp_server.runtime.context import Context
+
+_INTERRUPTED = "The user interrupted your last turn on purpose. A tool call that was under way may be partly done."
+_UNANSWERED = "Interrupted before there was a result. It may be partly done: check before you repeat it."
+
+
+class History:
+    def __init__(self, context: Context, earlier: Sequence[Message]) -> None:
+        self.messages = list(earlier)
+        self.last_reply: str | None = None  # of this run
+        self._context = context
+        self._agent = context.agent
+        self._counted = self._tokens = 0  # the first so many messages hold so many tokens
+
+    def append(self, message: Message) -> None:
+        self.messages.append(message)
+        if message.role == "assistant" and message.text:
+            self.last_reply = message.text
+        self._agent.sink.messages_changed(self._agent, self.messages, len(self.messages) - 1)
+
+    def drain_inbox(self) -> list[str]:
+        """Each message that waits, the first with the news since the model's last round."""
+        progress, masker = self._agent.progress, self._context.masking.masker
+        if inbox := list(progress.inbox):
+            inbox[0] = "\n\n".join([*(f"[{masker.mask(note)}]" for note in progress.notes), inbox[0]])
+            self._agent.update_progress(inbox=(), notes=())
+        return inbox
+
+    def note_interruption(self) -> None:
+        notes = self._agent.progress.notes
+        if self._agent.settings.agents.interrupt_message and _INTERRUPTED not in notes:
+            self._agent.update_progress(notes=(*notes, _INTERRUPTED))
+
+    def answer_open_calls(self) -> None:
+        """Providers refuse a thread in which a call has no result."""
+        answered: set[str | None] = set()
+        for message in reversed(self.messages):
+            if message.role != "tool":
+                for call in message.calls:
+                    if call.id not in answered:
+                        self.append(Message("tool", _UNANSWERED, call_id=call.id, is_error=True))
+                        self._agent.emit("toolResult", _UNANSWERED, call_id=call.id, tool=call.name, is_error=True)
+                return
+            answered.add(message.call_id)
+
+    def tokens(self) -> int:
+        self._tokens += sum(map(tokens_of, self.messages[self._counted :]))
+        self._counted = len(self.messages)
+        return self._tokens
+
+    def holds_at_least(self, tokens: int) -> None:
+        """As the provider has counted."""
+        self._tokens = max(self.tokens(), tokens)
+
+    async def compact(self, tokens: float) -> bool:
+        """Whether it became shorter."""
+        estimated = sum(map(tokens_of, self.messages))
+        shorter = await to_thread.run_sync(compacted, self.messages, int(tokens * estimated / max(self.tokens(), 1)))
+        if shorter == self.messages:
+            return False
+        self.messages, self._counted, self._tokens = shorter, 0, 0
+        self._agent.sink.messages_changed(self._agent, shorter, 0)
+        self._context.notice("The thread was compacted to fit the model's context window.")
+        return True
