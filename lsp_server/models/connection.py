@@ -1,9 +1,11 @@
-"""One provider's HTTP client. Requests go through the official SDK as raw JSON, and come back as raw events."""
+"""One provider's HTTP client. Requests go as raw JSON, and come back as raw events."""
 
 import json
+import logging
 import ssl
-from collections.abc import Mapping
-from typing import Any, Literal
+import sys
+from collections.abc import Callable, Mapping
+from typing import Literal
 
 import anyio
 import httpx2
@@ -15,10 +17,12 @@ from lsp_server.models.faults import StreamError, Transient, classify
 from lsp_server.models.messages import ModelError
 from lsp_server.models.providers import host_of, is_loopback
 from lsp_server.models.rate_limiter import RateLimiter
-from lsp_server.models.transport import LIMITS, transport_for, trusted_certificates
 from lsp_server.protocol.limits import MESSAGE_BYTES, MIB
 from lsp_server.protocol.visible import one_line
 
+log = logging.getLogger(__name__)
+
+_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=30)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 _CONNECT_SECONDS = 15
 _TAIL_SECONDS = 2  # for the usage and the end of the body, once the reply is over
@@ -26,7 +30,7 @@ _SHORTEST_SECRET = 6  # a shorter key is a placeholder, and hiding it would garb
 
 
 class ProviderConnection:
-    """Creating one and `load_sdk` are slow, and belong in a thread."""
+    """Creating one is slow, and belongs in a thread."""
 
     def __init__(self, provider_id: str, provider: Provider, environ: Mapping[str, str]) -> None:
         self.provider, self.who = provider, f"The provider {provider_id}"
@@ -46,30 +50,29 @@ class ProviderConnection:
         secrets = [key, self.url.password, *provider.query_params.values(), *extra.values()]
         secrets += [value.split()[-1] for value in extra.values() if value.strip()]  # without `Bearer`
         self._secrets = sorted({s for s in secrets if len(s) >= _SHORTEST_SECRET}, key=len, reverse=True)
-        self._headers = self._own_headers(key, extra)
         self._idle_seconds = provider.stream_idle_timeout_ms / 1000 or None
         try:
-            self._http = self._client()
+            self._http = self._client(self._own_headers(key, extra))
         except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
             raise ModelError(
                 f"{self.who} cannot be used with these proxy or certificate settings ({type(error).__name__}). "
                 "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and SSL_CERT_FILE."
             ) from None
-        self._sdk: Any = None
 
-    def _client(self) -> httpx2.AsyncClient:
+    def _client(self, headers: dict[str, str]) -> httpx2.AsyncClient:
         # Loading the system's certificates is slow. A context without them trusts nobody.
-        certificates = trusted_certificates() if self.url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        is_remote = not is_loopback(self.provider)
         return httpx2.AsyncClient(
-            transport=transport_for(certificates, heeds_proxies=is_remote),
-            verify=certificates,
-            trust_env=is_remote,
+            headers=headers,
+            verify=_trusted_certificates() if self.url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            trust_env=not is_loopback(self.provider),
             timeout=httpx2.Timeout(self._idle_seconds, connect=_CONNECT_SECONDS),
-            limits=LIMITS,
-            follow_redirects=False,
-            event_hooks={"request": [self._replace_headers]},
+            limits=_LIMITS,
         )
+
+    def _url_of(self, path: str, *, from_root: bool) -> httpx2.URL:
+        base = self.url.path.rstrip("/")
+        url = self.url.copy_with(path=(base.removesuffix("/v1") if from_root else base) + path, userinfo=b"")
+        return url.copy_merge_params(self.provider.query_params)
 
     def _checked_url(self, provider_id: str) -> httpx2.URL:
         try:
@@ -97,42 +100,14 @@ class ProviderConnection:
                 raise ModelError(f"{self.who} has a key or {name!r} header with a line break or non-ASCII character.")
         return headers
 
-    async def _replace_headers(self, request: httpx2.Request) -> None:
-        """The SDKs add headers from OPENAI_* and ANTHROPIC_* variables, whichever provider they talk to."""
-        framing = {name: request.headers[name] for name in ("host", "content-length") if name in request.headers}
-        request.headers = httpx2.Headers(framing | self._headers)
-
-    def load_sdk(self) -> None:
-        base_url = str(self.url.copy_with(query=None, userinfo=b""))
-        options: Json = {
-            "api_key": "unused",
-            "max_retries": 0,
-            "http_client": self._http,
-            "timeout": self._http.timeout,
-        }
-        options["default_query"] = dict(self.url.params) | self.provider.query_params
-        if self.provider.wire_api == "anthropic":
-            import anthropic
-
-            self._sdk = anthropic.AsyncAnthropic(base_url=base_url.removesuffix("/v1"), open_telemetry=False, **options)
-            self._sdk_error: type[Exception] = anthropic.APIError
-        else:
-            import openai
-
-            self._sdk = openai.AsyncOpenAI(base_url=base_url, **options)
-            self._sdk_error = openai.APIError
-
     async def aclose(self) -> None:
         await self._http.aclose()
 
     async def look_up(self, path: str, body: Json | None = None, seconds: float = 2) -> Json | None:
         """A JSON object from beside the API's `/v1`; empty if there is none, and None if the server is not there."""
-        url = self.url.copy_with(path=self.url.path.rstrip("/").removesuffix("/v1") + path)
-        if path == "/models":
-            url = self.url.copy_with(path=self.url.path.rstrip("/") + path)
+        url = self._url_of(path, from_root=path != "/models")
         try:
             with anyio.fail_after(seconds):
-                url = url.copy_merge_params(self.provider.query_params)
                 response = await self._http.request("POST" if body else "GET", url, json=body, timeout=None)
             if response.status_code == 503:  # still loading its model
                 return None
@@ -143,34 +118,45 @@ class ProviderConnection:
             return {}
         return value if isinstance(value, dict) else {}
 
-    async def stream(self, exchange: Exchange, body: Json) -> None:
+    async def stream(self, exchange: Exchange, body: Json, on_text: Callable[[str], None]) -> None:
         """Sends one request, and feeds its events to the exchange."""
-        content = _ENCODER.encode(body).encode(errors="replace")
+        url = self._url_of(f"/{exchange.path}", from_root=self.provider.wire_api == "anthropic")
+        request = self._http.build_request("POST", url, content=_ENCODER.encode(body).encode(errors="replace"))
+        response = None
         try:
-            response = await self._sdk.post(exchange.path, cast_to=httpx2.Response, content=content, stream=True)
-        except self._sdk_error as error:
-            if (refusal := getattr(error, "response", None)) is None:
-                raise self._network_fault(error, "request") from None
-            raise self._classify(refusal.status_code, refusal.text, refusal.headers) from None
-        except httpx2.HTTPError as error:  # while the body of an error was read
-            raise self._network_fault(error, "request") from None
-        try:
-            await self._read(response, exchange)
-        except StreamError as event:
-            raise self._classify(None, json.dumps({"error": event.error}), {}) from None
-        except (httpx2.HTTPError, ssl.SSLError, self._sdk_error) as error:
+            response = await self._http.send(request, stream=True)
+            if not response.is_success:
+                await response.aread()
+                raise self._classify(response.status_code, response.text, response.headers)
+            await self._read(response, exchange, on_text)
+        except (httpx2.HTTPError, ssl.SSLError) as error:
             if exchange.ending is None:
-                raise self._network_fault(error, "stream") from None
-        except (ValueError, OverflowError, LookupError, TypeError, AttributeError, RecursionError):
-            message = f"{self.who} sent a reply that is not in the {self.provider.wire_api} format."
-            raise Transient(f"{message} Check its base_url and wire_api.", "stream") from None
+                raise self._network_fault(error, "stream" if response and response.is_success else "request") from None
         finally:
-            with anyio.CancelScope(shield=True):
-                await response.aclose()
+            if response:
+                with anyio.CancelScope(shield=True):
+                    await response.aclose()
 
-    async def _read(self, response: httpx2.Response, exchange: Exchange) -> None:
+    def _feed(self, exchange: Exchange, data: str | bytes, on_text: Callable[[str], None]) -> None:
+        fault = f"{self.who} sent a reply that is not in the {self.provider.wire_api} format."
+        try:
+            event = json.loads(data)
+        except (ValueError, RecursionError):
+            raise Transient(f"{fault} Check its base_url and wire_api.", "stream") from None
+        known = len(exchange.pieces)
+        try:
+            exchange.read(event)
+        except StreamError as error:
+            raise self._classify(None, json.dumps({"error": error.error}), {}) from None
+        except (ValueError, OverflowError, LookupError, TypeError, AttributeError, RecursionError):
+            log.exception("An event of %s could not be read", self.url.host)  # the fault may be ours, so no retry
+            raise ModelError(f"{fault} Check its base_url and wire_api. The log shows what we expected.") from None
+        for piece in exchange.pieces[known:]:
+            on_text(piece)
+
+    async def _read(self, response: httpx2.Response, exchange: Exchange, on_text: Callable[[str], None]) -> None:
         if "text/event-stream" not in response.headers.get("content-type", "").lower():
-            exchange.read(json.loads(await response.aread()))  # a whole reply, or an error under status 200
+            self._feed(exchange, await response.aread(), on_text)  # a whole reply, or an error under status 200
             return
         size, clock = 0, anyio.current_time
         # The client's own timeout is put off by any byte, and some gateways send comments for ever.
@@ -183,7 +169,7 @@ class ProviderConnection:
                 if event.data == "[DONE]":
                     exchange.done()
                 elif event.data:
-                    exchange.read(json.loads(event.data))
+                    self._feed(exchange, event.data, on_text)
                 if exchange.ending and not was_over:
                     silence.deadline = clock() + _TAIL_SECONDS
                 elif self._idle_seconds and not exchange.ending:
@@ -197,8 +183,6 @@ class ProviderConnection:
         return classify(self.who, status, self._redacted(body)[:20_000], headers, self._key_hint)
 
     def _network_fault(self, error: BaseException, kind: Literal["request", "stream"]) -> ModelError:
-        if isinstance(error, self._sdk_error):
-            error = error.__cause__ or error
         detail = one_line(self._redacted(str(error)), 200).rstrip(".") or type(error).__name__
         if isinstance(error, httpx2.ReadTimeout):
             return Transient(f"{self.who} was silent for {self._idle_seconds:g} s (stream_idle_timeout_ms).", "stream")
@@ -213,3 +197,10 @@ class ProviderConnection:
         for secret in self._secrets:
             text = text.replace(secret, "[hidden]")
         return text
+
+
+def _trusted_certificates() -> ssl.SSLContext:
+    """On Linux, httpx's own context would read the system's certificates again for each connection."""
+    if sys.platform == "linux" and ssl.get_default_verify_paths().cafile:
+        return ssl.create_default_context()
+    return httpx2.create_ssl_context()

@@ -1,6 +1,5 @@
 """Owns the connections and the embedded model, and opens the models that agents use."""
 
-import gc
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -42,7 +41,6 @@ class ModelPool:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
         self._connections: Memo[ProviderConnection] = Memo()
-        self._sdks: Memo[bool] = Memo()
         self._capabilities: Memo[ModelCapabilities | None] = Memo(_PROBE_LIFETIME)
         self._names: Memo[list[str]] = Memo(_PROBE_LIFETIME)
         self._embedded: EmbeddedModel | None = None
@@ -104,7 +102,7 @@ class ModelPool:
         current = ModelCatalog(settings, self._environ).current()
         if current and (provider := find_provider(current.provider, settings, self._environ)):
             with suppress(ModelError):  # the first agent reports it
-                await self._load_sdk(await self._connect(current.provider, provider))
+                await self._connect(current.provider, provider)
 
     async def open(self, choice: ModelChoice, settings: Settings, host: Host) -> Model:
         """Raises ModelError."""
@@ -122,7 +120,6 @@ class ModelPool:
             target = evolve(target, origin=origin, vendor=vendor_of(choice.provider, provider))
         else:
             raise ModelError(f"The provider {choice.provider!r} is not defined. Add it under model_providers.")
-        await self._load_sdk(connection)
         # A setting cannot give a model more room than its server has.
         window = min(filter(None, [entry.context_window, found.context_window]), default=assumed_window(choice.name))
         return ServedModel(
@@ -173,14 +170,6 @@ class ModelPool:
 
         key = (provider_id, repr(provider), provider.api_key, *provider.http_headers.items())
         return await self._connections.get(key, partial(to_thread.run_sync, create, abandon_on_cancel=True))
-
-    async def _load_sdk(self, connection: "ProviderConnection") -> None:
-        async def load() -> bool:
-            await to_thread.run_sync(connection.load_sdk, abandon_on_cancel=True)
-            gc.freeze()  # or each full collection stalls the event loop to walk the SDK's thousands of classes
-            return True
-
-        await self._sdks.get(connection, load)
 
 
 def _is_ollama(provider_id: str, connection: "ProviderConnection") -> bool:

@@ -49,12 +49,12 @@ class ServedModel:
         try:
             while True:
                 request = self._fallbacks.in_request(request)
-                exchange = wire(self._target, lambda piece: observer.text(well_formed(piece)))
+                exchange = wire(self._target)
                 body = self._fallbacks.in_body(exchange.body(request))
                 async with connection.limiter.slot(waits.begin):
                     waits.end()
                     try:
-                        await connection.stream(exchange, body)
+                        await connection.stream(exchange, body, lambda piece: observer.text(well_formed(piece)))
                         return self._reply(exchange, request, usage)
                     except Rejected as fault:
                         if not (concession := self._fallbacks.make(fault, request, body)):

@@ -9,7 +9,7 @@ import anyio
 import pytest
 
 from lsp_server.config.settings import ModelEntry
-from lsp_server.models import connection, limiter
+from lsp_server.models import connection, rate_limiter
 from lsp_server.models.messages import ContextOverflow, Message, ModelError
 from lsp_server.protocol.types import Usage
 from tests.support.model_client import KEY, Thread
@@ -291,7 +291,7 @@ async def test_agents_on_a_provider_that_refuses_all_do_end(start, status):
 
 
 async def test_concurrency_comes_back_when_the_limit_has_passed(start, scripted, monkeypatch):
-    monkeypatch.setattr(limiter, "_RECOVERY_SECONDS", 0.05)
+    monkeypatch.setattr(rate_limiter, "_RECOVERY_SECONDS", 0.05)
     together = threading.Barrier(8)
 
     def step(request):

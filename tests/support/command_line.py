@@ -19,7 +19,7 @@ from dataclasses import dataclass
 PATIENCE = 60
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["lsp_server.frontends.cli.app", "lsp_server.models.connection", "openai", "pytest"])
+_FORKS.set_forkserver_preload(["lsp_server.frontends.cli.app", "lsp_server.models.connection", "pytest"])
 
 
 def _become_command(arguments, folder, environ, streams):

@@ -1,14 +1,14 @@
 """Anthropic's Messages."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from lsp_server.models.api_formats.exchange import Exchange, Json, RawCall, RunResult, Target, as_text, without_none
+from lsp_server.models.api_formats.exchange import Ending, Exchange, Json, RawCall, Target, as_text, without_none
 from lsp_server.models.faults import StreamError
 from lsp_server.models.messages import Message, Request, ToolCall
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}
-_ENDINGS: dict[str, RunResult] = {
+_ENDINGS: dict[str, Ending] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "overflow",
     "refusal": "refused",
@@ -22,8 +22,8 @@ _LEAST_BUDGET = 1_024
 class AnthropicExchange(Exchange):
     path = "v1/messages"
 
-    def __init__(self, target: Target, on_text: Callable[[str], None]) -> None:
-        super().__init__(target, on_text)
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
         self._calls_at: dict[int, RawCall] = {}
         self._thoughts_at: dict[int, Json] = {}
         self._whole_inputs: dict[int, str] = {}

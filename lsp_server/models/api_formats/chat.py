@@ -1,20 +1,18 @@
 """Chat Completions, as OpenAI and the many compatible servers speak it."""
 
-from collections.abc import Callable
-
-from lsp_server.models.api_formats.exchange import Exchange, Json, RawCall, RunResult, Target, as_text, without_none
+from lsp_server.models.api_formats.exchange import Ending, Exchange, Json, RawCall, Target, as_text, without_none
 from lsp_server.models.faults import StreamError
 from lsp_server.models.messages import Message, Request
 
-_ENDINGS: dict[str, RunResult] = {"length": "length", "content_filter": "refused", "model_length": "overflow"}
+_ENDINGS: dict[str, Ending] = {"length": "length", "content_filter": "refused", "model_length": "overflow"}
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")  # within a finish_reason
 
 
 class ChatExchange(Exchange):
     path = "chat/completions"
 
-    def __init__(self, target: Target, on_text: Callable[[str], None]) -> None:
-        super().__init__(target, on_text)
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
         self._call_at: dict[int | None, RawCall] = {}
 
     def body(self, request: Request) -> Json:

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from attrs import define, frozen
@@ -10,7 +10,7 @@ from attrs import define, frozen
 from lsp_server.models.messages import Message, Request, ToolCall
 
 Json = dict[str, Any]
-RunResult = Literal["complete", "length", "overflow", "refused"]
+Ending = Literal["complete", "length", "overflow", "refused"]
 
 
 @frozen
@@ -53,14 +53,13 @@ class Exchange(ABC):
 
     path: str
 
-    def __init__(self, target: Target, on_text: Callable[[str], None]) -> None:
+    def __init__(self, target: Target) -> None:
         self.target = target
-        self._on_text = on_text
         self.pieces: list[str] = []
         self.calls: list[RawCall] = []
         self.reasoning: list[Json] = []
         self.input_tokens = self.output_tokens = 0
-        self.ending: RunResult | None = None  # None until the provider says that the reply is over
+        self.ending: Ending | None = None  # None until the provider says that the reply is over
 
     @abstractmethod
     def body(self, request: Request) -> Json: ...
@@ -76,7 +75,6 @@ class Exchange(ABC):
     def add_text(self, piece: str | None) -> None:
         if piece:
             self.pieces.append(piece)
-            self._on_text(piece)
 
     def place(self, item: Json, pieces: int | None = None) -> None:
         """Keeps a reasoning item for `in_order`: after the text so far, or after that many pieces of it."""
