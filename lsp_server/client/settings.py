@@ -25,8 +25,8 @@ from lsp_server.roles.role import Role
 from lsp_server.runtime.routes import for_default
 from lsp_server.sandbox.service import SandboxError
 from lsp_server.state.client import Client
-from lsp_server.state.launch import Launch
-from lsp_server.state.permissions import STRICTEST
+from lsp_server.state.settings import STRICTEST
+from lsp_server.state.tree import Launch
 
 __all__ = ["LOCAL", "Finding", "SettingsApi", "check_override", "check_scope", "project_folders"]
 

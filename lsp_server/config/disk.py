@@ -103,7 +103,7 @@ class Disk:
                 raise Unreadable(f"the folder holds more than the limit of {limits.ROLE_FOLDER_ENTRIES} entries")
             for path in names:
                 if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where permission is lacking)
-                    waiting.extend([path] * deep)
+                    waiting.extend([path] if deep else [])
                 elif path.suffix.lower() == suffix:
                     found.append(path)
         return found

@@ -51,11 +51,6 @@ class Loaded:
         tolerable = {layer.source for layer in self.layers if not has_error(layer.faults)}
         return [problems for problems in self.problems if problems.path not in tolerable]
 
-    @property
-    def gated(self) -> tuple[str, ...]:
-        """What the project's config would get with more trust."""
-        return tuple(dict.fromkeys(request.line for request in self.trust_requests if not self.trust.allows(request)))
-
 
 class Configuration:
     """Blocking and thread-safe. While no file has changed, `load` returns the same object."""

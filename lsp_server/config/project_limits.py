@@ -35,7 +35,7 @@ def admit(layer: Layer, below: Settings, trust: Trust) -> Admitted:
     withheld = dict.fromkeys(request.key for request in trust_requests if not trust.allows(request))
     for key in withheld:
         _withhold(values, key)
-        why = "ignored until the project is trusted" + " with this" * bool(trust.answer)
+        why = "ignored until the project is trusted" + (" with this" if trust.answer else "")
         faults.append(Fault(key, f"{why} (subagent-lsp trust)", "warning"))
     if ("verify",) in withheld and trust.answer and layer.values["verify"]:
         values["is_verify_withheld"] = True  # or changing the check would let work land with none

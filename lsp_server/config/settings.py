@@ -1,11 +1,14 @@
 """The one schema of settings, in Codex's spelling."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from attrs import Factory, field, frozen
 
 from lsp_server.config.naming import Naming
 from lsp_server.protocol.types import ApprovalPolicy, SandboxMode
+
+_SHORTEST_KEY = 8  # a shorter value is a placeholder, and would be found inside harmless text
 
 WireApi = Literal["chat", "responses", "anthropic"]
 ToolCalls = Literal["native", "text"]
@@ -168,3 +171,20 @@ class Settings:
         for provider in self.model_providers.values():
             names.update(filter(None, [provider.env_key, *provider.env_http_headers.values()]))
         return frozenset(names)
+
+
+class ProviderKeys:
+    """The providers' keys, by variable and by value: a second variable may hold the same key."""
+
+    def __init__(self, settings: Settings, environ: Mapping[str, str]) -> None:
+        self.variables = {name.upper() for name in settings.key_variables}
+        values = [environ.get(name) for name in settings.key_variables]
+        for provider in settings.model_providers.values():
+            values.append(provider.api_key)
+            for name, value in (provider.http_headers | provider.query_params).items():
+                if any(word in name.lower() for word in ("auth", "key", "token", "secret")):
+                    values.append(value.removeprefix("Bearer "))
+        self._values = {value.strip() for value in values if value and value.strip()}
+
+    def are_in(self, text: str) -> bool:
+        return any(key == text or (len(key) >= _SHORTEST_KEY and key in text) for key in self._values)

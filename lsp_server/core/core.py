@@ -15,8 +15,8 @@ from lsp_server.core.log_file import start_log
 from lsp_server.core.registry import Registry
 from lsp_server.core.supervisor import Supervisor
 from lsp_server.runtime.approvals import Approvals
+from lsp_server.runtime.loop_factory import Services
 from lsp_server.runtime.scheduler import Scheduler
-from lsp_server.runtime.services import Services
 from lsp_server.sandbox.service import Sandbox
 from lsp_server.state.agent import timestamp
 from lsp_server.state.client import Client

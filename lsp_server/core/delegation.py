@@ -121,9 +121,8 @@ class Delegation:
         if call.decision == "reject":
             return f"Rejected its changes to {paths}."
         gap = owed_by(child)
-        return (
-            f"Merged into your draft: {paths}"
-            + f"\nIt {gap}, so your work is incomplete until that is made up for." * bool(gap)
+        return f"Merged into your draft: {paths}" + (
+            f"\nIt {gap}, so your work is incomplete until that is made up for." if gap else ""
         )
 
     async def _decide(self, child: AgentState, call: ReviewArguments) -> list[str]:
@@ -157,7 +156,7 @@ class Delegation:
         if agent.incomplete:
             head.append(f"Incomplete: {agent.incomplete}")
         if agent.proposal and (verification := agent.proposal.verification):
-            head.append(in_full(verification) + " The files have changed since." * verification.stale)
+            head.append(in_full(verification) + (" The files have changed since." if verification.stale else ""))
         left_out = child.progress.hunk_set.left_out
         if withheld := sorted(child.progress.hunk_set.withheld.keys() - left_out.keys()):
             head.append(f"Left out, being outside its scope: {one_line(', '.join(withheld), 300)}")
@@ -179,5 +178,5 @@ class Delegation:
 def _status(child: AgentState) -> str:
     agent = child.snapshot
     why = agent.activity if agent.active else agent.stop_reason if agent.stop_reason != "done" else None
-    undecided = ", with changes to review" * (not agent.active and bool(child.progress.hunk_set.open))
+    undecided = ", with changes to review" if not agent.active and bool(child.progress.hunk_set.open) else ""
     return f"{agent.name} ({agent.role}): {agent.state}{f' ({why})' if why else ''}{undecided}"

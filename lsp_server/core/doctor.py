@@ -28,7 +28,7 @@ from lsp_server.runtime.routes import for_default
 from lsp_server.sandbox.backends import find_program
 from lsp_server.sandbox.service import SandboxError
 from lsp_server.state.client import Client
-from lsp_server.state.launch import Launch
+from lsp_server.state.tree import Launch
 from lsp_server.store.database import FILE_NAME
 from lsp_server.store.store import Batch
 from lsp_server.tools.tool import ToolError
@@ -161,7 +161,7 @@ class Doctor:
                 return Finding("note" if notices else "ok", "mcp", text)
         except ToolError as error:
             fix = f"Correct mcp_servers.{name}, or give it `enabled = false`."
-            return Finding("fault", "mcp", str(error).replace("required ", "", 1), fix)
+            return Finding("fault", "mcp", str(error), fix)
 
     async def _model(self) -> Finding:
         try:
@@ -189,8 +189,10 @@ class Doctor:
         model = await self._client.models.open(choice, settings, self._host)
         with anyio.fail_after(_REPLY_SECONDS):
             await model.complete(evolve(_PING, effort=choice.effort), self._host)
-        as_text = " It cannot call tools, so it only rewrites the files that it is shown." * (
-            model.tool_calls == "text"
+        as_text = (
+            " It cannot call tools, so it only rewrites the files that it is shown."
+            if model.tool_calls == "text"
+            else ""
         )
         return f"answers. Its window is taken to be {counted(model.context_window, 'token')}.{as_text}"
 

@@ -7,19 +7,23 @@ from pathlib import Path
 from anyio import to_thread
 from attrs import evolve, frozen
 
-from lsp_server.core.initial_prompt import initial_prompt
+from lsp_server.drafts.files import read_file
 from lsp_server.drafts.scope import Scope
+from lsp_server.drafts.view import UserView, relative
 from lsp_server.models.routing import ModelChoice
 from lsp_server.protocol import limits
 from lsp_server.protocol.errors import BadParams, RequestError
-from lsp_server.protocol.types import Task
-from lsp_server.protocol.visible import one_line
+from lsp_server.protocol.positions import Encoding, text_in
+from lsp_server.protocol.text import readable
+from lsp_server.protocol.types import Location, Task
+from lsp_server.protocol.uris import path_of
+from lsp_server.protocol.visible import one_line, ticks_around
 from lsp_server.roles.catalog import RoleCatalog
 from lsp_server.roles.role import Role
 from lsp_server.runtime.routes import check_external, for_task
 from lsp_server.runtime.secrets import masker_for
 from lsp_server.state.agent import AgentState
-from lsp_server.state.launch import Launch
+from lsp_server.state.tree import Launch
 from lsp_server.store.records import RoleSnapshot, TaskConfig
 
 _NAME_CHARACTERS = 200
@@ -112,7 +116,7 @@ def _role(catalog: RoleCatalog, name: str) -> Role:
     why = ""
     if broken := next((each for each in catalog.problems if Path(each.path).stem.casefold() == name.casefold()), None):
         why = f" {broken.path}: {broken.messages[0]}."
-    elif any("subagent.external" in line for line in catalog.loaded.gated):
+    elif any(request.key[0] == "subagent" for request in catalog.withheld()):
         why = " The project's external agents need trust: run `subagent-lsp trust`."
     raise BadParams("unknownRole", f"There is no role {name!r:.100}.{why} Roles: {', '.join(offered)}.")
 
@@ -127,3 +131,47 @@ def _scope(task: Task, role: Role, parent: AgentState | None) -> tuple[str, ...]
     if scope and parent and not parent.scope:
         raise BadParams("invalidScope", "You only read, so your children can have no scope. Use a role that reads.")
     return scope or None
+
+
+def initial_prompt(task: Task, view: UserView, encoding: Encoding) -> tuple[str, tuple[str, ...]]:
+    """The message, and the workspace's files that it is about. Blocks."""
+    parts, paths = [task.prompt], list[Path]()
+    for location in task.context or ():
+        paths.append(path := _file(location.uri))
+        parts.append(_excerpt(view, path, location, encoding))
+    problems = []
+    for problem in task.diagnostics or ():
+        paths.append(path := _file(problem.uri))
+        problems.append(f"- {_name(view, path)}:{problem.range.start.line + 1}: {one_line(problem.message, 1000)}")
+    if problems:
+        parts.append("\n".join(["The editor shows these problems:", *problems]))
+    return "\n\n".join(parts), tuple(dict.fromkeys(filter(None, (relative(view, path) for path in paths))))
+
+
+def _file(uri: str) -> Path:
+    if path := path_of(uri):
+        return path
+    raise BadParams("invalidContext", f"The context {uri!r:.200} is not a file. Save it first.")
+
+
+def _name(view: UserView, path: Path) -> str:
+    return relative(view, path) or str(path)
+
+
+def _excerpt(view: UserView, path: Path, location: Location, encoding: Encoding) -> str:
+    name, start, end = _name(view, path), location.range.start, location.range.end
+    if buffer := view.buffers.open.get(path):
+        text = buffer.text
+    else:
+        try:
+            file = read_file(path)
+        except OSError as error:
+            raise BadParams("invalidContext", f"The context {name} cannot be read: {error.strerror}.") from None
+        if file is None or not file.is_text:
+            raise BadParams("invalidContext", f"The context {name} is missing, or is not text.")
+        text = file.text
+    if not (chosen := readable(text_in(text, location.range, encoding))):
+        return f"The user is at line {start.line + 1} of {name}."
+    fence = ticks_around(chosen)
+    last = max(end.line + bool(end.character), start.line + 1)
+    return f"{name}, lines {start.line + 1} to {last}:\n{fence}\n{chosen.rstrip()}\n{fence}"

@@ -20,15 +20,14 @@ from lsp_server.protocol.methods import PermissionsParams
 from lsp_server.protocol.types import NO_USAGE, Agent, Task
 from lsp_server.runtime import routes
 from lsp_server.runtime.approvals import SharedQuestion
+from lsp_server.runtime.loop_factory import Services
 from lsp_server.runtime.run import Run, Runs
 from lsp_server.runtime.secrets import masker_for
-from lsp_server.runtime.services import Services
 from lsp_server.state.agent import AgentState, timestamp
 from lsp_server.state.client import Client
-from lsp_server.state.launch import Launch, launch_record
 from lsp_server.state.run_result import RESTARTED
 from lsp_server.state.store_writer import StoreWriter
-from lsp_server.state.tree import Tree
+from lsp_server.state.tree import Launch, Tree, launch_record
 from lsp_server.store.records import LaunchRecord, Progress
 from lsp_server.tools.tool import Tool, is_unguarded
 

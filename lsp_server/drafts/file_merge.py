@@ -1,17 +1,23 @@
 """Holds patches against a view as it is now. Every call here blocks on the disk."""
 
 import os
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
 
 from attrs import evolve, frozen
 
+from lsp_server.drafts import git
 from lsp_server.drafts.buffers import Buffer
 from lsp_server.drafts.draft import Change
 from lsp_server.drafts.files import File
-from lsp_server.drafts.lookalikes import moved_to
 from lsp_server.drafts.patches import FilePatch, Patch, RenamePatch
 from lsp_server.drafts.rebase import Placed, Plan, Where, blocked, plan
-from lsp_server.drafts.view import UserView, View, folders_of, resolve
+from lsp_server.drafts.renames import are_alike
+from lsp_server.drafts.view import UserView, View, folders_of, relative, resolve
+
+_MOST_FILES = 1000
 
 
 @frozen
@@ -89,3 +95,29 @@ def _in_the_way(view: View, path: str, vacated: Set[str]) -> str | None:
                 if (inside := (here / name).relative_to(view.root).as_posix()) not in vacated:
                     return f"a folder is in its place, and holds {inside}"
     return None
+
+
+def moved_to(view: UserView, path: str, file: File) -> str | None:
+    """Among the open files, those that are new to git, and those nearest to where it was."""
+    candidates = chain(view.buffers.open, _new_to_git(view.root), _nearest(view.root, path))
+    for real in dict.fromkeys(islice(candidates, _MOST_FILES)) if file.data.strip() else ():
+        with suppress(OSError):
+            is_near_in_size = real in view.buffers.open or real.lstat().st_size <= 4 * len(file.data)
+            inside = relative(view, real) if is_near_in_size else None
+            if inside and (other := view.read(inside)) and are_alike(file, other):
+                return inside
+    return None
+
+
+def _new_to_git(root: Path) -> Iterator[Path]:
+    if found := git.repository(root):
+        added = git.ask(found, "diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", "HEAD")
+        untracked = git.ask(found, "ls-files", "-z", "--others", "--exclude-standard")
+        yield from (found.top / name for name in (*git.fields(added), *git.fields(untracked)))
+
+
+def _nearest(root: Path, path: str) -> Iterator[Path]:
+    for top in Path(path).parents:
+        for folder, folders, names in os.walk(root / top):
+            folders[:] = [name for name in folders if name[0] != "."]
+            yield from (Path(folder, name) for name in names)

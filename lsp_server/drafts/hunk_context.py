@@ -22,7 +22,7 @@ class Typing:
     lines: frozenset[str]  # the old and the new
 
     def moves(self, line: int) -> int:
-        return self.growth * (line >= self.end)
+        return self.growth if line >= self.end else 0
 
 
 @frozen

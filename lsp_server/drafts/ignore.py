@@ -41,7 +41,7 @@ def _translated(text: str) -> Iterator[tuple[bool, str]]:
 
     for line in reversed(bare_lines(split_lines(text))):
         line = _NAMED_CLASS.sub(lambda named: _CLASSES[named[1]], line)
-        line = _LAST_STARS.sub(lambda end: f"{end[1]}{'**/' * (end[2] == '**')}?*{end[3]}", line)
+        line = _LAST_STARS.sub(lambda end: f"{end[1]}{'**/' if end[2] == '**' else ''}?*{end[3]}", line)
         with suppress(ValueError, regex.error):  # as git, which skips a malformed line
             source, ignores = GitIgnoreSpecPattern.pattern_to_regex(line)
             if source and regex.compile(source):
@@ -69,7 +69,7 @@ class _File(NamedTuple):
 
 def is_ignored_by_default(path: str, is_folder: bool) -> bool:
     parts = path.split("/")
-    names = [f"{part}/" for part in parts[:-1]] + [parts[-1] + "/" * is_folder]
+    names = [f"{part}/" for part in parts[:-1]] + [parts[-1] + ("/" if is_folder else "")]
     return any(map(_File(_DEFAULT, 0, "", _defaults()).verdict, names))
 
 
@@ -117,7 +117,7 @@ class IgnoreRules:
     def _rank(self, path: str, is_folder: bool) -> int | None:
         folder = self._folder(path.rpartition("/")[0])
         for file in folder.files:
-            ignores = file.verdict(path + "/" * is_folder)
+            ignores = file.verdict(path + ("/" if is_folder else ""))
             if ignores is not None and (not file.prefix or self._is_part_of_repository):
                 return folder.rank if not ignores else min(file.rank, _DEFAULT if folder.rank is None else folder.rank)
         return folder.rank

@@ -60,7 +60,7 @@ def _shifts(
 def _shifted(text: str, edit: TextEdit, lines: int, columns: int, encoding: Encoding) -> _Splice:
     first = edit.range.start.line
     start, end = (
-        offset_of(text, Position(end.line + lines, end.character + columns * (end.line == first)), encoding)
+        offset_of(text, Position(end.line + lines, end.character + (columns if end.line == first else 0)), encoding)
         for end in (edit.range.start, edit.range.end)
     )
     return _Splice(start, max(start, end), edit.new_text)

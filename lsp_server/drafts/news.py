@@ -26,7 +26,7 @@ def conflicts_in_words(hunk_set: HunkSet, found: Mapping[str, FileMerge], among:
         if placed.fit == "conflict" and entry.id in among
     ]
     rest = dict.fromkeys(entry.path for entry, _, _ in clashing[_MOST_CONFLICTS:])
-    more = [f"More of your changes conflict, in {one_line(', '.join(rest), 500)}."] * bool(rest)
+    more = [f"More of your changes conflict, in {one_line(', '.join(rest), 500)}."] if rest else []
     return [*(_conflict(*each) for each in clashing[:_MOST_CONFLICTS]), *more]
 
 

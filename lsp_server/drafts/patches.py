@@ -52,14 +52,14 @@ Patch = LinePatch | FilePatch | ModePatch | RenamePatch
 def patches_of(change: Change) -> list[Patch]:
     base, new = change.base, change.new
     if base and new and base.data == new.data and not (base.is_link or new.is_link):
-        return [ModePatch(base.mode, new.mode)] * (base.mode != new.mode)
+        return [ModePatch(base.mode, new.mode)] if base.mode != new.mode else []
     # A conversion to another encoding is whole or nothing.
     if not (base and new and base.is_text and new.is_text and (base.bom, base.is_utf8) == (new.bom, new.is_utf8)):
         return [FilePatch(base, new)]
     lines = split_lines(base.text)
     edits = edits_between(base.text, new.text)
     patches: list[Patch] = [LinePatch(base, edit, tuple(lines[edit.start : edit.end])) for edit in edits]
-    return patches + [ModePatch(base.mode, new.mode)] * (base.mode != new.mode)
+    return patches + ([ModePatch(base.mode, new.mode)] if base.mode != new.mode else [])
 
 
 def sides(patch: Patch) -> tuple[str, str]:

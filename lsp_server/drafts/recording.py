@@ -153,7 +153,7 @@ class _Recording:
                 kept_out = [entry for entry in kept_out if not _deletes(entry.patch)]
         ids: dict[object, list[str]] = {}
         for entry in reversed(earlier):
-            ids.setdefault(identity(entry.patch), []).extend([entry.id] * entry.drafted)
+            ids.setdefault(identity(entry.patch), []).extend([entry.id] if entry.drafted else [])
         fresh = [patch for patch in patches if not (ids.get(identity(patch)) or isinstance(patch, RenamePatch))]
         again = {identity(patch) for patch in (*conflicts, *patches)}
         kept_out = _not_superseded([entry for entry in kept_out if identity(entry.patch) not in again], base, fresh)

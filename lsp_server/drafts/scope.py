@@ -63,7 +63,7 @@ def _compile(text: str) -> _Glob:
     sources: list[str] = []
     if _WILDCARD.search(text):
         try:
-            sources, _ = glob.translate(text + "/**" * given.strip().endswith("/"), flags=_FLAGS, limit=256)
+            sources, _ = glob.translate(text + ("/**" if given.strip().endswith("/") else ""), flags=_FLAGS, limit=256)
         except Exception as error:  # wcmatch and bracex share no public base class for their limits
             raise _refuse(given, f"is malformed ({error})") from None
     first_wild = next((n for n, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))

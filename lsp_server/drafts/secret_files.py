@@ -75,7 +75,7 @@ class _Finder:
                 if entry.name in _MARKS_OF_A_CACHE and folder != self._top:
                     return _Listing(listing.changed, [], [])
                 if not entry.is_dir(follow_symlinks=False):
-                    listing.files.extend([entry.path] * is_secret(entry.name))
+                    listing.files.extend([entry.path] if is_secret(entry.name) else [])
                 elif self._enters(entry.name):
                     listing.folders.append(entry.path)
         return listing

@@ -30,7 +30,7 @@ def unified(
     old, new = a if before else "/dev/null", b if after else "/dev/null"
     parts = [
         _modes(before, after),
-        f"rename from {_quoted(path)}\nrename to {_quoted(new_path)}\n" * (path != new_path),
+        f"rename from {_quoted(path)}\nrename to {_quoted(new_path)}\n" if path != new_path else "",
     ]
     old_data, new_data = before.data if before else b"", after.data if after else b""
     if old_data == new_data:
@@ -41,7 +41,7 @@ def unified(
     elif b"\0" in old_data or b"\0" in new_data:
         parts.append(f"Binary files {old} and {new} differ\n")
     else:
-        old_gap, new_gap = ("\t" * (" " in name) for name in (old, new))  # marks the end of a name with spaces
+        old_gap, new_gap = ("\t" if " " in name else "" for name in (old, new))  # marks the end of a name with spaces
         parts.append(f"--- {old}{old_gap}\n+++ {new}{new_gap}\n")
         parts += _hunks(_LINE.findall(decode(old_data)), _LINE.findall(decode(new_data)))
     return readable("".join([f"diff --git {a} {b}\n", *parts])) if any(parts) else ""
@@ -75,7 +75,7 @@ def _quoted(name: str) -> str:
 
 def _modes(before: File | None, after: File | None) -> str:
     if before and after:
-        return f"old mode {_mode(before)}\nnew mode {_mode(after)}\n" * (_mode(before) != _mode(after))
+        return f"old mode {_mode(before)}\nnew mode {_mode(after)}\n" if _mode(before) != _mode(after) else ""
     return f"new file mode {_mode(after)}\n" if after else f"deleted file mode {_mode(before)}\n" if before else ""
 
 

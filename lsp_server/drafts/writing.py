@@ -7,11 +7,10 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from lsp_server.drafts.files import File, read_file
-
-_OWN_DESCRIPTORS = Path("/proc/self/fd")
 
 
 def write_file(path: Path, file: File, *, replacing: File | None) -> None:
@@ -45,23 +44,14 @@ def _alone_in(folder: Path) -> Iterator[None]:
 
 
 def _stage(staged: Path, file: File) -> None:
-    """On Linux it gets its name only once it is whole."""
     if file.is_link:
         staged.symlink_to(os.fsdecode(file.data))
         return
-    unnamed, mode = None, stat.S_IMODE(file.mode)
-    if sys.platform == "linux" and _OWN_DESCRIPTORS.is_dir():
-        with suppress(OSError):
-            unnamed = os.open(staged.parent, os.O_TMPFILE | os.O_WRONLY, mode)
-    with staged.open("xb") if unnamed is None else os.fdopen(unnamed, "wb") as stream:
-        os.chmod(staged if unnamed is None else unnamed, mode)  # noqa: PTH101 (it may be a descriptor)
+    with open(staged, "xb", opener=partial(os.open, mode=0o600)) as stream:
+        staged.chmod(stat.S_IMODE(file.mode))
         stream.write(file.data)
         stream.flush()
         os.fsync(stream.fileno())
-        if unnamed is not None:
-            os.link(
-                _OWN_DESCRIPTORS / str(unnamed), staged, src_dir_fd=unnamed
-            )  # so Python calls linkat, which follows
 
 
 def _keep_owner(path: Path, staged: Path) -> None:

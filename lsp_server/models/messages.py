@@ -10,6 +10,10 @@ from attrs import frozen
 from lsp_server.config.settings import ToolCalls
 from lsp_server.protocol.types import Usage
 
+_BYTES_PER_TOKEN = 3  # prose has about four and code a little over three; a Chinese character is three bytes
+_FRAMING = 8  # the tokens around a message, a call or a tool
+_DIGITS = b"0123456789"  # many tokenizers spend a token on each
+
 
 @frozen
 class ToolSpec:
@@ -105,3 +109,14 @@ class Host(Protocol):
 
     def progress(self, text: str | None) -> None:
         """None when the step is over."""
+
+
+def estimate_tokens(system: str, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> int:
+    """Errs high for prose and code. Dense text, such as base64, can count for more."""
+    texts = [system, *(message.text for message in messages)]
+    texts += (call.name + call.arguments_text for each in messages for call in each.calls)
+    if tools:
+        texts.append(json.dumps([[tool.name, tool.description, tool.parameters] for tool in tools]))
+    data = b"".join(text.encode(errors="replace") for text in texts)
+    digits = len(data) - len(data.translate(None, _DIGITS))
+    return digits + (len(data) - digits) // _BYTES_PER_TOKEN + _FRAMING * (len(texts) + len(tools))

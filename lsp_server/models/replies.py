@@ -1,13 +1,16 @@
 """Makes one sound message of what a stream delivered, or says why it cannot."""
 
+import json
+import math
 import re
 import secrets
+from typing import Any
 
 from lsp_server.models.api_formats.exchange import Exchange, RawCall
-from lsp_server.models.arguments import parse_arguments, well_formed
 from lsp_server.models.faults import Transient
 from lsp_server.models.messages import ContextOverflow, Message, ModelError, Reasoning, Request, ToolCall
 from lsp_server.models.text_calls import recover_calls
+from lsp_server.protocol.limits import NESTING_DEPTH
 
 _CUT_OFF = "the reply reached the output limit before they ended; do this in smaller steps"
 
@@ -49,3 +52,36 @@ def _checked(raw: RawCall, taken: set[str], is_cut: bool) -> ToolCall:
         return ToolCall(call_id, name, parse_arguments(raw.arguments or ("{" if is_cut else "")))
     except ValueError as error:
         return ToolCall(call_id, name, {}, fault=_CUT_OFF if is_cut else str(error))
+
+
+def well_formed(text: str) -> str:
+    """Joins surrogate pairs that arrived in halves, and replaces lone ones, which UTF-8 cannot hold."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def parse_arguments(text: str) -> dict[str, Any]:
+    """Raises ValueError, with words for the model."""
+    try:
+        value = json.loads(text.strip() or "{}", strict=False)
+    except RecursionError:
+        raise ValueError(f"they nest deeper than {NESTING_DEPTH} levels") from None
+    except ValueError as error:
+        raise ValueError(f"they are not valid JSON ({error})") from None
+    if not isinstance(value, dict):
+        raise ValueError("they are not a JSON object")
+    return dict(_storable(value, NESTING_DEPTH))
+
+
+def _storable(value: Any, levels: int) -> Any:
+    if levels < 0:
+        raise ValueError(f"they nest deeper than {NESTING_DEPTH} levels")
+    match value:
+        case str():
+            return well_formed(value)
+        case dict():
+            return {well_formed(key): _storable(item, levels - 1) for key, item in value.items()}
+        case list():
+            return [_storable(item, levels - 1) for item in value]
+        case float() if not math.isfinite(value):
+            raise ValueError("they hold a number that is not finite")
+    return value

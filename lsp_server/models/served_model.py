@@ -11,13 +11,11 @@ from lsp_server.models.api_formats.anthropic import AnthropicExchange
 from lsp_server.models.api_formats.chat import ChatExchange
 from lsp_server.models.api_formats.exchange import Exchange, Target
 from lsp_server.models.api_formats.responses import ResponsesExchange
-from lsp_server.models.arguments import well_formed
 from lsp_server.models.fallbacks import RequestFallbacks
 from lsp_server.models.faults import Rejected, Transient
-from lsp_server.models.messages import ContextOverflow, ModelError, Observer, Reply, Request
-from lsp_server.models.replies import finished_message
+from lsp_server.models.messages import ContextOverflow, ModelError, Observer, Reply, Request, estimate_tokens
+from lsp_server.models.replies import finished_message, well_formed
 from lsp_server.models.retries import FIRST_DELAY, RATE_LIMIT_PATIENCE, Retries
-from lsp_server.models.tokens import estimate_tokens
 from lsp_server.protocol.types import Usage
 
 if TYPE_CHECKING:

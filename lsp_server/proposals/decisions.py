@@ -114,8 +114,8 @@ class Decisions:
         seen = await to_thread.run_sync(forgetting, progress.seen, chosen)
         others = len(chosen) < len(progress.hunk_set.open)
         paths = one_line(", ".join(by_path(chosen)), 500)
-        note = f"{by} rejected {'some of ' * others}your changes to {paths}. They are no longer in the files."
-        note += " Your other changes stay: do not make them again." * others
+        note = f"{by} rejected {'some of ' if others else ''}your changes to {paths}. They are no longer in the files."
+        note += " Your other changes stay: do not make them again." if others else ""
         hunk_set = progress.hunk_set.marked(chosen, decision="rejected", sent=False, undo=None)
         agent.update_progress(
             hunk_set=hunk_set, seen=seen, notes=(*progress.notes, "\n\n".join([note, *clashes])), landing_error=None

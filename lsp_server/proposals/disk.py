@@ -96,7 +96,7 @@ def _changes_bytes(step: FileMerge) -> bool:
 def _check_saved(root: Path, step: FileMerge) -> File | None:
     on_disk = read_file(root / step.path)
     if has_unsaved_text(step.buffer, on_disk) and (on_disk or step.plan.target):
-        why = "it is not UTF-8, and " * bool(on_disk and not on_disk.is_utf8)
+        why = "it is not UTF-8, and " if on_disk and not on_disk.is_utf8 else ""
         raise OSError(errno.EBUSY, f"save it first: {why}the editor cannot make this change")
     return on_disk
 

@@ -30,5 +30,5 @@ def edits_of(step: FileMerge, encoding: Encoding) -> list[TextEdit]:
         # The editor shows the file with line ends of its own, or with its BOM.
         if line_ends(buffer.text) != line_ends(old):
             new = with_line_ends(new, usual_line_end(buffer.text) or "\n")
-        old, new = buffer.text, BOM * buffer.text.startswith(BOM) + new
+        old, new = buffer.text, (BOM if buffer.text.startswith(BOM) else "") + new
     return text_edits(old, new, encoding)

@@ -5,18 +5,51 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from lsp_server.drafts.edits import Edit, apply_edits
 from lsp_server.drafts.file_merge import FileMerge, merge_file
 from lsp_server.drafts.hunk_set import DraftHunk, HunkSet, by_path, names_of
-from lsp_server.drafts.patches import FilePatch, RenamePatch, shown, sides
+from lsp_server.drafts.patches import FilePatch, RenamePatch, line_counts, shown, sides
 from lsp_server.drafts.rebase import Placed, own_sides
 from lsp_server.drafts.unified import unified
 from lsp_server.drafts.view import View
 from lsp_server.proposals.edits import file_edits
-from lsp_server.proposals.summary import hunk_states
 from lsp_server.protocol import limits
 from lsp_server.protocol.edits import FileEdit, RenameFile, workspace_edit
 from lsp_server.protocol.methods import Preview
 from lsp_server.protocol.positions import Encoding, line_range
 from lsp_server.protocol.text import bare, readable, split_lines, usual_line_end
-from lsp_server.protocol.types import FileKind, Hunk, HunkState, LeftOut, Proposal, ProposalFile, ProposalSummary
+from lsp_server.protocol.types import (
+    FileKind,
+    Hunk,
+    HunkState,
+    LeftOut,
+    Proposal,
+    ProposalFile,
+    ProposalSummary,
+    Verification,
+)
+
+_STATE_OF_FIT: dict[str, HunkState] = {"clean": "pending", "conflict": "conflicted", "present": "applied"}
+_PRECEDENCE: tuple[HunkState, ...] = ("conflicted", "pending", "applied")
+
+
+def hunk_states(hunk_set: HunkSet, found: Mapping[str, FileMerge]) -> dict[str, HunkState]:
+    """A hunk of a file that is not in `found` counts as pending."""
+    states: dict[str, HunkState] = {entry.id: entry.decision or "pending" for entry in hunk_set.entries}
+    for path, group in by_path(hunk_set.open if found else ()).items():
+        if path in found:
+            states |= {e.id: _STATE_OF_FIT[p.fit] for e, p in zip(group, found[path].plan.placed, strict=True)}
+    return states
+
+
+def summary(
+    hunk_set: HunkSet, found: Mapping[str, FileMerge], verification: Verification | None
+) -> ProposalSummary | None:
+    if not (hunk_set.entries or hunk_set.withheld or hunk_set.left_out):
+        return None
+    states, proposed = hunk_states(hunk_set, found), hunk_set.proposed
+    present = {states[entry.id] for entry in proposed}
+    state: HunkState = next((state for state in _PRECEDENCE if state in present), "rejected")
+    added, removed = line_counts([entry.patch for entry in proposed])
+    files = len({entry.path for entry in proposed})
+    return ProposalSummary(state, files, added, removed, verification, hunk_set.revision, len(hunk_set.undoable))
 
 
 def diff_of(hunk_set: HunkSet, found: Mapping[str, FileMerge], *, exact: bool = False) -> str:

@@ -13,9 +13,8 @@ from lsp_server.drafts.git import branch
 from lsp_server.drafts.hunk_set import HunkSet, forward
 from lsp_server.drafts.masks import Masker
 from lsp_server.drafts.view import UserView, View
-from lsp_server.proposals.presentation import diff_of, proposal_of
+from lsp_server.proposals.presentation import diff_of, proposal_of, summary
 from lsp_server.proposals.settling import settled
-from lsp_server.proposals.summary import summary
 from lsp_server.protocol.errors import InvalidState
 from lsp_server.protocol.types import Proposal, ProposalSummary, Verification
 from lsp_server.protocol.visible import one_line

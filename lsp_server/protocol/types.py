@@ -17,6 +17,7 @@ Permission = Literal["explore", "worker", "inherit"]
 SandboxMode = Literal["read-only", "workspace-write", "danger-full-access"]
 ApprovalPolicy = Literal["untrusted", "on-request", "never"]
 
+THINKING, WRITING = "Thinking", "Writing"  # the activities of every round
 ACTIVE_STATES: tuple[AgentStatus, ...] = ("awaitingApproval", "queued", "running")
 UNCLOSED_STATES: tuple[AgentStatus, ...] = (*ACTIVE_STATES, "completed", "failed", "interrupted")
 
@@ -277,7 +278,13 @@ class Approval:
     kind: ApprovalKind
     title: str
     detail: str
-    """Plain text, with control characters made visible."""
+    """`subject` and `remarks` as plain text. In all three, control characters are made visible."""
+    subject: str
+    """What is asked for, such as the command."""
+    remarks: tuple[str, ...]
+    """Why it needs approval, and warnings."""
+    action: str | None = None
+    """The title without `subject`, where it ends with all of that."""
     tasks: tuple[DispatchedTask, ...] | None = None
     command: str | None = None
     """The exact command. Show `detail`, where it cannot hide anything."""

@@ -32,7 +32,7 @@ def shortfall(agent: Agent) -> str | None:
 
 
 def in_full(check: Verification) -> str:
-    code = f" with exit code {check.exit_code}" * (check.verdict == "failed")
+    code = f" with exit code {check.exit_code}" if check.verdict == "failed" else ""
     sentences = [f"The check `{one_line(check.command, 200)}` {IN_BRIEF[check.verdict]}{code}."]
     if check.verdict == "weakened":
         sentences.append(

@@ -147,9 +147,9 @@ class Assist:
             written = json.dumps(choice, ensure_ascii=False)
             label = choice if isinstance(choice, str) else written
             if not subject.is_toml:
-                written = " " * before.endswith(":") + label
+                written = (" " if before.endswith(":") else "") + label
             elif quote := re.search(r"""["']""", before.partition("=")[2]):
-                written = label + quote[0] * (quote[0] not in after)
+                written = label + (quote[0] if quote[0] not in after else "")
             suggestions.append(Suggestion(label, written, term.doc))
         return suggestions
 

@@ -1,8 +1,9 @@
 """The roles of a workspace folder, as its files are now."""
 
+import re
 import threading
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve, field, frozen
@@ -14,13 +15,15 @@ from lsp_server.config.naming import Doubt
 from lsp_server.config.project_limits import admit
 from lsp_server.config.settings import Settings
 from lsp_server.config.trust_requests import TrustRequest
+from lsp_server.config.typos import in_text
 from lsp_server.protocol.types import FileProblems
 from lsp_server.roles.built_in import built_in_roles, external_role
 from lsp_server.roles.discovery import Discovery, RoleFile
-from lsp_server.roles.doubts import of_broken, of_passed_over
 from lsp_server.roles.inheritance import NOT_FOR_ROLES, ONLY_NARROWED, inherit
 from lsp_server.roles.reading import Reading
 from lsp_server.roles.role import Role
+
+_NAME = re.compile(r"^[^\w\n]*+name[^\w\n]++([\w.-]{1,128})", re.MULTILINE | re.IGNORECASE)
 
 
 @frozen
@@ -154,3 +157,24 @@ def _source_of(name: str, loaded: Loaded) -> str:
         if any(agent["name"] == name for agent in layer.values.get("subagent", {}).get("external", [])):
             return layer.source
     return OVERRIDES_LABEL
+
+
+def of_broken(file: RoleFile, text: str | None, faults: Sequence[Fault]) -> Iterator[tuple[str, Doubt]]:
+    """Each doubt with the name of a role that the file may have been meant for."""
+    names = {file.declared.name if file.declared else file.path.stem, *_NAME.findall(text or "")[:1]}
+    if file.declared and text is not None:
+        keys = (f"{key} = {value}" for key, value in file.declared.table.items() if key != "config_file")
+        text = "\n".join([text, *keys])
+    why = str(next(fault for fault in faults if fault.severity == "error"))
+    for doubt in in_text(str(file.path), text, why):
+        yield from ((name.casefold(), evolve(doubt, spares_own=file.in_project)) for name in names)
+
+
+def of_passed_over(role: Role, winner: Role, why: str) -> list[Doubt]:
+    if role.model_provider:
+        named = [Doubt(role.source, f"{why}, and it names a provider", provider=role.model_provider, spares_own=True)]
+    elif role.model not in (None, winner.model):
+        named = [Doubt(role.source, f"{why}, and it names a model", model=role.model, spares_own=True)]
+    else:
+        named = []
+    return [*named, *role.doubts]

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from anyio import CancelScope, Lock, TaskHandle, to_thread
 from anyio.abc import TaskGroup
+from attrs import evolve
 
 from lsp_server.config.trust_requests import Grant, TrustRequest
 from lsp_server.protocol.types import Approval, ApprovalAnswer, ApprovalKind, DispatchedTask
@@ -79,14 +79,16 @@ class Approvals:
     def is_settled(self, agent: AgentState, question: Question) -> bool:
         return (agent.tree.id, question.remember_as) in self._always
 
-    async def ask(self, agent: AgentState, question: Question) -> ApprovalAnswer:
-        title = f"{_source(agent)}: {question.title}"
-        approval = _approval(agent, question.kind, title, question.detail, command=question.command, cwd=question.cwd)
+    async def ask(self, agent: AgentState, question: Question, title: str) -> ApprovalAnswer:
+        source, subject = _source(agent), visible(question.subject)
+        approval = _approval(agent, question.kind, f"{source}: {title}", subject, question.remarks)
+        action = f"{source}: {question.title}" if title == f"{question.title}: {subject}" else None
+        approval = evolve(approval, command=question.command, cwd=question.cwd, action=action)
         answer, matter = APPROVED, (agent.tree.id, question.remember_as)
         with CancelScope() as moot:
             self._open[moot] = matter
             try:
-                answer = await self._put(approval, [agent])
+                answer = await self._put(approval, [agent], title)
             finally:
                 del self._open[moot]
         if answer.decision == "approveAlways" and question.remember_as:
@@ -109,9 +111,9 @@ class Approvals:
                 return ApprovalAnswer("deny", why)
             tasks = tuple(DispatchedTask(a.name, a.snapshot.role, a.prompt, a.scope) for a in agents)
             warnings = await to_thread.run_sync(_overlaps, agents, at_work)
-            detail = "\n\n".join([*(_described(agent) for agent in agents), *warnings])
-            approval = _approval(first.parent or first, "dispatch", _dispatch_title(agents), detail, tasks=tasks)
-            answer = await self._put(approval, agents)
+            subject = "\n\n".join(map(_described, agents))
+            approval = _approval(first.parent or first, "dispatch", _dispatch_title(agents), subject, warnings)
+            answer = await self._put(evolve(approval, tasks=tasks), agents, approval.title)
             return ApprovalAnswer("deny", denial(answer)) if answer.decision == "deny" else answer
 
         return SharedQuestion(self._tasks, ask)
@@ -137,7 +139,7 @@ class Approvals:
             else:
                 title = f"Trust the project in {one_line(str(folder), 200)}?"
                 lead = "The project's own files ask for this. It is ignored unless you trust the project."
-            answer = await self._put(_approval(agent, "trust", title, f"{lead}\n\n{lines}"), [agent])
+            answer = await self._put(_approval(agent, "trust", title, f"{lead}\n\n{lines}"), [agent], title)
             if answer.decision == "deny":
                 self._denied.update((agent.tree.client.id, folder, request.grant) for request in shown)
             else:
@@ -151,19 +153,22 @@ class Approvals:
         withheld = [] if catalog.loaded.trusted is False else catalog.withheld(agent.role)
         return [request for request in withheld if (agent.tree.client.id, folder, request.grant) not in self._denied]
 
-    async def _put(self, approval: Approval, agents: Sequence[AgentState]) -> ApprovalAnswer:
+    async def _put(self, approval: Approval, agents: Sequence[AgentState], title: str) -> ApprovalAnswer:
         for agent in agents:
-            agent.emit("approval", approval.title, approval_id=approval.id)
+            agent.emit("approval", title, approval_id=approval.id)
         await agents[0].sink.flush()
         answer = await self._questions.ask(approval, agents[0].tree)
         for agent in agents:
             if agent.is_running:
-                agent.emit("approval", approval.title, approval_id=approval.id, decision=answer.decision)
+                agent.emit("approval", title, approval_id=approval.id, decision=answer.decision)
         return answer
 
 
-def _approval(agent: AgentState, kind: ApprovalKind, title: str, detail: str, **fields: Any) -> Approval:
-    return Approval(f"q{secrets.token_hex(6)}", agent.id, kind, title, detail, **fields)
+def _approval(agent: AgentState, kind: ApprovalKind, title: str, subject: str, remarks: Sequence[str] = ()) -> Approval:
+    remarks = tuple(map(visible, remarks))
+    return Approval(
+        f"q{secrets.token_hex(6)}", agent.id, kind, title, "\n\n".join([subject, *remarks]), subject, remarks
+    )
 
 
 def _source(agent: AgentState) -> str:

@@ -6,8 +6,7 @@ from typing import Any
 
 from attrs import evolve
 
-from lsp_server.models.messages import Message
-from lsp_server.models.tokens import estimate_tokens
+from lsp_server.models.messages import Message, estimate_tokens
 from lsp_server.protocol.visible import cut_middle, one_line
 
 _SHORT = 300  # characters; less is not worth removing
@@ -69,7 +68,7 @@ def _digest(messages: Sequence[Message], characters: int) -> Message:
         elif message.role == "user":
             said.append(f"- You were told: {one_line(message.text, characters // 2)}")
         elif message.role == "assistant":
-            done += [f"- You said: {one_line(message.text, 200)}"] * bool(message.text)
+            done += [f"- You said: {one_line(message.text, 200)}"] if message.text else []
             done += (f"- {c.name} {one_line(json.dumps(c.arguments, ensure_ascii=False), 120)}" for c in message.calls)
         elif message.is_error:
             done.append(f"  failed: {one_line(message.text, 100)}")

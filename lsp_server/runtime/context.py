@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import anyio
-from attrs import evolve
 
 from lsp_server.config.settings import Settings
 from lsp_server.drafts.draft import Draft
@@ -55,15 +54,17 @@ class Context:
 
     async def ask(self, question: Question) -> None:
         if not self._approvals.is_settled(self.agent, question):
-            await self._put(evolve(question, title=self.masking.masker.mask(question.title)))  # the title is stored
+            await self._put(question)
         if question.reveals:
             await self.masking.reveal(question.reveals)
 
     async def _put(self, question: Question) -> None:
         if why := self.settings.why_nobody_is_asked:
             raise ToolError(f"Not done. {why}")
-        async with self.permit.away("awaitingApproval", one_line(question.title)):
-            answer = await self._approvals.ask(self.agent, question)
+        quote = f": {one_line(self.masking.masker.mask(question.subject))}" if question.quotes_subject else ""
+        title = self.masking.masker.mask(question.title) + quote  # it is stored
+        async with self.permit.away("awaitingApproval", one_line(title)):
+            answer = await self._approvals.ask(self.agent, question, title)
         if answer.decision == "deny":
             raise ToolError(f"Not done. {denial(answer)}")
 

@@ -6,19 +6,29 @@ from collections.abc import Callable, Mapping, Sequence
 import anyio
 from attrs import evolve
 
-from lsp_server.models.messages import ContextOverflow, Message, Model, ModelError, Reply, Request, ToolCall, ToolSpec
-from lsp_server.models.tokens import estimate_tokens
+from lsp_server.models.messages import (
+    ContextOverflow,
+    Message,
+    Model,
+    ModelError,
+    Reply,
+    Request,
+    ToolCall,
+    ToolSpec,
+    estimate_tokens,
+)
 from lsp_server.proposals.service import Proposals
 from lsp_server.protocol.errors import RequestError
 from lsp_server.protocol.text import readable
-from lsp_server.protocol.visible import cut_middle, one_line
+from lsp_server.protocol.types import THINKING, WRITING
+from lsp_server.protocol.visible import counted, cut_middle, one_line
 from lsp_server.roles.role import WRITING_TOOLS
 from lsp_server.runtime.budget import TokenBudget
 from lsp_server.runtime.context import Context
 from lsp_server.runtime.history import History
 from lsp_server.runtime.prompts import system_prompt
 from lsp_server.runtime.repetition import Repetition
-from lsp_server.runtime.reply_stream import ReplyStream
+from lsp_server.state.agent import AgentState
 from lsp_server.state.run_result import RunResult
 from lsp_server.tools.tool import Tool, ToolError
 
@@ -111,11 +121,11 @@ class Loop:
             self._repetition.check(call)
 
     async def _complete(
-        self, system: str, tools: Sequence[ToolSpec], fixed: int, stream: ReplyStream, retries: int
+        self, system: str, tools: Sequence[ToolSpec], fixed: int, stream: "ReplyStream", retries: int
     ) -> Reply:
         agent, may_retry = self._agent, retries > 0
         while True:
-            agent.set_activity("Thinking")
+            agent.set_activity(THINKING)
             await agent.sink.flush()
             request = Request(system, tuple(self._history.messages), tools, agent.snapshot.effort, agent.id, may_retry)
             try:
@@ -167,9 +177,30 @@ class Loop:
                 return report
         except ModelError as error:
             self._context.notice(f"The closing request failed: {error}")
-        return f"Stopped at the limit of {self._rounds} {'round' if self._rounds == 1 else 'rounds'}."
+        return f"Stopped at the limit of {counted(self._rounds, 'round')}."
 
 
 def _not_offered(name: str, tools: Mapping[str, Tool]) -> str:
     why = " You only read: describe the change instead." if name in WRITING_TOOLS and "write_file" not in tools else ""
     return f"You have no tool {name!r:.100}.{why} Your tools: {', '.join(tools) or 'none'}."
+
+
+class ReplyStream:
+    """The `Observer` of one request."""
+
+    def __init__(self, agent: AgentState) -> None:
+        self.has_text = False
+        self._agent = agent
+
+    def text(self, delta: str) -> None:
+        if not self.has_text:
+            self.has_text = True
+            self._agent.set_activity(WRITING)
+        self._agent.stream(delta)
+
+    def waiting(self, why: str | None) -> None:
+        self._agent.set_activity(why or THINKING)
+
+    def restarted(self, why: str) -> None:
+        self.has_text = False
+        self._agent.emit("notice", why, drops_deltas=True)

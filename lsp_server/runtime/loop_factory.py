@@ -4,7 +4,9 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from anyio import to_thread
+from attrs import frozen
 
+from lsp_server.runtime.approvals import Approvals
 from lsp_server.runtime.budget import TokenBudget
 from lsp_server.runtime.context import Context
 from lsp_server.runtime.external.loop import ExternalLoop
@@ -12,11 +14,32 @@ from lsp_server.runtime.history import History
 from lsp_server.runtime.loop import Loop
 from lsp_server.runtime.prompts import guidance
 from lsp_server.runtime.routes import check_thread, for_thread, route_of
-from lsp_server.runtime.services import Services
+from lsp_server.runtime.scheduler import Scheduler
 from lsp_server.runtime.text_mode.loop import TextLoop
+from lsp_server.sandbox.service import Sandbox
 from lsp_server.tools.bash import bash_tool
-from lsp_server.tools.file_tools import DIAGNOSTICS, READ_TOOLS, WRITE_TOOLS
+from lsp_server.tools.files.delete_file import DELETE_FILE
+from lsp_server.tools.files.diagnostics import DIAGNOSTICS
+from lsp_server.tools.files.edit_file import EDIT_FILE
+from lsp_server.tools.files.glob import GLOB
+from lsp_server.tools.files.grep import GREP
+from lsp_server.tools.files.list_directory import LIST_DIRECTORY
+from lsp_server.tools.files.read_file import READ_FILE
+from lsp_server.tools.files.search_replace import SEARCH_REPLACE
+from lsp_server.tools.files.write_file import WRITE_FILE
+from lsp_server.tools.mcp import McpPool
 from lsp_server.tools.tool import Tool
+
+READ_TOOLS = (READ_FILE, LIST_DIRECTORY, GLOB, GREP)
+WRITE_TOOLS = (EDIT_FILE, WRITE_FILE, DELETE_FILE, SEARCH_REPLACE)
+
+
+@frozen
+class Services:
+    approvals: Approvals
+    scheduler: Scheduler
+    sandbox: Sandbox
+    mcp: McpPool
 
 
 @asynccontextmanager

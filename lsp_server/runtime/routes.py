@@ -15,7 +15,7 @@ from lsp_server.models.routing import choose_model, unknown_provider
 from lsp_server.protocol.errors import BadParams, InvalidState, RequestError
 from lsp_server.roles.role import Role
 from lsp_server.state.agent import AgentState
-from lsp_server.state.launch import Launch
+from lsp_server.state.tree import Launch
 from lsp_server.store.records import RoleSnapshot, Route, TaskConfig
 
 

@@ -15,14 +15,12 @@ from lsp_server.proposals.service import Proposals
 from lsp_server.protocol.errors import RequestError
 from lsp_server.runtime.approvals import SharedQuestion
 from lsp_server.runtime.budget import TokenBudget
-from lsp_server.runtime.completion import incomplete
+from lsp_server.runtime.completion import RedoTracker, incomplete
 from lsp_server.runtime.context import Context
 from lsp_server.runtime.external.outcome import ExternalFailure
 from lsp_server.runtime.history import History
-from lsp_server.runtime.loop_factory import open_loop
-from lsp_server.runtime.redo import RedoTracker
+from lsp_server.runtime.loop_factory import Services, open_loop
 from lsp_server.runtime.scheduler import Permit
-from lsp_server.runtime.services import Services
 from lsp_server.runtime.verify import Verifier
 from lsp_server.state.agent import AgentState
 from lsp_server.state.run_result import STOPPED, RunResult, StopRun

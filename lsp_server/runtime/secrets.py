@@ -1,5 +1,7 @@
 """Gathers the secret values that an agent could come across. Every call may block."""
 
+import os
+import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -9,12 +11,14 @@ from pathlib import Path
 
 from lsp_server.config.folders import UserDirs
 from lsp_server.config.settings import Settings
+from lsp_server.drafts import checkout, git
 from lsp_server.drafts.masks import Masker
 from lsp_server.drafts.secret_files import files_among, nearby_files, own_files, secrets_in, secrets_of
-from lsp_server.drafts.secret_values import Secret, in_variables
+from lsp_server.drafts.secret_values import Secret, in_variables, is_word_like
 from lsp_server.drafts.secrets import is_secret, logins, startup_files
 from lsp_server.drafts.view import UserView
-from lsp_server.runtime.project_words import sparing_words
+
+_GREP = "grep --cached -I -F -o -z --no-color --no-line-number --no-column --no-recurse-submodules -f"
 
 _PERSONAL_SECONDS = 2
 
@@ -48,7 +52,9 @@ def _configured(settings: Settings, environ: Mapping[str, str]) -> Iterator[tupl
         yield from (*provider.http_headers.items(), *provider.query_params.items())
     for server in settings.mcp_servers.values():
         yield from (*server.env.items(), *server.http_headers.items(), ("url", server.url or ""))
-        yield from ((flag.lstrip("-") * flag.startswith("-"), value) for flag, value in pairwise(("", *server.args)))
+        yield from (
+            (flag.lstrip("-") if flag.startswith("-") else "", value) for flag, value in pairwise(("", *server.args))
+        )
         yield from ((header, environ.get(name, "")) for header, name in server.env_http_headers.items())
         yield "token", environ.get(server.bearer_token_env_var or "", "")
 
@@ -61,3 +67,28 @@ def _personal(root: Path, variables: tuple[tuple[str, str], ...], _period: float
     git = [home / ".gitconfig", home / ".config/git/config", *(each / ".git/config" for each in (root, *root.parents))]
     files = [*files_among([*logins(environ), *startup_files(environ), *git]), *nearby_files(root, environ)]
     return frozenset[Secret]().union(*map(secrets_of, files))
+
+
+def sparing_words(secrets: frozenset[Secret], root: Path) -> frozenset[Secret]:
+    """Such a value counts only beside its name. Masked everywhere, it would blot out imports and paths."""
+    words = _word_like(secrets)
+    if not words or not (found := git.repository(root)):
+        return secrets
+    used = _used(found, words, checkout.index(found).digest)
+    return frozenset(each._replace(anywhere=False) if each.value in used else each for each in secrets)
+
+
+@lru_cache(maxsize=16)
+def _word_like(secrets: frozenset[Secret]) -> frozenset[str]:
+    return frozenset(each.value for each in secrets if each.anywhere and is_word_like(each.value))
+
+
+@lru_cache(maxsize=16)
+def _used(found: git.Repository, words: frozenset[str], _digest: str) -> frozenset[str]:
+    with tempfile.NamedTemporaryFile("w") as patterns:  # other users could read a command line
+        patterns.write("\n".join(words))
+        patterns.flush()
+        output = git.ask(found, *_GREP.split(), patterns.name) or b""
+    hits = (line.partition("\0") for line in set(os.fsdecode(output).split("\n")))
+    text = "\n".join([*checkout.index(found).paths, *(word for path, _, word in hits if not is_secret(path))])
+    return frozenset(word for word in words if word in text)

@@ -1,6 +1,5 @@
 """Runs the `verify` command on exactly what would land, and works out what its result shows."""
 
-import re
 from collections.abc import Mapping
 
 import anyio
@@ -27,7 +26,6 @@ from lsp_server.tools.tool import ToolError
 _FEEDBACKS = 2
 _TRIES = 3  # of a check that the user's changes overtake
 _KEPT_OUTPUT = 8000  # characters; it travels with every change of the agent
-_CUT = re.compile(r"(?m)^\[… [\d,]+ bytes cut …\]$")
 _ADVICE: dict[Verdict, str] = {
     "weakened": "Put the tests back and fix the code. If your task was to change the tests like this, say why.",
     "failed": "Fix it if your task or your change is the cause. If not, say why.",
@@ -163,7 +161,7 @@ class Verifier:
 
     async def _judged(self, check: Verification, subject: _Subject) -> Verification:
         result = await self._run(check.command, subject.changes)
-        timed_out = f"\nTimed out after {limits.COMMAND_SECONDS} s." * result.timed_out
+        timed_out = f"\nTimed out after {limits.COMMAND_SECONDS} s." if result.timed_out else ""
         check = evolve(check, exit_code=result.exit_code, output=cut_middle(result.output, _KEPT_OUTPUT) + timed_out)
         if not result.exit_code:
             return evolve(check, verdict="weakened" if await self._is_weakened(check.command, subject) else "passed")
@@ -220,7 +218,7 @@ class Verifier:
 
 def _fails_alike(before: CommandResult, after: CommandResult, changes: Mapping[str, Change]) -> bool:
     """A run that was cut short, or whose output was, could hide anything. Blocks."""
-    if before.exit_code != after.exit_code or any(run.timed_out or _CUT.search(run.output) for run in (before, after)):
+    if before.exit_code != after.exit_code or any(run.timed_out or run.is_cut for run in (before, after)):
         return False
     old, new = {path: each.base for path, each in changes.items()}, {path: each.new for path, each in changes.items()}
     return same_failure(before.output, after.output, old, new)

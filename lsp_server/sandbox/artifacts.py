@@ -33,7 +33,7 @@ class ArtifactFolder:
     @property
     def layers(self) -> list[Path]:
         """Lowest first."""
-        return [self.removed] * bool(self.hidden) + [self.kept] * self.has_files
+        return ([self.removed] if self.hidden else []) + ([self.kept] if self.has_files else [])
 
     def locate(self, path: str) -> Path | None:
         return disk.inside(self.kept, path) if self.has_files else None

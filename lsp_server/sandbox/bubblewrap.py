@@ -26,7 +26,9 @@ class Bubblewrap:
         options: list[str | Path] = ["--die-with-parent", "--unshare-pid"]
         if os.getuid() == 0 and not policy.whole_disk:
             options += [word for option in _AS_ROOT for word in option.split("=")]
-            options += ["--cap-add", "CAP_SETFCAP"] * policy.nests  # Linux asks it of root for a new user namespace
+            options += (
+                ["--cap-add", "CAP_SETFCAP"] if policy.nests else []
+            )  # Linux asks it of root for a new user namespace
         if not policy.network:
             options.append("--unshare-net")
         if not policy.sockets:

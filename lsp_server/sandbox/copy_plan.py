@@ -101,7 +101,7 @@ class CopyPlan:
 
     def _takes(self, size: _Size) -> bool:
         fits = not _exceeds(size, self._room())
-        self._taken += size.bytes * fits
+        self._taken += size.bytes if fits else 0
         return fits
 
     def _can_do_without(self, layers: Layers, folder: str) -> bool:
@@ -130,7 +130,7 @@ class CopyPlan:
         for folder in folders:
             for name, entry in layers.entries(folder).items():
                 if entry.is_artifact:
-                    folders += [f"{folder}/{name}"] * entry.is_folder
+                    folders += [f"{folder}/{name}"] if entry.is_folder else []
                     yield Wanted(f"{folder}/{name}", entry, None if entry.is_folder else disk.status_of(entry.real))
 
 
@@ -150,7 +150,7 @@ def _size(top: Path, budget: _Size, *, deep: bool = True) -> _Size:
         for entry in disk.listing(folder):
             entries += 1
             if entry.is_dir(follow_symlinks=False):
-                folders += [entry.path] * deep
+                folders += [entry.path] if deep else []
             elif status := disk.status_of(entry.path):
                 size += status.st_size
             if _exceeds(_Size(entries, size), budget):

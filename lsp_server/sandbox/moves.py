@@ -36,7 +36,7 @@ class Destinations:
             for entry in disk.listing(kept / folder):
                 path = disk.join(folder, entry.name)
                 if entry.is_dir(follow_symlinks=False):
-                    folders += [path] * (entry.name != ".git")
+                    folders += [path] if entry.name != ".git" else []
                     continue
                 for name in {entry.name, _PACKED.sub("", entry.name)}:
                     self._by_name.setdefault(name, []).append(path)

@@ -46,6 +46,10 @@ class Output:
         return [sh, "-c", _FRAME, shell, command, self._token]
 
     @property
+    def is_cut(self) -> bool:
+        return self._cut > 0
+
+    @property
     def text(self) -> str:
         gap = f"\n[… {self._cut:,} bytes cut …]\n".encode() if self._cut else b""
         return (self._head + gap + self._tail).decode(errors="replace")
@@ -81,5 +85,5 @@ class Output:
     def _flush(self) -> None:
         if self._listener and self.began and len(self._head) > self._streamed:
             fresh, self._streamed = self._head[self._streamed :], len(self._head)
-            if text := self._decoder.decode(fresh) + "\n[…]\n" * (self._streamed == _HALF):
+            if text := self._decoder.decode(fresh) + ("\n[…]\n" if self._streamed == _HALF else ""):
                 self._listener(text)

@@ -26,7 +26,7 @@ class OverlayStrategy:
         wanted = _held_entries(layers)
         self._update(layers, wanted)
         artifacts = [layer for each in layers.artifacts for layer in each.layers]
-        sources = [layers.root, *artifacts, *[self._held] * bool(wanted)]
+        sources = [layers.root, *artifacts, *([self._held] if wanted else [])]
         if not writable:
             return Mount(layers.root, sources, False)
         for folder in (self._upper, self._work):  # anew, since the last command's mount may still hold them

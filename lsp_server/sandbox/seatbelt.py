@@ -64,7 +64,7 @@ class Seatbelt:
             rule("deny file-write*", [*guarded, *tracked]),
             rule("deny file-read-data", policy.hidden),
             rule("allow file-read-data", [*copies, *temporary]),
-            rule("allow file-write*", copies * mount.writable + temporary),
+            rule("allow file-write*", (copies if mount.writable else []) + temporary),
         ]
         parameters = [f"-DP{number}={path}" for number, path in enumerate(paths)]
         return ProcessSpec([self.program, "-p", "\n".join(filter(None, rules)), *parameters, "--", *argv], copy)

@@ -95,7 +95,7 @@ class SeenVersions:
                     yield from self._files_below(path)
 
     def _files_below(self, top: str) -> Iterator[str]:
-        folders = [top] * disk.is_folder(self._root / top)
+        folders = [top] if disk.is_folder(self._root / top) else []
         for folder in folders:
             for entry in () if self._layers.outputs.has(folder, True) else disk.listing(self._root / folder):
                 if entry.is_dir(follow_symlinks=False):

@@ -37,6 +37,7 @@ class CommandResult:
     timed_out: bool = False
     collected: Collected = Factory(Collected)
     omitted: Sequence[str] = ()  # ignored files and folders that were too large to show it
+    is_cut: bool = False  # the middle of the output is missing
     was_git_reset: bool = False  # what git had written in the draft gave way to the user's newer state
 
 
@@ -102,7 +103,9 @@ class Shell:
             raise SandboxError(f"The sandbox did not start: {output.text.strip()}")
         text = output.text.replace(str(session.cwd), str(self._draft.root))
         code, timed_out = (TIMED_OUT, True) if code is None else (code if code >= 0 else 128 - code, False)
-        return CommandResult(code, text, timed_out, session.collected, session.omitted, self._sandbox.was_git_reset())
+        return CommandResult(
+            code, text, timed_out, session.collected, session.omitted, output.is_cut, self._sandbox.was_git_reset()
+        )
 
     @asynccontextmanager
     async def hosting(

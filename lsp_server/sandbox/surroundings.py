@@ -73,7 +73,7 @@ def _tracked_in(folder: Path) -> Iterator[Path]:
         names = {path[len(inside) + bool(inside) :].partition("/")[0] for path in checkout.index(found).below(inside)}
         entries = (folder / name for name in sorted({".git", *names}))
         yield from (entry for entry in entries if entry.exists() and not entry.is_symlink())
-        yield from [folder] * checkout.index(found).tracks(inside)
+        yield from [folder] if checkout.index(found).tracks(inside) else []
 
 
 def unsaved_beside(root: Path, buffers: Buffers, folder: Path) -> dict[Path, Path]:

@@ -14,8 +14,7 @@ from lsp_server.protocol.types import Event, FileProblems
 from lsp_server.protocol.visible import one_line
 from lsp_server.roles.catalog import RoleCatalog
 from lsp_server.state.editor import Editor
-from lsp_server.state.permissions import LivePermissions
-from lsp_server.state.settings import SettingsResolver
+from lsp_server.state.settings import LivePermissions, SettingsResolver
 from lsp_server.state.workspace import Workspace
 from lsp_server.store.owners import Owners
 

@@ -7,9 +7,9 @@ from urllib.parse import quote, unquote
 
 from attrs import Factory, define, evolve
 
+from lsp_server.drafts.diff import diff
 from lsp_server.drafts.files import File
 from lsp_server.drafts.hunk_set import by_path
-from lsp_server.store.deltas import delta, restored
 from lsp_server.store.records import Codec, FileProgress, Progress
 
 _PROGRESS, _FILE = "work", "file/"  # kinds of record; the second is followed by the path
@@ -123,3 +123,19 @@ def _remove_unused_blobs(db: sqlite3.Connection, agent: str, stored: _Stored) ->
     for digest in stored.sources.keys() - used - {stored.sources[digest] for digest in used}:
         db.execute("DELETE FROM blobs WHERE agent = ? AND digest = ?", (agent, digest))
         del stored.sources[digest]
+
+
+def delta(source: bytes, data: bytes) -> bytes:
+    old, new = _lines(source), _lines(data)
+    return json.dumps([(s.start, s.end, "".join(new[s.new_start : s.new_end])) for s in diff(old, new)]).encode()
+
+
+def restored(source: bytes, changes: bytes) -> bytes:
+    lines = _lines(source)
+    for start, end, text in reversed(json.loads(changes)):
+        lines[start:end] = [text]
+    return "".join(lines).encode("latin-1")
+
+
+def _lines(data: bytes) -> list[str]:
+    return data.decode("latin-1").splitlines(keepends=True)

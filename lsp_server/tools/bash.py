@@ -8,33 +8,29 @@ from typing import Any
 from anyio import to_thread
 from attrs import frozen
 
-from lsp_server.models.messages import ToolSpec
 from lsp_server.protocol import limits
 from lsp_server.protocol.visible import cut_middle, one_line, visible, without_escapes
 from lsp_server.sandbox.service import Backend, CommandResult, SandboxError, Shell
 from lsp_server.sandbox.shell import check_command
 from lsp_server.tools.bash_secrets import secrets_named
-from lsp_server.tools.tool import Question, Tool, ToolContext, ToolError, is_unguarded, parse_arguments
+from lsp_server.tools.tool import (
+    Question,
+    Tool,
+    ToolContext,
+    ToolError,
+    describer,
+    is_unguarded,
+    parse_arguments,
+    spec_of,
+)
 
 DEFAULT_SECONDS = 120
 
-_SPEC = ToolSpec(
-    "bash",
+_DESCRIPTION = (
     "Run a command in the workspace folder, in a sandbox without network or stdin. Background processes end with it."
     f" timeout: seconds ({DEFAULT_SECONDS}). escalate, with a justification, asks the user for the network and the rest"
-    " of the disk.",
-    {
-        "type": "object",
-        "properties": {
-            "command": {"type": "string"},
-            "timeout": {"type": "number"},
-            "escalate": {"type": "boolean"},
-            "justification": {"type": "string"},
-        },
-        "required": ["command"],
-    },
+    " of the disk."
 )
-
 _BLOCKED = re.compile(
     "Read-only file system|Operation not permitted|Network is unreachable|Could not resolve|name resolution|EAI_AGAIN"
 )
@@ -73,7 +69,7 @@ def bash_tool(shell: Shell) -> Tool:
         notes = "\n".join([*_notes(result, seconds), *_hints(context, backend, result, call.escalate)])
         return await to_thread.run_sync(_report, context, result.output, notes)
 
-    return Tool(_SPEC, run, lambda arguments: one_line(f"Run {arguments.get('command') or ''}"))
+    return Tool(spec_of("bash", _DESCRIPTION, _Arguments), run, describer("Run", "command"))
 
 
 def names_the_original(backend: Backend, root: Path, command: str) -> bool:
@@ -111,9 +107,10 @@ async def authorize(
         shown = visible(command)
         title = f"Run {'outside the sandbox' if escalate or not backend.confines else 'in the sandbox'}"
         remembered = ("bash", command, str(root), str(escalate), str(backend.confines), str(context.writes), *secrets)
-        detail = "\n\n".join([shown, *reasons])
-        title, reveals = f"{title}: {one_line(command)}", tuple(root / name for name in secrets)
-        await context.ask(Question("command", title, detail, remembered, shown, str(root), reveals=reveals))
+        reveals = tuple(root / name for name in secrets)
+        await context.ask(
+            Question("command", title, shown, tuple(reasons), remembered, True, shown, str(root), reveals)
+        )
 
 
 def _report(context: ToolContext, output: str, notes: str) -> str:

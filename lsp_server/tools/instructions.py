@@ -26,7 +26,7 @@ def project_instructions(view: View, environ: Mapping[str, str]) -> str:
         if not data:
             continue
         where = os.path.relpath(folder / name, view.root) if folder in folders else folder / name
-        cut = "\n[Cut here. Read the file for the rest.]" * (len(data) > room)
+        cut = "\n[Cut here. Read the file for the rest.]" if len(data) > room else ""
         sections.append(f"# Instructions from {where}\n\n{data[:room].decode(errors='ignore')}{cut}")
         room = max(room - len(data), 0)
     if len(sections) > 1:

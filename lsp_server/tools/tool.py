@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Annotated, Any, Literal, Protocol, TypeVar, get_args, get_origin
 
+import attrs
 import cattrs
 from attrs import frozen
 
@@ -12,9 +13,11 @@ from lsp_server.drafts.draft import Draft
 from lsp_server.models.messages import ToolSpec
 from lsp_server.protocol.codec import Mismatch, explain, strict_converter
 from lsp_server.protocol.types import ApprovalKind, Diagnostic
+from lsp_server.protocol.visible import one_line
 
 T = TypeVar("T")
 
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 _converter = strict_converter()
 
 
@@ -26,8 +29,10 @@ class ToolError(Exception):
 class Question:
     kind: ApprovalKind
     title: str
-    detail: str
+    subject: str  # what is asked for, exactly
+    remarks: tuple[str, ...] = ()
     remember_as: tuple[str, ...] | None = None  # what `approveAlways` holds for
+    quotes_subject: bool = False  # the title goes on with the start of it
     command: str | None = None
     cwd: str | None = None
     reveals: tuple[Path, ...] = ()  # secret files that the call's result may show once it is approved
@@ -75,6 +80,32 @@ class Tool:
     @property
     def name(self) -> str:
         return self.spec.name
+
+
+def spec_of(name: str, description: str, arguments: type) -> ToolSpec:
+    """The schema comes from the attrs class that parses the arguments. `Annotated` gives a field's description."""
+    return ToolSpec(name, description, _schema(arguments))
+
+
+def _schema(kind: Any) -> dict[str, Any]:
+    origin, inner = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return _schema(inner[0]) | {"description": inner[1]}
+    if origin is Literal:
+        return {"type": "string", "enum": list(inner)}
+    if origin is tuple:
+        return {"type": "array", "items": _schema(inner[0])}
+    if inner:  # `X | None`
+        return _schema(inner[0])
+    if not attrs.has(kind):
+        return {"type": _JSON_TYPES[kind]}
+    schema = {"type": "object", "properties": {field.name: _schema(field.type) for field in attrs.fields(kind)}}
+    required = [field.name for field in attrs.fields(kind) if field.default is attrs.NOTHING]
+    return schema | {"required": required} if required else schema
+
+
+def describer(verb: str, key: str) -> Callable[[dict[str, Any]], str]:
+    return lambda arguments: one_line(f"{verb} {arguments.get(key) or ''}")
 
 
 def is_unguarded(settings: Settings) -> bool:

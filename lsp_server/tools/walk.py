@@ -114,7 +114,9 @@ class DraftTree:
 
     def shown(self, folder: str, *, ignored_too: bool) -> list[tuple[str, Kind]]:
         """Paths, in the order of a sorted list of all files."""
-        entries = sorted(self.entries(folder).items(), key=lambda entry: entry[0] + "/" * (entry[1] == "folder"))
+        entries = sorted(
+            self.entries(folder).items(), key=lambda entry: entry[0] + ("/" if entry[1] == "folder" else "")
+        )
         paths = [(join(folder, name), kind) for name, kind in entries]
         return [(path, kind) for path, kind in paths if ignored_too or not self.rules.ignores(path, kind == "folder")]
 

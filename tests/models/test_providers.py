@@ -8,11 +8,10 @@ import anyio
 import pytest
 
 from lsp_server.config.settings import ModelEntry, Provider, Settings
-from lsp_server.models.messages import ContextOverflow, Message, ModelError
+from lsp_server.models.messages import ContextOverflow, Message, ModelError, estimate_tokens
 from lsp_server.models.pool import ModelPool
 from lsp_server.models.providers import find_provider, ollama_url
 from lsp_server.models.routing import choose_model
-from lsp_server.models.tokens import estimate_tokens
 from lsp_server.roles.role import Role
 from tests.support.model_client import KEY, Listener, Thread, open_model
 from tests.support.scripted_model import Reply, say

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 
 from lsp_server.models.api_formats.chat import ChatExchange
 from lsp_server.models.api_formats.exchange import Target
-from lsp_server.models.arguments import parse_arguments
 from lsp_server.models.messages import Request, ToolSpec
-from lsp_server.models.replies import finished_message
+from lsp_server.models.replies import finished_message, parse_arguments
 from lsp_server.models.text_calls import recover_calls
 
 PROPERTIES = {

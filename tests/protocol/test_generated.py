@@ -2,14 +2,14 @@ from pathlib import Path
 
 import pytest
 
-from lsp_server.protocol.generate import END_MARKER, START_MARKER, generated_files, page, typescript
+from scripts.generate_protocol import END_MARKER, START_MARKER, generated_files, page, typescript
 
 GENERATED = generated_files(Path(__file__).parents[2])
 
 
 @pytest.mark.parametrize("path", GENERATED, ids=lambda path: path.name)
 def test_generated_file_is_current(path):
-    assert path.read_text("utf-8") == GENERATED[path], "run: python -m lsp_server.protocol.generate"
+    assert path.read_text("utf-8") == GENERATED[path], "run: python -m scripts.generate_protocol"
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,7 @@ def test_generated_file_is_current(path):
     [
         "  parentId: string | null;\n",
         "  maxRounds?: number;\n",
-        "  states?: AgentState[];\n",
+        "  states?: AgentStatus[];\n",
         '  mode?: "all" | "any";\n',
         "  arguments?: Record<string, unknown>;\n",
         "export interface SpawnParams {\n  prompt: string;\n  /** `default` if left out. */\n  role?: string;\n",

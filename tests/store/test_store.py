@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from lsp_server.models.messages import Message, Reasoning
 from lsp_server.store import database
 from lsp_server.store.database import FILE_NAME, MIGRATIONS, StoreError
-from lsp_server.store.deltas import delta, restored
+from lsp_server.store.progress import delta, restored
 from lsp_server.store.store import Batch, Store
 from tests.drafts.texts import seeded
 from tests.reliability.work import ON_DISK, store_of

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lsp_server.tools.file_tools import DIAGNOSTICS, READ_TOOLS, WRITE_TOOLS
+from lsp_server.runtime.loop_factory import DIAGNOSTICS, READ_TOOLS, WRITE_TOOLS
 from lsp_server.tools.tool import ToolError
 
 TOOLS = {tool.name: tool for tool in (*READ_TOOLS, *WRITE_TOOLS, DIAGNOSTICS)}

@@ -7,7 +7,7 @@ import pytest
 from lsp_server.config.settings import Settings
 from lsp_server.protocol import limits
 from lsp_server.protocol.types import Diagnostic, Position, Range
-from lsp_server.tools.file_tools import READ_TOOLS, WRITE_TOOLS
+from lsp_server.runtime.loop_factory import READ_TOOLS, WRITE_TOOLS
 from tests.support.tool_calls import TOOLS, call, refusal
 from tests.support.tool_context import Context
 

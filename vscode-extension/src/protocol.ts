@@ -1,4 +1,4 @@
-// Generated from lsp_server/protocol by `python -m lsp_server.protocol.generate`. Do not edit.
+// Generated from lsp_server/protocol by `python -m scripts.generate_protocol`. Do not edit.
 
 export type AgentStatus = "awaitingApproval" | "queued" | "running" | "completed" | "failed" | "interrupted" | "closed";
 export type StopReason = "done" | "maxRounds" | "repetition" | "budget" | "denied" | "stopped" | "restart" | "error";
@@ -13,7 +13,7 @@ export type Permission = "explore" | "worker" | "inherit";
 export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
 export type ApprovalPolicy = "untrusted" | "on-request" | "never";
 
-export const ACTIVE_STATES: readonly AgentState[] = ["awaitingApproval", "queued", "running"];
+export const ACTIVE_STATES: readonly AgentStatus[] = ["awaitingApproval", "queued", "running"];
 
 export interface Agent {
   id: string;
@@ -86,8 +86,14 @@ export interface Approval {
   agentId: string;
   kind: ApprovalKind;
   title: string;
-  /** Plain text, with control characters made visible. */
+  /** `subject` and `remarks` as plain text. In all three, control characters are made visible. */
   detail: string;
+  /** What is asked for, such as the command. */
+  subject: string;
+  /** Why it needs approval, and warnings. */
+  remarks: string[];
+  /** The title without `subject`, where it ends with all of that. */
+  action?: string;
   tasks?: DispatchedTask[];
   /** The exact command. Show `detail`, where it cannot hide anything. */
   command?: string;

@@ -157,7 +157,7 @@ def mostly_kept_lines(tokens: Tokens, kept: dict[int, int]) -> set[int]:
     sizes, left = Counter[int](), Counter[int]()
     for n, line in enumerate(line_numbers(tokens)):
         sizes[line] += (size := min(len(tokens.keys[n]), 4))
-        left[line] += size * (n in kept)
+        left[line] += size if n in kept else 0
     return {line for line, size in sizes.items() if left[line] >= MOSTLY * size}
 
 

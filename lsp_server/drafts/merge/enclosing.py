@@ -42,7 +42,9 @@ def home_of(texts: Alignment, start: int, end: int, new: Sequence[str], line: in
         return None
     home: list[int | str] = []
     lines = ((n, at(n)) for n in range(first - 1, -start - 1, -1))
-    for n, is_sure in [(first, True)] * (first > line) + list(_headers(texts, lines, len(indent_of(at(first))))):
+    for n, is_sure in ([(first, True)] if first > line else []) + list(
+        _headers(texts, lines, len(indent_of(at(first))))
+    ):
         if 0 <= n < len(new):
             width = len(indent_of(new[n]))
             is_sure &= not any(old.strip() and len(indent_of(old)) <= width for old in texts.base[start:end])

@@ -61,7 +61,7 @@ def _place(base: str, current: str, edits: tuple[Edit, ...], language: Language)
     moved, shift = [], 0
     for n, edit in enumerate(edits):
         moved.append(evolve(edit, start=edit.start + shift, end=edit.end + shift))
-        shift += (len(edit.lines) - (edit.end - edit.start)) * (n in present)
+        shift += len(edit.lines) - (edit.end - edit.start) if n in present else 0
     rest = {n: edit for n, edit in enumerate(moved) if n not in present}
     if present:  # what both sides have is no change of either
         base = apply_edits(base, (edits[n] for n in present))[0]

@@ -162,7 +162,7 @@ def _replacement(old: Tokens, span: Span, new: Tokens, other: Tokens, at: int, l
     else:  # one gap becomes two
         leads = following not in _CLOSERS and bool(WORD.search(texts[0])) == bool(WORD.search(following))
         trails = not leads or (span.start and texts[-1] == old.keys[span.start - 1])
-        places = dict.fromkeys([0] * leads + [len(texts)] * bool(trails), 0)
+        places = dict.fromkeys(([0] if leads else []) + ([len(texts)] if trails else []), 0)
     gaps = [laid_out[places[n]] if n in places and gap == before[places[n]] else gap for n, gap in enumerate(own)]
     for was, now in zip(old.texts[span.start : span.end], other.texts[at : at + count], strict=True):
         if was[-1] != now[-1]:

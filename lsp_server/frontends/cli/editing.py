@@ -24,7 +24,9 @@ async def edited(path: str, hunk: Hunk) -> AsyncIterator[str]:
     command = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     if not command:
         raise BadParams("invalidParams", "--edit needs an editor. Set VISUAL or EDITOR.")
-    yours, theirs = (side + "\n" * (side[-1:] not in "\r\n") for side in (hunk.current_text or "", hunk.new_text))
+    yours, theirs = (
+        side + ("\n" if side[-1:] not in "\r\n" else "") for side in (hunk.current_text or "", hunk.new_text)
+    )
     marked = f"<<<<<<< yours\n{yours}=======\n{theirs}>>>>>>> proposed\n".encode()
     file = Path(tempfile.mkdtemp(prefix="subagent-lsp-"), Path(path).name)
     file.write_bytes(marked)

@@ -11,12 +11,11 @@ import anyio
 from lsp_server.client.settings import LOCAL
 from lsp_server.concurrency import background, first_of, hear_stop_signals
 from lsp_server.frontends.cli.diffs import as_printed, print_diff
-from lsp_server.frontends.cli.invocation import Invocation
+from lsp_server.frontends.cli.invocation import FAILURE, SUCCESS, Invocation
 from lsp_server.frontends.cli.options import WorkFlags
 from lsp_server.frontends.cli.outcome import check_lines, incomplete_lines, next_steps, withheld_lines
 from lsp_server.frontends.cli.progress import ProgressDisplay
 from lsp_server.frontends.cli.screen import Screen, paragraph
-from lsp_server.frontends.cli.status import FAILURE, SUCCESS
 from lsp_server.protocol.methods import IdParams, WaitParams
 from lsp_server.protocol.types import Agent, Proposal
 from lsp_server.protocol.verdicts import shortfall

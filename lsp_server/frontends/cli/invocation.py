@@ -13,10 +13,16 @@ from lsp_server.client.api import Api, connect_alone
 from lsp_server.client.settings import project_folders
 from lsp_server.frontends.cli.screen import Screen
 from lsp_server.frontends.cli.terminal import Terminal
-from lsp_server.protocol.errors import BadParams
+from lsp_server.protocol.errors import BadParams, RequestError
 from lsp_server.protocol.methods import ListParams, WaitParams
 from lsp_server.protocol.types import Agent
 from lsp_server.protocol.uris import path_of
+
+SUCCESS, FAILURE, BAD_USAGE = 0, 1, 2
+
+
+def status_of(refusal: RequestError) -> int:
+    return BAD_USAGE if isinstance(refusal, BadParams) or refusal.reason == "noModel" else FAILURE
 
 
 @define

@@ -14,7 +14,7 @@ _CHECK_OUTPUT_LINES = 30
 def check_lines(check: Verification | None) -> list[Line]:
     if check is None:
         return []
-    stale = " The proposal or the files have changed since." * check.stale
+    stale = " The proposal or the files have changed since." if check.stale else ""
     style = "red" if check.verdict != "passed" else "yellow" if check.stale else "green"
     heading: Line = [(in_full(check), style), (stale, "yellow")]
     tail = "\n".join(check.output.rstrip().split("\n")[-_CHECK_OUTPUT_LINES:])

@@ -14,7 +14,7 @@ from rich.spinner import Spinner
 from lsp_server.concurrency import background
 from lsp_server.frontends.cli.screen import Line, Prose, Stream, columns, cropped
 from lsp_server.frontends.cli.tree import branches, proposal_in_brief, state_of, table, usage_in_words
-from lsp_server.protocol.types import Agent, Event
+from lsp_server.protocol.types import THINKING, WRITING, Agent, Event
 from lsp_server.protocol.visible import counted, one_line
 
 _FRAME_SECONDS = 0.1
@@ -22,7 +22,6 @@ _REPEAT_SECONDS = 10
 _STEP_WIDTH = 200
 _NOTICE_WIDTH = 1000
 _TAIL_CHARACTERS = 400
-_ROUTINE = (None, "Thinking", "Writing")
 
 
 class News:
@@ -87,7 +86,9 @@ class ProgressDisplay:
                 agent, f"Starts as {agent.role}{f' on {agent.model}' if agent.model else ''}, and {reach}", "dim"
             )
         elif was and was.active and not agent.active and agent.parent_id:
-            self._step(agent, f"{agent.state}: {agent.error or agent.result or 'no result'}", "red" * bool(agent.error))
+            self._step(
+                agent, f"{agent.state}: {agent.error or agent.result or 'no result'}", "red" if agent.error else ""
+            )
         elif not self._is_animated and agent.state == "running" and agent.activity != (was and was.activity):
             self._log_activity(agent)
         unnamed, self._unnamed = self._unnamed, []
@@ -124,7 +125,7 @@ class ProgressDisplay:
 
     def _log_activity(self, agent: Agent) -> None:
         """A wait, a download or a check, which a terminal shows in the tree."""
-        if agent.activity and agent.activity not in _ROUTINE and self._news[agent.id].is_new(agent.activity):
+        if agent.activity and agent.activity not in (THINKING, WRITING) and self._news[agent.id].is_new(agent.activity):
             self._step(agent, agent.activity, "dim")
 
     async def _animate(self) -> None:

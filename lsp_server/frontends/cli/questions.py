@@ -23,7 +23,7 @@ _ANSWERS: dict[str, Decision] = {
 
 async def ask(stream: Stream, title: str, detail: str, *, offers_always: bool = False) -> ApprovalAnswer:
     stream.lines([[], [("? ", "bold yellow"), (title, "bold")], *quoted(detail)])
-    choices = f"y: yes, {'a: always in this task, ' * offers_always}n [reason]: no"
+    choices = f"y: yes, {'a: always in this task, ' if offers_always else ''}n [reason]: no"
     while True:
         stream.send(segments([("Allow? ", "bold yellow"), (f"({choices}) ", "dim")]))
         line = ""

@@ -77,7 +77,7 @@ def proposal_in_brief(agent: Agent) -> str:
         return ""
     size = f"{counted(proposal.file_count, 'file')} +{proposal.added_lines} -{proposal.removed_lines}"
     check = proposal.verification
-    checked = f", check {IN_BRIEF[check.verdict]}{' (stale)' * check.stale}" if check else ""
+    checked = f", check {IN_BRIEF[check.verdict]}{' (stale)' if check.stale else ''}" if check else ""
     is_parents = proposal.state == "applied" and agent.parent_id and not proposal.applied_hunks
     return f"{'accepted' if is_parents else proposal.state}: {size}{checked}"
 

@@ -1,18 +1,23 @@
 """An agent that is a program of its own, behind the same face as the model loop."""
 
+from typing import Unpack
+
 import anyio
 from attrs import evolve
 
 from lsp_server.config.settings import ExternalAgent
+from lsp_server.drafts.masks import MaskedStream
 from lsp_server.models.messages import Message
 from lsp_server.proposals.service import Proposals
+from lsp_server.protocol.types import EventKind
 from lsp_server.runtime.budget import TokenBudget
 from lsp_server.runtime.context import Context
-from lsp_server.runtime.external.masked_events import MaskedEvents
 from lsp_server.runtime.external.outcome import ExternalFailure
 from lsp_server.runtime.external.run import run_external
 from lsp_server.runtime.history import History
+from lsp_server.runtime.masking import Masking
 from lsp_server.sandbox.service import Shell
+from lsp_server.state.agent import AgentState, EventFields
 from lsp_server.state.run_result import RunResult
 
 
@@ -65,3 +70,25 @@ class ExternalLoop:
         if text := "\n\n".join(self._history.drain_inbox()):
             self._history.append(Message("user", text))
         return text or None
+
+
+class MaskedEvents:
+    def __init__(self, agent: AgentState, masking: Masking) -> None:
+        self._agent = agent
+        self._masking = masking
+        self._streams: dict[str | None, MaskedStream] = {}  # by call, since its calls may overlap
+
+    def __call__(self, kind: EventKind, text: str, **fields: Unpack[EventFields]) -> None:
+        call_id, masker = fields.get("call_id"), self._masking.masker
+        if kind == "delta":
+            self._delta(self._streams.setdefault(call_id, MaskedStream(masker)).feed(text), call_id)
+            return
+        if kind in ("message", "toolResult") and (stream := self._streams.pop(call_id, None)):
+            self._delta(stream.flush(), call_id)
+        if "arguments" in fields:
+            fields["arguments"] = self._masking.mask_arguments(fields["arguments"])
+        self._agent.emit(kind, masker.mask(text), **fields)
+
+    def _delta(self, text: str, call_id: str | None) -> None:
+        if text:
+            self._agent.emit("delta", text, call_id=call_id)

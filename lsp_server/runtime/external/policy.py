@@ -57,7 +57,7 @@ def sign_in_advice(agent: ExternalAgent) -> str:
     how = _KINDS[agent.kind].sign_in if agent.kind else "Sign in with its own command line"
     if not (kind_of(agent) or agent.from_project):
         how += ", and name its login folder in `state_dirs` or its key in `env_vars`"
-    withheld = " It is set up by the project, so it gets no keys from the environment." * agent.from_project
+    withheld = " It is set up by the project, so it gets no keys from the environment." if agent.from_project else ""
     return f"{how}, then try again.{withheld}"
 
 

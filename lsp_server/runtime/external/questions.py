@@ -7,7 +7,7 @@ import anyio
 
 from lsp_server.config.settings import ExternalAgent
 from lsp_server.drafts.view import relative, resolve
-from lsp_server.protocol.visible import one_line, visible
+from lsp_server.protocol.visible import one_line
 from lsp_server.runtime.external.events import Call
 from lsp_server.runtime.external.policy import level_of
 from lsp_server.tools.tool import Question, ToolContext, ToolError
@@ -47,10 +47,10 @@ def _question(agent: ExternalAgent, cwd: Path, call: Call) -> Question:
     warning = f"{agent.name} does this under its own policy: it may reach the network, and files outside the draft."
     if command := call.command:
         folder = str(call.input.get("cwd") or cwd)
-        detail = "\n\n".join(filter(None, [command, f"In {folder}", call.text, warning]))
+        remarks, title = tuple(filter(None, [f"In {folder}", call.text, warning])), f"Let {agent.name} run a command?"
         identity = ("external", agent.name, command, folder)
-        return Question("command", f"Let {agent.name} run a command?", visible(detail), identity, command, folder)
+        return Question("command", title, command, remarks, identity, command=command, cwd=folder)
     arguments = json.dumps(call.input, indent=2, ensure_ascii=False) if call.input else ""
     facts = tuple(filter(None, [call.title, *call.paths, call.text, arguments]))
     title = f"Allow {agent.name}: {one_line(call.title)}?"
-    return Question("tool", title, visible("\n\n".join([*facts, warning])), ("external", agent.name, *facts))
+    return Question("tool", title, "\n\n".join(facts), (warning,), ("external", agent.name, *facts))

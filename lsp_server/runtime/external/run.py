@@ -72,6 +72,6 @@ async def _consent(agent: ExternalAgent, shell: Shell, context: ToolContext, com
     why = f"There is no sandbox, so it can reach all that you can. {backend.why}"
     title, root = f"Run {agent.name} outside the sandbox?", str(context.draft.root)
     try:
-        await context.ask(Question("command", title, visible(f"{command}\n\n{why}"), ("host", command), command, root))
+        await context.ask(Question("command", title, command, (why,), ("host", command), command=command, cwd=root))
     except ToolError as refusal:
         raise ExternalFailure(f"{agent.name} was not started. {why} {refusal}") from None

@@ -2,34 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
-import attrs
 from anyio import to_thread
 
-from lsp_server.models.messages import ToolSpec
 from lsp_server.protocol.text import readable
 from lsp_server.protocol.visible import one_line, visible
 from lsp_server.tools.files.access import Access, NeedsConsent
-from lsp_server.tools.tool import Question, Tool, ToolContext, parse_arguments
+from lsp_server.tools.tool import Question, Tool, ToolContext, parse_arguments, spec_of
 
 A = TypeVar("A")
 R = TypeVar("R")
-
-_JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
-
-
-def spec_of(name: str, description: str, arguments: type) -> ToolSpec:
-    """The schema comes from the attrs class that parses the arguments."""
-    fields = attrs.fields(arguments)
-    properties = {field.name: {"type": _JSON_TYPES[(*get_args(field.type), field.type)[0]]} for field in fields}
-    required = [field.name for field in fields if field.default is attrs.NOTHING]
-    schema: dict[str, Any] = {"type": "object", "properties": properties}
-    return ToolSpec(name, description, schema | {"required": required} if required else schema)
-
-
-def describer(verb: str, key: str) -> Callable[[dict[str, Any]], str]:
-    return lambda arguments: one_line(f"{verb} {arguments.get(key) or ''}")
 
 
 async def in_thread(context: ToolContext, work: Callable[[Access], R], *, changes: bool = False) -> R:
@@ -42,7 +25,7 @@ async def in_thread(context: ToolContext, work: Callable[[Access], R], *, change
             place = need.place
         detail = f"{visible(str(place.real), keep='')} may hold keys or passwords. What is read goes to the model."
         title = one_line(f"Read {place}?")
-        await context.ask(Question("tool", title, detail, ("read", str(place.real)), reveals=(place.real,)))
+        await context.ask(Question("tool", title, detail, remember_as=("read", str(place.real)), reveals=(place.real,)))
         consented |= {place.real}
 
 

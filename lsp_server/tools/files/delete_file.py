@@ -1,7 +1,8 @@
 from attrs import frozen
 
 from lsp_server.tools.files.access import Access
-from lsp_server.tools.files.define import describer, file_tool
+from lsp_server.tools.files.define import file_tool
+from lsp_server.tools.tool import describer
 
 
 @frozen

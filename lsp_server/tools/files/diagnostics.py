@@ -7,8 +7,8 @@ from lsp_server.drafts.view import relative
 from lsp_server.protocol.types import Diagnostic
 from lsp_server.protocol.uris import path_of
 from lsp_server.protocol.visible import one_line
-from lsp_server.tools.files.define import describer, fitting, in_thread, spec_of
-from lsp_server.tools.tool import Tool, ToolContext, parse_arguments
+from lsp_server.tools.files.define import fitting, in_thread
+from lsp_server.tools.tool import Tool, ToolContext, describer, parse_arguments, spec_of
 
 _MOST_PROBLEMS = 100
 _SEVERITIES = {2: "warning", 3: "info", 4: "hint"}

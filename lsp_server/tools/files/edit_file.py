@@ -6,9 +6,9 @@ from attrs import frozen
 from lsp_server.protocol.text import BOM
 from lsp_server.tools.files.access import Access
 from lsp_server.tools.files.content import as_shown
-from lsp_server.tools.files.define import describer, file_tool
+from lsp_server.tools.files.define import file_tool
 from lsp_server.tools.files.rewrite import check_encoding, replaced
-from lsp_server.tools.tool import ToolError
+from lsp_server.tools.tool import ToolError, describer
 
 _MOST_LINES_COMPARED = 50_000
 

@@ -7,8 +7,9 @@ from attrs import frozen
 
 from lsp_server.tools.files.access import Access, ResolvedPath
 from lsp_server.tools.files.area import paths_below, tree_of, walked
-from lsp_server.tools.files.define import describer, file_tool, fitting
+from lsp_server.tools.files.define import file_tool, fitting
 from lsp_server.tools.files.patterns import Glob
+from lsp_server.tools.tool import describer
 
 _MOST_PATHS = 500
 _PLAIN_FOLDERS = re.compile(r"(?:[^*?\[{\\/]*/)*")

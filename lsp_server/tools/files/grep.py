@@ -5,11 +5,12 @@ from attrs import frozen
 
 from lsp_server.protocol.text import readable
 from lsp_server.tools.files.access import Access
+from lsp_server.tools.files.area import not_searched, texts_in
 from lsp_server.tools.files.content import Content
-from lsp_server.tools.files.define import describer, file_tool, fitting
+from lsp_server.tools.files.define import file_tool, fitting
 from lsp_server.tools.files.patterns import Budget, TooSlow, compile_regex
 from lsp_server.tools.files.ripgrep import Prefilter
-from lsp_server.tools.files.search import not_searched, texts_in
+from lsp_server.tools.tool import describer
 
 _MOST_LINES = 200
 _WIDTH = 300
@@ -26,7 +27,7 @@ def _grep(access: Access, arguments: Arguments) -> str:
     lines, more = fitting(_results(access, arguments), _MOST_LINES, access.result_limit)
     if more:
         lines.append(f"[The first {len(lines)} matches; there are more. Give a narrower pattern, path or glob.]")
-    hint = " A match cannot span lines." * ("\\n" in arguments.pattern or "\n" in arguments.pattern)
+    hint = " A match cannot span lines." if "\\n" in arguments.pattern or "\n" in arguments.pattern else ""
     return "\n".join(lines) or f"No matches.{hint} {not_searched(access)}"
 
 
@@ -67,7 +68,7 @@ def _matching_lines(pattern: regex.Pattern[str], content: Content, budget: Budge
 
 def _excerpt(line: str, at: int) -> str:
     start = max(min(at - _WIDTH // 3, len(line) - _WIDTH), 0)
-    return "…" * (start > 0) + line[start : start + _WIDTH] + "…" * (start + _WIDTH < len(line))
+    return ("…" if start > 0 else "") + line[start : start + _WIDTH] + ("…" if start + _WIDTH < len(line) else "")
 
 
 GREP = file_tool(

@@ -2,7 +2,8 @@ from attrs import frozen
 
 from lsp_server.tools.files.access import Access
 from lsp_server.tools.files.area import tree_of
-from lsp_server.tools.files.define import describer, file_tool, fitting
+from lsp_server.tools.files.define import file_tool, fitting
+from lsp_server.tools.tool import describer
 
 _MOST_ENTRIES = 500
 _MARKS = {"folder": "/", "link": "@"}

@@ -4,8 +4,8 @@ from attrs import frozen
 
 from lsp_server.tools.files.access import Access
 from lsp_server.tools.files.content import Content, content_of
-from lsp_server.tools.files.define import describer, file_tool, fitting
-from lsp_server.tools.tool import ToolError
+from lsp_server.tools.files.define import file_tool, fitting
+from lsp_server.tools.tool import ToolError, describer
 
 _LINES, _LINES_IF_HUGE = 2000, 50
 _WIDTH, _WIDTH_IF_HUGE = 2000, 300
@@ -44,7 +44,7 @@ def _page(content: Content, first: int, limit: int | None, characters: int) -> t
     room = max(characters - 400, 80)
     width = room if limit == 1 else min(width, room)
     numbered = (
-        f"{number}\t{line[:width]}{_CUT * (len(line) > width)}"
+        f"{number}\t{line[:width]}{_CUT if len(line) > width else ''}"
         for number, line in enumerate(_lines_from(content, first), first)
     )
     lines, more = fitting(numbered, limit or most, characters)

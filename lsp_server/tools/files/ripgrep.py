@@ -50,7 +50,7 @@ class Prefilter:
         if not program or "\0" in self.needle or (not self.literal and _OTHER_DIALECT.search(self.needle)):
             return None
         command = [program, *_OPTIONS.split(), f"--regexp={self.needle}"]
-        command += ["--fixed-strings"] * self.literal
+        command += ["--fixed-strings"] if self.literal else []
         if not self.glob.startswith("!") and _PLAIN_NAME_GLOB.fullmatch(name := self.glob.rpartition("/")[2]):
             command += [f"--type-add=wanted:{name}", "--type=wanted"]
         options = ["--no-ignore"] if ignored_too else _ignore_options(tree, folder)
@@ -67,7 +67,7 @@ class Prefilter:
 def _inner_repositories(root: Path, folder: str) -> list[Path]:
     """Submodules, and the clones that lie side by side in the workspace or in the folder."""
     start = root / folder
-    beside = [start / name for name, kind in scan(start).items() if kind == "folder"] + [start] * bool(folder)
+    beside = [start / name for name, kind in scan(start).items() if kind == "folder"] + ([start] if folder else [])
     clones = list(filter(None, map(git.repository_at, beside)))
     around = filter(None, [git.repository(start), *clones])
     tops = {clone.top for clone in clones}.union(*map(checkout.submodules, around))

@@ -9,14 +9,13 @@ from attrs import Factory, define, frozen
 from lsp_server.drafts.draft import Change
 from lsp_server.protocol.text import readable
 from lsp_server.tools.files.access import Access
-from lsp_server.tools.files.area import Lister, walked
+from lsp_server.tools.files.area import NOT_SEARCHED, Lister, texts_in, walked
 from lsp_server.tools.files.content import as_shown
-from lsp_server.tools.files.define import describer, in_thread, spec_of
+from lsp_server.tools.files.define import in_thread
 from lsp_server.tools.files.patterns import Budget, compile_regex
 from lsp_server.tools.files.rewrite import Replacement, check_encoding, replaced
 from lsp_server.tools.files.ripgrep import Prefilter
-from lsp_server.tools.files.search import NOT_SEARCHED, texts_in
-from lsp_server.tools.tool import Tool, ToolContext, ToolError, parse_arguments
+from lsp_server.tools.tool import Tool, ToolContext, ToolError, describer, parse_arguments, spec_of
 
 _MOST_NAMED = 30
 
@@ -99,7 +98,9 @@ def _carry_out(access: Access, plan: _Plan) -> str:
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+    return ", ".join(names[:_MOST_NAMED]) + (
+        f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    )
 
 
 async def _run(context: ToolContext, given: dict[str, Any]) -> str:

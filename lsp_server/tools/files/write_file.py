@@ -3,9 +3,9 @@ from pathlib import PurePosixPath
 from attrs import frozen
 
 from lsp_server.tools.files.access import Access
-from lsp_server.tools.files.define import describer, file_tool
+from lsp_server.tools.files.define import file_tool
 from lsp_server.tools.files.rewrite import check_encoding, rewritten
-from lsp_server.tools.tool import ToolError
+from lsp_server.tools.tool import ToolError, describer
 
 
 @frozen

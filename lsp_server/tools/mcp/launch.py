@@ -7,8 +7,7 @@ from pathlib import Path
 from attrs import field, frozen
 
 from lsp_server.config.folders import UserDirs, expand
-from lsp_server.config.keys import ProviderKeys
-from lsp_server.config.settings import McpServer, Settings
+from lsp_server.config.settings import McpServer, ProviderKeys, Settings
 
 _INHERITED = "HOME LOGNAME PATH SHELL USER LANG LC_ALL TERM TMPDIR TZ APPDATA PATHEXT SYSTEMROOT TEMP USERPROFILE"
 

@@ -103,7 +103,7 @@ class McpPool:
 
         def failed(name: str, fault: ServerFault) -> None:
             if settings.mcp_servers[name].required:
-                raise ToolError(f"The required MCP server {name} {fault}") from None
+                raise ToolError(f"The MCP server {name} {fault}") from None
             notice(f"Going on without the MCP server {name}, which {fault}")
 
         def withheld(name: str, what: str) -> None:

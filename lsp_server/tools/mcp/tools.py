@@ -54,7 +54,7 @@ def as_tool(server_name: str, server: McpServer, offer: Offer, call: Call, taken
             for file in map(str, secrets):
                 detail += f"\n\n{visible(file, keep='')} may hold keys or passwords. What is read goes to the model."
             await context.ask(
-                Question("tool", f"Call {label}?", detail, (*identity, *map(str, secrets)), reveals=secrets)
+                Question("tool", f"Call {label}?", detail, (), (*identity, *map(str, secrets)), reveals=secrets)
             )
         try:
             return readable(await call(offer.name, arguments))

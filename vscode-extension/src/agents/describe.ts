@@ -187,19 +187,11 @@ export function request({ kind, tasks, detail }: Approval): string {
     .join("; ");
 }
 
-/** The command, where `detail` opens with exactly that, and the paragraphs that neither it nor the tasks show. */
-export function approvalParts({ command, tasks, detail }: Approval): { exact?: string; remarks: string[] } {
-  if (tasks?.length) return { remarks: detail.split("\n\n").slice(tasks.length) };
-  if (!command || !`${detail}\n\n`.startsWith(`${command}\n\n`)) return { exact: detail, remarks: [] };
-  return { exact: command, remarks: detail.slice(command.length).split("\n\n").filter(Boolean) };
-}
-
 /** A notification's text. The title names the agent that asks, and often a short command too. */
 export function announcement(approval: Approval): string {
-  const { title, tasks } = approval;
+  const { title, tasks, action, subject, remarks } = approval;
   if (!fitsOnALine(approval)) return `Approval needed. ${title} — The thread shows all of it.`;
-  const { exact = "", remarks } = approvalParts(approval);
-  const asked = tasks?.length ? request(approval) : !title.endsWith(`: ${exact}`) && joinLines(exact);
+  const asked = tasks?.length ? request(approval) : !action && joinLines(subject);
   return `Approval needed. ${[title, asked, ...remarks].filter(Boolean).join(" — ")}`;
 }
 

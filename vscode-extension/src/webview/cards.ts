@@ -1,7 +1,6 @@
 /** The parts of the page that show the agent as it is now. */
 import { type Action, hasOpenProposal, isActive } from "../agents/board";
 import {
-  approvalParts,
   checkOutput,
   checkRemarks,
   linesChanged,
@@ -48,8 +47,6 @@ export function approvalCard(approval: Approval, reason: () => string, post: Pos
       element("div", "prompt", prompt),
     ),
   );
-  const { exact, remarks } = approvalParts(approval);
-  const repeated = exact && approval.title.endsWith(`: ${exact}`);
   const always = answer("approveAlways", "Always Approve");
   always.title = `This same ${approval.kind}, for this agent and the others in its tree`;
   const deny = answer("deny", "Deny");
@@ -58,9 +55,9 @@ export function approvalCard(approval: Approval, reason: () => string, post: Pos
     "section",
     "card approval",
     element("h2", "", icon("shield"), "Approval needed"),
-    element("p", "", repeated ? approval.title.slice(0, -exact.length) : approval.title),
-    tasks?.length ? element("ul", "", ...tasks) : element("pre", "", exact),
-    ...remarks.map((remark) => element("p", "remark", remark)),
+    element("p", "", approval.action ? `${approval.action}:` : approval.title),
+    tasks?.length ? element("ul", "", ...tasks) : element("pre", "", approval.subject),
+    ...approval.remarks.map((remark) => element("p", "remark", remark)),
     element(
       "div",
       "buttons",

@@ -32,7 +32,6 @@ interface Call {
 export class Transcript {
   readonly node = element("div", "transcript");
   /** Of the agent shown. Its own questions open with it, which need not be repeated here. */
-  name = "";
   private reply?: { node: HTMLElement; text: string; drawn: number };
   private readonly calls = new Map<string | undefined, Call>();
   private readonly questions = new Map<string | undefined, HTMLElement>();
@@ -87,8 +86,7 @@ export class Transcript {
         break;
       case "approval": {
         const verdict = event.decision ? DECISIONS[event.decision] : "Asked";
-        const title = event.text.startsWith(`${this.name}: `) ? event.text.slice(this.name.length + 2) : event.text;
-        const line = note(event.decision === "deny" ? "circle-slash" : "shield", `${verdict}: ${title}`);
+        const line = note(event.decision === "deny" ? "circle-slash" : "shield", `${verdict}: ${event.text}`);
         const asked = this.questions.get(event.approvalId);
         if (asked) asked.replaceWith(line);
         else this.node.append(line);

@@ -96,7 +96,6 @@ export class ThreadView {
       agent.name,
       element("span", "faint", look.text),
     ]);
-    this.transcript.name = agent.name;
     this.facts.textContent = facts(agent);
     this.family.show([parent?.id, children.map((child) => [child.id, stateLook(child).icon])], () => [
       parent && relative(parent, true, this.post),

@@ -114,9 +114,9 @@ test("a command that one line would distort is not approved from one", () => {
 });
 
 test.each<[string, Partial<Approval>]>([
-  ["a: Run: make — Why.", { title: "a: Run: make", command: "make", detail: "make\n\nWhy." }],
-  ["a: Run: x y — x  y", { title: "a: Run: x y", command: "x  y", detail: "x  y" }],
-  ["a: Run? — x␛ — Why.", { title: "a: Run?", command: "x\u001b", detail: "x␛\n\nWhy." }],
+  ["a: Run: make — Why.", { title: "a: Run: make", action: "a: Run", subject: "make", remarks: ["Why."] }],
+  ["a: Run: x y — x  y", { title: "a: Run: x y", subject: "x  y" }],
+  ["a: Run? — x␛ — Why.", { title: "a: Run?", command: "x\u001b", subject: "x␛", remarks: ["Why."] }],
   ["a: Run: x y — The thread shows all of it.", { title: "a: Run: x y", command: "x\ny", detail: "x\ny" }],
   [
     "Start? — b (worker) may change ** — It overlaps.",
@@ -124,7 +124,7 @@ test.each<[string, Partial<Approval>]>([
       kind: "dispatch",
       title: "Start?",
       tasks: [{ name: "b", role: "worker", prompt: "Fix", scope: ["**"] }],
-      detail: "b (worker): Fix\nMay change: **\n\nIt overlaps.",
+      remarks: ["It overlaps."],
     },
   ],
 ])("a notification gives the exact request once, with its warnings: %s", (text, fields) => {

@@ -42,7 +42,8 @@ export function verification(fields: Partial<Verification> = {}): Verification {
 }
 
 export function approval(agentId: string, fields: Partial<Approval> = {}): Approval {
-  return { id: `asks-${agentId}`, agentId, kind: "command", title: "Run this?", detail: "make test", ...fields };
+  const asked = { title: "Run this?", detail: "make test", subject: "make test", remarks: [] };
+  return { id: `asks-${agentId}`, agentId, kind: "command", ...asked, ...fields };
 }
 
 export function events(...partial: (Partial<Event> & Pick<Event, "kind">)[]): Event[] {

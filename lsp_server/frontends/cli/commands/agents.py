@@ -2,11 +2,10 @@
 
 from typing import get_args
 
-from lsp_server.frontends.cli.invocation import opened
+from lsp_server.frontends.cli.invocation import SUCCESS, opened
 from lsp_server.frontends.cli.options import HERE, AgentId, AsJson, Count, Folder
 from lsp_server.frontends.cli.outcome import check_lines, next_steps, withheld_lines
 from lsp_server.frontends.cli.screen import Line, columns
-from lsp_server.frontends.cli.status import SUCCESS
 from lsp_server.frontends.cli.transcript import transcript_lines
 from lsp_server.frontends.cli.tree import age_of, branches, proposal_in_brief, state_of, table, usage_in_words
 from lsp_server.protocol.errors import InvalidState
@@ -24,12 +23,8 @@ async def list_(
 ) -> int:
     """List this folder's agents, those of editors too.
 
-    Parameters
-    ----------
-    closed
-        Include closed agents.
-    limit
-        Only the newest N.
+    :param closed: Include closed agents.
+    :param limit: Only the newest N.
     """
     async with opened(directory) as invocation:
         screen = invocation.screen
@@ -46,10 +41,7 @@ async def list_(
 async def show(agent_id: AgentId, /, *, directory: Folder = HERE, full: bool = False, as_json: AsJson = False) -> int:
     """Show an agent and its transcript.
 
-    Parameters
-    ----------
-    full
-        Show every tool's arguments and its whole result.
+    :param full: Show every tool's arguments and its whole result.
     """
     async with opened(directory) as invocation:
         screen, agent = invocation.screen, await invocation.find(agent_id)
@@ -74,10 +66,7 @@ async def show(agent_id: AgentId, /, *, directory: Folder = HERE, full: bool = F
 async def close(agent_id: AgentId, /, *, directory: Folder = HERE, discard: bool = False) -> int:
     """Put an agent away for good. Nothing of it can be undone afterwards.
 
-    Parameters
-    ----------
-    discard
-        Throw away an open proposal too.
+    :param discard: Throw away an open proposal too.
     """
     async with opened(directory) as invocation:
         agent = await invocation.find(agent_id)

@@ -12,11 +12,10 @@ from lsp_server.client.settings import project_folders
 from lsp_server.frontends.cli.commands.work import Words, resume
 from lsp_server.frontends.cli.diffs import as_printed, hunk_lines, print_diff
 from lsp_server.frontends.cli.editing import edited
-from lsp_server.frontends.cli.invocation import Invocation, opened
+from lsp_server.frontends.cli.invocation import FAILURE, SUCCESS, Invocation, opened
 from lsp_server.frontends.cli.options import HERE, NO_WORK_FLAGS, AgentId, AsJson, Folder, WorkFlags
 from lsp_server.frontends.cli.outcome import UNDECIDED, check_lines, incomplete_lines, next_steps, withheld_lines
 from lsp_server.frontends.cli.screen import Line
-from lsp_server.frontends.cli.status import FAILURE, SUCCESS
 from lsp_server.protocol.errors import BadParams, InvalidState
 from lsp_server.protocol.methods import ApplyParams, IdParams, RejectParams, ResolveParams, UndoParams
 from lsp_server.protocol.types import Hunk, HunkState, Proposal, ProposalFile
@@ -36,12 +35,8 @@ async def diff(
 ) -> int:
     """Print an agent's proposal, against the files as they are now.
 
-    Parameters
-    ----------
-    hunks
-        List the hunks, with their ids and states.
-    raw
-        In a pipe or a file, leave control characters as they are.
+    :param hunks: List the hunks, with their ids and states.
+    :param raw: In a pipe or a file, leave control characters as they are.
     """
     async with opened(directory) as invocation:
         screen, agent = invocation.screen, await invocation.find(agent_id)
@@ -104,10 +99,7 @@ async def reject(
 ) -> int:
     """Reject a proposal. With a reason, the agent tries again.
 
-    Parameters
-    ----------
-    reason
-        What is wrong with it. The flags below are for the new try.
+    :param reason: What is wrong with it. The flags below are for the new try.
     """
     if not reason.strip() and flags not in (NO_WORK_FLAGS, WorkFlags(json=True)):
         raise BadParams("invalidParams", "These flags are for a new try, which needs a --reason.")
@@ -147,18 +139,11 @@ async def resolve(
 ) -> int:
     """Decide one conflict, and write the result to disk. The other hunks stay as they are.
 
-    Parameters
-    ----------
-    hunk
-        The conflicted hunk, by its id in `diff --hunks`.
-    mine
-        Keep your text.
-    theirs
-        Take the agent's.
-    both
-        Keep yours, and put the agent's after it.
-    edit
-        Open both sides in $VISUAL or $EDITOR, and take what you save.
+    :param hunk: The conflicted hunk, by its id in `diff --hunks`.
+    :param mine: Keep your text.
+    :param theirs: Take the agent's.
+    :param both: Keep yours, and put the agent's after it.
+    :param edit: Open both sides in $VISUAL or $EDITOR, and take what you save.
     """
     if mine + theirs + both + edit != 1:
         raise BadParams("invalidParams", "Give one of --mine, --theirs, --both and --edit.")

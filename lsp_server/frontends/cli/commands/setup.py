@@ -8,11 +8,10 @@ from cyclopts import Parameter
 
 from lsp_server.client.settings import Finding
 from lsp_server.frontends.cli import questions
-from lsp_server.frontends.cli.invocation import Invocation, opened
+from lsp_server.frontends.cli.invocation import FAILURE, SUCCESS, Invocation, opened
 from lsp_server.frontends.cli.options import HERE, NO_SETTING_FLAGS, AsJson, Folder, SettingFlags
 from lsp_server.frontends.cli.progress import News
 from lsp_server.frontends.cli.screen import Line, Prose, columns, quoted
-from lsp_server.frontends.cli.status import FAILURE, SUCCESS
 from lsp_server.protocol.methods import RolesParams
 from lsp_server.protocol.types import RoleSummary
 from lsp_server.protocol.visible import counted, one_line
@@ -30,12 +29,8 @@ async def doctor(
 ) -> int:
     """Say what works on this machine, and how to fix what doesn't.
 
-    Parameters
-    ----------
-    offline
-        Send the model no request, and start no MCP server.
-    download
-        Fetch the embedded model, if it is in use and not here yet.
+    :param offline: Send the model no request, and start no MCP server.
+    :param download: Fetch the embedded model, if it is in use and not here yet.
     """
     async with opened(directory) as invocation:
         screen, findings = invocation.screen, list[Finding]()
@@ -80,12 +75,8 @@ async def trust(
 ) -> int:
     """Allow the programs and permissions that this project's own files now ask for.
 
-    Parameters
-    ----------
-    revoke
-        Take the trust back.
-    yes
-        Do not ask first.
+    :param revoke: Take the trust back.
+    :param yes: Do not ask first.
     """
     async with opened(directory) as invocation:
         screen, folder = invocation.screen, invocation.folder
@@ -114,12 +105,8 @@ def serve(
 ) -> None:
     """Speak LSP on stdio, for an editor. This is the default command.
 
-    Parameters
-    ----------
-    stdio
-        Accepted because editors pass it. There is no other transport.
-    editor
-        Accepted likewise. The server ends with the process that `initialize` names.
+    :param stdio: Accepted because editors pass it. There is no other transport.
+    :param editor: Accepted likewise. The server ends with the process that `initialize` names.
     """
     from lsp_server.frontends.lsp import server
 

@@ -38,24 +38,14 @@ async def run(
 ) -> int:
     """Run an agent in a private draft, and print its result and its diff.
 
-    Parameters
-    ----------
-    prompt
-        The task. A single - reads it from stdin.
-    role
-        One of `subagent-lsp roles`, such as worker, reviewer or lead.
-    scope
-        What it may change, such as 'src/**'. Repeat it for more. Without one, it only reads.
-    model
-        A model's id in the settings, or its name on the provider.
-    effort
-        The reasoning effort, such as low or high.
-    verify
-        A command that must pass on what would land.
-    name
-        What to call the agent.
-    max_rounds
-        The most rounds that it may take. 0 is unbounded.
+    :param prompt: The task. A single - reads it from stdin.
+    :param role: One of `subagent-lsp roles`, such as worker, reviewer or lead.
+    :param scope: What it may change, such as 'src/**'. Repeat it for more. Without one, it only reads.
+    :param model: A model's id in the settings, or its name on the provider.
+    :param effort: The reasoning effort, such as low or high.
+    :param verify: A command that must pass on what would land.
+    :param name: What to call the agent.
+    :param max_rounds: The most rounds that it may take. 0 is unbounded.
     """
     prompt = text_of(prompt)
     async with opened(directory) as invocation:
@@ -110,14 +100,9 @@ async def steer(
 ) -> int:
     """Send a follow-up to an agent that has ended. It goes on with its context.
 
-    Parameters
-    ----------
-    message
-        What it should do next. A single - reads it from stdin.
-    provider
-        Move the thread there first, with all the files that it has seen.
-    model
-        Go on with this model. Without --provider, it is one of the thread's own provider.
+    :param message: What it should do next. A single - reads it from stdin.
+    :param provider: Move the thread there first, with all the files that it has seen.
+    :param model: Go on with this model. Without --provider, it is one of the thread's own provider.
     """
     message = text_of(message)
     async with opened(directory) as invocation:

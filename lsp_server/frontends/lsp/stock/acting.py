@@ -8,11 +8,11 @@ from lsp_server.frontends.lsp.stock.agent_cache import has_just_ended
 from lsp_server.frontends.lsp.stock.code_actions import ActParams
 from lsp_server.frontends.lsp.stock.feature import Feature, Handler
 from lsp_server.frontends.lsp.stock.window import Window
-from lsp_server.frontends.lsp.stock.wording import count, outcome_of
+from lsp_server.frontends.lsp.stock.wording import outcome_of
 from lsp_server.protocol.codec import from_json, parse_params
 from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.types import Agent, Proposal
-from lsp_server.protocol.visible import one_line
+from lsp_server.protocol.visible import counted, one_line
 
 _GLANCE_CHARACTERS = 56  # Neovim stops the user's typing for a message that is wider than its window
 _DONE = {
@@ -52,7 +52,7 @@ class Acting(Feature):
         elif params.method == "proposal/apply" and proposal.warning:
             self._window.warn(f"Applied. {proposal.warning}")
         else:
-            self._window.say(f"{done}. {count(len(undecided), 'hunk')} left to review." if undecided else f"{done}.")
+            self._window.say(f"{done}. {counted(len(undecided), 'hunk')} left to review." if undecided else f"{done}.")
 
     def agent_changed(self, before: Agent | None, agent: Agent) -> None:
         if has_just_ended(before, agent):

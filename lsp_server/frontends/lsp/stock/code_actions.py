@@ -8,11 +8,11 @@ from attrs import frozen
 from lsp_server.client.proposal_views import ProposalView
 from lsp_server.frontends.lsp.capabilities import ACT, STATUS
 from lsp_server.frontends.lsp.stock.feature import Action
-from lsp_server.frontends.lsp.stock.wording import count, name_of, size_of
+from lsp_server.frontends.lsp.stock.wording import name_of, size_of
 from lsp_server.protocol import methods as m
 from lsp_server.protocol.codec import to_json
 from lsp_server.protocol.types import Agent, Hunk, ProposalFile
-from lsp_server.protocol.visible import one_line
+from lsp_server.protocol.visible import counted, one_line
 
 _REDO = "I have changed those lines meanwhile. Make your change again, on the text as it is now."
 
@@ -76,7 +76,7 @@ def on_hunks(review: ProposalView, file: ProposalFile, hunks: Sequence[Hunk]) ->
 def on_file(review: ProposalView, file: ProposalFile) -> Iterator[Action]:
     for states in (("pending", "conflicted"), ("applied",)):
         if chosen := [hunk for hunk in file.hunks if hunk.state in states]:
-            what = f"the file {_path(file)} ({count(len(chosen), 'hunk')}) of {name_of(review.agent)}"
+            what = f"the file {_path(file)} ({counted(len(chosen), 'hunk')}) of {name_of(review.agent)}"
             yield from _deciding(review, what, chosen)
 
 

@@ -92,14 +92,16 @@ def _under(review: ProposalView, place: Place) -> Iterator[tuple[ProposalFile, l
 
 def _summary(file: ProposalFile, hunk: Hunk) -> str:
     if hunk.renames:
-        return f"proposes to rename this file to {one_line(file.path)}" + ", which is taken" * (hunk.state != "pending")
+        return f"proposes to rename this file to {one_line(file.path)}" + (
+            ", which is taken" if hunk.state != "pending" else ""
+        )
     if hunk.state == "conflicted":
         return "has a change here that conflicts with your text"
     if file.kind in ("create", "delete"):
         return f"proposes to {file.kind} this file"
     old, new = split_lines(hunk.old_text), split_lines(hunk.new_text)
     first = next((line for line in new if line.strip()), "")
-    return f"proposes +{len(new)} -{len(old)}" + f": {one_line(first, 60)}" * bool(first)
+    return f"proposes +{len(new)} -{len(old)}" + (f": {one_line(first, 60)}" if first else "")
 
 
 def _explained(review: ProposalView, file: ProposalFile, hunk: Hunk) -> str:

@@ -95,7 +95,7 @@ class Page(Feature):
                     actions += answering(question)
             actions += _on_review(review, subject) if review else ()
             actions += [*code_actions.on_agent(agent), self._folding(agent)]
-        return actions + [Action("Discard what I typed on this page", DISCARD, {})] * bool(self.file.typed())
+        return actions + ([Action("Discard what I typed on this page", DISCARD, {})] if self.file.typed() else [])
 
     def _ways_in(self) -> Iterator[Action]:
         for agent_id in reversed(list(self._cache.unread)[-_UNREAD_OFFERED:]):

@@ -11,9 +11,9 @@ from pathlib import Path
 from attrs import frozen
 
 from lsp_server.client.proposal_views import ProposalView
-from lsp_server.frontends.lsp.stock.wording import block, check_of, code, count, diff_of, size_of, state_of
+from lsp_server.frontends.lsp.stock.wording import block, check_of, code, diff_of, size_of, state_of
 from lsp_server.protocol.types import Agent, Approval, Event, Hunk, ProposalFile
-from lsp_server.protocol.visible import cut_middle, one_line
+from lsp_server.protocol.visible import counted, cut_middle, one_line
 
 MESSAGE_FIELD = "Message:"
 LATEST_STEPS = 6
@@ -56,7 +56,7 @@ class Subject:
 
 def page(folder: Path | None, sections: Sequence[Section], left_out: int) -> str:
     body = [f"{part}\n" for section in sections for part in _section(section)] or ["There are no agents.\n"]
-    more = [f"{count(left_out, 'older agent')}: `subagent-lsp list` shows them.\n"] if left_out else []
+    more = [f"{counted(left_out, 'older agent')}: `subagent-lsp list` shows them.\n"] if left_out else []
     text = "\n".join([_for_emacs(folder), *_HEAD, *body, *more, *_FOOT, ""])
     return re.sub(r"(?i)(local variables):", r"\1 :", text)  # or Emacs would take settings from what follows
 
@@ -110,7 +110,7 @@ def _facts(section: Section) -> Iterator[str]:
     if section.parent:
         yield f"Works for {code(one_line(section.parent.name))}"
     yield f"May change {', '.join(map(code, agent.scope))}" if agent.scope else "Reads only"
-    yield f"{code(agent.model or 'external')}, {count(agent.rounds, 'round')}, {agent.tree_usage.total:,} tokens"
+    yield f"{code(agent.model or 'external')}, {counted(agent.rounds, 'round')}, {agent.tree_usage.total:,} tokens"
     if agent.active and agent.activity:
         yield f"Now: {code(one_line(agent.activity, 200))}"
 
@@ -135,7 +135,7 @@ def _proposal(review: ProposalView) -> Iterator[str]:
     room, hunks = _PROPOSAL_LINES, [(file, hunk) for file in review.files for hunk in file.hunks]
     for number, (file, hunk) in enumerate(hunks):
         if room <= 0:
-            yield f"{count(len(hunks) - number, 'more hunk')}: `subagent-lsp diff {proposal.id}` shows them."
+            yield f"{counted(len(hunks) - number, 'more hunk')}: `subagent-lsp diff {proposal.id}` shows them."
             return
         diff = diff_of(hunk) if hunk.state in ("pending", "conflicted") else ""
         room -= diff.count("\n") + 5

@@ -112,7 +112,7 @@ class Starting(Feature):
         at = Position(comment.lines.start, 0)
         task = SpawnParams(comment.prompt, scope=comment.scope, context=(Location(buffer.uri, Range(at, at)),))
         agent = self._agent_of(buffer.uri, comment)
-        verb = f"Start {one_line(role.name, 40)}{' again' * bool(agent)}"
+        verb = f"Start {one_line(role.name, 40)}{' again' if agent else ''}"
         start = _starting(verb, task, role, path.relative_to(folder), f": {one_line(comment.prompt, 40)}")
         if agent is None:
             return [start]

@@ -3,7 +3,7 @@
 from lsp_server.protocol.text import bare_lines, split_lines
 from lsp_server.protocol.types import Agent, Hunk, ProposalSummary, Verification
 from lsp_server.protocol.verdicts import IN_BRIEF
-from lsp_server.protocol.visible import cut_middle, one_line, ticks_around, visible
+from lsp_server.protocol.visible import counted, cut_middle, one_line, ticks_around, visible
 
 _BLOCK_CHARACTERS = 100_000
 _ENDINGS = {
@@ -20,10 +20,6 @@ def name_of(agent: Agent) -> str:
     return f'{one_line(agent.role, 24)} "{one_line(agent.name, 30)}"'
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
 def state_of(agent: Agent) -> str:
     if agent.state == "awaitingApproval":
         return "waiting for your approval"
@@ -33,11 +29,11 @@ def state_of(agent: Agent) -> str:
 
 
 def size_of(proposal: ProposalSummary) -> str:
-    return f"{count(proposal.file_count, 'file')}, +{proposal.added_lines} -{proposal.removed_lines}"
+    return f"{counted(proposal.file_count, 'file')}, +{proposal.added_lines} -{proposal.removed_lines}"
 
 
 def check_of(verification: Verification) -> str:
-    return f"the check {IN_BRIEF[verification.verdict]}{', but files have changed since' * verification.stale}"
+    return f"the check {IN_BRIEF[verification.verdict]}{', but files have changed since' if verification.stale else ''}"
 
 
 def outcome_of(agent: Agent) -> str:
