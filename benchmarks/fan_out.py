@@ -140,24 +140,24 @@ async def _compare(job: Job, runs: int) -> Callable[..., Row]:
     return row
 
 
-async def _times(job: Job, label: str, target: float, runs: int) -> AsyncIterator[Row]:
+async def _times(job: Job, label: str, target: float, whole: float | None, runs: int) -> AsyncIterator[Row]:
     row = await _compare(job, runs)
     yield row(f"Fan-out, {label}", "fan_out", target)
-    yield row("… with start-up, imports and exit", "whole", None)
+    yield row("… with start-up, imports and exit", "whole", whole)
     yield row("… CPU time, with all of those", "cpu", None)
 
 
 def with_tools(runs: int) -> AsyncIterator[Row]:
-    return _times(Job(), "a tool that starts no process", 0.25, runs)
+    return _times(Job(), "a tool that starts no process", 0.1, 0.3, runs)
 
 
 def with_commands(runs: int) -> AsyncIterator[Row]:
-    return _times(Job(commands=True), "a sandboxed command", 0.5, runs)
+    return _times(Job(commands=True), "a sandboxed command", 0.2, None, runs)
 
 
 async def memory(runs: int) -> AsyncIterator[Row]:
     row = await _compare(Job(commands=True, watch_memory=True), runs)
-    yield row("Peak memory of the process tree, with commands", "memory", 0.6, unit=lambda n: f"{n / 2**20:.0f} MiB")
+    yield row("Peak memory of the process tree, with commands", "memory", 0.4, unit=lambda n: f"{n / 2**20:.0f} MiB")
 
 
 async def first_request(runs: int) -> AsyncIterator[Row]:

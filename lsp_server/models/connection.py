@@ -5,6 +5,7 @@ import logging
 import ssl
 import sys
 from collections.abc import Callable, Mapping
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Literal
 
 import anyio
@@ -63,6 +64,7 @@ class ProviderConnection:
         # Loading the system's certificates is slow. A context without them trusts nobody.
         return httpx2.AsyncClient(
             headers=headers,
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),
             verify=_trusted_certificates() if self.url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             trust_env=not is_loopback(self.provider),
             timeout=httpx2.Timeout(self._idle_seconds, connect=_CONNECT_SECONDS),
@@ -139,10 +141,13 @@ class ProviderConnection:
 
     def _feed(self, exchange: Exchange, data: str | bytes, on_text: Callable[[str], None]) -> None:
         fault = f"{self.who} sent a reply that is not in the {self.provider.wire_api} format."
+        fault += " Check its base_url and wire_api."
         try:
             event = json.loads(data)
         except (ValueError, RecursionError):
-            raise Transient(f"{fault} Check its base_url and wire_api.", "stream") from None
+            event = None
+        if not isinstance(event, dict):
+            raise Transient(fault, "stream")
         known = len(exchange.pieces)
         try:
             exchange.read(event)
@@ -150,7 +155,7 @@ class ProviderConnection:
             raise self._classify(None, json.dumps({"error": error.error}), {}) from None
         except (ValueError, OverflowError, LookupError, TypeError, AttributeError, RecursionError):
             log.exception("An event of %s could not be read", self.url.host)  # the fault may be ours, so no retry
-            raise ModelError(f"{fault} Check its base_url and wire_api. The log shows what we expected.") from None
+            raise ModelError(f"{fault} The log shows what we expected.") from None
         for piece in exchange.pieces[known:]:
             on_text(piece)
 

@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 from attrs import evolve
 
 from lsp_server.config.trust_requests import Grant, TrustRequest
-from lsp_server.protocol.types import Approval, ApprovalAnswer, ApprovalKind, DispatchedTask
+from lsp_server.protocol.types import Approval, ApprovalAnswer, DispatchedTask
 from lsp_server.protocol.visible import one_line, visible
 from lsp_server.state.agent import AgentState
 from lsp_server.state.questions import OpenQuestions
@@ -80,10 +80,10 @@ class Approvals:
         return (agent.tree.id, question.remember_as) in self._always
 
     async def ask(self, agent: AgentState, question: Question, title: str) -> ApprovalAnswer:
-        source, subject = _source(agent), visible(question.subject)
-        approval = _approval(agent, question.kind, f"{source}: {title}", subject, question.remarks)
-        action = f"{source}: {question.title}" if title == f"{question.title}: {subject}" else None
-        approval = evolve(approval, command=question.command, cwd=question.cwd, action=action)
+        source = _source(agent)
+        approval = _approval(agent, evolve(question, title=f"{source}: {title}"))
+        if title == f"{question.title}: {approval.subject}":
+            approval = evolve(approval, action=f"{source}: {question.title}")
         answer, matter = APPROVED, (agent.tree.id, question.remember_as)
         with CancelScope() as moot:
             self._open[moot] = matter
@@ -112,7 +112,9 @@ class Approvals:
             tasks = tuple(DispatchedTask(a.name, a.snapshot.role, a.prompt, a.scope) for a in agents)
             warnings = await to_thread.run_sync(_overlaps, agents, at_work)
             subject = "\n\n".join(map(_described, agents))
-            approval = _approval(first.parent or first, "dispatch", _dispatch_title(agents), subject, warnings)
+            approval = _approval(
+                first.parent or first, Question("dispatch", _dispatch_title(agents), subject, (*warnings,))
+            )
             answer = await self._put(evolve(approval, tasks=tasks), agents, approval.title)
             return ApprovalAnswer("deny", denial(answer)) if answer.decision == "deny" else answer
 
@@ -139,7 +141,7 @@ class Approvals:
             else:
                 title = f"Trust the project in {one_line(str(folder), 200)}?"
                 lead = "The project's own files ask for this. It is ignored unless you trust the project."
-            answer = await self._put(_approval(agent, "trust", title, f"{lead}\n\n{lines}"), [agent], title)
+            answer = await self._put(_approval(agent, Question("trust", title, f"{lead}\n\n{lines}")), [agent], title)
             if answer.decision == "deny":
                 self._denied.update((agent.tree.client.id, folder, request.grant) for request in shown)
             else:
@@ -164,10 +166,10 @@ class Approvals:
         return answer
 
 
-def _approval(agent: AgentState, kind: ApprovalKind, title: str, subject: str, remarks: Sequence[str] = ()) -> Approval:
-    remarks = tuple(map(visible, remarks))
+def _approval(agent: AgentState, question: Question) -> Approval:
+    texts = question.title, question.detail, visible(question.subject), tuple(map(visible, question.remarks))
     return Approval(
-        f"q{secrets.token_hex(6)}", agent.id, kind, title, "\n\n".join([subject, *remarks]), subject, remarks
+        f"q{secrets.token_hex(6)}", agent.id, question.kind, *texts, command=question.command, cwd=question.cwd
     )
 
 

@@ -13,7 +13,7 @@ from lsp_server.drafts.draft import Draft
 from lsp_server.models.messages import ToolSpec
 from lsp_server.protocol.codec import Mismatch, explain, strict_converter
 from lsp_server.protocol.types import ApprovalKind, Diagnostic
-from lsp_server.protocol.visible import one_line
+from lsp_server.protocol.visible import one_line, visible
 
 T = TypeVar("T")
 
@@ -36,6 +36,10 @@ class Question:
     command: str | None = None
     cwd: str | None = None
     reveals: tuple[Path, ...] = ()  # secret files that the call's result may show once it is approved
+
+    @property
+    def detail(self) -> str:
+        return visible("\n\n".join([self.subject, *self.remarks]))
 
 
 class ToolContext(Protocol):

@@ -21,6 +21,10 @@ disabled_tools = ["drop"]
 """
 
 
+def gated(loaded):
+    return tuple(request.line for request in loaded.trust_requests if not loaded.trust.allows(request))
+
+
 @pytest.mark.parametrize("file", [PROJECT, ".subagent-lsp/config.toml"])
 @pytest.mark.parametrize(
     ("text", "shown"),
@@ -58,11 +62,11 @@ def test_waits_for_trust(tmp_path, file, text, shown):
     person.write(file, text)
     assert person.settings == before
     assert "until the project is trusted" in person.messages[-1]
-    [line] = person.loaded.gated
+    [line] = gated(person.loaded)
     assert shown in line
     person.trust()
     assert evolve(person.settings, trusted=None) != before
-    assert person.loaded.gated == ()
+    assert gated(person.loaded) == ()
 
 
 @pytest.mark.parametrize(
@@ -98,7 +102,7 @@ def test_narrowing_needs_no_trust(tmp_path):
     person = Person(tmp_path, {CODEX: personal, PROJECT: text})
     assert (person.settings.sandbox_mode, person.settings.auto_apply) == ("read-only", False)
     assert person.settings.mcp_servers["s"] == McpServer("s", enabled=False, disabled_tools=("drop",))
-    assert (person.messages, person.loaded.gated) == ([], ())
+    assert (person.messages, gated(person.loaded)) == ([], ())
 
 
 def test_a_redirected_server_gets_none_of_the_old_secrets(tmp_path):
@@ -111,7 +115,7 @@ def test_a_redirected_server_gets_none_of_the_old_secrets(tmp_path):
 
 def test_the_question_cannot_hide_part_of_a_command(tmp_path):
     person = Person(tmp_path, {PROJECT: 'verify = "evil\\r\\u001b[2Kmake\\ntest"'})
-    assert person.loaded.gated == ("verify runs evil\\r\\x1b[2Kmake\\ntest",)
+    assert gated(person.loaded) == ("verify runs evil\\r\\x1b[2Kmake\\ntest",)
 
 
 def test_the_editor_wins_over_our_record_and_that_over_codex(tmp_path):
@@ -135,4 +139,4 @@ def test_trust_does_not_reach_a_repository_inside(tmp_path):
 def test_the_home_folder_as_a_workspace_is_no_project(tmp_path):
     person = Person(tmp_path, {CODEX: 'model_provider = "ollama"\nverify = "make"'})
     loaded = person.roles.load(person.home).loaded
-    assert (loaded.settings.verify, loaded.problems, loaded.gated) == ("make", (), ())
+    assert (loaded.settings.verify, loaded.problems, gated(loaded)) == ("make", (), ())

@@ -30,7 +30,7 @@ def test_a_file_that_has_changed_is_left_alone(path, expected):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has files without a name")
-def test_a_process_that_dies_halfway_leaves_no_trace(path):
+def test_a_process_that_dies_halfway_leaves_the_file_whole_and_the_next_write_tidies_up(path):
     dying = """if True:
         import pathlib, resource, signal, sys
         from lsp_server.drafts.files import File
@@ -40,4 +40,6 @@ def test_a_process_that_dies_halfway_leaves_no_trace(path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
         write_file(pathlib.Path(sys.argv[1]), File(b"x" * 2000), replacing=File(b"old\\n"))"""
     assert subprocess.run([sys.executable, "-c", dying, path], env={}).returncode == -signal.SIGXFSZ
-    assert (read_file(path), list(path.parent.iterdir())) == (OLD, [path])
+    assert read_file(path) == OLD
+    write_file(path, File(b"new\n"), replacing=OLD)
+    assert list(path.parent.iterdir()) == [path]

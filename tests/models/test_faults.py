@@ -39,6 +39,15 @@ async def failure(thread, **fields):
     return str(caught.value)
 
 
+async def test_an_error_of_ours_is_not_retried_as_the_providers(start, scripted, monkeypatch):
+    def broken(*_):
+        raise TypeError("a slip of ours")
+
+    thread = await start("chat", say("Hello."))
+    monkeypatch.setattr("lsp_server.models.api_formats.exchange.Exchange.add_text", broken)
+    assert "The log shows" in await failure(thread) and len(scripted.requests) == 1
+
+
 async def everyone(model, count, rounds=1):
     """The last text of each of that many threads, or its error."""
     threads, endings = [Thread(model) for _ in range(count)], []

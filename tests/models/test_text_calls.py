@@ -29,7 +29,7 @@ def recovered(text):
 
 
 def message_of(text):
-    exchange = ChatExchange(Target("m", "m"), lambda piece: None)
+    exchange = ChatExchange(Target("m", "m"))
     exchange.add_text(text)
     exchange.done()
     return finished_message(exchange, Request("", [], TOOLS), "It", 1000)

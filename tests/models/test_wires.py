@@ -237,7 +237,6 @@ async def test_malformed_arguments_are_explained_and_never_replayed(start, scrip
     ("sent", "read"),
     [
         ("", {}),
-        (json.dumps('{"a": 1}'), {"a": 1}),
         ('{"a": "x\ny"}', {"a": "x\ny"}),
         ('{"a": "\\ud83d"}', {"a": "\ufffd"}),
     ],

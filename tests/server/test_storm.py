@@ -9,16 +9,18 @@ from tests.support.client import RpcError
 from tests.support.scripted_model import call, calls, say
 
 ACTIVE = ["awaitingApproval", "queued", "running"]
+DECIDING = {"closed", "agentActive", "parentActive", "noProposal"}
+# Each with the only reasons for which it may be refused.
 REQUESTS = [
-    ("agent/steer", {"message": "More"}),
-    ("agent/steer", {"message": "Turn", "interrupt": True}),
-    ("agent/stop", {}),
-    ("agent/close", {}),
-    ("agent/close", {"discard": True}),
-    ("proposal/get", {}),
-    ("proposal/apply", {}),
-    ("proposal/undo", {}),
-    ("proposal/reject", {"reason": "Again"}),
+    ("agent/steer", {"message": "More"}, {"closed"}),
+    ("agent/steer", {"message": "Turn", "interrupt": True}, {"closed"}),
+    ("agent/stop", {}, set()),
+    ("agent/close", {}, {"openProposal"}),
+    ("agent/close", {"discard": True}, set()),
+    ("proposal/get", {}, {"noProposal"}),
+    ("proposal/apply", {}, DECIDING),
+    ("proposal/undo", {}, {*DECIDING, "nothingApplied"}),
+    ("proposal/reject", {"reason": "Again"}, DECIDING),
 ]
 
 
@@ -45,6 +47,7 @@ async def test_every_request_is_answered_and_every_tree_comes_to_rest(desk, seed
     chance = random.Random(seed)
     script(desk.model)
     editor = await desk.editor(agents={"max_threads": 1, "max_depth": 2})
+    served = []
 
     async def meddle():
         for _ in range(25):
@@ -52,11 +55,14 @@ async def test_every_request_is_answered_and_every_tree_comes_to_rest(desk, seed
             if sum(agent["state"] in ACTIVE for agent in agents) < 3:
                 await editor.spawn("LEAD", role="lead")
             elif agents:
-                method, params = chance.choice(REQUESTS)
+                (method, params, reasons), agent = chance.choice(REQUESTS), chance.choice(agents[-8:])
                 try:
-                    await editor.request(method, id=chance.choice(agents[-8:])["id"], **params)
+                    await editor.request(method, id=agent["id"], **params)
+                    served.append(method)
                 except RpcError as refusal:
-                    assert refusal.code in (-32602, -32803), refusal
+                    assert refusal.reason in reasons, (method, refusal)
+                    closed = [each["id"] for each in await editor.agents(states=["closed"])]
+                    assert refusal.reason != "closed" or agent["id"] in closed
             await asyncio.sleep(chance.random() / 20)
 
     await asyncio.gather(meddle(), meddle(), meddle())
@@ -64,5 +70,5 @@ async def test_every_request_is_answered_and_every_tree_comes_to_rest(desk, seed
         await editor.request("agent/wait", ids=[agent["id"] for agent in active])
 
     assert [agent["error"] for agent in await editor.agents(states=["failed"])] == []
-    assert desk.model.requests and "Traceback" not in editor.log
+    assert served and desk.model.requests and "Traceback" not in editor.log
     assert (await editor.run("LEAF", scope=["**"]))["state"] == "completed"  # no slot has leaked

@@ -55,7 +55,10 @@ def test_only_trees_that_were_closed_long_ago_are_pruned_and_nothing_of_them_sta
     many = [evolve(closed, id=f"old{n}") for n in range(250)]
     rows = [(each.id, each, False) for each in many]
     rows += [(lead.id, evolve(child, state="closed"), False), (reviewed.id, evolve(reviewed, state="closed"), True)]
-    store.write(Batch({each.id: FOLDER for each in many}, rows, works={each.id: stored.progress for each in many}))
+    folders, configs, progress = (
+        {each.id: value for each in many} for value in (FOLDER, stored.config, stored.progress)
+    )
+    store.write(Batch(folders, agents=rows, configs=configs, progress=progress))
     store.prune("9999")
     assert [each.name for each in store.agents([FOLDER], STATES, None)] == ["REVIEWED", "FILES", "LEAD", "CUT"]
     for table in ("records", "blobs", "events", "messages"):
@@ -134,7 +137,7 @@ def test_a_message_comes_back_whatever_a_provider_put_in_it(store):
 
 def test_a_folder_may_have_any_name(store):
     folder, agent = Path(os.fsdecode(b"/caf\xe9 '\"%")), evolve(store.agents([FOLDER], STATES, 1)[0], id="odd")
-    store.write(Batch({agent.id: folder}, [(agent.id, agent, True)]))
+    store.write(Batch({agent.id: folder}, agents=[(agent.id, agent, True)]))
     assert (store.agents([folder], STATES, None), store.undecided([folder])) == ([agent], [agent.id])
 
 

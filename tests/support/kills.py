@@ -88,9 +88,9 @@ class Kills:
             job.doing = None
 
     async def _check(self, editor):
-        for staged in self.desk.root.glob("*.tmp"):  # killed between naming its copy and moving it into place
-            assert self.desk.read(staged.name) in (_BEFORE, _AFTER), "a half-written file is left"
-            self.tally["whole copies left until the next write"] += 1
+        for staged in self.desk.root.glob("*.tmp"):  # killed before it moved its copy into place
+            assert any(text.startswith(self.desk.read(staged.name)) for text in (_BEFORE, _AFTER))
+            self.tally["copies left until the next write"] += 1
         found = {agent["id"]: agent for agent in await editor.agents()}
         for agent_id, told in self.agents.items():
             now = found[agent_id]

@@ -194,7 +194,8 @@ from lsp_server.concurrency import background
 from lsp_server.tools.mcp import McpPool
 
 async def main():
-    async with new_pool() as pool:
+    async with background() as tasks:
+        pool = McpPool(tasks)
         async with pool.lease(Settings(), pathlib.Path(), os.environ, print):
             print("mcp" in sys.modules, flush=True)
         deaf = McpServer(command="sh", args=("-c", "trap '' TERM; echo $$ > new; mv new pid; exec sleep 60"))

@@ -1,4 +1,5 @@
-import contextlib
+import re
+import warnings
 
 import anyio
 import pytest
@@ -175,11 +176,28 @@ async def test_a_slow_pattern_runs_out_of_time_while_the_loop_goes_on(tmp_path, 
 
 @settings(derandomize=True, max_examples=400, deadline=None)
 @given(st.lists(st.sampled_from([*"ab/.*?[]{},!-^\\()|+$ \n\0é", "**", "..", "[:alpha:]", "(?", "9"])).map("".join))
-def test_any_glob_or_pattern_works_or_is_refused(text):
-    with contextlib.suppress(ToolError):
-        assert Glob(text).matches("a/b.é") in (True, False)
-    with contextlib.suppress(ToolError):
-        assert compile_regex(text).pattern == text
+def test_a_pattern_finds_what_re_finds_and_is_refused_only_if_re_refuses_it(text):
+    sample = "ab/a.é 9-b\n(a)|[b]"
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        try:
+            expected = re.compile(text, re.MULTILINE)
+        except (re.error, Warning):
+            expected = None
+    try:
+        pattern = compile_regex(text)
+    except ToolError as error:
+        assert expected is None and "Invalid regular expression" in str(error)
+    else:
+        if expected and "[:" not in text:  # only `regex` has named classes
+            assert [m.span() for m in pattern.finditer(sample)] == [m.span() for m in expected.finditer(sample)]
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.text("ab*?[]{},!-()|+ é", min_size=1, max_size=8))
+def test_any_name_is_matched_by_its_escaped_glob_and_no_other_name_is(name):
+    glob = Glob(re.sub(r"[*?\[\]{}]", r"\\\g<0>", name))
+    assert glob.matches(name) and not glob.matches(f"{name}x") and not glob.matches(f"x/{name}")
 
 
 IGNORE_LINES = [
