@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-.PHONY: demo test lint test-real test-editors test-install test-extension test-e2e bench vsix lock
+.PHONY: demo test lint test-real test-editors test-install test-projects test-extension test-e2e bench vsix lock
 
 demo: .venv/.local
 	$(BIN)/python fixtures/demo.py
@@ -26,6 +26,9 @@ test-editors: .venv/.dev
 
 test-install: .venv/.dev
 	$(BIN)/pytest -q -m install
+
+test-projects: .venv/.dev
+	$(BIN)/pytest -q -m projects -n 2 --dist loadgroup
 
 test-extension: vscode-extension/node_modules
 	npm --prefix vscode-extension run check

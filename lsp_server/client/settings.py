@@ -119,9 +119,11 @@ class SettingsApi:
         await to_thread.run_sync(self._resolver.configuration.revoke_trust, folder)
 
     def doctor(
-        self, folder: Path, progress: Callable[[str], None], *, offline: bool, download: bool
+        self, folder: Path, progress: Callable[[str], None], *, offline: bool, download: bool, verify: bool
     ) -> AsyncIterator[Finding]:
-        return Doctor(self._core, self._client, folder, progress, offline=offline, download=download).findings()
+        return Doctor(
+            self._core, self._client, folder, progress, offline=offline, download=download, verify=verify
+        ).findings()
 
     def _folder(self, uri: str | None) -> Path:
         """With no folder open, the personal roles and settings still hold."""

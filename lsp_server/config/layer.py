@@ -1,5 +1,6 @@
 """One source of settings, and its reading from a table in Codex's spelling."""
 
+import os
 import re
 import shlex
 from pathlib import Path
@@ -134,7 +135,7 @@ def _with_split_command(entry: Any) -> Any:
     if isinstance(entry.get("args"), list):
         return entry | {"command": [command, *entry["args"]]}
     try:
-        return entry | {"command": shlex.split(command)}
+        return entry | {"command": shlex.split(command.replace("\\", "\\\\") if os.sep == "\\" else command)}
     except ValueError:
         return entry
 

@@ -66,6 +66,7 @@ class Core:
             await self.supervisor.end()
         with anyio.move_on_after(_LAST_COMMIT_SECONDS, shield=True):
             await self.writer.settle()
+            await to_thread.run_sync(self.services.sandbox.close, abandon_on_cancel=True)
 
     async def prune(self) -> None:
         writer = self.writer

@@ -12,6 +12,7 @@ from attrs import evolve, frozen
 from lsp_server import __version__
 from lsp_server.config.loader import CONFIG_NAME
 from lsp_server.config.settings import Settings
+from lsp_server.core.check_trial import try_check
 from lsp_server.core.core import Core
 from lsp_server.core.log_file import log_folder
 from lsp_server.models.embedded.child import missing_extra
@@ -61,9 +62,10 @@ class Doctor:
         *,
         offline: bool,
         download: bool,
+        verify: bool,
     ) -> None:
         self._core, self._client, self._folder, self._dirs = core, client, folder, client.dirs
-        self._offline = offline
+        self._offline, self._verify, self._progress = offline, verify, progress
         self._host = _ModelHost(progress, downloads=download)
 
     def _short(self, path: Path | str) -> str:
@@ -77,6 +79,8 @@ class Doctor:
             yield finding
         yield await self._store()
         yield await self._sandbox(settings)
+        if self._verify:
+            yield await self._check(settings)
         yield self._search()
         for finding in self._external_agents(settings):
             yield finding
@@ -130,6 +134,19 @@ class Doctor:
             text = "sandbox_mode is danger-full-access, so commands get the network and the whole disk."
             return Finding("note", "sandbox", text, backend.why or None)
         return Finding("note" if backend.why else "ok", "sandbox", _SANDBOXES[backend.name], backend.why or None)
+
+    async def _check(self, settings: Settings) -> Finding:
+        if not settings.verify:
+            fix = "To allow it: subagent-lsp trust" if settings.is_verify_withheld else "Set `verify` in the settings."
+            return Finding("fault", "verify", "There is no command to try.", fix)
+        self._progress("Running the check in a draft, and then in your folder")
+        try:
+            sandbox, environ = self._core.services.sandbox, self._client.environ
+            agree, text = await try_check(sandbox, settings.verify, self._folder, settings, environ)
+        except OSError as error:
+            return Finding("fault", "verify", str(error))
+        fix = "A draft has no network, and writes only itself: see network_access and writable_roots."
+        return Finding("ok", "verify", text) if agree else Finding("fault", "verify", text, fix)
 
     def _search(self) -> Finding:
         if program := find_program("rg", self._client.environ):

@@ -26,13 +26,18 @@ class _Glob:
     named: frozenset[str]
 
     def matches(self, path: str) -> bool:
-        # Taken literally too: `app/[id]` is a folder in many web projects.
         if path == self.text or path.startswith(self.text + "/"):
             return True
         try:
             return any(pattern.match(path, timeout=1) for pattern in self.patterns)
         except TimeoutError:
             return False
+
+
+def readings(text: str) -> list[str]:
+    """Brackets are also taken literally, all or those that open a name: `app/[id]` is a folder in many web projects."""
+    patterns = (r"(?<!\\)\[", r"(?:^|(?<=/))\[(?!\w-\w\])|(?<=\[)\[")
+    return list({text, *(re.sub(pattern, r"\\[", text) for pattern in patterns)})
 
 
 def _refuse(text: str, why: str) -> BadParams:
@@ -63,7 +68,9 @@ def _compile(text: str) -> _Glob:
     sources: list[str] = []
     if _WILDCARD.search(text):
         try:
-            sources, _ = glob.translate(text + ("/**" if given.strip().endswith("/") else ""), flags=_FLAGS, limit=256)
+            sources, _ = glob.translate(
+                readings(text + ("/**" if given.strip().endswith("/") else "")), flags=_FLAGS, limit=768
+            )
         except Exception as error:  # wcmatch and bracex share no public base class for their limits
             raise _refuse(given, f"is malformed ({error})") from None
     first_wild = next((n for n, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))

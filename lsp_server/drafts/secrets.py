@@ -48,7 +48,7 @@ _VARIABLES = "HOME XDG_CONFIG_HOME XDG_STATE_HOME CODEX_HOME ATOMCODE_HOME CLAUD
 
 def is_secret(path: str) -> bool:
     """By the file's name alone."""
-    name = path.rpartition("/")[2]
+    name = _comparable(path).rstrip("/").rpartition("/")[2]
     return bool(_SECRET_NAME.fullmatch(name)) and not _TEMPLATE.search(name)
 
 
@@ -107,7 +107,14 @@ def is_in_store(path: str, environ: Mapping[str, str]) -> bool:
     variables = tuple((name, environ.get(name, "")) for name in _VARIABLES.split())
     with _looking:
         prefixes = _store_prefixes(variables, time.monotonic() // 10)
-    return f"{path}/".lower().startswith(prefixes)
+    return _comparable(path).startswith(prefixes)
+
+
+def _comparable(path: str | Path) -> str:
+    """Windows separates with either slash, and ignores a stream's name and a trailing dot or space."""
+    if os.sep == "/":
+        return f"{path}/".lower()
+    return re.sub(r"[. ]*(?:(?<=..):[^/]*)?/", "/", f"{path}/".replace("\\", "/")).lower()
 
 
 _looking = threading.Lock()  # or agents that start together each fill the cache
@@ -121,4 +128,4 @@ def _store_prefixes(variables: tuple[tuple[str, str], ...], _period: float) -> t
     paths += [
         path for file in startup_files(environ) for path in (file, Path(os.path.realpath(file.parent), file.name))
     ]
-    return tuple({f"{path}/".lower() for path in paths})
+    return tuple(set(map(_comparable, paths)))

@@ -17,6 +17,7 @@ from lsp_server.proposals.presentation import diff_of, proposal_of, summary
 from lsp_server.proposals.settling import settled
 from lsp_server.protocol.errors import InvalidState
 from lsp_server.protocol.types import Proposal, ProposalSummary, Verification
+from lsp_server.protocol.verdicts import setup_advice
 from lsp_server.protocol.visible import one_line
 from lsp_server.state.agent import AgentState
 from lsp_server.state.client import Client
@@ -151,7 +152,10 @@ class Proposals:
         error = agent.progress.landing_error if hunk_set is agent.progress.hunk_set else None
         encoding, view = self.client.editor.capabilities.encoding, self.view_for(agent)
         proposal = await to_thread.run_sync(proposal_of, agent.id, hunk_set, now, found, view, uri_of, encoding)
-        return evolve(proposal, error=error, branch=agent.progress.branch, warning=await self.other_branch(agent))
+        check = agent.snapshot.proposal.verification if agent.snapshot.proposal else None
+        warnings = [await self.other_branch(agent), setup_advice(check) if check and check.passes_with else None]
+        warning = " ".join(filter(None, warnings)) or None
+        return evolve(proposal, error=error, branch=agent.progress.branch, warning=warning)
 
     async def patch(self, agent: AgentState) -> str:
         hunk_set, found, now = await self.assess(agent)

@@ -12,6 +12,7 @@ Verdict = Literal["passed", "weakened", "failed", "failedAsBefore", "notRun"]
 EventKind = Literal["message", "delta", "toolCall", "toolResult", "state", "approval", "notice"]
 ApprovalKind = Literal["dispatch", "command", "tool", "trust"]
 Decision = Literal["approve", "approveAlways", "deny"]
+Grant = Literal["network", "disk"]
 Difficulty = Literal["simple", "hard"]
 Permission = Literal["explore", "worker", "inherit"]
 SandboxMode = Literal["read-only", "workspace-write", "danger-full-access"]
@@ -111,6 +112,10 @@ class Verification:
     """The check also fails without the change, in the same way or in another."""
     changed_tests: tuple[str, ...]
     """The existing tests, and test runners' settings, that the proposal changes or deletes."""
+    passes_with: tuple[str, ...] | None = None
+    """Of a failed check: ignored files and folders that the agent's commands made, and with which it passes."""
+    setup: tuple[str, ...] | None = None
+    """With `passesWith`: the commands that make those, for the user to run after applying."""
 
 
 @frozen
@@ -252,7 +257,7 @@ class Proposal:
     branch: str | None = None
     """The git branch on which the agent worked."""
     warning: str | None = None
-    """For the user to see before and after applying: another branch is checked out."""
+    """For the user to see before and after applying: another branch is checked out, or a command must be run."""
 
     @property
     def outside_scope(self) -> list[str]:
@@ -289,6 +294,8 @@ class Approval:
     command: str | None = None
     """The exact command. Show `detail`, where it cannot hide anything."""
     cwd: str | None = None
+    grants: tuple[Grant, ...] | None = None
+    """What a command gets beyond its sandbox."""
 
 
 @frozen

@@ -1,7 +1,7 @@
 """How an agent's work stands, in the words that every client and every parent reads."""
 
 from lsp_server.protocol.types import Agent, StopReason, Verdict, Verification
-from lsp_server.protocol.visible import one_line
+from lsp_server.protocol.visible import one_line, some
 
 IN_BRIEF: dict[Verdict, str] = {
     "passed": "passed",
@@ -40,8 +40,16 @@ def in_full(check: Verification) -> str:
         )
     elif check.verdict == "failedAsBefore":
         sentences.append("It already failed in the same way without the change.")
-    elif check.failed_before:
+    elif check.failed_before and not check.passes_with:
         sentences.append("It already failed without the change, but this failure may be new.")
+    if check.passes_with:
+        sentences.append(setup_advice(check))
     if check.changed_tests:
         sentences.append(f"Changed tests: {one_line(', '.join(check.changed_tests), 300)}.")
     return " ".join(sentences)
+
+
+def setup_advice(check: Verification) -> str:
+    commands = ", then ".join(f"`{one_line(command, 200)}`" for command in check.setup or ())
+    advice = f" After applying, run {commands}." if commands else ""
+    return f"The check passes with {some(check.passes_with or ())}, which the agent made and which cannot land.{advice}"

@@ -40,6 +40,7 @@ class Role:
     doubts: tuple[Doubt, ...] = ()  # of its own file, or of one that was meant to define it
 
     def allows(self, tool: str) -> bool:
+        tool = "bash" if tool == "job" else tool
         return not _lists(self.denied_tools, tool) and (self.tools is None or _lists(self.tools, tool))
 
 

@@ -168,9 +168,8 @@ class Approvals:
 
 def _approval(agent: AgentState, question: Question) -> Approval:
     texts = question.title, question.detail, visible(question.subject), tuple(map(visible, question.remarks))
-    return Approval(
-        f"q{secrets.token_hex(6)}", agent.id, question.kind, *texts, command=question.command, cwd=question.cwd
-    )
+    approval = Approval(f"q{secrets.token_hex(6)}", agent.id, question.kind, *texts)
+    return evolve(approval, command=question.command, cwd=question.cwd, grants=question.grants)
 
 
 def _source(agent: AgentState) -> str:

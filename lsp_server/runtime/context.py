@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import anyio
+from anyio import to_thread
 
 from lsp_server.config.settings import Settings
 from lsp_server.drafts.draft import Draft
@@ -14,15 +15,20 @@ from lsp_server.protocol.visible import one_line
 from lsp_server.runtime.approvals import Approvals, denial
 from lsp_server.runtime.masking import Masking
 from lsp_server.runtime.scheduler import Permit
+from lsp_server.sandbox.service import Shell
 from lsp_server.state.agent import AgentState
+from lsp_server.tools.jobs import Jobs
 from lsp_server.tools.tool import Question, ToolError
 
 
 class Context:
     """Tools know it as a `ToolContext`, and the model pool as a `Host`."""
 
-    def __init__(self, agent: AgentState, permit: Permit, approvals: Approvals) -> None:
+    def __init__(self, agent: AgentState, permit: Permit, approvals: Approvals, shell: Shell) -> None:
         self.agent = agent
+        self.shell = shell
+        self.scratch_files: set[Path] = set()
+        self.jobs = Jobs(shell)
         self.permit = permit
         self.call_id: str | None = None
         self.window: int | None = None  # tokens, once the model is known
@@ -73,6 +79,9 @@ class Context:
 
     def notice(self, text: str) -> None:
         self.agent.emit("notice", self.masking.masker.mask(text))
+
+    async def temporary(self) -> Path:
+        return await to_thread.run_sync(self.shell.temporary, await self.shell.backend(self.settings))
 
     async def diagnostics(self, path: Path | None) -> Sequence[Diagnostic]:
         folder, client = self.agent.tree.folder, self.agent.tree.client

@@ -47,10 +47,9 @@ async def open_loop(
     services: Services, context: Context, history: History, budget: TokenBudget, delegation: Sequence[Tool]
 ) -> AsyncIterator[Loop | ExternalLoop]:
     agent, role, client = context.agent, context.agent.role, context.agent.tree.client
-    shell = services.sandbox.shell(agent.draft, agent.id, context.environ)
     if role.external:
         await check_thread(agent)
-        yield ExternalLoop(role.external, shell, history, context, budget)
+        yield ExternalLoop(role.external, context.shell, history, context, budget)
         return
     routing = await for_thread(agent)
     for notice in routing.notices:
@@ -66,13 +65,13 @@ async def open_loop(
         )
         return
     reading = [*READ_TOOLS, DIAGNOSTICS] if client.editor.capabilities.diagnostics else READ_TOOLS
-    bash = bash_tool(shell)
+    running = bash_tool(context.shell), context.jobs.tool
     async with services.mcp.lease(routing.settings, agent.tree.folder, context.environ, context.notice) as served:
 
         def tools() -> dict[str, Tool]:
             limits = agent.settings.agents
             delegating = delegation if role.delegates and limits.enabled and agent.depth < limits.max_depth else ()
-            offered = [*reading, *(WRITE_TOOLS if context.writes else ()), bash, *delegating, *served]
-            return {tool.name: tool for tool in offered if role.allows(tool.name)}
+            offered = [*reading, *(WRITE_TOOLS if context.writes else ()), *running, *delegating, *served]
+            return {tool.name: context.jobs.following(tool) for tool in offered if role.allows(tool.name)}
 
         yield Loop(model, tools, history, context, budget, guide)

@@ -21,6 +21,7 @@ from lsp_server.runtime.external.outcome import ExternalFailure
 from lsp_server.runtime.history import History
 from lsp_server.runtime.loop_factory import Services, open_loop
 from lsp_server.runtime.scheduler import Permit
+from lsp_server.runtime.text_mode.loop import TextLoop
 from lsp_server.runtime.verify import Verifier
 from lsp_server.state.agent import AgentState
 from lsp_server.state.run_result import STOPPED, RunResult, StopRun
@@ -58,7 +59,8 @@ class Run:
         self.agent = agent
         self.approved, self.ended = anyio.Event(), anyio.Event()
         self.permit = Permit(agent, services.scheduler)
-        self.context = Context(agent, self.permit, services.approvals)
+        shell = services.sandbox.shell(agent.draft, agent.id, agent.tree.launch.environ)
+        self.context = Context(agent, self.permit, services.approvals, shell)
         self.redo = RedoTracker(agent)
         self._services, self._runs = services, runs
         self._history = History(self.context, earlier)
@@ -66,6 +68,7 @@ class Run:
         self._verifier = Verifier(self.context, services.sandbox)
         self._dispatch, self._trust = dispatch, services.approvals.trust(agent)
         self._scope = anyio.CancelScope()
+        self._reports: str | None = None  # given before a check that sent it back to work
         self._stopped: RunResult | None = None
         runs[agent] = self
         agent.begin()
@@ -109,13 +112,23 @@ class Run:
         if agent.scope and not context.writes:
             context.notice("The sandbox is read-only, so this agent can change nothing.")
         await context.masking.refresh()
-        async with open_loop(
-            self._services, context, self._history, TokenBudget(agent, self._stop_others), delegation
-        ) as loop:
+        budget = TokenBudget(agent, self._stop_others)
+        async with (
+            context.shell.opened(),
+            open_loop(self._services, context, self._history, budget, delegation) as loop,
+        ):
             while True:
-                result = await loop.run()
+                result, is_answer = await loop.run(), False
+                if self._reports:  # what it says of the check's failure does not replace its report
+                    result = evolve(result, report="\n\n".join(filter(None, [self._reports, result.report])))
                 with context.interruptible() as checking:
-                    await self._verifier.check(may_retry=result.reason == "done" and loop.has_rounds_left)
+                    if await context.jobs.stop_all(context):
+                        await self._proposals.record(agent)
+                    is_answer = await self._verifier.check(
+                        may_retry=result.reason == "done" and loop.has_rounds_left,
+                        runs_commands=agent.role.allows("bash") and not isinstance(loop, TextLoop),
+                    )
+                self._reports = result.report if is_answer else None
                 if not (agent.progress.inbox or checking.cancelled_caught):
                     agent.wind_up()
                     return result

@@ -6,7 +6,8 @@ import anyio
 from anyio import to_thread
 from attrs import evolve, frozen
 
-from lsp_server.checks.failures import could_not_start, same_failure
+from lsp_server.checks.failures import could_not_start, same_failure, without_times
+from lsp_server.checks.setup import setup_commands
 from lsp_server.checks.snapshots import FileScan
 from lsp_server.checks.staleness import what_would_land
 from lsp_server.checks.suite import Parts, parted
@@ -16,16 +17,21 @@ from lsp_server.proposals.service import Proposals
 from lsp_server.protocol import limits
 from lsp_server.protocol.types import Verdict, Verification
 from lsp_server.protocol.verdicts import in_full
-from lsp_server.protocol.visible import cut_middle, one_line
+from lsp_server.protocol.visible import cut_middle, one_line, some
 from lsp_server.runtime.context import Context
-from lsp_server.sandbox.service import CommandResult, Sandbox, SandboxError
+from lsp_server.sandbox.service import CommandResult, Sandbox, SandboxError, Shell
 from lsp_server.store.records import Snapshot
-from lsp_server.tools.bash import authorize, names_the_original
+from lsp_server.tools.command_approval import authorize, names_the_original
 from lsp_server.tools.tool import ToolError
 
 _FEEDBACKS = 2
 _TRIES = 3  # of a check that the user's changes overtake
 _KEPT_OUTPUT = 8000  # characters; it travels with every change of the agent
+_MOST_LEFTOVERS = 50
+_READ_ORIGINALS = (
+    "There is no sandbox, so it ran in a copy, but your own {} was opened meanwhile, on both tries. So it may have"
+    " tested your files and not the draft. Look for the workspace's full path in its scripts and settings."
+)
 _ADVICE: dict[Verdict, str] = {
     "weakened": "Put the tests back and fix the code. If your task was to change the tests like this, say why.",
     "failed": "Fix it if your task or your change is the cause. If not, say why.",
@@ -51,6 +57,8 @@ class Verifier:
         self._agent = context.agent
         self._sandbox = sandbox
         self._feedbacks = 0
+        self._checked: Mapping[str, Change] = {}
+        self._told: object = None  # the last failure that it was sent, and of which changes
         self._baseline: tuple[Snapshot, CommandResult] | None = None
 
     @property
@@ -63,19 +71,25 @@ class Verifier:
         """By itself. A child's work goes to its parent."""
         return self._context.settings.auto_apply and not self._agent.parent
 
-    async def check(self, *, may_retry: bool) -> None:
-        """What the agent could mend goes to its inbox, for as long as it may try again."""
+    async def check(self, *, may_retry: bool, runs_commands: bool) -> bool:
+        """What is news to the agent goes to its inbox, for as long as it may try again. Says whether any did."""
         agent, command = self._agent, self.command
         was_idle, self._unchanged, self._is_overtaken = self._unchanged is not None, None, False
         if not command or not (agent.progress.hunk_set.open or self._context.writes):
-            return
+            return False
         agent.set_activity(f"Verifying: {one_line(command, 60)}")
         check = await self._until_it_holds(command)
         agent.emit("notice", self._described(check), is_error=check.verdict != "passed")
         has_answered = was_idle and self._unchanged is not None
-        if check.verdict in _ADVICE and may_retry and self._feedbacks < _FEEDBACKS and not has_answered:
-            self._feedbacks += 1
-            agent.enqueue(self._feedback(check), is_error=True)
+        # An old failure may be its very task, which a model that cannot run the check has no other way to learn.
+        is_old = check.verdict == "failedAsBefore" and runs_commands
+        is_news = check.verdict in _ADVICE and not (is_old or check.passes_with or has_answered)
+        told = check.verdict, without_times(check.output), self._checked
+        if not (is_news and may_retry and self._feedbacks < _FEEDBACKS) or told == self._told:
+            return False
+        self._feedbacks, self._told = self._feedbacks + 1, told
+        agent.enqueue(self._feedback(check), is_error=True)
+        return True
 
     @property
     def gap(self) -> str | None:
@@ -120,6 +134,7 @@ class Verifier:
         agent = self._agent
         refusal = await self._refusal(command)  # first, since a question may stay open for long
         subject = await to_thread.run_sync(self._subject, command)
+        self._checked = subject.changes
         _, _, now = await Proposals(agent.tree.client).assess(agent)
         if now and now.state == "conflicted":
             refusal = "Some of the changes conflict with newer text, so it is not settled what would land."
@@ -161,18 +176,37 @@ class Verifier:
 
     async def _judged(self, check: Verification, subject: _Subject) -> Verification:
         result = await self._run(check.command, subject.changes)
+        if result.read_originals:  # once may be the user's own doing
+            result = await self._run(check.command, subject.changes)
+        if result.read_originals:
+            return evolve(check, output=_READ_ORIGINALS.format(some(result.read_originals)))
         timed_out = f"\nTimed out after {limits.COMMAND_SECONDS} s." if result.timed_out else ""
         check = evolve(check, exit_code=result.exit_code, output=cut_middle(result.output, _KEPT_OUTPUT) + timed_out)
         if not result.exit_code:
             return evolve(check, verdict="weakened" if await self._is_weakened(check.command, subject) else "passed")
         before = await self._without_changes(check.command) if subject.changes else result
+        check = await self._with_leftovers(check, subject) if not result.timed_out else check
         is_alike = await to_thread.run_sync(_fails_alike, before, result, subject.changes)
         is_same = is_alike or (before.exit_code, before.output) == (result.exit_code, result.output)
-        if is_same and could_not_start(result.exit_code, result.output):  # else the change may have broken it
+        if (
+            is_same and not check.passes_with and could_not_start(result.exit_code, result.output)
+        ):  # else the change may have broken it
             return evolve(check, verdict="notRun", exit_code=None)
         if not is_alike:
             return evolve(check, verdict="failed", failed_before=before.exit_code != 0)
         return evolve(check, verdict="failedAsBefore", failed_before=True)
+
+    async def _with_leftovers(self, check: Verification, subject: _Subject) -> Verification:
+        """A check may fail only for what the agent installed or built, which does not land."""
+        agent, sandbox = self._agent, self._sandbox
+        if not (subject.changes and (needed := await to_thread.run_sync(sandbox.leftovers, agent.id))):
+            return check
+        shell = sandbox.shell_beside(self._scratch(subject.changes), agent.id, self._context.environ)
+        if (await self._in(shell, check.command, subject.changes)).exit_code:
+            return check
+        setup = await to_thread.run_sync(setup_commands, agent.draft, needed, sandbox.made_by(agent.id))
+        masked = tuple(map(self._context.masking.masker.mask, setup))
+        return evolve(check, passes_with=tuple(needed[:_MOST_LEFTOVERS]), setup=masked or None)
 
     async def _is_weakened(self, command: str, subject: _Subject) -> bool:
         parts = subject.parts
@@ -191,17 +225,22 @@ class Verifier:
         return self._baseline[1]
 
     async def _run(self, command: str, changes: Mapping[str, Change]) -> CommandResult:
-        agent, sandbox = self._agent, self._sandbox
-        scratch, key = Draft(agent.draft.parent, agent.draft.scope), f"{agent.id}-verify"
-        scratch.changes = changes
+        sandbox, key = self._sandbox, f"{self._agent.id}-verify"
         try:
-            result = await sandbox.shell(scratch, key, self._context.environ).run(
-                command, self._context.settings, timeout=limits.COMMAND_SECONDS, writable=True, keep_writes=False
-            )
+            result = await self._in(sandbox.shell(self._scratch(changes), key, self._context.environ), command, changes)
         finally:
             with anyio.CancelScope(shield=True):
                 await to_thread.run_sync(sandbox.discard, key)
         return evolve(result, output=await self._context.masking.mask(result.output))
+
+    def _scratch(self, changes: Mapping[str, Change]) -> Draft:
+        scratch = Draft(self._agent.draft.parent, self._agent.draft.scope)
+        scratch.changes = changes
+        return scratch
+
+    async def _in(self, shell: Shell, command: str, changes: Mapping[str, Change]) -> CommandResult:
+        settings, seconds = self._context.settings, limits.COMMAND_SECONDS
+        return await shell.run(command, settings, timeout=seconds, writable=True, keep_writes=False, watched=changes)
 
     def _described(self, check: Verification) -> str:
         if self._unchanged and check.exit_code:

@@ -1,14 +1,20 @@
 """What commands wrote or removed but is never proposed: ignored files, mostly. Every call may block."""
 
+import os
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
 from lsp_server.drafts.files import File
+from lsp_server.drafts.ignore import IgnoreRules
 from lsp_server.drafts.view import View
 from lsp_server.sandbox import disk
 from lsp_server.sandbox.moves import Destinations
+from lsp_server.sandbox.outputs import is_installed
+
+_NOT_NEEDED = re.compile(r"(^|/)(\.git|__pycache__|\.\w+_cache|\.coverage|\.hypothesis|\.vite(-temp)?)(/|$)")
 
 
 class ArtifactFolder:
@@ -19,6 +25,9 @@ class ArtifactFolder:
         self.kept = folder / "kept"
         self.removed = folder / "removed"
         self.was_reset = False  # git's state was dropped, and the model has not heard of it yet
+        self.command = ""  # the one whose writes come next
+        self.made_by: dict[str, str] = {}  # each kept file, with the first command that wrote it
+        self.has_built = False  # something that a build would have to make again
         self.git: ArtifactFolder | None = None
         self._destinations: Destinations | None = None
 
@@ -56,6 +65,29 @@ class ArtifactFolder:
         """What was written or removed there, at any depth."""
         return chain(disk.files_below(self.kept, top), disk.files_below(self.removed, top))
 
+    def folders(self) -> Iterator[str]:
+        """Those in which something was written or removed, and those above."""
+        for layer in self.layers:
+            folders = [""]
+            for folder in folders:
+                yield folder
+                entries = disk.listing(layer / folder)
+                folders += [disk.join(folder, each.name) for each in entries if each.is_dir(follow_symlinks=False)]
+
+    def ignored_tops(self) -> list[str]:
+        """The topmost ignored files and folders that commands wrote, without git's and the usual caches."""
+        rules, folders, found = IgnoreRules(self.draft), [""], []
+        for folder in folders:
+            for entry in disk.listing(self.kept / folder):
+                path, is_folder = disk.join(folder, entry.name), entry.is_dir(follow_symlinks=False)
+                if _NOT_NEEDED.fullmatch(entry.name):
+                    continue
+                if rules.ignores(path, is_folder):
+                    found += [path] if not all(map(_NOT_NEEDED.search, disk.files_below(self.kept, path))) else []
+                elif is_folder:
+                    folders.append(path)
+        return sorted(found)
+
     def copy_of(self, path: str, file: File) -> str | None:
         """The kept file that is plausibly where this deleted one went. A build's product is none."""
         if not self.has_files:
@@ -65,7 +97,11 @@ class ArtifactFolder:
 
     def keep(self, path: str, written: Path) -> None:
         self.kept.mkdir(exist_ok=True)
-        written.rename(disk.make_room(self.kept, path))
+        # A link, since a copy goes on using the file, and a job may have it open.
+        os.link(written, disk.make_room(self.kept, path), follow_symlinks=os.link not in os.supports_follow_symlinks)
+        if not _NOT_NEEDED.search(path):
+            self.made_by.setdefault(path, self.command)
+        self.has_built = self.has_built or not (is_installed(path) or ".git" in path.split("/"))
         self.has_files, self._destinations = True, None
 
     def keep_folder(self, path: str) -> None:

@@ -9,7 +9,7 @@ from attrs import frozen
 from lsp_server.sandbox import disk
 from lsp_server.sandbox.policy import TMP, SandboxPolicy
 from lsp_server.sandbox.process import ProcessSpec
-from lsp_server.sandbox.seccomp import socket_filter
+from lsp_server.sandbox.seccomp import NUMBERS, Filter
 from lsp_server.sandbox.strategy import Mount
 
 # Root keeps only what it needs to edit a checkout that belongs to someone else, as in a container.
@@ -21,6 +21,7 @@ _Step = tuple[Path, list[str | Path]]  # a place, and the options that mount som
 @frozen
 class Bubblewrap:
     program: str
+    supervises: bool = True  # whether this kernel lets us answer the sandbox's system calls
 
     def launch(self, argv: Sequence[str], mount: Mount, policy: SandboxPolicy, folder: Path) -> ProcessSpec:
         options: list[str | Path] = ["--die-with-parent", "--unshare-pid"]
@@ -29,7 +30,7 @@ class Bubblewrap:
             options += (
                 ["--cap-add", "CAP_SETFCAP"] if policy.nests else []
             )  # Linux asks it of root for a new user namespace
-        if not policy.network:
+        if not (policy.network or policy.loopback):
             options.append("--unshare-net")
         if not policy.sockets:
             options.append("--unshare-ipc")
@@ -48,7 +49,18 @@ class Bubblewrap:
                 make(policy.temporary, place.relative_to(TMP).as_posix())
         options += [word for _, step in steps if step[0] == "--tmpfs" for word in ("--remount-ro", step[1])]
         command = [self.program, *map(str, options), "--chdir", str(mount.root), "--", *argv]
-        return ProcessSpec(command, mount.root, isolated=True, seccomp=b"" if policy.sockets else socket_filter())
+        from lsp_server.sandbox.system_calls import SystemCalls  # Linux alone can import it
+
+        shared = [*policy.writable, *(bind.place for bind in policy.binds if bind.source == bind.place)]
+        calls = SystemCalls(shared, shares_network=policy.network)
+        prefix = () if policy.network else policy.loopback
+        return ProcessSpec(command, mount.root, True, self._filter(mount, policy), calls.serve, prefix)
+
+    def _filter(self, mount: Mount, policy: SandboxPolicy) -> Filter | None:
+        asks_connect = self.supervises and not policy.sockets
+        asks_rename = self.supervises and any(each.upper for each in (mount, *mount.caches))
+        wanted = Filter(not policy.sockets, asks_connect, asks_connect and policy.network, asks_rename)
+        return wanted if NUMBERS and (wanted.closes_sockets or wanted.asks) else None
 
 
 def _surroundings(policy: SandboxPolicy, mount: Mount) -> list[_Step]:
@@ -76,14 +88,15 @@ def _is_writable(path: Path, policy: SandboxPolicy, mount: Mount) -> bool:
 
 
 def _is_in_view(path: Path, policy: SandboxPolicy, mount: Mount) -> bool:
-    shown = (mount.root, *mount.rest, *policy.readable, *policy.writable)
+    shown = (mount.root, *mount.rest, *policy.readable, *policy.writable, *(cache.root for cache in mount.caches))
     return not (policy.temporary and _below(path, TMP)) or _within(path, shown)
 
 
 def _workspace(mount: Mount, policy: SandboxPolicy) -> list[_Step]:
     steps = [_layers(mount)]
     steps += [(path, ["--ro-bind-try", real, path]) for path, real in mount.lent.items() if path not in policy.hidden]
-    return steps + _workspace(mount.git, policy) if mount.git else steps
+    others = filter(None, (mount.git, *mount.caches))
+    return steps + [step for other in others for step in _workspace(other, policy)]
 
 
 def _layers(mount: Mount) -> _Step:
@@ -103,6 +116,7 @@ def _masks(policy: SandboxPolicy, mount: Mount, empty: Path) -> list[_Step]:
         if path != mount.root
         and not any(_below(path, other) and other != mount.root for other in policy.hidden)
         and _is_in_view(path, policy, mount)
+        and not _within(path, [cache.root for cache in mount.caches if not cache.upper])  # a stand-in lacks it
     ]
 
 

@@ -1,6 +1,7 @@
 """Sorts what a command wrote into the draft's changes and its artifacts. Every call may block."""
 
 import os
+import re
 import stat
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -19,6 +20,7 @@ from lsp_server.sandbox.strategy import Base, MountStrategy
 from lsp_server.sandbox.view_after import ViewAfter
 from lsp_server.sandbox.watch import FreeSpace
 
+_REF = re.compile(r"(^|/)(refs/(heads|tags)/.+|reftable/.+)$")
 # What the two halves of a move may have in common, best first.
 _LIKENESSES: tuple[Callable[[str, int], object], ...] = (
     lambda path, size: (path.rpartition("/")[2], size),
@@ -34,6 +36,19 @@ class Collected:
     left_out: Mapping[str, str] = Factory(dict)  # what cannot land, with the reason
     line_ends_kept: tuple[str, ...] = ()
     ran_out_of_room: bool = False  # so nothing that it wrote was kept
+    discarded: tuple[str, ...] = ()  # a reader's changes, and a job's to files that the draft changed meanwhile
+    changed_refs: bool = False  # it made or moved a commit, branch or tag, which no proposal holds
+
+    def __add__(self, later: "Collected") -> "Collected":
+        return Collected(
+            tuple(sorted({*self.changed, *later.changed})),
+            tuple(sorted({*self.withheld, *later.withheld})),
+            {**self.left_out, **later.left_out},
+            tuple(sorted({*self.line_ends_kept, *later.line_ends_kept})),
+            self.ran_out_of_room or later.ran_out_of_room,
+            tuple(sorted({*self.discarded, *later.discarded})),
+            self.changed_refs or later.changed_refs,
+        )
 
     @property
     def too_large(self) -> tuple[str, ...]:
@@ -56,12 +71,21 @@ class Collector:
         self._dropped: list[str] = []
         self._hidden: list[str] = []
 
+    def collect_output(self) -> Collected:
+        """For an agent that only reads: what it built serves its next command, and all else goes."""
+        self._sort()
+        is_git = self._layers.is_in_git_folder
+        self._kept, self._hidden = ([p for p in paths if not is_git(p)] for paths in (self._kept, self._hidden))
+        self._writes.folders = [p for p in self._writes.folders if self._after.outputs.has(p, True) and not is_git(p)]
+        self._carry_out()
+        return Collected(discarded=tuple(sorted(self._work)))
+
     def collect(self, room: FreeSpace) -> Collected:
-        for path in self._writes.removed:
-            self._remove(path)
-        for path in self._writes.files:
-            self._write(path)
-        self._remove_vanished()
+        self._sort()
+        shown, now = self._layers.own_changes, self._draft.changes
+        overtaken = sorted(path for path in self._work if shown.get(path) != now.get(path))
+        for path in overtaken:
+            del self._work[path]
         obstacles = Obstacles(self._after, self._work, self._draft.left_out)
         for path, reason in obstacles.held_back.items():
             self._set_aside(path, reason)
@@ -83,7 +107,18 @@ class Collector:
         left_out |= dict(obstacles.submodules.items() - earlier.items())
         changed = sorted(self._changes)
         withheld = (path for path in changed if path in self._draft.changes and not self._draft.scope.allows(path))
-        return Collected(tuple(changed), tuple(withheld), left_out, tuple(sorted(restored)))
+        touched = (path for path in (*self._kept, *self._hidden) if self._layers.is_in_git_folder(path))
+        changed_refs = any(map(_REF.search, touched))
+        return Collected(
+            tuple(changed), tuple(withheld), left_out, tuple(sorted(restored)), False, tuple(overtaken), changed_refs
+        )
+
+    def _sort(self) -> None:
+        for path in self._writes.removed:
+            self._remove(path)
+        for path in self._writes.files:
+            self._write(path)
+        self._remove_vanished()
 
     def _carry_out(self) -> None:
         self._draft.change_many(self._changes)

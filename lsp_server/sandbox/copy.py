@@ -1,27 +1,35 @@
-"""Shows a draft as a copy of the workspace, which is brought up to date before each command."""
+"""Shows a draft as a copy of the workspace. Before each command, the folders that changed are brought up to date."""
 
+import os
 import stat
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from anyio import from_thread
 
 from lsp_server.drafts import checkout
 from lsp_server.drafts.files import File, read_file
 from lsp_server.sandbox import disk
 from lsp_server.sandbox.copy_plan import CopyPlan, Loan, Wanted
+from lsp_server.sandbox.folder_changes import FolderChanges
 from lsp_server.sandbox.layers import Layers
 from lsp_server.sandbox.redirects import Redirects
 from lsp_server.sandbox.stamps import Stamps
 from lsp_server.sandbox.strategy import Base, Mount, Writes, is_too_deep
 
-_LENT = "lent"
+_READ_WHOLE_BYTES = 256 * 1024  # a larger file is left to the kernel, which may share its blocks
 
 
 class _Copied(NamedTuple):
     source: Hashable
-    copy: int
+    copy: int = 0
     content: tuple[str, int] | None = None  # of a file that could be proposed: git's name for it, and its mode
+
+
+_FOLDER, _SPECIAL = _Copied("folder"), _Copied("a socket or pipe")
+_LENT, _WRITTEN, _OTHERS = "lent", "written by a command", "another agent's"
 
 
 def copy_of(root: Path, folder: Path, loan: Loan) -> Path:
@@ -29,135 +37,261 @@ def copy_of(root: Path, folder: Path, loan: Loan) -> Path:
 
 
 class CopyStrategy:
-    def __init__(self, folder: Path, stamps: Stamps, loan: Loan) -> None:
+    """One agent at a time uses it."""
+
+    def __init__(self, root: Path, folder: Path, loan: Loan) -> None:
+        self.root, self.loan, self.tree = root, loan, copy_of(root, folder, loan)
+        self.stamps = Stamps()
         self.redirects: Redirects | None = None  # unless the copy is mounted
-        self._folder, self._stamps, self._loan = folder, stamps, loan
-        self._plan = CopyPlan(folder, loan)
-        self._files: dict[str, _Copied] = {}
-        self._folders: set[str] = set()
-        self._stale: set[str] = set()  # what the last command wrote or removed
-        self._tree = self._root = folder
-        self._is_known = False  # whether `_files` and `_folders` describe the copy
+        self._plan = CopyPlan(loan)
+        self._in_root = FolderChanges(root, is_bound_to_path=True)
+        self._in_copy = FolderChanges(self.tree, is_bound_to_path=False)
+        self._known: dict[str, dict[str, _Copied]] = {}  # what each folder of the copy holds; empty if in doubt
+        self._stale: set[str] = set()  # folders that may differ from the disk's
+        self._personal: set[str] = set()  # files that are right only for this agent, or at this path
+        self._lent: dict[str, tuple[Path, Loan]] = {}
+        self._found: dict[str, dict[str, _Copied]] = {}  # the folders that `writes` has looked at
+        self._layers: Layers | None = None  # while a command may have written
+
+    def move(self, folder: Path) -> None:
+        """To another agent, or aside until one needs it."""
+        self._forget_writes()
+        place = copy_of(self.root, folder, self.loan)
+        disk.remove(place.parent)
+        self.tree.parent.rename(place.parent)
+        self.tree = place
+        while self._personal:
+            above, _, name = self._personal.pop().rpartition("/")
+            if name in self._known.get(above, ()) and self._known[above][name] is not _FOLDER:
+                self._known[above][name] = _Copied(_OTHERS)
+                self._stale.add(above)
+
+    def close(self) -> None:
+        self._in_root.close()
+        self._in_copy.close()
 
     def prepare(self, layers: Layers, *, writable: bool) -> Mount:
-        if self._loan == "mount" and not writable and layers.is_plain_disk:
+        if self.loan == "mount" and not writable and layers.is_plain_disk:
             return Mount(layers.root, [layers.root], False)
-        self._root, self._tree = layers.root, copy_of(layers.root, self._folder, self._loan)
-        if not (self._is_known and disk.is_folder(self._tree)):
-            disk.remove(self._tree.parent)
-            self._tree.mkdir(parents=True)
-            self._files, self._folders = {}, set()
-        self._is_known = False
-        lent = self._update(layers)
-        self._is_known = not writable
-        if self._loan == "omit":
-            return Mount(layers.root, [self._tree], writable, omitted=list(lent))
-        return Mount(layers.root, [self._tree], writable, lent={layers.root / path: lent[path] for path in lent})
+        self._forget_writes()
+        if not (self._known and disk.is_folder(self.tree)):
+            disk.remove(self.tree.parent)
+            self.tree.mkdir(parents=True)
+            self._known, self._lent = {"": {}}, {}
+        try:
+            self._update(layers)
+        except BaseException:
+            self._known = {}
+            raise
+        self._layers = layers if writable else None
+        omitted = [path for path, (_, loan) in self._lent.items() if loan == "omit"]
+        lent = {layers.root / path: real for path, (real, loan) in self._lent.items() if loan != "omit"}
+        return Mount(layers.root, [self.tree], writable, lent=lent, omitted=omitted)
 
-    def _update(self, layers: Layers) -> dict[str, Path]:
-        files: dict[str, _Copied] = {}
-        folders, lent = set(), {}
-        for wanted in self._plan.wanted(layers):
-            path, entry, _, is_lent = wanted
-            if is_lent:
-                lent[path] = Path(entry.real)
-            if is_lent and self._loan == "omit":
+    def _forget_writes(self) -> None:
+        """Those that nobody collected, and any by someone else, such as a cleaner of caches."""
+        if self._known and disk.is_folder(self.tree):
+            self.clear(self.writes())
+
+    def _update(self, layers: Layers) -> None:
+        apart = layers.folders_apart() | {path.rpartition("/")[0] for path in self._lent}
+        changed = self._stale | apart | self._in_root.take(self._known)
+        ahead, self._stale, self._lent = sorted(changed, reverse=True), apart, {}
+        while ahead:
+            if (folder := ahead.pop()) in self._known:
+                from_thread.check_cancelled()
+                ahead += [each for each in self._update_folder(layers, folder) if each not in changed]
+        self._in_copy.take(())  # all of that was ours
+
+    def _update_folder(self, layers: Layers, folder: str) -> list[str]:
+        """Gives the folders that it has made."""
+        self._in_root.watch(folder, f"{self.root}/{folder}")
+        before, made = self._known[folder], []
+        now = {name: copied for name, copied in before.items() if copied is _SPECIAL}
+        may_be_proposed = not (layers.is_in_git_folder(folder) or layers.outputs.has_most_of(folder))
+        for wanted in self._plan.wanted(layers, folder, self.tree):
+            name, entry, _, loan = wanted
+            path, known = disk.join(folder, name), before.get(name)
+            if loan:
+                self._lent[path] = Path(entry.real), loan
+            if loan == "omit":
                 continue
-            if entry.is_folder and not (is_lent and self._loan == "link"):
-                folders.add(path)
-                if path not in self._folders:
-                    disk.make_folder(self._tree, path)
-            elif copied := self._copy(layers, wanted):
-                files[path] = copied
-        for path in (self._files.keys() | self._folders) - files.keys() - folders:
-            if place := disk.inside(self._tree, path):
-                disk.remove(place)
-        self._files, self._folders = files, folders
-        return lent
+            if not entry.is_folder or loan == "link":
+                if copied := self._copy(layers, path, wanted, known, may_be_proposed):
+                    now[name] = copied
+                continue
+            now[name] = _FOLDER
+            if known is not _FOLDER or bool(loan) != (path not in self._known):
+                self._remove(path)
+                (self.tree / path).mkdir()
+                if not loan:
+                    self._known[path] = {}
+                    made.append(path)
+        for name in before.keys() - now.keys():
+            self._remove(disk.join(folder, name))
+        self._known[folder] = now
+        self._in_copy.watch(folder, f"{self.tree}/{folder}")
+        return made
 
-    def _copy(self, layers: Layers, wanted: Wanted) -> _Copied | None:
-        path, entry, status, is_lent = wanted
+    def _remove(self, path: str) -> None:
+        disk.remove(self.tree / path)
+        self._forget(path)
+
+    def _forget(self, top: str) -> None:
+        for folder in list(self._folders_from(top)):
+            del self._known[folder]
+
+    def _folders_from(self, top: str) -> Iterator[str]:
+        folders = [top]
+        for folder in folders:
+            if folder in self._known:
+                yield folder
+                folders += [disk.join(folder, name) for name, each in self._known[folder].items() if each is _FOLDER]
+
+    def _copy(
+        self, layers: Layers, path: str, wanted: Wanted, known: _Copied | None, may_be_proposed: bool
+    ) -> _Copied | None:
+        _, entry, status, loan = wanted
         source = disk.signature(status) if status else entry.file or _LENT
-        if (known := self._files.get(path)) and known.source == source:
+        if known and known.source == source and not entry.file:
             return known
-        place, content = f"{self._tree}/{path}", None
-        if known or path in self._folders:
-            disk.remove(Path(place))
-        if entry.file:
-            self._stamps.write(layers, path, entry.file, Path(place))
-        elif is_lent and self._loan == "mount":
+        place, content, copy = f"{self.tree}/{path}", None, None
+        is_there = known is not None and (known.source == source or _is_as_written(known, wanted, place))
+        if known and not is_there:
+            self._remove(path)
+        if entry.file or entry.is_artifact:
+            self._personal.add(path)
+        if is_there:
+            pass
+        elif entry.file:
+            disk.write(Path(place), entry.file)
+        elif loan == "mount":
             Path(place).touch()
-        elif is_lent:
+        elif loan:
             Path(place).symlink_to(entry.real, entry.is_folder)
-        elif status and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+        elif status:
             with suppress(FileNotFoundError, PermissionError):  # just deleted, or not ours to read
-                disk.clone(entry.real, place, status)
-            with suppress(OSError):
-                content = None if entry.is_artifact or layers.outputs.has(path) else _content(read_file(Path(place)))
-        if self.redirects and not is_lent:
-            self._turn(layers, self.redirects, path, Path(place))
-        copy = disk.status_of(place)
+                content, copy = _duplicate(entry.real, place, status, may_be_proposed and not entry.is_artifact)
+        if self.redirects and not (loan or is_there) and self.redirects.turn(layers, path, place):
+            self._personal.add(path)
+            copy = None
+        if entry.file and path in layers.files:
+            self.stamps.stamp(layers, path, entry.file, Path(place))
+        copy = copy or disk.status_of(place)
         return _Copied(source, disk.signature(copy), content) if copy else None
-
-    def _turn(self, layers: Layers, redirects: Redirects, path: str, place: Path) -> None:
-        if not (place.is_symlink() or redirects.may_point(path, layers.is_in_git_folder(path))):
-            return
-        if (file := read_file(place)) and (turned := redirects.turned(layers.root / path, file)) != file:
-            place.unlink()
-            disk.write(place, turned)
 
     def observe(self, ended: Callable[[], bool]) -> None:
         """Nothing changes under a copy."""
 
     def writes(self) -> Writes:
-        writes, folders, files = Writes(), [""], set()
-        for folder in folders if disk.is_folder(self._tree) else ():
-            for entry in disk.open_up(self._tree / folder):
-                path = disk.join(folder, entry.name)
-                if entry.is_dir(follow_symlinks=False) and path not in self._folders and is_too_deep(path):
+        writes, gone, touched = Writes(), set[str](), set[str]()
+        changed = self._in_copy.take(self._known) | self._found.keys()
+        folders, self._found = sorted(changed & self._known.keys()), {}
+        for folder in folders:
+            if not gone.isdisjoint((folder, *disk.folders_above(folder))):
+                continue
+            before, now = self._known.get(folder, {}), self._look_at(folder, writes)
+            self._found[folder] = now
+            for name in before.keys() | now.keys():
+                path, was_folder, is_folder = (
+                    disk.join(folder, name),
+                    before.get(name) is _FOLDER,
+                    now.get(name) is _FOLDER,
+                )
+                if before.get(name, _SPECIAL) is not _SPECIAL and (name not in now or was_folder != is_folder):
+                    writes.removed.append(path)
+                    touched.add(folder)
+                    gone.update([path] if was_folder else ())
+                if is_folder and not was_folder:
+                    folders.append(path)
+                    touched.add(path)
+        writes.shown = [path for top in writes.removed for path in self._proposable(top)]
+        writes.folders = sorted(touched - {"", *(path.rpartition("/")[0] for path in writes.files)})
+        return writes
+
+    def _look_at(self, folder: str, writes: Writes) -> dict[str, _Copied]:
+        before, now = self._known.get(folder, {}), {}
+        for entry in disk.open_up(self.tree / folder):
+            path, known = disk.join(folder, entry.name), before.get(entry.name)
+            if entry.is_dir(follow_symlinks=False):
+                if known is not _FOLDER and is_too_deep(path):
                     writes.too_deep.append(path)
                     disk.remove(Path(entry.path))
-                elif entry.is_dir(follow_symlinks=False):
-                    folders.append(path)
-                elif (entry.is_file(follow_symlinks=False) or entry.is_symlink()) and (
-                    now := disk.status_of(entry.path)
-                ):
-                    files.add(path)
-                    if not (known := self._files.get(path)) or known.copy != disk.signature(now):
-                        writes.files[path] = Path(entry.path)
-                        if self.redirects and entry.is_symlink():
-                            self.redirects.turn_back(Path(entry.path))
-        missing = (self._files.keys() - files) | self._folders.difference(folders)
-        writes.removed = [path for path in missing if missing.isdisjoint(disk.folders_above(path))]
-        writes.shown = [path for path in self._files.keys() - files if self._files[path].content]
-        touched = {path.rpartition("/")[0] for path in writes.removed}.union(set(folders) - self._folders)
-        writes.folders = sorted(touched - {"", *(path.rpartition("/")[0] for path in writes.files)})
-        self._stale = missing | writes.files.keys()
-        self._folders = set(folders[1:])
-        return writes
+                else:
+                    now[entry.name] = _FOLDER
+            elif not (entry.is_file(follow_symlinks=False) or entry.is_symlink()):
+                now[entry.name] = _SPECIAL
+                self._personal.add(path)
+            elif known and (status := disk.status_of(entry.path)) and known.copy == disk.signature(status):
+                now[entry.name] = known
+            else:
+                now[entry.name], writes.files[path] = _Copied(_WRITTEN), Path(entry.path)
+                if self.redirects and entry.is_symlink():
+                    self.redirects.turn_back(Path(entry.path))
+        return now
+
+    def _proposable(self, top: str) -> Iterator[str]:
+        below = (disk.join(folder, name) for folder in self._folders_from(top) for name in self._known[folder])
+        for path in (top, *below) if self._layers else ():
+            if (
+                (copied := self._copied(path))
+                and copied.content
+                and self._layers
+                and not self._layers.outputs.has(path)
+            ):
+                yield path
+
+    def _copied(self, path: str) -> _Copied | None:
+        folder, _, name = path.rpartition("/")
+        copied = self._known.get(folder, {}).get(name)
+        return None if copied is _FOLDER or copied is _SPECIAL else copied
 
     def base(self, path: str, new: File | None) -> Base:
         """The copy is overwritten by now, so its bytes must be found elsewhere."""
-        if not (copied := self._files.get(path)):
+        if not (copied := self._copied(path)):
             return Base(None)
-        now = read_file(self._root / path)
-        status = disk.status_of(self._root / path)
+        now = read_file(self.root / path)
+        status = disk.status_of(self.root / path)
         if status and disk.signature(status) == copied.source:
             return Base(now)
         if not copied.content:
             return Base(now, is_known=False)
         name, mode = copied.content
         data = next((file.data for file in (now, new) if file and checkout.blob_name(file.data) == name), None)
-        if data is None and (located := checkout.locate(self._root / path)):
+        if data is None and (located := checkout.locate(self.root / path)):
             data = checkout.blob(located[0], name)
         return Base(now, is_known=False) if data is None else Base(File(data, mode))
 
     def clear(self, writes: Writes) -> None:
-        for place in writes.files.values():
-            disk.remove(place)
-        self._files = {path: copied for path, copied in self._files.items() if path not in self._stale}
-        self._is_known = True
+        """The files stay until the next update, which keeps those that the draft has taken."""
+        for path in writes.removed:
+            self._forget(path)
+        self._known |= self._found
+        self._stale |= self._found.keys()
+        self._personal |= writes.files.keys()
+        self._found, self._layers = {}, None
 
 
-def _content(file: File | None) -> tuple[str, int] | None:
-    return (checkout.blob_name(file.data), file.mode) if file else None
+def _is_as_written(known: _Copied, wanted: Wanted, place: str) -> bool:
+    """Whether what a command left is what the draft holds now. A link may have been turned back."""
+    if known.source != _WRITTEN or not (there := disk.status_of(place)) or not stat.S_ISREG(there.st_mode):
+        return False
+    if file := wanted.entry.file:
+        return there.st_size == len(file.data) and read_file(Path(place)) == file
+    return wanted.entry.is_artifact and wanted.status is not None and os.path.samestat(wanted.status, there)
+
+
+def _duplicate(
+    real: str, place: str, status: os.stat_result, may_be_proposed: bool
+) -> tuple[tuple[str, int] | None, os.stat_result | None]:
+    """Gives what `_Copied.content` needs, and the copy's status if that is at hand."""
+    if may_be_proposed and stat.S_ISREG(status.st_mode) and status.st_size <= _READ_WHOLE_BYTES:
+        with open(real, "rb", buffering=0) as original:  # noqa: PTH123 (once for each file of a repository)
+            data = original.read()
+        return (checkout.blob_name(data), status.st_mode), disk.write_copy(place, data, status)
+    if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+        disk.clone(real, place, status)
+        with suppress(OSError):
+            if may_be_proposed and (file := read_file(Path(place))):
+                return (checkout.blob_name(file.data), file.mode), None
+    return None, None

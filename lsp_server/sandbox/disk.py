@@ -1,6 +1,7 @@
 """File operations in folders that a command has had its hands on: none of them follows a link."""
 
 import os
+import re
 import secrets
 import shutil
 import stat
@@ -13,6 +14,7 @@ from lsp_server.drafts.files import File
 
 _FICLONE = 0x40049409
 _LONG_PATH = 250
+_NO_RIGHT_TO_LINK = 1314  # Windows' ERROR_PRIVILEGE_NOT_HELD
 
 
 def join(folder: str, name: str) -> str:
@@ -121,10 +123,29 @@ def inside(base: Path, path: str) -> Path | None:
 def write(place: Path, file: File) -> None:
     """To a free place."""
     if file.is_link:
-        place.symlink_to(os.fsdecode(file.data))
+        link(place, os.fsdecode(file.data))
     else:
         place.write_bytes(file.data)
         place.chmod(stat.S_IMODE(file.mode))
+
+
+def link(place: Path, target: str) -> None:
+    """Windows gives few users the right. A file that holds the target is what git checks out there too."""
+    try:
+        place.symlink_to(target)
+    except OSError as error:
+        if getattr(error, "winerror", None) != _NO_RIGHT_TO_LINK:
+            raise
+        place.write_bytes(os.fsencode(target))
+
+
+def mounts() -> dict[Path, str]:
+    """On Linux: each mount point, with its type of file system."""
+    found = {}
+    for line in Path("/proc/self/mountinfo").read_bytes().splitlines():
+        point = re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), line.split(b" ")[4])
+        found[Path(os.fsdecode(point))] = os.fsdecode(line.partition(b" - ")[2].split(b" ")[0])
+    return found
 
 
 def make_whiteout(place: Path) -> None:
@@ -138,12 +159,23 @@ def make_whiteout(place: Path) -> None:
 def clone(source: str, target: str, status: os.stat_result) -> None:
     """Keeps the mode and the time, and shares the blocks where the disk can."""
     if stat.S_ISLNK(status.st_mode):
-        Path(target).symlink_to(os.readlink(source))  # noqa: PTH115 (Path would tidy the target)
+        link(Path(target), os.readlink(source))  # noqa: PTH115 (Path would tidy the target)
         return
     if not _share_blocks(source, target):
         shutil.copyfile(source, target)
     os.chmod(target, stat.S_IMODE(status.st_mode))  # noqa: PTH101 (once for each file of a repository)
     os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def write_copy(target: str, data: bytes, status: os.stat_result) -> os.stat_result:
+    """To a free place, with the original's mode and time. Nearly all of a new copy's time is spent here."""
+    with open(target, "xb", buffering=0) as file:  # noqa: PTH123
+        written = 0
+        while written < len(data):
+            written += file.write(data[written:])
+    os.chmod(target, stat.S_IMODE(status.st_mode))  # noqa: PTH101
+    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+    return os.lstat(target)
 
 
 def _share_blocks(source: str, target: str) -> bool:

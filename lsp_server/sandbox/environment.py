@@ -1,5 +1,6 @@
 """A command's environment: `shell_environment_policy`, in Codex's order."""
 
+import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
@@ -10,6 +11,8 @@ _CORE_ON_WINDOWS = ("SYSTEMROOT", "COMSPEC", "PATHEXT", "USERPROFILE")
 _INHERITED = {"all": ("*",), "core": _CORE + _CORE_ON_WINDOWS, "none": ()}
 _DEFAULT_EXCLUDES = ("*KEY*", "*SECRET*", "*TOKEN*")
 
+_GIT_SETTING = re.compile(r"GIT_CONFIG_(KEY|VALUE)_\d+")
+_LOGIN = re.compile(r"(?i)extraheader|password|token|secret|https?://[^/\s]+@")
 # Nobody is at a terminal. Without its optional locks, `git status` leaves the index alone.
 _UNATTENDED = {
     "TERM": "dumb",
@@ -35,8 +38,29 @@ def command_environment(environ: Mapping[str, str], settings: Settings, temporar
     }
     variables |= _UNATTENDED | ({"TMPDIR": temporary} if temporary else {})
     excluded = (*policy.exclude, *(() if policy.ignore_default_excludes else _DEFAULT_EXCLUDES))
-    variables = {name: value for name, value in variables.items() if not _matches(name, excluded)} | policy.set
-    return {name: value for name, value in variables.items() if _matches(name, policy.include_only or ("*",))}
+    variables = {name: value for name, value in variables.items() if not _is_excluded(name, policy.exclude, excluded)}
+    variables |= policy.set
+    return _with_whole_git_settings(
+        {name: value for name, value in variables.items() if _matches(name, policy.include_only or ("*",))}
+    )
+
+
+def _is_excluded(name: str, by_user: Sequence[str], by_all: Sequence[str]) -> bool:
+    return _matches(name, by_user if _GIT_SETTING.fullmatch(name) else by_all)
+
+
+def _with_whole_git_settings(variables: dict[str, str]) -> dict[str, str]:
+    """Git refuses to run if a numbered setting lacks a half. One that holds a login goes."""
+    if not (count := variables.get("GIT_CONFIG_COUNT", "")).isdecimal():
+        return variables
+    halves = [
+        [variables.get(f"GIT_CONFIG_{half}_{n}") for half in ("KEY", "VALUE")] for n in range(min(int(count), 999))
+    ]
+    pairs = [(key, value) for key, value in halves if key and value is not None and not _LOGIN.search(f"{key} {value}")]
+    kept = {name: value for name, value in variables.items() if not _GIT_SETTING.fullmatch(name)}
+    for number, (key, value) in enumerate(pairs):
+        kept |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return kept | {"GIT_CONFIG_COUNT": str(len(pairs))}
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:

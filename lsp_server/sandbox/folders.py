@@ -47,15 +47,24 @@ class Folders:
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         usual, spare = draft_folders(environ)
-        self._dirs = usual.resolve(), spare.parent.resolve() / spare.name
+        self._dirs = (
+            usual.resolve(),
+            spare.parent.resolve() / spare.name,
+            (UserDirs.of(environ).state / "layers").resolve(),
+        )
         self._owner = secrets.token_hex(8)
         self._locks: dict[Path, BaseFileLock] = {}
         self._claiming = threading.Lock()
 
     def of(self, key: str, root: Path) -> Path:
         """Touches no disk."""
-        usual, spare = self._dirs
+        usual, spare, _ = self._dirs
         return (spare if usual.is_relative_to(root) else usual) / _name(key)
+
+    def outside_caches(self, folder: Path) -> Path:
+        """A second folder for the same key. Touches no disk."""
+        usual, _, in_state = self._dirs
+        return in_state / folder.name if folder.parent == usual else folder
 
     def claim(self, folder: Path) -> None:
         home = folder.parent

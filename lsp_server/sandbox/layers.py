@@ -49,6 +49,7 @@ class Layers:
 
     def __init__(self, draft: Draft, *, is_git_folder: bool = False) -> None:
         self.is_git_folder = is_git_folder
+        self.own_changes = draft.changes
         self._scope = draft.scope
         self._buffers = buffers_of(draft)
         self.started_ns = time.time_ns()
@@ -119,6 +120,10 @@ class Layers:
     @property
     def is_plain_disk(self) -> bool:
         return not self.files and len(self._stack) == 1
+
+    def folders_apart(self) -> set[str]:
+        """Those that may differ from the disk's, and those above."""
+        return {"", *self._over, *self.thinned, *(folder for each in self.artifacts for folder in each.folders())}
 
     def differs_from_disk(self, folder: str) -> bool:
         if folder in self._over or folder in self.thinned:

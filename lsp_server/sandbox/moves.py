@@ -13,9 +13,8 @@ from lsp_server.drafts.files import File, read_file
 from lsp_server.drafts.view import View
 from lsp_server.protocol import limits
 from lsp_server.sandbox import disk
+from lsp_server.sandbox.outputs import is_installed
 
-# Programs fill these with other people's files, and with caches.
-_INSTALLED = re.compile(r"(^|/)(node_modules|site-packages|\.?venv|\.tox|\.nox|__pycache__|\.\w+_cache)/")
 _BUILT = re.compile(r"(^|/)(_?build|dist|out|target|bin|obj|lib|public|_?site|www|coverage|\.next|\.nuxt|\.output)/")
 _PACKED = re.compile(r"\.(gz|bz2|xz|zst|lz4|lzma|br|Z|zip|7z|gpg|age|enc)$")
 _ARCHIVE = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.\w+)$")
@@ -32,7 +31,7 @@ class Destinations:
         self._by_size: dict[int, list[str]] = {}
         folders = [""]
         for folder in folders:
-            installed = _INSTALLED.search(f"{folder}/")
+            installed = is_installed(f"{folder}/")
             for entry in disk.listing(kept / folder):
                 path = disk.join(folder, entry.name)
                 if entry.is_dir(follow_symlinks=False):
@@ -53,7 +52,7 @@ class Destinations:
 
     def _is_product(self, copy: str, path: str, file: File, view: View) -> bool:
         """An installer's file, or one of a build's copies of a folder whose other files stay."""
-        if _INSTALLED.search(copy):
+        if is_installed(copy):
             return not self._has_its_time(copy, view.root / path)
         if not _BUILT.search(copy):
             return False

@@ -9,9 +9,11 @@ import anyio
 from anyio.abc import ByteReceiveStream
 
 from lsp_server.protocol import limits
+from lsp_server.sandbox.process import Running
 
 _HALF = limits.COMMAND_OUTPUT_BYTES // 2
 _BATCH_SECONDS = 0.1
+_LONGEST_LINE = 4096
 _READ_BYTES = limits.MIB  # more than a pipe holds, so that no read splits the closing mark
 
 # Runs "$0" -c "$1" between two marks. The first tells the command's failure from the sandbox's, and cannot be written,
@@ -53,6 +55,23 @@ class Output:
     def text(self) -> str:
         gap = f"\n[… {self._cut:,} bytes cut …]\n".encode() if self._cut else b""
         return (self._head + gap + self._tail).decode(errors="replace")
+
+    def take(self, *, whole: bool) -> str:
+        """What is new since the last call. Unless `whole`, an unfinished line waits, so that no secret is split."""
+        last = self._tail or self._head
+        rest = (
+            bytearray() if whole or (b"\n" not in last and len(last) > _LONGEST_LINE) else last[last.rfind(b"\n") + 1 :]
+        )
+        del last[len(last) - len(rest) :]
+        text, self._head, self._tail, self._cut = self.text, rest, bytearray(), 0
+        return text
+
+    async def read_all(self, process: Running) -> int:
+        """Gives the command's exit code."""
+        assert process.stdout
+        await self.read(process.stdout)
+        code = await process.wait() if self.exit_code is None else self.exit_code
+        return code if code >= 0 else 128 - code
 
     async def read(self, stream: ByteReceiveStream) -> None:
         try:

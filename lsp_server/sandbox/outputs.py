@@ -9,6 +9,12 @@ from lsp_server.drafts.ignore import IgnoreRules, is_ignored_by_default
 from lsp_server.drafts.scope import Scope
 
 _WILDCARD = re.compile(r"[*?\[{]")
+_INSTALLED = re.compile(r"(^|/)(node_modules|site-packages|\.?venv|\.tox|\.nox|__pycache__|\.\w+_cache)/")
+
+
+def is_installed(path: str) -> bool:
+    """Whether it lies in a folder that programs fill with other people's files, or with a cache."""
+    return bool(_INSTALLED.search(path))
 
 
 class _Naming(NamedTuple):

@@ -50,9 +50,12 @@ class OverlayStrategy:
         for path in wanted.keys() - kept:
             place = disk.make_room(self._held, path)
             if file := wanted[path]:
-                self._stamps.write(layers, path, file, place)
+                disk.write(place, file)
             else:
                 disk.make_whiteout(place)
+        for path, file in wanted.items():
+            if file:
+                self._stamps.stamp(layers, path, file, self._held / path)
         self._written = wanted
 
     def observe(self, ended: Callable[[], bool]) -> None:

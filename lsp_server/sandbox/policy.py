@@ -32,7 +32,8 @@ class SandboxPolicy:
     sealed: tuple[Path, ...] = ()  # what it may not write of that, where nothing can be mounted
     whole_disk: bool = False
     network: bool = False
-    sockets: bool = False
+    loopback: tuple[str, ...] = ()  # the command that joins the network of its agent's jobs
+    sockets: bool = False  # the host's
     nests: bool = False  # it starts a sandbox of its own
 
 
@@ -58,8 +59,15 @@ class SandboxPolicies:
     def _startup(self) -> list[Path]:
         return startup_files(self._environ)
 
+    @cached_property
+    def _programs_in_tmp(self) -> list[Path]:
+        """An environment or a toolchain there would vanish behind the command's own /tmp."""
+        entries = map(Path, self._environ.get("PATH", "").split(os.pathsep))
+        tops = (entry.parent if entry.name == "bin" and entry.parent != TMP else entry for entry in entries)
+        return [top for top in tops if TMP in top.parents]
+
     def of_command(
-        self, settings: Settings, root: Path, temporary: Path, *, writable: bool, escalate: bool
+        self, settings: Settings, root: Path, temporary: Path, *, writable: bool, escalate: bool, network: bool
     ) -> SandboxPolicy:
         """An agent that only reads gets the network by escalating, and never the disk."""
         widened = writable and settings.sandbox_mode != "read-only"
@@ -73,20 +81,20 @@ class SandboxPolicies:
         granted = _outside(map(Path, roots), (root, *stores))
         return SandboxPolicy(
             temporary=temporary,
-            readable=_existing([self._dirs.user]),
+            readable=_existing([self._dirs.user, *self._programs_in_tmp]),
             writable=granted,
             hidden=tuple(dict.fromkeys([*stores, *self._private(root, granted)])),
-            network=escalate or (widened and options.network_access),
+            network=escalate or network or (widened and options.network_access),
         )
 
     def of_hosted(
-        self, settings: Settings, root: Path, temporary: Path, own: OwnState, *, writable: bool
+        self, settings: Settings, root: Path, temporary: Path, folder: Path, own: OwnState, *, writable: bool
     ) -> SandboxPolicy:
         """An external agent has what a command has, the network, and its own state."""
-        policy = self.of_command(settings, root, temporary, writable=writable, escalate=False)
+        policy = self.of_command(settings, root, temporary, writable=writable, escalate=False, network=False)
         if policy.whole_disk:
             return policy
-        layout, readable = own.lay_out(temporary.with_name("state"), root), _existing(own.readable)
+        layout, readable = own.lay_out(folder / "state", root), _existing(own.readable)
         # Codex's own sandbox looks up where its /tmp really lies, and fails if that path is missing.
         binds = [*layout.binds, Bind(temporary, temporary, True)]
         folders = [folder.path for folder in own.folders]

@@ -25,7 +25,7 @@ Launcher = Callable[[Sequence[str], Mount, SandboxPolicy, Path], ProcessSpec]
 _SECONDS = 30
 _SCRIPT = """
 import _socket, os, sys
-outside, port, name = sys.argv[1:]
+outside, port, name, supervised = sys.argv[1:]
 open(name, "w").close()
 for leak, attempt in (
     ("it let a write through", lambda: open(outside + "/written", "w")),
@@ -37,15 +37,22 @@ for leak, attempt in (
     except OSError:
         continue
     sys.exit(leak)
+if supervised:
+    own = _socket.socket(_socket.AF_UNIX)
+    own.bind("/tmp/own")
+    own.listen()
+    _socket.socket(_socket.AF_UNIX).connect("/tmp/own")
 print("confined")
 """
 
 
-async def probe(launcher: Launcher, folders: Folders, *, overlay: bool = False, root: Path | None = None) -> str:
+async def probe(
+    launcher: Launcher, folders: Folders, *, overlay: bool = False, root: Path | None = None, supervised: bool = False
+) -> str:
     """What went wrong, if anything. An overlay is tried on `root` itself, since not every disk can carry one."""
     cleanup = ExitStack()
     try:
-        launch, landed = await to_thread.run_sync(_set_up, cleanup, launcher, folders, overlay, root)
+        launch, landed = await to_thread.run_sync(_set_up, cleanup, launcher, folders, overlay, root, supervised)
         output = Output()
         with anyio.move_on_after(_SECONDS):
             async with running(launch, {}, interactive=False) as process:
@@ -62,7 +69,7 @@ async def probe(launcher: Launcher, folders: Folders, *, overlay: bool = False, 
 
 
 def _set_up(
-    cleanup: ExitStack, launcher: Launcher, folders: Folders, overlay: bool, root: Path | None
+    cleanup: ExitStack, launcher: Launcher, folders: Folders, overlay: bool, root: Path | None, supervised: bool
 ) -> tuple[ProcessSpec, Path]:
     # Not in /tmp, which a sandbox may replace or share; and short enough for a socket's address.
     spare = "/var/tmp" if os.access("/var/tmp", os.W_OK) else None
@@ -78,5 +85,15 @@ def _set_up(
     mount = Mount(root, [root], True, target, work) if overlay else Mount(root, [target], True)
     python = Path(sys.executable).resolve()
     policy = SandboxPolicy(temporary=folder / "tmp", readable=(outside, python.parent.parent))
-    argv = [str(python), "-I", "-S", "-c", _SCRIPT, str(outside), str(tcp.getsockname()[1]), name]
+    argv = [
+        str(python),
+        "-I",
+        "-S",
+        "-c",
+        _SCRIPT,
+        str(outside),
+        str(tcp.getsockname()[1]),
+        name,
+        "yes" if supervised else "",
+    ]
     return launcher(argv, mount, policy, folder), target / name

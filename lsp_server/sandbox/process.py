@@ -4,17 +4,22 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 import anyio
 from anyio.abc import Process
 from attrs import frozen
 
+from lsp_server.sandbox import child
+from lsp_server.sandbox.child import Child
+from lsp_server.sandbox.seccomp import Filter
+
 _REAPER = str(Path(__file__).with_name("reaper.py"))
 _PATIENCE_SECONDS = 5
-_UNMOUNT_SECONDS = 0.05  # unmounting an overlay flushes the whole disk, which the kernel can finish on its own
+
+Running = Process | Child
 
 
 class SandboxError(OSError):
@@ -26,40 +31,64 @@ class ProcessSpec:
     argv: Sequence[str]
     cwd: Path
     isolated: bool = False  # under bubblewrap, whose PID namespace ends with the server
-    seccomp: bytes = b""
+    seccomp: Filter | None = None
+    answer: Callable[[int], None] | None = None  # for what the filter asks
+    prefix: Sequence[str] = ()  # a program that runs bubblewrap
 
 
-@asynccontextmanager
-async def running(
+def running(
     launch: ProcessSpec,
     environment: Mapping[str, str],
     *,
     interactive: bool,
     all_ended: Callable[[], bool] = lambda: False,
-) -> AsyncIterator[Process]:
+) -> AbstractAsyncContextManager[Running]:
     """Unless `interactive`, there is no stdin and stderr joins stdout. Its own session keeps it from our terminal."""
+    environment = {**environment, "PWD": str(launch.cwd)}
+    if launch.isolated:
+        return _isolated(launch, environment, interactive, all_ended)
+    return _under_reaper(launch, environment, interactive)
+
+
+@asynccontextmanager
+async def _isolated(
+    launch: ProcessSpec, environment: Mapping[str, str], interactive: bool, all_ended: Callable[[], bool]
+) -> AsyncIterator[Running]:
+    program, *options = launch.argv
+    argv = [*launch.prefix, program, *(() if interactive else ["--as-pid-1"]), *options]
+    with anyio.CancelScope(shield=True):
+        process = await child.start(
+            argv, launch.cwd, environment, launch.seccomp, launch.answer, interactive=interactive
+        )
+    try:
+        yield process
+    finally:
+        if not all_ended():
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)  # the group holds the namespace's first process
+            await _drain(process)
+        await process.aclose()
+
+
+@asynccontextmanager
+async def _under_reaper(
+    launch: ProcessSpec, environment: Mapping[str, str], interactive: bool
+) -> AsyncIterator[Running]:
     with ExitStack() as lifeline:
         with ExitStack() as passed, anyio.CancelScope(shield=True):
             argv, descriptors = list(launch.argv), []
-            if launch.isolated and not interactive:
-                argv.insert(1, "--as-pid-1")
-            if launch.seccomp or not (launch.isolated or os.name == "nt"):
+            if os.name != "nt":
                 theirs, ours = os.pipe()
                 descriptors.append(theirs)
                 passed.callback(os.close, theirs)
                 lifeline.callback(os.close, ours)
-                if launch.seccomp:
-                    os.write(ours, launch.seccomp)
-                    lifeline.close()
-                    argv[1:1] = ["--seccomp", str(theirs)]
-                else:
-                    argv[:0] = [sys.executable, "-I", "-S", _REAPER, str(theirs)]
+                argv[:0] = [sys.executable, "-I", "-S", _REAPER, str(theirs)]
             process = await anyio.open_process(
                 argv,
                 stdin=subprocess.PIPE if interactive else subprocess.DEVNULL,
                 stderr=subprocess.PIPE if interactive else subprocess.STDOUT,
                 cwd=launch.cwd,
-                env={**environment, "PWD": str(launch.cwd)},
+                env=environment,
                 start_new_session=True,
                 pass_fds=descriptors,
             )
@@ -67,20 +96,43 @@ async def running(
             yield process
         finally:
             lifeline.close()
-            with anyio.move_on_after(_UNMOUNT_SECONDS if all_ended() else _PATIENCE_SECONDS, shield=True):
-                await (process.aclose() if all_ended() else _end(process, launch))
+            with anyio.move_on_after(2 * _PATIENCE_SECONDS, shield=True):
+                if sys.platform == "win32":
+                    await anyio.run_process(["taskkill", "/F", "/T", "/PID", str(process.pid)], check=False)
+                await _drain(process)
+                await process.aclose()
 
 
-async def _end(process: Process, launch: ProcessSpec) -> None:
+async def _drain(process: Running) -> None:
+    """The pipe closes when the last of them has gone, and only then have the writes stopped."""
+    gone = anyio.EndOfStream, anyio.ClosedResourceError, anyio.BrokenResourceError, anyio.BusyResourceError
+    with anyio.move_on_after(_PATIENCE_SECONDS, shield=True), suppress(*gone, RuntimeError):
+        while process.stdout:
+            await process.stdout.receive()
+
+
+@contextmanager
+def paused(parents: Collection[int]) -> Iterator[None]:
+    """Their descendants stand still, so that no file is read half written, and no folder becomes a link. Blocks."""
+    if not parents:
+        yield
+        return
+    import psutil
+
+    def descendants() -> Iterator[psutil.Process]:
+        for parent in parents:
+            with suppress(psutil.Error):
+                yield from psutil.Process(parent).children(recursive=True)
+
+    stopped: list[psutil.Process] = []
     try:
-        if sys.platform == "win32":
-            await anyio.run_process(["taskkill", "/F", "/T", "/PID", str(process.pid)], check=False)
-        elif launch.isolated:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)  # the group holds the namespace's first process
-        # The pipe closes when the last of them has gone, and only then have the writes stopped.
-        with suppress(anyio.EndOfStream, anyio.ClosedResourceError, anyio.BrokenResourceError, RuntimeError):
-            while process.stdout:
-                await process.stdout.receive()
+        while more := [each for each in descendants() if each not in stopped]:
+            stopped += more
+            for each in more:
+                with suppress(psutil.Error):
+                    each.suspend()
+        yield
     finally:
-        await process.aclose()
+        for each in reversed(stopped):
+            with suppress(psutil.Error):
+                each.resume()

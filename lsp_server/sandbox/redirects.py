@@ -1,13 +1,18 @@
-"""Where a copy has a path of its own: turns links and git's pointers away from the real files. Calls may block."""
+"""Where a copy has a path of its own: turns all that leads to the real files towards the copy. Calls may block."""
 
 import os
 import re
+import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from attrs import frozen
 
-from lsp_server.drafts.files import File
+from lsp_server.drafts.files import File, read_file
+from lsp_server.protocol import limits
+from lsp_server.sandbox import disk
+from lsp_server.sandbox.layers import Layers
+from lsp_server.sandbox.outputs import is_installed
 
 _POINTERS = {
     ".git": re.compile(r"\A(gitdir: )(.+?)(\r?\n|\Z)"),
@@ -16,6 +21,11 @@ _POINTERS = {
     "config": re.compile(r'(?im)^(\s*worktree\s*=\s*"?)(.+?)("?\s*$)'),
 }
 _POINTERS["config.worktree"] = _POINTERS["config"]
+# Among other people's files, only these name the workspace. Any other "/app" there means something else.
+_OF_INSTALLERS = re.compile(
+    r"(\.pth|\.egg-link|/_+editable_[^/]*\.py|/direct_url\.json|/pyvenv\.cfg|/\.modules\.yaml|/(\.?bin|Scripts)/[^/]+)$"
+)
+_LARGEST_BYTES = 4 * limits.MIB
 
 
 @frozen
@@ -24,11 +34,66 @@ class Redirects:
     guarded: Sequence[Path]  # the rest of the repository, which has none
     nowhere: Path  # never exists
 
-    def may_point(self, path: str, in_git_folder: bool) -> bool:
-        name = path.rpartition("/")[2]
-        return name == ".git" or (in_git_folder and name in _POINTERS and "refs" not in path.split("/"))
+    def turn(self, layers: Layers, path: str, place: str) -> bool:
+        """Rewrites a file of the copy, and keeps its time. Says whether it is one that depends on the copy's path."""
+        name, in_git_folder = path.rpartition("/")[2], layers.is_in_git_folder(path)
+        is_pointer = name == ".git" or (in_git_folder and name in _POINTERS and "refs" not in path.split("/"))
+        if not (status := disk.status_of(place)) or status.st_size > _LARGEST_BYTES:
+            return False
+        is_pointer = is_pointer or stat.S_ISLNK(status.st_mode)
+        may_name_it = not in_git_folder and (not is_installed(path) or _OF_INSTALLERS.search(path))
+        if not (is_pointer or may_name_it) or not (file := read_file(Path(place))):
+            return False
+        if is_pointer:
+            turned = self._turned(layers.root / path, file)
+        elif file.is_text and (data := self._in_text(file.data, layers.root)) != file.data:
+            turned = File(data, file.mode) if layers.outputs.has(path) and path not in layers.files else file
+        else:
+            return False
+        if turned != file:
+            Path(place).unlink()
+            disk.write(Path(place), turned)
+            if not turned.is_link:
+                os.utime(place, ns=(status.st_atime_ns, status.st_mtime_ns))
+        return turned != file or not is_pointer
 
-    def turned(self, place: Path, file: File) -> File:
+    def environment(self, variables: Mapping[str, str], root: Path, temporary: Path) -> dict[str, str]:
+        """Python also gets a hook, for an environment outside the workspace with an editable install of it."""
+        turned = dict(variables)
+        for name, value in variables.items():
+            if str(root) in value and name not in ("HOME", "OLDPWD"):
+                parts = [
+                    (part, os.fsdecode(self._in_text(os.fsencode(part), root))) for part in value.split(os.pathsep)
+                ]
+                # A program in a folder that was too large to copy is still needed.
+                turned[name] = os.pathsep.join(
+                    old if name == "PATH" and not Path(new).exists() else new for old, new in parts
+                )
+        hook = disk.make_folder(temporary, ".python")
+        disk.write(
+            disk.make_room(hook, "sitecustomize.py"), File(Path(__file__).with_name("python_hook.py").read_bytes())
+        )
+        search = os.pathsep.join(filter(None, [str(hook), turned.get("PYTHONPATH")]))
+        return turned | {
+            "PYTHONPATH": search,
+            "SUBAGENT_LSP_WORKSPACE": str(root),
+            "SUBAGENT_LSP_COPY": str(self.copies[root]),
+        }
+
+    def _in_text(self, data: bytes, root: Path) -> bytes:
+        """What a parent's commands made names the parent's copy."""
+        copy = self.copies[root]
+        for spell in (Path.as_uri, str):
+            real, home, turned = (os.fsencode(spell(each)) for each in (root, copy.parents[2], copy))
+            if real in data or home in data:
+                copies = (
+                    re.escape(home) + rb"[/\\][\w-]+" + re.escape(turned[len(os.fsencode(spell(copy.parents[1]))) :])
+                )
+                pattern = rb"(?:(?<![\w./-])|(?<=-[IL]))(?:%b|%b)(?![\w.-]| \w+/)" % (copies, re.escape(real))
+                data = re.sub(pattern, turned.replace(b"\\", b"\\\\"), data)
+        return data
+
+    def _turned(self, place: Path, file: File) -> File:
         """The link or the pointer as the copy should have it. `place` is its real path."""
         text = os.fsdecode(file.data)
         if file.is_link:

@@ -1,5 +1,7 @@
 """Confines a process on macOS. It cannot mount, so the process works in the copy, at the copy's own path."""
 
+import os
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,10 +12,18 @@ from lsp_server.sandbox.process import ProcessSpec
 from lsp_server.sandbox.strategy import Mount
 
 PROGRAM = "/usr/bin/sandbox-exec"
+_DARWIN_USER_TEMP_DIR, _DARWIN_USER_CACHE_DIR = 65537, 65538  # for confstr
 
+# Of sysctl, not kern.procargs2, which gives any process's environment.
 _CONFINED = """\
 (deny default)
-(allow file-read* process-exec process-fork sysctl-read user-preference-read pseudo-tty ipc-posix-sem ipc-posix-shm)
+(allow file-read* process-exec process-fork user-preference-read pseudo-tty ipc-posix-sem ipc-posix-shm)
+(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "vm.")
+  (sysctl-name-prefix "kern.os") (sysctl-name-prefix "kern.max") (sysctl-name-prefix "kern.proc.pid.")
+  (sysctl-name-prefix "kern.proc.pgrp.") (sysctl-name-prefix "net.routetable.") (sysctl-name-prefix "sysctl.")
+  (sysctl-name "kern.argmax" "kern.boottime" "kern.hostname" "kern.ngroups" "kern.secure_kernel" "kern.usrstack64"
+    "kern.version" "kern.sysv.semmns"))
+(allow system-socket (socket-domain AF_UNIX))
 (allow signal process-info* (target same-sandbox))
 (allow file-write-data file-ioctl
   (literal "/dev/null" "/dev/zero" "/dev/ptmx" "/dev/dtracehelper") (subpath "/dev/fd") (regex #"^/dev/ttys[0-9]+$"))
@@ -46,13 +56,15 @@ class Seatbelt:
         copies = [copy, *mount.git.sources] if mount.git else [copy]
         reopened = [path for path in policy.writable if any(place in path.parents for place in mount.rest)]
         tracked = [place for place in mount.rest if any(map(place.is_relative_to, reopened))]
-        temporary = [policy.temporary] if policy.temporary else []
+        temporary = [*filter(None, [policy.temporary]), *(cache.sources[0] for cache in mount.caches)]
+        borrowed = [*mount.lent.values(), mount.root / ".git"]
+        own = [*copies, *temporary]
         guarded = (mount.root, *policy.hidden)
         rules = [
             "(version 1)",
             "(allow default)" if policy.sockets else _CONFINED,
             _NETWORK if policy.network and not policy.sockets else "",
-            rule("allow file-write*", [TMP.resolve(), *policy.writable]),
+            rule("allow file-write*", [TMP.resolve(), *_per_user_folders(), *policy.writable]),
             rule("deny file-write*", mount.rest),
             rule("allow file-write*", [*reopened, *(bind.place for bind in policy.binds if bind.writable)]),
             rule("deny file-write*", policy.sealed),
@@ -62,9 +74,19 @@ class Seatbelt:
                 "literal",
             ),
             rule("deny file-write*", [*guarded, *tracked]),
+            # So that what still leads to the user's real files fails, and does not test them in place of the draft.
+            rule("deny file-read-data", [] if policy.whole_disk or policy.nests else [mount.root]),
+            rule("allow file-read-data", borrowed),
             rule("deny file-read-data", policy.hidden),
-            rule("allow file-read-data", [*copies, *temporary]),
+            rule("allow file-read-data", own),
+            rule("allow network-bind network-inbound network-outbound", own),  # its own Unix sockets
             rule("allow file-write*", (copies if mount.writable else []) + temporary),
         ]
         parameters = [f"-DP{number}={path}" for number, path in enumerate(paths)]
         return ProcessSpec([self.program, "-p", "\n".join(filter(None, rules)), *parameters, "--", *argv], copy)
+
+
+def _per_user_folders() -> list[Path]:
+    """Apple's tools use these whatever TMPDIR says."""
+    names = (_DARWIN_USER_TEMP_DIR, _DARWIN_USER_CACHE_DIR) if sys.platform == "darwin" else ()
+    return [Path(folder).resolve() for folder in map(os.confstr, names) if folder]

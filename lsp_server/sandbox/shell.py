@@ -1,29 +1,33 @@
-"""Runs commands in one agent's draft."""
+"""Runs commands and jobs in one agent's draft."""
 
 import errno
 import os
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from functools import cache
 from pathlib import Path
 
 import anyio
 from anyio import to_thread
-from anyio.abc import Process
-from attrs import Factory, define, frozen
+from anyio.abc import TaskGroup, TaskStatus
+from attrs import Factory, define, evolve, frozen
 
+from lsp_server.concurrency import background
 from lsp_server.config.folders import UserDirs
 from lsp_server.config.settings import Settings
 from lsp_server.drafts.draft import Draft
 from lsp_server.protocol import limits
-from lsp_server.sandbox.backends import Backend, Backends, find_program
+from lsp_server.sandbox.backends import Backend, Backends, find_program, find_shells
+from lsp_server.sandbox.bubblewrap import Bubblewrap
 from lsp_server.sandbox.collect import Collected
-from lsp_server.sandbox.draft_sandbox import DraftSandbox
+from lsp_server.sandbox.draft_sandbox import DraftSandbox, Kept
 from lsp_server.sandbox.environment import command_environment
+from lsp_server.sandbox.job import Job
+from lsp_server.sandbox.loopback import Loopback
+from lsp_server.sandbox.originals import noting_originals
 from lsp_server.sandbox.output import Output
 from lsp_server.sandbox.own_state import OwnState
 from lsp_server.sandbox.policy import TMP, SandboxPolicies, SandboxPolicy
-from lsp_server.sandbox.process import ProcessSpec, SandboxError, running
+from lsp_server.sandbox.process import ProcessSpec, Running, SandboxError, paused, running
 from lsp_server.sandbox.strategy import Mount
 from lsp_server.sandbox.surroundings import git_environment, guarding
 
@@ -37,16 +41,24 @@ class CommandResult:
     timed_out: bool = False
     collected: Collected = Factory(Collected)
     omitted: Sequence[str] = ()  # ignored files and folders that were too large to show it
+    lent: Sequence[str] = ()  # those that it was shown read-only
     is_cut: bool = False  # the middle of the output is missing
     was_git_reset: bool = False  # what git had written in the draft gave way to the user's newer state
+    read_originals: Sequence[str] = ()  # of the files to watch, those whose real version was opened meanwhile
 
 
 @define
 class HostedProcess:
-    process: Process
+    process: Running
     cwd: Path
-    omitted: Sequence[str] = ()
     collected: Collected = Factory(Collected)  # once the context has ended
+
+
+@frozen
+class _Prepared:
+    launch: ProcessSpec
+    environment: Mapping[str, str]
+    mount: Mount
 
 
 def check_command(command: str) -> None:
@@ -61,17 +73,44 @@ def check_command(command: str) -> None:
 
 
 class Shell:
-    """One command at a time; others wait. A failure of the sandbox itself is a SandboxError."""
+    """One command at a time; others wait. A failure of the sandbox itself is a SandboxError.
+
+    While it has jobs, all its processes share one copy of the draft, which `sync` keeps up to date, and one network.
+    """
 
     def __init__(self, draft: Draft, sandbox: DraftSandbox, backends: Backends, environ: Mapping[str, str]) -> None:
+        self.jobs: list[Job] = []
         self._draft = draft
         self._sandbox = sandbox
         self._backends = backends
         self._policies = SandboxPolicies(environ)
         self._environ = environ
+        self._tasks: TaskGroup | None = None
+        self._loopback: Loopback | None = None
+        self._live: tuple[Backend, SandboxPolicy, Kept] | None = None  # how the draft is shown to the jobs
+        self._unreported = Collected()
 
     async def backend(self, settings: Settings) -> Backend:
         return await self._backends.choose(settings.sandbox_backend, self._draft.root)
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        """For one run of its agent. Jobs need this, and end with it."""
+        try:
+            async with background() as self._tasks:
+                yield
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self.stop(self.jobs)
+                if self._loopback:
+                    self._loopback.close()
+                if self._sandbox.is_claimed:
+                    await to_thread.run_sync(self._sandbox.close)
+
+    def temporary(self, backend: Backend) -> Path:
+        """The folder that is /tmp for its commands. Blocks."""
+        self._sandbox.claim()
+        return self._sandbox.temporary(backend) if backend.mounts else TMP.resolve()
 
     async def run(
         self,
@@ -81,31 +120,71 @@ class Shell:
         timeout: float | None,
         writable: bool,
         escalate: bool = False,
+        network: bool = False,
         keep_writes: bool = True,
         on_output: Callable[[str], None] | None = None,
+        watched: Collection[str] = (),
     ) -> CommandResult:
         """If cancelled, it kills the command and still keeps what was written."""
-        check_command(command)
-        writable = writable and (settings.sandbox_mode != "read-only" or not keep_writes)
-        output, code = Output(on_output), None
-
-        def plan() -> tuple[Sequence[str], SandboxPolicy]:
-            root, temporary = self._draft.root, self._sandbox.temporary
-            policy = self._policies.of_command(settings, root, temporary, writable=writable, escalate=escalate)
-            return output.framed(*_shells(self._environ.get("PATH", "")), command), policy
-
-        async with self._session(plan, settings, {}, writable=writable, keep=keep_writes, output=output) as session:
-            with anyio.move_on_after(timeout):
-                assert session.process.stdout
-                await output.read(session.process.stdout)
-                code = await session.process.wait() if output.exit_code is None else output.exit_code
+        backend, output, code = await self.backend(settings), Output(on_output), None
+        async with self._sandbox.in_use:
+            ready = await self._prepare_command(
+                command, output, settings, backend, writable, escalate, network, keep_writes=keep_writes
+            )
+            try:
+                with noting_originals(self._draft, ready.launch.cwd, () if backend.confines else watched) as originals:
+                    async with _running(ready, output) as process:
+                        with anyio.move_on_after(timeout):
+                            code = await output.read_all(process)
+            finally:
+                collected = await self._finish(output.text, ready.mount)
         if code is not None and not output.began:
             raise SandboxError(f"The sandbox did not start: {output.text.strip()}")
-        text = output.text.replace(str(session.cwd), str(self._draft.root))
-        code, timed_out = (TIMED_OUT, True) if code is None else (code if code >= 0 else 128 - code, False)
         return CommandResult(
-            code, text, timed_out, session.collected, session.omitted, output.is_cut, self._sandbox.was_git_reset()
+            TIMED_OUT if code is None else code,
+            output.text.replace(str(ready.launch.cwd), str(self._draft.root)),
+            code is None,
+            collected,
+            ready.mount.omitted,
+            [path.name for path in ready.mount.lent if ".git" not in path.parts],
+            output.is_cut,
+            self._sandbox.was_git_reset(),
+            originals,
         )
+
+    async def start(
+        self, command: str, settings: Settings, *, writable: bool, escalate: bool = False, network: bool = False
+    ) -> Job:
+        assert self._tasks
+        if sum(job.is_running for job in self.jobs) >= limits.JOBS:
+            raise SandboxError(f"You have {limits.JOBS} jobs running, which is the limit. Stop one first.")
+        backend, output = await self.backend(settings), Output()
+        async with self._sandbox.in_use:
+            if isinstance(launcher := backend.launcher, Bubblewrap) and not self._loopback:
+                self._loopback = await to_thread.run_sync(Loopback, launcher.program, self._environ)
+            ready = await self._prepare_command(
+                command, output, settings, backend, writable, escalate, network, is_job=True
+            )
+            job = Job(f"job-{len(self.jobs) + 1}", command, output, settings.sandbox_mode, ready.launch.cwd)
+            with anyio.CancelScope(shield=True):
+                await self._tasks.start(self._run_job, job, ready)
+            self.jobs.append(job)
+        return job
+
+    async def stop(self, jobs: Sequence[Job]) -> Collected:
+        """Gives what jobs have written, as `sync` does."""
+        for job in jobs:
+            job.scope.cancel()
+        for job in jobs:
+            await job.ended.wait()
+        return await self.sync()
+
+    async def sync(self) -> Collected:
+        """Takes what jobs have written, and shows them the draft as it is now."""
+        if not self._live:
+            return Collected()
+        async with self._sandbox.in_use:
+            return await self._finish("", None)
 
     @asynccontextmanager
     async def hosting(
@@ -122,89 +201,153 @@ class Shell:
         state = own if own and backend.confines else OwnState()
         writable = writable and settings.sandbox_mode != "read-only"
 
-        def plan() -> tuple[Sequence[str], SandboxPolicy]:
+        def prepare() -> _Prepared:
             environ = {**self._environ, **extra}
             if not (program := argv[0] if os.sep in argv[0] else find_program(argv[0], environ)):
                 raise FileNotFoundError(errno.ENOENT, "not on PATH", argv[0])
-            policy = self._policies.of_hosted(
-                settings, self._draft.root, self._sandbox.temporary, state, writable=writable
+            with _laying_out():
+                self._sandbox.claim()
+            folder, temporary = self._sandbox.folder, self._sandbox.temporary(backend)
+            policy = self._policies.of_hosted(settings, self._draft.root, temporary, folder, state, writable=writable)
+            kept: Kept = "all" if writable else "refused" if backend.confines else "nothing"
+            ready = self._prepare([program, *argv[1:]], "", settings, backend, policy, kept, is_job=False)
+            return evolve(
+                ready, environment={**ready.environment, **extra, **(state.variables() if backend.mounts else {})}
             )
-            extra.update(state.variables() if backend.mounts else {})
-            return [program, *argv[1:]], policy
 
         try:
-            async with self._session(plan, settings, extra, writable=writable, keep=True, output=None) as session:
-                yield session
+            async with self._sandbox.in_use:
+                ready, hosted = await to_thread.run_sync(prepare), None
+                try:
+                    async with _running(ready, None) as process:
+                        yield (hosted := HostedProcess(process, ready.launch.cwd))
+                finally:
+                    collected = await self._finish("", ready.mount)
+                    if hosted:
+                        hosted.collected = collected
         finally:
             with anyio.CancelScope(shield=True):
                 await to_thread.run_sync(state.keep)
 
-    @asynccontextmanager
-    async def _session(
-        self,
-        plan: Callable[[], tuple[Sequence[str], SandboxPolicy]],
-        settings: Settings,
-        extra_env: Mapping[str, str],
-        *,
-        writable: bool,
-        keep: bool,
-        output: Output | None,
-    ) -> AsyncIterator[HostedProcess]:
-        """Without `output`, the caller talks to the process."""
-        backend = await self.backend(settings)
-        may_write = writable or not backend.confines  # nothing would stop it, so its writes are undone
+    async def _run_job(self, job: Job, ready: _Prepared, *, task_status: TaskStatus[None]) -> None:
+        try:
+            with job.scope:
+                async with _running(ready, job.output) as process:
+                    job.pid = process.pid
+                    task_status.started()
+                    job.exit_code = await job.output.read_all(process)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await to_thread.run_sync(self._sandbox.caches.finish, ready.mount.caches)
+            job.ended.set()
 
-        def prepare() -> tuple[ProcessSpec, dict[str, str], Mount]:
+    async def _prepare_command(
+        self,
+        command: str,
+        output: Output,
+        settings: Settings,
+        backend: Backend,
+        writable: bool,
+        escalate: bool,
+        network: bool,
+        *,
+        keep_writes: bool = True,
+        is_job: bool = False,
+    ) -> _Prepared:
+        check_command(command)
+        kept: Kept = "all" if writable else "output"
+        if not keep_writes or settings.sandbox_mode == "read-only":
+            kept = "refused" if keep_writes and backend.confines else "nothing"  # nothing stops it, so it is undone
+
+        def prepare() -> _Prepared:
             with _laying_out():
                 self._sandbox.claim()
-            argv, policy = plan()
-            with _laying_out():
-                mount = self._sandbox.prepare(self._draft, backend, policy, writable=may_write)
-                mount, policy = guarding(mount, policy, UserDirs.of(self._environ).user)
-            launch = backend.launcher.launch(argv, mount, policy, self._sandbox.folder)
-            environment = command_environment(self._environ, settings, _temporary(policy, backend)) | dict(extra_env)
-            return launch, git_environment(environment, None if backend.mounts else launch.cwd), mount
+            policy = self._policies.of_command(
+                settings,
+                self._draft.root,
+                self._sandbox.temporary(backend),
+                writable=writable,
+                escalate=escalate,
+                network=network,
+            )
+            argv = output.framed(*find_shells(self._environ.get("PATH", "")), command)
+            return self._prepare(argv, command, settings, backend, policy, kept, is_job=is_job)
 
+        return await to_thread.run_sync(prepare)
+
+    def _prepare(
+        self,
+        argv: Sequence[str],
+        command: str,
+        settings: Settings,
+        backend: Backend,
+        policy: SandboxPolicy,
+        kept: Kept,
+        *,
+        is_job: bool,
+    ) -> _Prepared:
+        """Blocks."""
+        sandbox, root, caches, variables = self._sandbox, self._draft.root, list[Mount](), dict[str, str]()
+        with _laying_out(), paused(self._pids()):
+            self._unreported += sandbox.finish("")
+            sandbox.artifacts.command = command
+            self._live = (backend, policy, kept) if is_job or self._pids() else None
+            if policy.temporary and kept != "refused":
+                caches, variables = sandbox.caches.prepare(command, root, self._environ, backend, policy)
+            mount = sandbox.prepare(self._draft, backend, policy, kept, is_live=self._live is not None)
+            mount, policy = guarding(evolve(mount, caches=caches), policy, UserDirs.of(self._environ).user)
+            policy = evolve(policy, loopback=self._loopback.prefix if self._loopback else ())
+            launch = backend.launcher.launch(argv, mount, policy, sandbox.folder)
+            temporary = str(TMP if backend.mounts else policy.temporary) if policy.temporary else None
+            if backend.confines and not policy.network:
+                variables["UV_OFFLINE"] = "1"  # or it fails to renew its cached index
+            inherited = command_environment(self._environ, settings, temporary)
+            environment = sandbox.redirected({**inherited, **variables}, root, backend)
+        return _Prepared(launch, git_environment(environment, None if backend.mounts else launch.cwd), mount)
+
+    async def _finish(self, output: str, mount: Mount | None) -> Collected:
         def finish() -> Collected:
-            return self._sandbox.finish(output.text if output else "")
+            self._sandbox.caches.finish(mount.caches if mount else ())
+            with paused(pids := self._pids()):
+                collected, self._unreported = self._unreported + self._sandbox.finish(output), Collected()
+                if pids and self._live:
+                    with _laying_out():
+                        self._sandbox.prepare(self._draft, *self._live, is_live=True)
+                else:
+                    self._live = None
+                    self._sandbox.rest()
+            return collected
 
-        def all_ended() -> bool:
-            return output is not None and output.exit_code is not None
+        with anyio.CancelScope(shield=True):
+            collected = await to_thread.run_sync(finish)
+        return collected  # noqa: RET504 (mypy takes the scope to swallow errors)
 
-        async with self._sandbox.in_use:
-            launch, environment, mount = await to_thread.run_sync(prepare)
-            session = None
-            try:
-                async with running(launch, environment, interactive=not output, all_ended=all_ended) as process:
-                    if keep and writable:
-                        self._sandbox.watch()
-                    yield (session := HostedProcess(process, launch.cwd, mount.omitted))
-            except OSError as error:
-                if session:
-                    raise
-                raise SandboxError(f"The sandbox did not start: {error}") from error
-            finally:
-                if session and may_write:
-                    with anyio.CancelScope(shield=True):
-                        session.collected = await to_thread.run_sync(finish)
+    def _pids(self) -> list[int]:
+        return [job.pid for job in self.jobs if job.is_running]
+
+
+@asynccontextmanager
+async def _running(ready: _Prepared, output: Output | None) -> AsyncIterator[Running]:
+    """Without `output`, the caller talks to the process."""
+
+    def all_ended() -> bool:
+        return output is not None and output.exit_code is not None
+
+    process = None
+    try:
+        async with running(ready.launch, ready.environment, interactive=not output, all_ended=all_ended) as process:
+            yield process
+    except OSError as error:
+        if process:
+            raise
+        raise SandboxError(f"The sandbox did not start: {error}") from error
 
 
 @contextmanager
 def _laying_out() -> Iterator[None]:
     try:
         yield
+    except SandboxError:
+        raise
     except OSError as error:
         raise SandboxError(f"The draft could not be laid out for the command: {error}") from error
-
-
-@cache
-def _shells(path: str) -> tuple[str, str]:
-    """The lightest shell, and the one for commands."""
-    bash, sh = (find_program(name, {"PATH": path}) or find_program(name, {}) for name in ("bash", "sh"))
-    if not (shell := bash or sh):
-        raise SandboxError("Neither bash nor sh is on PATH.")
-    return sh or shell, shell
-
-
-def _temporary(policy: SandboxPolicy, backend: Backend) -> str | None:
-    return str(TMP if backend.mounts else policy.temporary) if policy.temporary else None

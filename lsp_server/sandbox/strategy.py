@@ -27,6 +27,7 @@ class Mount:
     omitted: Sequence[str] = ()  # too large for a copy that nothing can be lent to
     git: "Mount | None" = None  # git's folder, where it lies outside the workspace
     rest: Sequence[Path] = ()  # the repository's other folders, which stay read-only
+    caches: Sequence["Mount"] = ()  # private views of tools' folders in the home folder
     unsaved: Mapping[Path, Path] = Factory(dict)  # files outside the workspace, each with its unsaved text
 
 
@@ -74,4 +75,4 @@ class MountStrategy(Protocol):
         """Of a file that came from the disk, and that the command left as `new`."""
 
     def clear(self, writes: Writes) -> None:
-        """Drops what is left of the writes."""
+        """Once the writes have been taken, or are not wanted."""

@@ -25,6 +25,8 @@ class CheckRow:
     stale: bool
     failed_before: bool
     changed_tests: tuple[str, ...]
+    passes_with: tuple[str, ...] | None = None
+    setup: tuple[str, ...] | None = None
 
 
 @frozen

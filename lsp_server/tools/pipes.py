@@ -3,18 +3,18 @@
 from contextlib import suppress
 
 import anyio
-from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from lsp_server.protocol import limits
 from lsp_server.protocol.visible import visible
+from lsp_server.sandbox.process import Running
 
 _TAIL_BYTES = 1500
 _GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream, anyio.IncompleteRead, OSError)
 
 
 class Pipes:
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: Running) -> None:
         assert process.stdin and process.stdout
         self._stdin, self._stdout = process.stdin, BufferedByteReceiveStream(process.stdout)
         self._stderr = process.stderr

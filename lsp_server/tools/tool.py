@@ -12,7 +12,7 @@ from lsp_server.config.settings import Settings
 from lsp_server.drafts.draft import Draft
 from lsp_server.models.messages import ToolSpec
 from lsp_server.protocol.codec import Mismatch, explain, strict_converter
-from lsp_server.protocol.types import ApprovalKind, Diagnostic
+from lsp_server.protocol.types import ApprovalKind, Diagnostic, Grant
 from lsp_server.protocol.visible import one_line, visible
 
 T = TypeVar("T")
@@ -36,6 +36,7 @@ class Question:
     command: str | None = None
     cwd: str | None = None
     reveals: tuple[Path, ...] = ()  # secret files that the call's result may show once it is approved
+    grants: tuple[Grant, ...] | None = None
 
     @property
     def detail(self) -> str:
@@ -71,6 +72,13 @@ class ToolContext(Protocol):
 
     def notice(self, text: str) -> None:
         """Tells the user something, in the thread."""
+
+    @property
+    def scratch_files(self) -> set[Path]:
+        """Those that its file tools have made in /tmp."""
+
+    async def temporary(self) -> Path:
+        """The folder that is /tmp for its commands."""
 
     async def diagnostics(self, path: Path | None) -> Sequence[Diagnostic]: ...
 

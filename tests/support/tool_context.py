@@ -29,12 +29,16 @@ class Context:
         self.writes = bool(scope)
         self.result_limit = 50_000
         self.approves = approves
+        self.scratch_files = set()
         self.questions, self.outputs, self.notices, self.problems = [], [], [], []
 
     async def ask(self, question):
         self.questions.append(question)
         if not self.approves:
             raise ToolError("The user denied this.")
+
+    async def temporary(self):
+        return self.root.parent / "its-tmp"
 
     def output(self, text):
         self.outputs.append(text)

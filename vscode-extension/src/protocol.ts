@@ -8,6 +8,7 @@ export type Verdict = "passed" | "weakened" | "failed" | "failedAsBefore" | "not
 export type EventKind = "message" | "delta" | "toolCall" | "toolResult" | "state" | "approval" | "notice";
 export type ApprovalKind = "dispatch" | "command" | "tool" | "trust";
 export type Decision = "approve" | "approveAlways" | "deny";
+export type Grant = "network" | "disk";
 export type Difficulty = "simple" | "hard";
 export type Permission = "explore" | "worker" | "inherit";
 export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
@@ -98,6 +99,8 @@ export interface Approval {
   /** The exact command. Show `detail`, where it cannot hide anything. */
   command?: string;
   cwd?: string;
+  /** What a command gets beyond its sandbox. */
+  grants?: Grant[];
 }
 
 export interface ApprovalAnswer {
@@ -297,7 +300,7 @@ export interface Proposal {
   leftOut?: LeftOut[];
   /** The git branch on which the agent worked. */
   branch?: string;
-  /** For the user to see before and after applying: another branch is checked out. */
+  /** For the user to see before and after applying: another branch is checked out, or a command must be run. */
   warning?: string;
 }
 
@@ -459,6 +462,10 @@ export interface Verification {
   failedBefore: boolean;
   /** The existing tests, and test runners' settings, that the proposal changes or deletes. */
   changedTests: string[];
+  /** Of a failed check: ignored files and folders that the agent's commands made, and with which it passes. */
+  passesWith?: string[];
+  /** With `passesWith`: the commands that make those, for the user to run after applying. */
+  setup?: string[];
 }
 
 export interface WaitParams {

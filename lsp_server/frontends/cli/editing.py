@@ -42,7 +42,8 @@ async def edited(path: str, hunk: Hunk) -> AsyncIterator[str]:
 
 def _edit(command: str, file: Path) -> str:
     # Through the shell, as git does, since the setting may hold arguments.
-    if code := subprocess.call(f"{command} {shlex.quote(str(file))}", shell=True):
+    quoted = subprocess.list2cmdline([file]) if os.name == "nt" else shlex.quote(str(file))
+    if code := subprocess.call(f"{command} {quoted}", shell=True):
         raise InvalidState("editFailed", f"Nothing was changed: the editor exited with {code}.")
     try:
         text = file.read_bytes().decode("utf-8-sig")

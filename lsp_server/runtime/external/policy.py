@@ -69,7 +69,11 @@ def level_of(agent: ExternalAgent, context: ToolContext) -> Level:
     return "full-access" if is_unguarded(settings) and agent.permission != "read-only" else agent.permission
 
 
-def mode_for(level: Level, offered: Collection[str]) -> str | None:
-    """The nearest mode that is no wider than the level. None for an agent whose modes we do not know."""
+def mode_for(level: Level, offered: Collection[str], *, can_nest: bool = True) -> str | None:
+    """The nearest mode that is no wider than the level. None for an agent whose modes we do not know.
+
+    Where Codex's own sandbox cannot start inside ours, it goes without, and ours alone confines it.
+    """
     row = next((row for row in _MODES if row[0] in offered and row[1] in offered), ())
+    level = "full-access" if not can_nest and row[:1] == ("read-only",) else level
     return next((mode for mode in reversed(row[: _LEVELS.index(level) + 1]) if mode in offered), None)

@@ -13,8 +13,8 @@ from lsp_server.protocol.types import Usage
 from lsp_server.protocol.visible import visible
 from lsp_server.runtime.external.logins import keys_for, state_of
 from lsp_server.runtime.external.outcome import Emit, ExternalFailure, ExternalResult
-from lsp_server.runtime.external.policy import command_of, level_of
-from lsp_server.sandbox.service import Shell
+from lsp_server.runtime.external.policy import command_of, kind_of, level_of
+from lsp_server.sandbox.service import Backend, Shell
 from lsp_server.tools.pipes import Pipes
 from lsp_server.tools.tool import Question, ToolContext, ToolError
 
@@ -38,7 +38,9 @@ async def run_external(
     `spent` hears each turn's usage, also of a run that fails or is stopped; the result has their sum.
     """
     argv = await anyio.to_thread.run_sync(command_of, agent, context.draft.root, context.environ)
-    await _consent(agent, shell, context, shlex.join(argv))
+    backend = await shell.backend(context.settings)
+    can_nest = not (backend.name == "seatbelt" and kind_of(agent) == "codex")
+    await _consent(agent, backend, context, shlex.join(argv), can_nest=can_nest)
     await anyio.to_thread.run_sync(importlib.import_module, "lsp_server.runtime.external.session")
     from lsp_server.runtime.external.session import AcpSession
 
@@ -52,7 +54,8 @@ async def run_external(
         ):
             pipes = Pipes(hosted.process)
             tasks.start_soon(pipes.drain_stderr)
-            result = await AcpSession(agent, context, hosted.cwd, emit, spent).run(pipes, prompt, earlier, next_message)
+            session = AcpSession(agent, context, hosted.cwd, emit, spent, can_nest=can_nest)
+            result = await session.run(pipes, prompt, earlier, next_message)
             await pipes.hang_up(_PARTING_SECONDS)
             tasks.cancel_scope.cancel()
     except ExceptionGroup as group:
@@ -64,13 +67,17 @@ async def run_external(
     return result
 
 
-async def _consent(agent: ExternalAgent, shell: Shell, context: ToolContext, command: str) -> None:
+async def _consent(
+    agent: ExternalAgent, backend: Backend, context: ToolContext, command: str, *, can_nest: bool
+) -> None:
     """Without a sandbox, nothing but the agent's own policy keeps it in its copy of the workspace."""
-    backend = await shell.backend(context.settings)
-    if backend.confines or context.settings.sandbox_mode == "danger-full-access":
+    if (backend.confines and can_nest) or context.settings.sandbox_mode == "danger-full-access":
         return
     why = f"There is no sandbox, so it can reach all that you can. {backend.why}"
     title, root = f"Run {agent.name} outside the sandbox?", str(context.draft.root)
+    if backend.confines:
+        why = "On macOS its own sandbox cannot start inside ours. So its commands have the network, and do not ask."
+        title = f"Run {agent.name} in our sandbox alone?"
     try:
         await context.ask(Question("command", title, command, (why,), ("host", command), command=command, cwd=root))
     except ToolError as refusal:

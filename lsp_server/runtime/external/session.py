@@ -63,8 +63,16 @@ class AcpSession:
     """The SDK calls `session_update` and `request_permission`. We offer no files or terminals: it has a real folder."""
 
     def __init__(
-        self, agent: ExternalAgent, context: ToolContext, cwd: Path, emit: Emit, spent: Callable[[Usage], None]
+        self,
+        agent: ExternalAgent,
+        context: ToolContext,
+        cwd: Path,
+        emit: Emit,
+        spent: Callable[[Usage], None],
+        *,
+        can_nest: bool,
     ) -> None:
+        self._can_nest = can_nest
         self._agent, self._context, self._cwd, self._spent = agent, context, cwd, spent
         self._thread = EventTranslator(emit)
         self._timer = anyio.CancelScope()
@@ -187,7 +195,7 @@ class AcpSession:
                 raise self._failure(f"{_EARLY_ENDS[stop]}. {one_line(self._thread.last_message, 500)}".rstrip())
 
     async def _turn(self, text: str) -> str:
-        mode = policy.mode_for(policy.level_of(self._agent, self._context), self._modes)
+        mode = policy.mode_for(policy.level_of(self._agent, self._context), self._modes, can_nest=self._can_nest)
         if mode and mode != self._mode:
             await self._peer.set_session_mode(session_id=self._id, mode_id=mode)
             self._mode = mode

@@ -1,6 +1,7 @@
 """Where a model's path leads, and whether the agent may read or change what is there."""
 
 import os
+import stat
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import NamedTuple
 
 from lsp_server.config.folders import UserDirs
 from lsp_server.drafts.checkout import why_absent
-from lsp_server.drafts.files import File
+from lsp_server.drafts.files import PLAIN_MODE, File
 from lsp_server.drafts.secrets import is_guarded
 from lsp_server.drafts.view import relative, resolve
 from lsp_server.protocol import limits
 from lsp_server.protocol.text import readable
+from lsp_server.sandbox.policy import TMP
 from lsp_server.tools.tool import ToolContext, ToolError, is_unguarded
 from lsp_server.tools.walk import DraftTree, Kind, join, kind_on_disk, view_beside
 
@@ -22,9 +24,10 @@ _PATH_BYTES, _NAME_BYTES = 4096, 255
 class ResolvedPath(NamedTuple):
     real: Path
     inside: str | None  # relative to the workspace folder, if it is there
+    in_tmp: Path | None = None  # its path for commands, if it lies in the agent's own /tmp
 
     def __str__(self) -> str:
-        return str(self.real) if self.inside is None else self.inside or "."
+        return str(self.in_tmp or self.real) if self.inside is None else self.inside or "."
 
 
 class NeedsConsent(Exception):
@@ -34,21 +37,28 @@ class NeedsConsent(Exception):
         self.place = place
 
 
+class NeedsTemporary(Exception):
+    """The call is made again once the agent's /tmp is known, which takes the sandbox's probe."""
+
+
 class Access:
     """One attempt at one call."""
 
-    def __init__(self, context: ToolContext, consented: frozenset[Path]) -> None:
+    def __init__(self, context: ToolContext, consented: frozenset[Path], temporary: Path | None = None) -> None:
         self.draft = context.draft
         self.environ = context.environ
         self.result_limit = context.result_limit
         self._context = context
         self._consented = consented
+        self._temporary = temporary
 
     @cached_property
     def tree(self) -> DraftTree:
         return DraftTree(self.draft)
 
     def place(self, real: Path) -> ResolvedPath:
+        if self._temporary and real.is_relative_to(self._temporary) and not real.is_relative_to(self.draft.root):
+            return ResolvedPath(real, None, TMP / real.relative_to(self._temporary))
         return ResolvedPath(real, relative(self.draft, real))
 
     def kind(self, place: ResolvedPath) -> Kind | None:
@@ -59,10 +69,33 @@ class Access:
         )
 
     def is_guarded(self, place: ResolvedPath) -> bool:
-        return is_guarded(str(place.real), self.environ)
+        return is_guarded(str(place.in_tmp or place.real), self.environ)
 
     def locate(self, given: str, *, follow_last: bool = True) -> ResolvedPath:
+        """What commands left in /tmp comes before the user's file of that name."""
+        if (own := self._in_tmp(given)) and os.path.lexists(own):
+            given = str(own)
         return self.place(resolve(self.draft, self._spelled_out(given), follow_last=follow_last))
+
+    def scratch_file(self, given: str) -> Path | None:
+        """Where to write a file in /tmp, which is in no proposal and needs no scope."""
+        if not (own := self._in_tmp(given)) or not self._temporary or own == self._temporary:
+            return None
+        if self._temporary == TMP.resolve() and os.path.lexists(own) and own not in self._context.scratch_files:
+            raise ToolError(f"/tmp is shared here, and {given} is not one that write_file made. Choose a new name.")
+        if own.resolve() != own or own.is_dir():
+            raise ToolError(f"{given} is a folder, or leads through a link. Name a plain file.")
+        self._context.scratch_files.add(own)
+        return own
+
+    def _in_tmp(self, given: str) -> Path | None:
+        path = Path(os.path.normpath(self._spelled_out(given)))
+        theirs = (self.draft.root, UserDirs.of(self.environ).user) if path.is_relative_to(TMP) else None
+        if not theirs or any(map(Path(os.path.realpath(path)).is_relative_to, theirs)):
+            return None
+        if not self._temporary:
+            raise NeedsTemporary
+        return self._temporary / path.relative_to(TMP)
 
     def to_read(self, given: str) -> ResolvedPath:
         """A link counts as a secret by its own name as well as by its target's."""
@@ -136,3 +169,14 @@ def check_size(size: int) -> None:
 def checked(file: File) -> File:
     check_size(len(file.data))
     return file
+
+
+def write_scratch(place: Path, data: bytes) -> None:
+    """Into a new file, since a command may have left a pipe or a hard link there."""
+    check_size(len(data))
+    place.parent.mkdir(parents=True, exist_ok=True)
+    mode = place.stat().st_mode if place.is_file() else PLAIN_MODE
+    place.unlink(missing_ok=True)
+    with place.open("xb") as file:
+        file.write(data)
+    place.chmod(stat.S_IMODE(mode))

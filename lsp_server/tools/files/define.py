@@ -8,7 +8,7 @@ from anyio import to_thread
 
 from lsp_server.protocol.text import readable
 from lsp_server.protocol.visible import one_line, visible
-from lsp_server.tools.files.access import Access, NeedsConsent
+from lsp_server.tools.files.access import Access, NeedsConsent, NeedsTemporary
 from lsp_server.tools.tool import Question, Tool, ToolContext, parse_arguments, spec_of
 
 A = TypeVar("A")
@@ -17,10 +17,13 @@ R = TypeVar("R")
 
 async def in_thread(context: ToolContext, work: Callable[[Access], R], *, changes: bool = False) -> R:
     """Work that `changes` the draft is never abandoned, so the draft is at rest once a stopped agent has ended."""
-    consented: frozenset[Path] = frozenset()
+    consented, temporary = frozenset[Path](), None
     while True:
         try:
-            return await to_thread.run_sync(work, Access(context, consented), abandon_on_cancel=not changes)
+            return await to_thread.run_sync(work, Access(context, consented, temporary), abandon_on_cancel=not changes)
+        except NeedsTemporary:
+            temporary = await context.temporary()
+            continue
         except NeedsConsent as need:
             place = need.place
         detail = f"{visible(str(place.real), keep='')} may hold keys or passwords. What is read goes to the model."

@@ -11,6 +11,9 @@ class Arguments:
 
 
 def _delete(access: Access, arguments: Arguments) -> str:
+    if scratch := access.scratch_file(arguments.file_path):
+        scratch.unlink()
+        return f"Deleted {arguments.file_path}."
     place, path = access.to_change(arguments.file_path, follow_last=False)
     if access.kind(place) is None:
         raise access.missing(place)

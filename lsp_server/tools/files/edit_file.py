@@ -3,8 +3,9 @@ from itertools import islice
 
 from attrs import frozen
 
+from lsp_server.drafts.files import read_file
 from lsp_server.protocol.text import BOM
-from lsp_server.tools.files.access import Access
+from lsp_server.tools.files.access import Access, write_scratch
 from lsp_server.tools.files.content import as_shown
 from lsp_server.tools.files.define import file_tool
 from lsp_server.tools.files.rewrite import check_encoding, replaced
@@ -22,12 +23,13 @@ class Arguments:
 
 
 def _edit(access: Access, arguments: Arguments) -> str:
-    place, path = access.to_change(arguments.file_path)
+    scratch = access.scratch_file(arguments.file_path)
+    place, path = (access.place(scratch), arguments.file_path) if scratch else access.to_change(arguments.file_path)
     access.to_read(arguments.file_path)  # what matches and what does not would give a secret away
     old, new = as_shown(arguments.old_string), as_shown(arguments.new_string)
     if not old:
         raise ToolError("old_string is empty. Give the text to replace, or use write_file for a whole file.")
-    file = access.draft.read(path)
+    file = read_file(scratch) if scratch else access.draft.read(path)
     if file is None:
         raise access.missing(place)
     if not file.is_text:
@@ -49,7 +51,10 @@ def _edit(access: Access, arguments: Arguments) -> str:
         )
     edited, count = replaced(file, ((*match.span(), new) for match in matches))
     check_encoding(path, file, edited)
-    access.draft.change(path, file, edited, exact=True)
+    if scratch:
+        write_scratch(scratch, edited.data)
+    else:
+        access.draft.change(path, file, edited, exact=True)
     return f"Edited {path}: " + (f"{count} replacements." if count > 1 else f"line {_line_at(text, first)}.")
 
 

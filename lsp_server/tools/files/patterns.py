@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import regex
 from wcmatch import glob
 
+from lsp_server.drafts.scope import readings
 from lsp_server.protocol import limits
 from lsp_server.tools.tool import ToolError
 
@@ -76,10 +77,8 @@ class Glob:
     def __init__(self, text: str) -> None:
         if len(text) > limits.GLOB_CHARACTERS:
             raise ToolError(f"The glob is past the limit of {limits.GLOB_CHARACTERS} characters.")
-        # Brackets are also taken literally: `app/[id]` is a folder in many web projects.
-        readings = list({text, re.sub(r"(?<!\\)\[", r"\\[", text)})
         try:
-            sources, _ = glob.translate(readings, flags=_GLOB_FLAGS, limit=512)
+            sources, _ = glob.translate(readings(text), flags=_GLOB_FLAGS, limit=768)
             self._pattern = regex.compile("|".join(sources) or "(?!)")
         except Exception as error:  # wcmatch and bracex share no public base class for their limits
             raise ToolError(f"The glob is malformed or past a limit: {error}") from None

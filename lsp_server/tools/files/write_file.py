@@ -2,7 +2,8 @@ from pathlib import PurePosixPath
 
 from attrs import frozen
 
-from lsp_server.tools.files.access import Access
+from lsp_server.protocol.text import readable
+from lsp_server.tools.files.access import Access, write_scratch
 from lsp_server.tools.files.define import file_tool
 from lsp_server.tools.files.rewrite import check_encoding, rewritten
 from lsp_server.tools.tool import ToolError, describer
@@ -15,6 +16,9 @@ class Arguments:
 
 
 def _write(access: Access, arguments: Arguments) -> str:
+    if scratch := access.scratch_file(arguments.file_path):
+        write_scratch(scratch, readable(arguments.content).encode())
+        return f"Wrote {arguments.file_path}, which is in no proposal."
     _, path = access.to_change(arguments.file_path)
     for above in map(str, PurePosixPath(path).parents[:-1]):
         if access.tree.kind(above) not in ("folder", None):

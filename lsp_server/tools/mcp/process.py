@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 import anyio
 from anyio.abc import Process
 
+from lsp_server.sandbox.backends import find_program
 from lsp_server.tools.mcp.launch import Program, ServerFault
 
 _GRACE_SECONDS = 0.5
@@ -36,8 +37,13 @@ async def running(program: Program) -> AsyncIterator[Process]:
 
 
 async def _start(program: Program) -> Process:
+    name, *arguments = program.argv
+    if os.name == "nt":  # it adds only .exe by itself, and npx is npx.cmd
+        name = find_program(name, dict(program.env)) or name
     try:
-        return await anyio.open_process(program.argv, cwd=program.cwd, env=dict(program.env), start_new_session=True)
+        return await anyio.open_process(
+            [name, *arguments], cwd=program.cwd, env=dict(program.env), start_new_session=True
+        )
     except OSError as error:
         advice = "Install it, or correct `command` and `cwd`"
         raise ServerFault(

@@ -24,6 +24,7 @@ async def doctor(
     directory: Folder = HERE,
     offline: bool = False,
     download: bool = False,
+    verify: bool = False,
     flags: SettingFlags = NO_SETTING_FLAGS,
     as_json: AsJson = False,
 ) -> int:
@@ -31,6 +32,7 @@ async def doctor(
 
     :param offline: Send the model no request, and start no MCP server.
     :param download: Fetch the embedded model, if it is in use and not here yet.
+    :param verify: Run the project's check in a draft and then in your folder, and say what differs.
     """
     async with opened(directory) as invocation:
         screen, findings = invocation.screen, list[Finding]()
@@ -42,7 +44,7 @@ async def doctor(
                 screen.err.line((text, "dim"))
 
         async for finding in invocation.api.settings.doctor(
-            invocation.folder, progress, offline=offline, download=download
+            invocation.folder, progress, offline=offline, download=download, verify=verify
         ):
             findings.append(finding)
             if not as_json:
