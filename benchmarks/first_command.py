@@ -53,12 +53,16 @@ async def against_worktree(runs: int) -> AsyncIterator[Row]:
         probing, _ = await time_commands(repository, sandbox, "overlay", f"probing{number}")
         overlay, _ = await time_commands(repository, sandbox, "overlay", f"overlay{number}")
         await sandbox.backend(Settings(sandbox_backend="copy"), repository.root)
-        rounds.append((worktree, probing, overlay, *await time_commands(repository, sandbox, "copy", f"copy{number}")))
-    worktree, probing, overlay, copy, next_in_copy = map(statistics.median, zip(*rounds, strict=True))
+        new_copy, _ = await time_commands(repository, sandbox, "copy", f"new{number}")
+        in_copy = await time_commands(repository, sandbox, "copy", f"copy{number}")
+        rounds.append((worktree, probing, overlay, new_copy, *in_copy))
+        sandbox.close()
+    worktree, probing, overlay, new_copy, copy, next_in_copy = map(statistics.median, zip(*rounds, strict=True))
     for measure, ours, target in (
-        (f"First command in an overlay draft of {FILES:,} files", overlay, 0.1),
+        (f"First command in an overlay draft of {FILES:,} files", overlay, 0.01),
         ("… in a new server, with the sandbox's probe", probing, None),
-        ("… with the copy back end", copy, None),
-        ("… the next command in that copy", next_in_copy, None),
+        ("… with the copy back end, in a new server", new_copy, 1.0),
+        ("… with the copy that an earlier agent used", copy, 1.0),
+        ("… the next command in that copy", next_in_copy, 0.05),
     ):
         yield Row(measure, ours, "`git worktree add`", worktree, target)

@@ -1,61 +1,20 @@
-"""Private, writable views of the caches that tools keep in the home folder. Every call may block.
-
-With overlays, each is one. Without, it is a stand-in: real folders where its tool writes, and links to the rest.
-"""
+"""Private, writable views of the caches that tools keep in the home folder. Every call may block."""
 
 import os
 import re
 import secrets
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from attrs import evolve
-from wcmatch import glob
 
-from lsp_server.config.folders import UserDirs
 from lsp_server.sandbox import disk
 from lsp_server.sandbox.backends import Backend
+from lsp_server.sandbox.cache_stand_in import lay_out
+from lsp_server.sandbox.known_caches import NEVER_INTRODUCED, Cache, cache_places
 from lsp_server.sandbox.policy import TMP, SandboxPolicy
 from lsp_server.sandbox.strategy import Mount, is_opaque
-
-_MOST_ENTRIES = 60_000  # of one stand-in; folders past that are links
-_COPIED_BYTES = 64 * 1024
-_GLOB_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.NEGATE | glob.FORCEUNIX
-
-
-class Cache(NamedTuple):
-    variable: str
-    usual: str  # below the home folder, or from `$cache`
-    used_by: str = ""  # in a command, or among the workspace's top files
-    opened: tuple[str, ...] = ()  # the folders of a stand-in that are real
-    is_needed: bool = False  # a build reads its packages from there, so it cannot start empty
-    links_files: bool = False  # its tool never changes one
-
-
-_XDG = Cache("XDG_CACHE_HOME", ".cache", is_needed=True)
-_CACHES = (
-    _XDG,
-    Cache("UV_CACHE_DIR", ".cache/uv", r"\buvx?\b", ("**", "!{archive-v*,builds-v*}/*{,/**}", "!git-v*/*/*{,/**}")),
-    Cache("PIP_CACHE_DIR", "$cache/pip"),
-    Cache("npm_config_cache", ".npm", r"\bnpx\b", ("_npx", "_logs")),
-    Cache("YARN_GLOBAL_FOLDER", ".yarn/berry", r"\byarn\b", ("*",), is_needed=True),
-    Cache("YARN_CACHE_FOLDER", "$cache/yarn"),
-    Cache("npm_config_store_dir", "Library/pnpm/store" if sys.platform == "darwin" else ".local/share/pnpm/store"),
-    Cache("BUN_INSTALL_CACHE_DIR", ".bun/install/cache"),
-    Cache("DENO_DIR", "$cache/deno", r"\bdeno\b", ("gen/**", "gen", "npm", "npm/*", "remote/**"), is_needed=True),
-    Cache("GOCACHE", "$cache/go-build", r"\bgo\b", ("*",), links_files=True),
-    Cache("GOPATH", "go", r"\bgo\b", ("pkg", "pkg/**", "!**/*@v?*{,/**}"), is_needed=True),
-    Cache("CARGO_HOME", ".cargo", r"(?i)\bcargo\b", ("{registry,git}{,/*,/*/*}", "registry/index/**"), is_needed=True),
-    Cache("CCACHE_DIR", "$cache/ccache"),
-    Cache("GRADLE_USER_HOME", ".gradle", r"\bgradlew?\b", ("**", "!{jdks,caches/*/files-*}/*/**"), is_needed=True),
-    Cache("", ".m2", r"\bmvnw?\b|pom\.xml", ("**",), is_needed=True),
-    Cache("NUGET_PACKAGES", ".nuget/packages", r"\bdotnet\b|\.(sln|csproj)\b", ("*",), is_needed=True),
-)
-# Yarn 2 reads this one too, and would then look for a project's packages in the wrong place.
-_ONLY_READ = {"YARN_CACHE_FOLDER"}
 
 
 class CacheViews:
@@ -75,7 +34,7 @@ class CacheViews:
         mounts: list[Mount] = []
         variables = {"UV_LINK_MODE": "copy"}  # a hard link would let an edit in the draft reach a cache
         signs = " ".join([command, *(entry.name for entry in disk.listing(root))])
-        for cache, real in _places(environ, (root, *policy.writable, *policy.hidden)):
+        for cache, real in cache_places(environ, (root, *policy.writable, *policy.hidden)):
             is_used = bool(cache.used_by and re.search(cache.used_by, signs))
             if is_used and cache.is_needed and policy.network:
                 self.downloaded.add(f"~/{cache.usual}".replace("$cache", ".cache"))
@@ -96,7 +55,7 @@ class CacheViews:
                     self._laid[place] = is_used
                 if backend.mounts:
                     continue
-            if cache.variable and (cache.variable not in _ONLY_READ or cache.variable in environ):
+            if cache.variable and (cache.variable not in NEVER_INTRODUCED or cache.variable in environ):
                 variables[cache.variable] = str(place)
         if mounts and self._lent:
             mounts[0] = evolve(mounts[0], lent=dict(self._lent))
@@ -144,45 +103,8 @@ class CacheViews:
                 empty = self._folder / ("no-folder" if hidden.is_dir() else "no-file")
                 empty.mkdir(exist_ok=True) if hidden.is_dir() else empty.touch()
                 self._lent[original / hidden.relative_to(top.root)] = empty
-        skipped = {*policy.hidden, *(place for _, place in _places(environ, ()))}
-        on_the_way = {above for path in skipped for above in path.parents}
-        opened = glob.compile(cache.opened if is_used else (), flags=_GLOB_FLAGS)
-        folders, count = [""], 0
-        for folder in folders:
-            for entry in disk.listing(real / folder):
-                path, count = disk.join(folder, entry.name), count + 1
-                source, place = real / path, stand_in / path
-                is_folder = entry.is_dir(follow_symlinks=False)
-                if source in skipped:
-                    continue
-                if is_folder and (source in on_the_way or (count < _MOST_ENTRIES and opened.match(path))):
-                    disk.make_folder(place.parent, entry.name)
-                    folders.append(path)
-                elif (status := disk.status_of(source)) and not disk.status_of(place):
-                    with suppress(OSError):
-                        if entry.is_symlink() or (entry.is_file() and _is_copied(cache, status)):
-                            disk.clone(entry.path, str(place), status)
-                        elif cache.is_needed or folder or not is_folder:
-                            disk.link(place, str(original / source.relative_to(top.root)))
-
-
-def _is_copied(cache: Cache, status: os.stat_result) -> bool:
-    return status.st_size <= _COPIED_BYTES and not cache.links_files
-
-
-def _places(environ: Mapping[str, str], taken: Sequence[Path]) -> Iterator[tuple[Cache, Path]]:
-    """Outer ones first. Not those that the draft, the user's settings or a mask already decide about."""
-    home = UserDirs.of(environ).user
-    xdg = Path(environ.get(_XDG.variable) or home / _XDG.usual)
-    starts = {".cache": xdg, "$cache": home / "Library/Caches" if sys.platform == "darwin" else xdg}
-    found = {}
-    for cache in _CACHES:
-        first, _, rest = cache.usual.partition("/")
-        given = Path(environ.get(cache.variable, "").partition(os.pathsep)[0])
-        real = Path(os.path.realpath(given if given.is_absolute() else starts.get(first, home / first) / rest))
-        if not (home.is_relative_to(real) or real == TMP or any(map(real.is_relative_to, taken))):
-            found[real] = cache
-    return ((cache, real) for real, cache in sorted(found.items(), key=lambda each: len(each[0].parts)))
+        skipped = {*policy.hidden, *(place for _, place in cache_places(environ, ()))}
+        lay_out(cache, real, stand_in, original / real.relative_to(top.root), skipped, is_used=is_used)
 
 
 def _can_carry_overlay(real: Path) -> bool:

@@ -55,11 +55,15 @@ class CopyStrategy:
 
     def move(self, folder: Path) -> None:
         """To another agent, or aside until one needs it."""
-        self._forget_writes()
         place = copy_of(self.root, folder, self.loan)
         disk.remove(place.parent)
         self.tree.parent.rename(place.parent)
         self.tree = place
+        self.unshare()
+
+    def unshare(self) -> None:
+        """Its artifacts are links to the agent's own, which a write that is to be dropped must not reach."""
+        self._forget_writes()
         while self._personal:
             above, _, name = self._personal.pop().rpartition("/")
             if name in self._known.get(above, ()) and self._known[above][name] is not _FOLDER:

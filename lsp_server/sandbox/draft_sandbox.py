@@ -4,7 +4,6 @@ import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
 
 import anyio
 from attrs import evolve
@@ -26,11 +25,8 @@ from lsp_server.sandbox.policy import TMP, SandboxPolicy
 from lsp_server.sandbox.process import SandboxError
 from lsp_server.sandbox.redirects import Redirects
 from lsp_server.sandbox.spare_copies import SpareCopies
-from lsp_server.sandbox.strategy import Mount
+from lsp_server.sandbox.strategy import Kept, Mount
 from lsp_server.sandbox.watch import Watch
-
-# What becomes of a command's writes in the workspace. Of `output`, only the ignored files stay.
-Kept = Literal["all", "output", "nothing", "refused"]
 
 
 class DraftSandbox:
@@ -67,17 +63,15 @@ class DraftSandbox:
         return self._short_temporary
 
     def prepare(self, draft: Draft, backend: Backend, policy: SandboxPolicy, kept: Kept, *, is_live: bool) -> Mount:
-        root, writable = draft.root, kept != "refused"
+        root = draft.root
         rest = [place for place in surroundings.rest_of_repository(root) if not _hides(policy, place)]
         git_draft, redirects = _git_draft(draft, backend, policy), None
         if not backend.mounts:
             copies = {root: self._workspace.copy_of(root, backend)}
             copies |= {git_draft.root: self._git.copy_of(git_draft.root, backend)} if git_draft else {}
             redirects = Redirects(copies, rest, self.folder / "not-in-the-draft")
-        mount = self._workspace.prepare(draft, backend, redirects, writable=writable, is_live=is_live)
-        git_mount = (
-            self._git.prepare(git_draft, backend, redirects, writable=writable, is_live=is_live) if git_draft else None
-        )
+        mount = self._workspace.prepare(draft, backend, redirects, kept, is_live=is_live)
+        git_mount = self._git.prepare(git_draft, backend, redirects, kept, is_live=is_live) if git_draft else None
         unsaved = (
             surroundings.unsaved_beside(root, buffers_of(draft), self.folder / "unsaved") if backend.mounts else {}
         )

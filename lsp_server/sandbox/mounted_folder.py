@@ -15,7 +15,7 @@ from lsp_server.sandbox.overlay import OverlayStrategy
 from lsp_server.sandbox.redirects import Redirects
 from lsp_server.sandbox.spare_copies import SpareCopies
 from lsp_server.sandbox.stamps import Stamps
-from lsp_server.sandbox.strategy import Mount, MountStrategy
+from lsp_server.sandbox.strategy import Kept, Mount, MountStrategy
 from lsp_server.sandbox.view_after import ViewAfter
 from lsp_server.sandbox.watch import FreeSpace
 
@@ -35,15 +35,18 @@ class MountedFolder:
         return copy_of(root, self._folder, _LOANS[backend.name])
 
     def prepare(
-        self, draft: Draft, backend: Backend, redirects: Redirects | None, *, writable: bool, is_live: bool
+        self, draft: Draft, backend: Backend, redirects: Redirects | None, kept: Kept, *, is_live: bool
     ) -> Mount:
         """What `is_live` changes while it is mounted, which an overlay's layers must not."""
         self._folder.mkdir(exist_ok=True)
+        writable = kept != "refused"
         for artifacts in artifact_folders(draft):
             GitState(artifacts).follow()
         layers = Layers(draft, is_git_folder=self._is_git_folder)
         is_overlay = backend.name == "overlay" and not is_live
         strategy = self._overlay if is_overlay else self._copy_for(draft.root, _LOANS[backend.name], redirects)
+        if self._copy and kept == "nothing" and not is_live:
+            self._copy.unshare()
         if writable:
             layers.hold(self._stamps.altered)  # one that is back to the disk's version must not look old again
             layers.pin_open_files()

@@ -19,7 +19,7 @@ from lsp_server.protocol import limits
 from lsp_server.sandbox.backends import Backend, Backends, find_program, find_shells
 from lsp_server.sandbox.bubblewrap import Bubblewrap
 from lsp_server.sandbox.collect import Collected
-from lsp_server.sandbox.draft_sandbox import DraftSandbox, Kept
+from lsp_server.sandbox.draft_sandbox import DraftSandbox
 from lsp_server.sandbox.environment import command_environment
 from lsp_server.sandbox.job import Job
 from lsp_server.sandbox.loopback import Loopback
@@ -28,7 +28,7 @@ from lsp_server.sandbox.output import Output
 from lsp_server.sandbox.own_state import OwnState
 from lsp_server.sandbox.policy import TMP, SandboxPolicies, SandboxPolicy
 from lsp_server.sandbox.process import ProcessSpec, Running, SandboxError, paused, running
-from lsp_server.sandbox.strategy import Mount
+from lsp_server.sandbox.strategy import Kept, Mount
 from lsp_server.sandbox.surroundings import git_environment, guarding
 
 TIMED_OUT = 124  # as timeout(1) has it

@@ -5,13 +5,16 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from attrs import Factory, define, frozen
 
 from lsp_server.drafts.files import File
 from lsp_server.protocol import limits
 from lsp_server.sandbox.layers import Layers
+
+# What becomes of a command's writes in the workspace. Of `output`, only the ignored files stay.
+Kept = Literal["all", "output", "nothing", "refused"]
 
 
 @frozen

@@ -82,7 +82,7 @@ async def authorize(
 def _grants(context: ToolContext, backend: Backend, escalate: bool, network: bool) -> tuple[Grant, ...]:
     """What it asks for and does not have."""
     settings = context.settings
-    if context.writes and settings.sandbox_mode == "danger-full-access":
+    if (context.writes or not backend.confines) and settings.sandbox_mode == "danger-full-access":
         return ()
     if not backend.confines or (escalate and context.writes):
         return ("network", "disk")

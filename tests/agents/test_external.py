@@ -193,7 +193,7 @@ async def test_it_keeps_its_login_and_sessions_and_changes_nothing_else_at_home(
     writes = "printf new > .codex/auth.json; mkdir .codex/sessions; printf one > .codex/sessions/1"
     writes += "; echo x >> .codex/config.toml; echo x > .codex/hooks.json; echo x >> .bashrc; echo x > other"
     result = await host.run(f"$ say(os.popen('cd; cat .codex/auth.json .aws/*; {writes}').read())", kind="codex")
-    files = (file for file in host.home.rglob("*") if file.is_file() and ".cache" not in file.parts)
+    files = (file for file in host.home.rglob("*") if file.is_file() and not {".cache", ".local"} & set(file.parts))
     after = {file.relative_to(host.home).as_posix(): file.read_text() for file in files}
     assert (result.text, after) == ("old", before | {".codex/auth.json": "new", ".codex/sessions/1": "one"})
 

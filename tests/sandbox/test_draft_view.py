@@ -149,7 +149,7 @@ async def test_a_build_is_stale_exactly_when_its_source_has_changed(agent):
     agent.write(".gitignore", "built\n")
     os.utime(agent.write("source", "old\n"), (1000, 1000))
     state = "if [ source -nt built ]; then echo stale; else echo fresh; fi"
-    await agent.says("echo new > source; touch -t 200101010000 source; touch -t 200201010000 built")
+    await agent.says("echo new > source; sleep 0.02; touch built")
     assert await agent.says(state) == "fresh\n"
     await call(agent, "write_file", file_path="source", content="old\n")
     assert agent.changed() == {} and await agent.says(state) == "stale\n"
@@ -175,16 +175,19 @@ async def test_what_is_past_a_limit_is_kept_but_not_proposed(agent, monkeypatch)
     assert await agent.says("wc -c < big; ls deep") == "101\nx\ny\n"
 
 
-async def test_large_ignored_folders_are_readable_and_copied_only_without_a_sandbox(agent, monkeypatch):
+async def test_large_ignored_folders_past_the_limit_are_lent_where_a_sandbox_guards_them(agent, monkeypatch):
     monkeypatch.setattr(copy_plan, "COPIED_BYTES", 50)
     for name in ("node_modules/a/index.js", "node_modules/b/index.js", "data.pyc"):
         agent.write(name, "x" * 60)
     command = "cat node_modules/*/index.js data.pyc | wc -c"
+    if agent.backend == "none":
+        assert (await agent.run(command)).omitted == ["node_modules"]
+        return
     assert await agent.says(command) == "180\n"
     await call(agent, "write_file", file_path="node_modules/a/index.js", content="patched")
     assert await agent.says(command) == "127\n"
     assert set(agent.changed()) == {"node_modules/a/index.js"}
-    assert (b"x" * 60 in [data for _, data in snapshot(agent.home).values()]) == (agent.backend == "none")
+    assert not list(agent.home.rglob("b/index.js"))
 
 
 async def test_git_works_and_the_repository_stays_as_it_was(agent):

@@ -11,6 +11,7 @@ import pytest
 from lsp_server.config.settings import Settings
 from lsp_server.sandbox.policy import SandboxPolicy
 from lsp_server.sandbox.seatbelt import Seatbelt
+from lsp_server.sandbox.seccomp import Filter
 from lsp_server.sandbox.service import Sandbox
 from lsp_server.sandbox.strategy import Mount
 from tests.support.programs import require_program
@@ -48,12 +49,34 @@ async def test_an_old_bubblewrap_falls_back_to_a_copy(tmp_path, wanted):
         ("exit 0", "no answer"),
         ('while [ "$1" != -- ]; do shift; done; shift; exec "$@"', "write through"),
         ('for a; do shift; [ "$a" = --unshare-net ] || set -- "$@" "$a"; done; exec BWRAP "$@"', "connection"),
-        ('[ "$1" = --seccomp ] && shift 2; exec BWRAP "$@"', "Unix sockets"),
     ],
 )
 async def test_a_sandbox_that_fails_the_probe_counts_as_none(tmp_path, script, why):
     backend = await backend_with(tmp_path, script and script.replace("BWRAP", require_program("bwrap")))
     assert (backend.name, backend.confines) == ("none", False) and why in backend.why
+
+
+async def test_a_later_bubblewrap_on_the_path_serves_where_the_first_cannot(tmp_path):
+    denied = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
+    backend = await backend_with(tmp_path, denied, f"{tmp_path}:{search_path('old-bwrap')}")
+    assert backend.name == "copy"
+    backend = await backend_with(tmp_path, path=f"{search_path('old-bwrap')}:{search_path('overlay')}")
+    assert (backend.name, backend.why) == ("overlay", "")
+
+
+async def test_a_kernel_that_lets_nobody_supervise_still_gives_a_closed_sandbox(tmp_path, monkeypatch):
+    install = Filter.install
+
+    def busy(wanted):
+        if wanted.asks:
+            raise OSError(16, "Device or resource busy")
+        return install(wanted)
+
+    monkeypatch.setattr(Filter, "install", busy)
+    backend = await backend_with(tmp_path, path=search_path("overlay"))
+    assert backend.name == "overlay" and "cannot make Unix sockets" in backend.why
+    monkeypatch.setattr(Filter, "install", lambda wanted: 0)
+    assert "left Unix sockets open" in (await backend_with(tmp_path, path=search_path("overlay"))).why
 
 
 @linux
@@ -103,8 +126,15 @@ def test_the_seatbelt_profile_takes_paths_only_as_parameters():
     reach = SandboxPolicy(temporary=folder / "tmp", hidden=(Path("/Users/me/.ssh"), folder.parent))
     launch = Seatbelt().launch(["true"], Mount(root, [folder / "copy"], True), reach, folder)
     profile, parameters = launch.argv[2], dict(word[2:].split("=", 1) for word in launch.argv[3:-2])
-    assert "/Users" not in profile and "network" not in profile and profile.count("(") == profile.count(")")
+    assert (
+        "/Users" not in profile
+        and "remote ip" not in profile
+        and "procargs" not in profile
+        and profile.count("(") == profile.count(")")
+    )
     rules = re.sub(r'\(param "(\w+)"\)', lambda name: parameters[name[1]], profile).splitlines()
-    assert rules[1] == "(deny default)" and rules[-4].startswith(f"(deny file-write* (subpath {root})")
+    assert rules[1] == "(deny default)" and f"(deny file-read-data (subpath {root}))" in rules
+    assert any(rule.startswith(f"(deny file-write* (subpath {root})") for rule in rules)
+    assert not re.search(r"sysctl-read(?! \(sysctl-name)", profile)
     assert rules[-1] == f"(allow file-write* (subpath {folder}/copy) (subpath {folder}/tmp))"
     assert launch.cwd == folder / "copy"

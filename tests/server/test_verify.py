@@ -41,10 +41,10 @@ async def test_a_worker_fixes_the_fixture_in_its_draft_and_the_tree_is_untouched
 
 
 async def test_a_failure_goes_back_twice_at_most_and_blocks_auto_apply(desk):
-    desk.model.script("NEVER", write("a", "bad"), say("Done."))
+    desk.model.script("NEVER", *(step for n in range(4) for step in (write("a", "bad" + n * " "), say("Done."))))
     desk.model.script("LATER", write("b", "bad"), say("Done."), write("b", "good"), say("Mended."))
     editor = await desk.editor(auto_apply=True)
-    failed = await editor.work("NEVER", verify="echo why; ! grep -s bad a")
+    failed = await editor.work("NEVER", verify="echo why; ! grep -qs bad a")
     mended = await editor.work("LATER", verify="grep good b")
 
     assert (failed["state"], failed["proposal"]["state"]) == ("completed", "pending")

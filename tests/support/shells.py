@@ -26,6 +26,10 @@ def has_overlays(program):
     return b"--overlay-src" in subprocess.run([program, "--help"], capture_output=True).stdout
 
 
+def _has_newer(folder):
+    return (program := shutil.which("bwrap", path=folder)) and has_overlays(program)
+
+
 def search_path(backend):
     """OLD_BWRAP names a bubblewrap without overlays, such as Debian 12's 0.8."""
     if backend == "none":
@@ -34,7 +38,8 @@ def search_path(backend):
         pytest.skip("bubblewrap is for Linux")
     if backend == "old-bwrap":
         old = shutil.which(os.environ.get("OLD_BWRAP", "")) or missing("OLD_BWRAP does not name a program")
-        return f"{Path(old).absolute().parent}{os.pathsep}{os.environ['PATH']}"
+        rest = [entry for entry in os.environ["PATH"].split(os.pathsep) if not _has_newer(entry)]
+        return os.pathsep.join([str(Path(old).absolute().parent), *rest])
     if not has_overlays(require_program("bwrap")) and backend == "overlay":
         missing("bwrap is older than 0.11")
     return os.environ["PATH"]

@@ -119,10 +119,9 @@ async def test_a_timeout_and_a_blocked_write_say_what_to_do(agent):
     assert "escalate" in await bash(agent, "touch ~/outside", timeout=30)
 
 
-async def test_a_folder_that_an_overlay_cannot_rename_points_to_mv(agent):
+async def test_a_program_renames_a_folder_on_an_overlay(agent):
     agent.write("a/file", "")
-    assert "use mv" in await bash(agent, f"{PYTHON} -c \"import os; os.rename('a', 'b')\"")
-    assert (await bash(agent, "mv a b")).endswith("Changed: a/file, b/file")
+    assert (await bash(agent, f"{PYTHON} -c \"import os; os.rename('a', 'b')\"")).endswith("Changed: a/file, b/file")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,58 @@
+"""The caches that tools keep in the home folder, and where each tool writes in its own."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_server.config.folders import UserDirs
+from lsp_server.sandbox.policy import TMP
+
+
+class Cache(NamedTuple):
+    variable: str
+    usual: str  # below the home folder, or from `$cache`
+    used_by: str = ""  # in a command, or among the workspace's top files
+    opened: tuple[str, ...] = ()  # the folders of a stand-in that are real
+    is_needed: bool = False  # a build reads its packages from there, so it cannot start empty
+    links_files: bool = False  # its tool never changes one
+    whole: tuple[str, ...] = ()  # folders that its tool reads only if they are real throughout
+
+
+_XDG = Cache("XDG_CACHE_HOME", ".cache", is_needed=True)
+_CACHES = (
+    _XDG,
+    Cache("UV_CACHE_DIR", ".cache/uv", r"\buvx?\b", ("**", "!builds-v*/*", "!git-v*/*/*"), whole=("archive-v*/*",)),
+    Cache("PIP_CACHE_DIR", "$cache/pip"),
+    Cache("npm_config_cache", ".npm", r"\bnpx\b", ("_npx", "_logs")),
+    Cache("YARN_GLOBAL_FOLDER", ".yarn/berry", r"\byarn\b", ("*",), is_needed=True),
+    Cache("YARN_CACHE_FOLDER", "$cache/yarn"),
+    Cache("npm_config_store_dir", "Library/pnpm/store" if sys.platform == "darwin" else ".local/share/pnpm/store"),
+    Cache("BUN_INSTALL_CACHE_DIR", ".bun/install/cache"),
+    Cache("DENO_DIR", "$cache/deno", r"\bdeno\b", ("gen/**", "gen", "npm", "npm/*", "remote/**"), is_needed=True),
+    Cache("GOCACHE", "$cache/go-build", r"\bgo\b", ("*",), links_files=True),
+    Cache("GOPATH", "go", r"\bgo\b", ("pkg", "pkg/**", "!**/*@v?*{,/**}"), is_needed=True),
+    Cache("CARGO_HOME", ".cargo", r"(?i)\bcargo\b", ("{registry,git}{,/*,/*/*}", "registry/index/**"), is_needed=True),
+    Cache("CCACHE_DIR", "$cache/ccache"),
+    Cache("GRADLE_USER_HOME", ".gradle", r"\bgradlew?\b", ("**", "!{jdks,caches/*/files-*}/*/**"), is_needed=True),
+    Cache("", ".m2", r"\bmvnw?\b|pom\.xml", ("**",), is_needed=True),
+    Cache("NUGET_PACKAGES", ".nuget/packages", r"\bdotnet\b|\.(sln|csproj)\b", ("*",), is_needed=True),
+)
+# Yarn 2 reads this one too, and would then look for a project's packages in the wrong place.
+NEVER_INTRODUCED = {"YARN_CACHE_FOLDER"}
+
+
+def cache_places(environ: Mapping[str, str], taken: Sequence[Path]) -> Iterator[tuple[Cache, Path]]:
+    """Outer ones first. Not those that the draft, the user's settings or a mask already decide about."""
+    home = UserDirs.of(environ).user
+    xdg = Path(environ.get(_XDG.variable) or home / _XDG.usual)
+    starts = {".cache": xdg, "$cache": home / "Library/Caches" if sys.platform == "darwin" else xdg}
+    found = {}
+    for cache in _CACHES:
+        first, _, rest = cache.usual.partition("/")
+        given = Path(environ.get(cache.variable, "").partition(os.pathsep)[0])
+        real = Path(os.path.realpath(given if given.is_absolute() else starts.get(first, home / first) / rest))
+        if not (home.is_relative_to(real) or real == TMP or any(map(real.is_relative_to, taken))):
+            found[real] = cache
+    return ((cache, real) for real, cache in sorted(found.items(), key=lambda each: len(each[0].parts)))
