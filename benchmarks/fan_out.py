@@ -22,6 +22,7 @@ _PATIENCE_SECONDS = 300
 @dataclass(frozen=True)
 class Job:
     commands: bool = False  # whether a round runs a sandboxed command, or a tool that starts no process
+    command: str = "cat {}"
     children: int = 32
     rounds: int = 5
     watch_memory: bool = False  # which takes CPU time from the job
@@ -86,7 +87,8 @@ async def ours(job: Job) -> Cost:
             {"name": f"child{n}", "prompt": _CHILD, "role": "worker", "scope": ["**"]} for n in range(job.children)
         ]
         rounds = [
-            call("bash", command=f"cat {n}") if job.commands else call("read_file", file_path=n) for n in trial.notes
+            call("bash", command=job.command.format(n)) if job.commands else call("read_file", file_path=n)
+            for n in trial.notes
         ]
         trial.script([call("task", tasks=tasks)], rounds)
         editor = await desk.start()
@@ -113,7 +115,9 @@ async def theirs(job: Job) -> Cost:
     async with new_desk() as desk:
         trial = _Trial(desk, job)
         rounds = [
-            call("exec_command", cmd=f"cat {name}") if job.commands else codex.calls_in("goals", "get_goal", [{}])
+            call("exec_command", cmd=job.command.format(name))
+            if job.commands
+            else codex.calls_in("goals", "get_goal", [{}])
             for name in trial.notes
         ]
         trial.script(
@@ -151,8 +155,11 @@ def with_tools(runs: int) -> AsyncIterator[Row]:
     return _times(Job(), "a tool that starts no process", 0.1, 0.3, runs)
 
 
-def with_commands(runs: int) -> AsyncIterator[Row]:
-    return _times(Job(commands=True), "a sandboxed command", 0.2, None, runs)
+async def with_commands(runs: int) -> AsyncIterator[Row]:
+    async for row in _times(Job(commands=True), "a sandboxed command", 0.2, None, runs):
+        yield row
+    compared = await _compare(Job(commands=True, command="sort {}"), runs)
+    yield compared("Fan-out, a sandboxed command that may write", "fan_out", None)
 
 
 async def memory(runs: int) -> AsyncIterator[Row]:

@@ -2,12 +2,22 @@
 
 import os
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 import platformdirs
 from attrs import frozen
 
 _APP = "subagent-lsp"
+_VARIABLES = (
+    "HOME",
+    "CODEX_HOME",
+    "ATOMCODE_HOME",
+    "CLAUDE_CONFIG_DIR",
+    "XDG_CONFIG_HOME",
+    "XDG_STATE_HOME",
+    "XDG_CACHE_HOME",
+)
 
 
 def config_folder() -> Path:
@@ -36,6 +46,12 @@ class UserDirs:
 
     @classmethod
     def of(cls, environ: Mapping[str, str]) -> "UserDirs":
+        return cls._named(tuple(map(environ.get, _VARIABLES)), os.environ.get("HOME"))
+
+    @classmethod
+    @lru_cache(maxsize=16)
+    def _named(cls, values: tuple[str | None, ...], _own_home: str | None) -> "UserDirs":
+        environ = {name: value for name, value in zip(_VARIABLES, values, strict=True) if value}
         user = Path(environ.get("HOME") or Path.home())
 
         def named(variable: str, default: str) -> Path:

@@ -3,8 +3,10 @@
 import os
 import re
 import secrets
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from attrs import evolve
@@ -34,16 +36,20 @@ class CacheViews:
         mounts: list[Mount] = []
         variables = {"UV_LINK_MODE": "copy"}  # a hard link would let an edit in the draft reach a cache
         signs = " ".join([command, *(entry.name for entry in disk.listing(root))])
-        for cache, real in cache_places(environ, (root, *policy.writable, *policy.hidden)):
+        # The draft, the user's settings or a mask decide about these.
+        taken = tuple(f"{path}{os.sep}" for path in (root, *policy.writable, *policy.hidden))
+        for cache, real in cache_places(environ):
+            if f"{real}{os.sep}".startswith(taken):
+                continue
             is_used = bool(cache.used_by and re.search(cache.used_by, signs))
             if is_used and cache.is_needed and policy.network:
                 self.downloaded.add(f"~/{cache.usual}".replace("$cache", ".cache"))
-            around = next((mount for mount in mounts if real.is_relative_to(mount.root)), None)
+            around = next((mount for mount in mounts if str(real).startswith(f"{mount.root}{os.sep}")), None)
             if not (around or real.is_dir()):  # so there is nothing to mount over
                 place = (TMP if backend.mounts else policy.temporary) / ".caches" / cache.variable
             elif around and around.upper:
                 continue
-            elif not around and backend.name == "overlay" and _can_carry_overlay(real):
+            elif not around and backend.name == "overlay" and _can_carry_overlay(real, time.monotonic() // 10):
                 mounts.append(self._overlay(real))
                 continue
             else:
@@ -103,11 +109,12 @@ class CacheViews:
                 empty = self._folder / ("no-folder" if hidden.is_dir() else "no-file")
                 empty.mkdir(exist_ok=True) if hidden.is_dir() else empty.touch()
                 self._lent[original / hidden.relative_to(top.root)] = empty
-        skipped = {*policy.hidden, *(place for _, place in cache_places(environ, ()))}
+        skipped = {*policy.hidden, *(place for _, place in cache_places(environ))}
         lay_out(cache, real, stand_in, original / real.relative_to(top.root), skipped, is_used=is_used)
 
 
-def _can_carry_overlay(real: Path) -> bool:
+@lru_cache(maxsize=64)
+def _can_carry_overlay(real: Path, _period: float) -> bool:
     mounts = disk.mounts()
     around = next((mounts[each] for each in (real, *real.parents) if each in mounts), "")
     is_ours = not os.getuid() or (real.stat().st_uid, real.stat().st_gid) == (os.getuid(), os.getgid())

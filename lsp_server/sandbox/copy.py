@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +20,8 @@ from lsp_server.sandbox.redirects import Redirects
 from lsp_server.sandbox.stamps import Stamps
 from lsp_server.sandbox.strategy import Base, Mount, Writes, is_too_deep
 
-_READ_WHOLE_BYTES = 256 * 1024  # a larger file is left to the kernel, which may share its blocks
+# A larger file is left to the kernel, which may share its blocks. On macOS it always does.
+_READ_WHOLE_BYTES = 0 if sys.platform == "darwin" else 64 * 1024
 
 
 class _Copied(NamedTuple):
@@ -289,10 +291,9 @@ def _duplicate(
     real: str, place: str, status: os.stat_result, may_be_proposed: bool
 ) -> tuple[tuple[str, int] | None, os.stat_result | None]:
     """Gives what `_Copied.content` needs, and the copy's status if that is at hand."""
-    if may_be_proposed and stat.S_ISREG(status.st_mode) and status.st_size <= _READ_WHOLE_BYTES:
-        with open(real, "rb", buffering=0) as original:  # noqa: PTH123 (once for each file of a repository)
-            data = original.read()
-        return (checkout.blob_name(data), status.st_mode), disk.write_copy(place, data, status)
+    if stat.S_ISREG(status.st_mode) and status.st_size <= _READ_WHOLE_BYTES:
+        data, copy = disk.copy_small(real, place, status)
+        return (checkout.blob_name(data), status.st_mode) if may_be_proposed else None, copy
     if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
         disk.clone(real, place, status)
         with suppress(OSError):

@@ -167,15 +167,28 @@ def clone(source: str, target: str, status: os.stat_result) -> None:
     os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def write_copy(target: str, data: bytes, status: os.stat_result) -> os.stat_result:
-    """To a free place, with the original's mode and time. Nearly all of a new copy's time is spent here."""
-    with open(target, "xb", buffering=0) as file:  # noqa: PTH123
+def copy_small(source: str, target: str, status: os.stat_result) -> tuple[bytes, os.stat_result]:
+    """As `clone`, and gives the bytes and the copy's status. A new copy spends most of its time here."""
+    if sys.platform == "win32":
+        clone(source, target, status)
+        return Path(target).read_bytes(), os.lstat(target)
+    old = os.open(source, os.O_RDONLY | os.O_NOFOLLOW)
+    try:
+        data = os.read(old, status.st_size)
+    finally:
+        os.close(old)
+    new = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode := stat.S_IMODE(status.st_mode))
+    try:
         written = 0
         while written < len(data):
-            written += file.write(data[written:])
-    os.chmod(target, stat.S_IMODE(status.st_mode))  # noqa: PTH101
-    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
-    return os.lstat(target)
+            written += os.write(new, data[written:])
+        os.utime(new, ns=(status.st_atime_ns, status.st_mtime_ns))
+        if (copy := os.fstat(new)).st_mode != status.st_mode:
+            os.fchmod(new, mode)
+            copy = os.fstat(new)
+        return data, copy
+    finally:
+        os.close(new)
 
 
 def _share_blocks(source: str, target: str) -> bool:

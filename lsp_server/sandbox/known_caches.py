@@ -2,7 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,16 +45,21 @@ _CACHES = (
 NEVER_INTRODUCED = {"YARN_CACHE_FOLDER"}
 
 
-def cache_places(environ: Mapping[str, str], taken: Sequence[Path]) -> Iterator[tuple[Cache, Path]]:
-    """Outer ones first. Not those that the draft, the user's settings or a mask already decide about."""
-    home = UserDirs.of(environ).user
-    xdg = Path(environ.get(_XDG.variable) or home / _XDG.usual)
+def cache_places(environ: Mapping[str, str]) -> Sequence[tuple[Cache, Path]]:
+    """Outer ones first. Links are followed anew every few seconds, not for each command."""
+    given = tuple(environ.get(cache.variable, "") for cache in _CACHES)
+    return _places(UserDirs.of(environ).user, given, time.monotonic() // 10)
+
+
+@lru_cache(maxsize=4)
+def _places(home: Path, given: tuple[str, ...], _period: float) -> Sequence[tuple[Cache, Path]]:
+    xdg = Path(given[0] or home / _XDG.usual)
     starts = {".cache": xdg, "$cache": home / "Library/Caches" if sys.platform == "darwin" else xdg}
     found = {}
-    for cache in _CACHES:
+    for cache, value in zip(_CACHES, given, strict=True):
         first, _, rest = cache.usual.partition("/")
-        given = Path(environ.get(cache.variable, "").partition(os.pathsep)[0])
-        real = Path(os.path.realpath(given if given.is_absolute() else starts.get(first, home / first) / rest))
-        if not (home.is_relative_to(real) or real == TMP or any(map(real.is_relative_to, taken))):
+        named = Path(value.partition(os.pathsep)[0])
+        real = Path(os.path.realpath(named if named.is_absolute() else starts.get(first, home / first) / rest))
+        if not (home.is_relative_to(real) or real == TMP):
             found[real] = cache
-    return ((cache, real) for real, cache in sorted(found.items(), key=lambda each: len(each[0].parts)))
+    return [(cache, real) for real, cache in sorted(found.items(), key=lambda each: len(each[0].parts))]

@@ -12,6 +12,7 @@ from lsp_server.config.folders import UserDirs
 from lsp_server.config.settings import Settings
 from lsp_server.drafts.secret_files import foreign_files
 from lsp_server.drafts.secrets import credential_stores, startup_files
+from lsp_server.sandbox import disk
 from lsp_server.sandbox.folders import draft_folders
 from lsp_server.sandbox.own_state import Bind, OwnState
 
@@ -77,7 +78,7 @@ class SandboxPolicies:
         options = settings.sandbox_workspace_write
         if roots := options.writable_roots if widened else ():
             self._make_ours()
-        stores = _existing(self._stores)
+        stores = _existing(self._may_exist(self._stores))
         granted = _outside(map(Path, roots), (root, *stores))
         return SandboxPolicy(
             temporary=temporary,
@@ -112,8 +113,17 @@ class SandboxPolicies:
     def _private(self, root: Path, granted: tuple[Path, ...]) -> tuple[Path, ...]:
         """The shell's own files and other projects' secret files, unless the user has given it their folder."""
         is_home = self._dirs.user.resolve().is_relative_to(root)
-        startup = _outside(self._startup, () if is_home else (root,))  # a repository of dotfiles holds them as its own
+        startup = _outside(
+            self._may_exist(self._startup), () if is_home else (root,)
+        )  # a repository of dotfiles holds them as its own
         return (*startup, *_outside(foreign_files(root, self._environ), granted)[:_MOST_FOREIGN_FILES])
+
+    def _may_exist(self, paths: Iterable[Path]) -> Iterable[Path]:
+        """One listing of the home folder spares a hundred system calls for each command."""
+        if not (names := {entry.name.lower() for entry in disk.listing(self._dirs.user)}):
+            return paths
+        depth = len(home := self._dirs.user.parts)
+        return (p for p in paths if len(p.parts) <= depth or p.parts[:depth] != home or p.parts[depth].lower() in names)
 
     def _make_ours(self) -> None:
         """Only what exists can be hidden, and a process that may write nearby must not be the one to make it."""

@@ -28,6 +28,7 @@ from lsp_server.sandbox.output import Output
 from lsp_server.sandbox.own_state import OwnState
 from lsp_server.sandbox.policy import TMP, SandboxPolicies, SandboxPolicy
 from lsp_server.sandbox.process import ProcessSpec, Running, SandboxError, paused, running
+from lsp_server.sandbox.reading_commands import only_reads
 from lsp_server.sandbox.strategy import Kept, Mount
 from lsp_server.sandbox.surroundings import git_environment, guarding
 
@@ -258,6 +259,8 @@ class Shell:
         kept: Kept = "all" if writable else "output"
         if not keep_writes or settings.sandbox_mode == "read-only":
             kept = "refused" if keep_writes and backend.confines else "nothing"  # nothing stops it, so it is undone
+        if backend.confines and not (is_job or self._pids()) and only_reads(command):
+            kept = "refused"
 
         def prepare() -> _Prepared:
             with _laying_out():

@@ -116,8 +116,7 @@ class SystemCalls:
 
     def _connect(self, call: _Call) -> int:
         assert NUMBERS
-        descriptor, address = call.descriptor(call.arguments[0]), _address(call)
-        if _is_abstract(address):
+        if _is_abstract(address := _address(call)):
             if self._shares_network and address not in self._own_names:
                 return errno.EPERM
         elif address.startswith(_UNIX):
@@ -126,7 +125,7 @@ class SystemCalls:
             if os.fstatvfs(found).f_flag & os.ST_RDONLY or any(map(alias.readlink().is_relative_to, self._shared)):
                 return errno.EPERM
             address = _UNIX + bytes(alias)
-        return system_call(NUMBERS.connect, descriptor, address, len(address))
+        return system_call(NUMBERS.connect, call.descriptor(call.arguments[0]), address, len(address))
 
     def _bind(self, call: _Call) -> int | None:
         if not _is_abstract(address := _address(call)):

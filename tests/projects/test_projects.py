@@ -67,8 +67,8 @@ END""",
         ("cJSON.c", "CJSON_PUBLIC(const char*) cJSON_Version(void)", "oops cJSON_Version(void)"),
     ),
     "cargo": Project(
-        """printf '[workspace]\\nmembers = []\\nresolver = "2"\\n' > Cargo.toml && cargo new -q --vcs none --lib sums && """
-        "cargo new -q --vcs none app && cargo add -q --offline -p app --path sums",
+        """printf '[workspace]\\nmembers = []\\nresolver = "2"\\n' > Cargo.toml && """
+        "cargo new -q --vcs none --lib sums && cargo new -q --vcs none app && cargo add -q --offline -p app --path sums",
         "cargo test",
         r"test result: \w+\. \d+ passed",
         ("sums/src/lib.rs", "left + right", "left * right + 1"),

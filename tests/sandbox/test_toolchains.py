@@ -17,6 +17,7 @@ from lsp_server.drafts import secrets
 from lsp_server.runtime.external.policy import mode_for
 from lsp_server.sandbox.environment import command_environment
 from lsp_server.sandbox.folder_changes import FolderChanges
+from lsp_server.sandbox.reading_commands import only_reads
 from tests.support.shells import CONFINING, PYTHON, Agent, snapshot
 from tests.support.tool_calls import call
 
@@ -211,3 +212,18 @@ def test_only_codex_goes_without_its_own_sandbox_where_that_cannot_nest():
         ["default", "acceptEdits", "bypassPermissions"],
     )
     assert [mode_for("accept-edits", modes, can_nest=False) for modes in (codex, claude)] == [codex[2], claude[1]]
+
+
+def test_only_what_surely_reads_the_workspace_goes_without_a_writable_draft():
+    assert all(map(only_reads, ["cat a/b.py", "rg -n 'a|b' src | head -5", "ls -la && git log --oneline -3"]))
+    others = [
+        "cat a > b",
+        "cat $(make)",
+        "ls; make",
+        "cat ~/.npm/x",
+        "ls /x",
+        "git log --output=x",
+        "cat a\nmake",
+        "lsof",
+    ]
+    assert not any(map(only_reads, others))
