@@ -68,7 +68,8 @@ END""",
     ),
     "cargo": Project(
         """printf '[workspace]\\nmembers = []\\nresolver = "2"\\n' > Cargo.toml && """
-        "cargo new -q --vcs none --lib sums && cargo new -q --vcs none app && cargo add -q --offline -p app --path sums",
+        "cargo new -q --vcs none --lib sums && cargo new -q --vcs none app && "
+        "cargo add -q --offline -p app --path sums",
         "cargo test",
         r"test result: \w+\. \d+ passed",
         ("sums/src/lib.rs", "left + right", "left * right + 1"),
