@@ -36,13 +36,19 @@ _STRICTEST: dict[str, Table] = {
     "ignore_default_excludes": {"ignore_default_excludes": False},
     "permission": {"permission": "read-only"},
 }
-_CAPS = ("max_rounds", "max_depth", "max_spawns", "token_budget")
+_CAPS = ("max_rounds", "max_depth", "max_spawns", "token_budget", "cost_budget_usd")
 # A slip in one of these keys is read as the key, unless its value grants something.
 _RESTRICTING = {*_STRICTEST, *_CAPS, "mcp_servers", "skills", "agents", "subagent", "base_url"}
 _RESTRICTING -= {"writable_roots", "permission", "args"}
 _SYNONYMS = {"allowed_tools": "enabled_tools", "disallowed_tools": "disabled_tools"}
 _GRANTING = ("danger-full-access", "never", "approve", "all")
-_POSITIVE = ("max_concurrent_threads_per_session", "context_window", "max_tokens", "stream_idle_timeout_ms")
+_POSITIVE = (
+    "max_concurrent_threads_per_session",
+    "context_window",
+    "max_tokens",
+    "stream_idle_timeout_ms",
+    "model_context_window",
+)
 _NOT_FROM_FILES = ("from_project", "naming", "is_verify_withheld")
 _LARGEST = 2**53
 _EXPECTED = {str: "a string", bool: "true or false", int: "a whole number", float: "a number"}
@@ -117,7 +123,13 @@ def _items(value: Any, kind: Any, key: Key, faults: list[Fault]) -> list[Any]:
 def _scalar(value: Any, kind: Any, key: Key, faults: list[Fault]) -> Any:
     if kind is int and isinstance(value, float) and value.is_integer():
         value = int(value)
-    if key[-1] in _CAPS and kind is int and isinstance(value, str) and value.strip().isdecimal() and len(value) < 16:
+    if (
+        key[-1] in _CAPS
+        and kind in (int, float)
+        and isinstance(value, str)
+        and value.strip().isdecimal()
+        and len(value) < 16
+    ):
         faults.append(Fault(key, f"expected a whole number, got a string; read as {int(value)}", "warning"))
         value = int(value)
     if type(value) is not kind and not (kind is float and type(value) is int):
@@ -127,7 +139,7 @@ def _scalar(value: Any, kind: Any, key: Key, faults: list[Fault]) -> Any:
     if kind in (int, float):
         if abs(value) > _LARGEST or math.isnan(value):
             raise _Bad("is out of range")
-        if value <= 0 and (kind is float or key[-1] in _POSITIVE):
+        if value <= 0 and (key[-1] in _POSITIVE or str(key[-1]).endswith(("_sec", "_secs"))):
             raise _Bad(f"must be above 0, got {value}")
         if value < 0 and key[-1] != "capable_model":
             raise _Bad(f"must be 0 or more, got {value}")

@@ -20,7 +20,27 @@ APPROVAL_POLICIES: tuple[ApprovalPolicy, ...] = ("untrusted", "on-request", "nev
 VENDORS = ("openai", "anthropic")
 ON_THIS_MACHINE = ("ollama", "lmstudio", "local")
 BUILT_IN_PROVIDERS = (*VENDORS, *ON_THIS_MACHINE)
-EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
+
+
+@frozen
+class ProviderAuth:
+    """A program that prints a bearer token."""
+
+    command: str
+    args: tuple[str, ...] = ()
+    cwd: str | None = None
+    timeout_ms: int = 5000
+    refresh_interval_ms: int = 300_000
+
+
+@frozen
+class Price:
+    """In dollars for a million tokens."""
+
+    input: float
+    output: float
+    cached_input: float | None = None
 
 
 @frozen
@@ -32,7 +52,8 @@ class Provider:
     http_headers: dict[str, str] = field(factory=dict, repr=False)
     env_http_headers: dict[str, str] = Factory(dict)
     query_params: dict[str, str] = Factory(dict)
-    request_max_retries: int = 4
+    auth: ProviderAuth | None = None
+    request_max_retries: int | None = None
     stream_max_retries: int = 5
     stream_idle_timeout_ms: int = 300_000
 
@@ -46,6 +67,8 @@ class ModelEntry:
     max_tokens: int | None = None
     tool_calls: ToolCalls | None = None
     reasoning_effort: str | None = None
+    price: Price | None = None
+    images: bool | None = None
 
 
 @frozen
@@ -110,6 +133,7 @@ class AgentSettings:
     max_depth: int = 1
     max_spawns: int = 64
     token_budget: int = 0
+    cost_budget_usd: float = 0
     default_subagent_model: str | None = None
     default_subagent_reasoning_effort: str | None = None
     interrupt_message: bool = True
@@ -139,6 +163,7 @@ class Settings:
     model: str | None = None
     model_provider: str | None = None
     model_reasoning_effort: str | None = None
+    model_context_window: int | None = None
     model_providers: dict[str, Provider] = Factory(dict)
     models: dict[str, ModelEntry] = Factory(dict)
     local_model: str | None = None
@@ -167,7 +192,7 @@ class Settings:
     @property
     def key_variables(self) -> frozenset[str]:
         """The environment variables that hold a provider's key."""
-        names = {"OPENAI_API_KEY", "ANTHROPIC_API_KEY"}
+        names = {"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS"}
         for provider in self.model_providers.values():
             names.update(filter(None, [provider.env_key, *provider.env_http_headers.values()]))
         return frozenset(names)

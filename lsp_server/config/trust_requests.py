@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import shlex
 from collections.abc import Iterator
 from typing import Any, get_args
@@ -15,7 +16,7 @@ from lsp_server.config.toml import Table
 from lsp_server.protocol.visible import visible
 
 # Every other key needs trust, so a setting that is added later is gated until someone lists it here.
-_HARMLESS = ("model", "model_provider", "model_reasoning_effort", "skills")
+_HARMLESS = ("model", "model_provider", "model_reasoning_effort", "model_context_window", "skills")
 _TOOL_LISTS = ("enabled_tools", "disabled_tools")
 _NARROWING_VALUES = (("enabled", False), ("default_tools_approval_mode", "prompt"))
 _TUNING = ("startup_timeout_sec", "tool_timeout_sec", "required", "timeout_secs", "model")
@@ -85,8 +86,8 @@ def _part_widens(name: str, part: str, value: Any, below: Settings) -> bool:
             return value and not below.sandbox_workspace_write.network_access
         case "agents", "enabled":
             return value and not below.agents.enabled
-        case "agents", "token_budget":
-            return below.agents.token_budget > 0 and not 0 < value <= below.agents.token_budget
+        case "agents", "token_budget" | "cost_budget_usd":
+            return bool(getattr(below.agents, part) > 0 and not 0 < value <= getattr(below.agents, part))
     return name != "agents"
 
 
@@ -106,6 +107,8 @@ def _grant(key: Key, value: Any) -> Grant:
             return Grant(digest(), APPROVAL_POLICIES.index(value))
         case ("agents", "token_budget"):
             return Grant(digest(), value or _UNBOUNDED)
+        case ("agents", "cost_budget_usd"):
+            return Grant(digest(), math.ceil(value * 100) or _UNBOUNDED)
         case ("sandbox_workspace_write", "writable_roots"):
             return Grant(digest(), only=tuple(value))
         case ("shell_environment_policy",):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal, Protocol
 
-from attrs import frozen
+from attrs import field, frozen
 
 from lsp_server.config.settings import ToolCalls
 from lsp_server.protocol.types import Usage
@@ -44,6 +44,12 @@ class Reasoning:
 
 
 @frozen
+class Image:
+    media_type: str
+    data: str = field(repr=False)  # in base64
+
+
+@frozen
 class Message:
     role: Literal["user", "assistant", "tool"]
     text: str
@@ -51,6 +57,7 @@ class Message:
     call_id: str | None = None
     is_error: bool = False
     reasoning: Reasoning | None = None
+    images: tuple[Image, ...] = ()  # of a user's message or a tool's result
 
 
 @frozen

@@ -22,7 +22,7 @@ class Retries:
         # A greedy model would only repeat its reply, and one that was too long is costly to ask for again.
         replies = 0 if repeatable else provider.stream_max_retries
         self._allowed = {
-            "request": provider.request_max_retries,
+            "request": 4 if provider.request_max_retries is None else provider.request_max_retries,
             "stream": provider.stream_max_retries,
             "empty": replies,
             "cutOff": min(replies, 1),

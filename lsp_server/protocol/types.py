@@ -10,7 +10,7 @@ HunkState = Literal["pending", "conflicted", "applied", "rejected"]
 FileKind = Literal["create", "modify", "delete", "rename"]
 Verdict = Literal["passed", "weakened", "failed", "failedAsBefore", "notRun"]
 EventKind = Literal["message", "delta", "toolCall", "toolResult", "state", "approval", "notice"]
-ApprovalKind = Literal["dispatch", "command", "tool", "trust"]
+ApprovalKind = Literal["dispatch", "command", "tool", "trust", "question"]
 Decision = Literal["approve", "approveAlways", "deny"]
 Grant = Literal["network", "disk"]
 Difficulty = Literal["simple", "hard"]
@@ -294,6 +294,8 @@ class Approval:
     command: str | None = None
     """The exact command. Show `detail`, where it cannot hide anything."""
     cwd: str | None = None
+    options: tuple[str, ...] | None = None
+    """Of a `question`: answers to offer. The answer, one of these or any text, is the `reason`."""
     grants: tuple[Grant, ...] | None = None
     """What a command gets beyond its sandbox."""
 

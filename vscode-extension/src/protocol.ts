@@ -6,7 +6,7 @@ export type HunkState = "pending" | "conflicted" | "applied" | "rejected";
 export type FileKind = "create" | "modify" | "delete" | "rename";
 export type Verdict = "passed" | "weakened" | "failed" | "failedAsBefore" | "notRun";
 export type EventKind = "message" | "delta" | "toolCall" | "toolResult" | "state" | "approval" | "notice";
-export type ApprovalKind = "dispatch" | "command" | "tool" | "trust";
+export type ApprovalKind = "dispatch" | "command" | "tool" | "trust" | "question";
 export type Decision = "approve" | "approveAlways" | "deny";
 export type Grant = "network" | "disk";
 export type Difficulty = "simple" | "hard";
@@ -99,6 +99,8 @@ export interface Approval {
   /** The exact command. Show `detail`, where it cannot hide anything. */
   command?: string;
   cwd?: string;
+  /** Of a `question`: answers to offer. The answer, one of these or any text, is the `reason`. */
+  options?: string[];
   /** What a command gets beyond its sandbox. */
   grants?: Grant[];
 }

@@ -82,11 +82,12 @@ export function checkText(verification: Verification): string {
 }
 
 /** What the verdict alone does not say, a sentence each. */
-export function checkRemarks({ verdict, stale, failedBefore, changedTests }: Verification): string[] {
+export function checkRemarks({ verdict, stale, failedBefore, changedTests, passesWith }: Verification): string[] {
   return [
     verdict === "weakened" &&
       "It passes only because tests were changed, and those skip more or accept the old code too.",
     verdict === "failed" && failedBefore && "It also fails without the change, but something in this failure is new.",
+    passesWith !== undefined && `It passes with what the agent made and cannot land: ${passesWith.join(", ")}`,
     changedTests.length > 0 && `Tests changed or deleted: ${changedTests.join(", ")}`,
     stale && "The workspace or the proposal has changed since this ran.",
   ].filter((remark) => remark !== false);

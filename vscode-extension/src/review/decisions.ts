@@ -123,7 +123,7 @@ export class Decisions {
     if (hunks[0]) await this.conflicts.resolve(id, file, hunks[0], resolution);
   }
 
-  /** Asks once before changes land on another branch than the agent's. */
+  /** Asks once before changes land on another branch than the agent's, or need a command to be run. */
   private async mayLand(id: string): Promise<boolean> {
     const { warning } = await this.server.request("proposal/get", { id });
     if (!warning || this.accepted.get(id) === warning) return true;
@@ -136,6 +136,7 @@ export class Decisions {
     if (!(await this.mayLand(params.id))) return;
     const proposal = await this.decide(params.id, this.server.request("proposal/apply", params));
     if (!proposal || openFiles(proposal).length) return;
+    if (proposal.verification?.setup) notify("info", `Applied. Now run: ${proposal.verification.setup.join(", then ")}`);
     // Ctrl+Z works in an editor of a file that the edit touched, so one gets the focus.
     const changed = proposal.files.flatMap((file) => {
       const hunks = file.hunks.filter(({ id, state }) => state === "applied" && (params.hunks?.includes(id) ?? true));
