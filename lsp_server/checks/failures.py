@@ -73,8 +73,10 @@ Record = tuple[str, ...]
 
 
 def could_not_start(exit_code: int, output: str) -> bool:
-    """A shell exits with 126 or 127 for a program that it cannot run. make and Python only say so."""
-    return exit_code in (126, 127) or bool(_NO_RUNNER.search(without_escapes(output)))
+    """A shell exits with 126 or 127 for a program that it cannot run. make, Python and the sandbox only say so."""
+    return (
+        exit_code in (126, 127) or "Read-only file system" in output or bool(_NO_RUNNER.search(without_escapes(output)))
+    )
 
 
 def same_failure(

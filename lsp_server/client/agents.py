@@ -81,7 +81,11 @@ class AgentsApi:
     async def steer(self, params: m.SteerParams) -> Agent:
         check_message(params.message, "message")
         async with self._registry.holding(params.id, self._client) as agent:
-            await self._supervisor.tell(self._client, agent, params.message, interrupt=bool(params.interrupt))
+            asked = (each for each in self._core.questions.seen_by(self._client) if each.kind == "question")
+            if question := next((each for each in asked if each.agent_id == agent.id), None):
+                self._core.questions.answer(question.id, ApprovalAnswer("approve", params.message))
+            else:
+                await self._supervisor.tell(self._client, agent, params.message, interrupt=bool(params.interrupt))
         return await self._saved(agent)
 
     async def move(self, params: m.MoveParams) -> Agent:

@@ -55,6 +55,7 @@ class Api:
             "agent/stop": self.agents.stop,
             "agent/close": self.agents.close,
             "agent/roles": self.settings.roles,
+            "agent/context": self.settings.context,
             "agent/model": self.settings.model,
             "agent/permissions": self.settings.permissions,
             "approval/list": self.agents.approvals,

@@ -13,6 +13,8 @@ from lsp_server.config.faults import without_stand_in
 from lsp_server.config.layer import Layer, read_layer
 from lsp_server.core.core import Core
 from lsp_server.core.doctor import Doctor, Finding
+from lsp_server.core.planning import find_role
+from lsp_server.core.role_setup import RoleSetup
 from lsp_server.drafts.scope import Scope
 from lsp_server.models.providers import LOCAL, is_embedded
 from lsp_server.protocol import methods as m
@@ -75,7 +77,19 @@ class SettingsApi:
 
     async def roles(self, params: m.RolesParams, *, quietly: bool = False) -> m.RoleList:
         catalog = await self._resolver.load(self._folder(params.workspace_folder), quietly=quietly)
-        return m.RoleList(tuple(map(_summary, catalog.roles.values())), (*catalog.loaded.problems, *catalog.problems))
+        tasks = tuple(
+            m.TaskSummary(task.name, task.description, task.source, catalog.role_for(task), task.only_reads, task.hint)
+            for task in catalog.tasks.values()
+        )
+        return m.RoleList(
+            tuple(map(_summary, catalog.roles.values())), (*catalog.loaded.problems, *catalog.problems), tasks
+        )
+
+    async def context(self, params: m.ContextParams) -> m.RoleContext:
+        catalog = await self._resolver.load(folder := self._folder(params.workspace_folder), quietly=True)
+        role = find_role(catalog, params.role or "default")
+        setup = RoleSetup(self._client, folder, catalog, role)
+        return m.RoleContext(role.name, await to_thread.run_sync(setup.items, params.path))
 
     async def role(self, folder: Path, name: str) -> RoleSummary | None:
         role = (await self._resolver.load(folder)).find(name)

@@ -1,6 +1,7 @@
 """Where our own files live, and those of the tools whose files we read."""
 
 import os
+import sys
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -71,6 +72,10 @@ class UserDirs:
             state=ours("XDG_STATE_HOME", state_folder()),
             cache=ours("XDG_CACHE_HOME", cache_folder()),
         )
+
+    @property
+    def opencode(self) -> Path:
+        return (self.user / ".config" if sys.platform == "darwin" else self.config.parent) / "opencode"
 
     def shortened(self, source: str, folder: Path) -> str:
         """A path as its owner would write it in that folder."""

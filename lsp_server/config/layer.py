@@ -24,6 +24,7 @@ ALIASES = {
     ("subagent", "max_rounds"): "max_rounds",
 }
 SHORTHANDS = {"codex": "codex", "claude": "claude-code"}
+_READ_APART = ("default_permissions", "permissions", "projects", "profile", "profiles", "openai_base_url")
 _RESTRICTION = re.compile(
     r"""^[ \t]*(sandbox_mode|approval_policy)[ \t]*=[ \t]*\W?(read-only|untrusted)\b""", re.MULTILINE
 )
@@ -38,6 +39,8 @@ class Layer:
     declared_roles: dict[str, Table] = Factory(dict)
     faults: list[Fault] = Factory(list)
     doubts: list[Doubt] = Factory(list)
+    unused: list[str] = Factory(list)  # keys that only the file's own tool uses
+    is_foreign: bool = False  # another tool's rules or servers: a fault in it stops nothing
     overrules_own_models: bool = False  # its profile names the provider, so the rest of the file counts as lower
 
 
@@ -52,7 +55,8 @@ def salvage(layer: Layer, error: Unreadable, text: str | None) -> Table:
     """For a file that cannot be used. A slip in it must neither lift a restriction nor change the provider."""
     layer.faults.append(error.fault)
     layer.doubts += in_text(layer.source, text, str(error))
-    return dict(_RESTRICTION.findall(text or ""))
+    has_profile = re.search(r"(?m)^[ \t]*default_permissions\b(?!.*:danger|.*:workspace)", text or "")
+    return dict(_RESTRICTION.findall(text or "")) | ({"sandbox_mode": "read-only"} if has_profile else {})
 
 
 def with_profile(layer: Layer, raw: Table) -> Table:
@@ -63,8 +67,7 @@ def with_profile(layer: Layer, raw: Table) -> Table:
         return raw
     profile = _respelled(profile)
     layer.overrules_own_models = "model_provider" in profile and "model" not in profile
-    joined: Table = _joined(raw, profile)
-    return {key: value for key, value in joined.items() if key != "profile"}
+    return {key: value for key, value in joined(raw, profile).items() if key != "profile"}
 
 
 def read_layer(layer: Layer, written: Table, home: Path, base: Path) -> Layer:
@@ -82,7 +85,10 @@ def read_layer(layer: Layer, written: Table, home: Path, base: Path) -> Layer:
         rest["agents"] = {name: value for name, value in agents.items() if name not in layer.declared_roles}
     if isinstance(subagent := raw.get("subagent"), dict) and isinstance(subagent.get("external"), list):
         rest["subagent"] = subagent | {"external": [_with_split_command(entry) for entry in subagent["external"]]}
+    if isinstance(servers := raw.get("mcp_servers"), dict):
+        rest["mcp_servers"] = {name: _with_plain_variables(entry) for name, entry in servers.items()}
     layer.values = values = check_settings(rest, layer.faults)
+    layer.unused = [name for name in raw if name not in fields_of(Settings) and name not in _READ_APART]
     _read_aliases(layer)
     _read_external_agents(layer)
     _read_provider_extras(layer)
@@ -112,7 +118,7 @@ def _respelled(raw: Table) -> Table:
             name, value = "sandbox_mode", mode
         name = name or written
         if name == written or name not in raw or isinstance(value, dict):
-            table[name] = _joined(table.get(name), value)
+            table[name] = joined(table.get(name), value)
     return table
 
 
@@ -122,10 +128,10 @@ def _sandbox_mode(value: Any) -> str | None:
     return near_word(mode, ["read-only", "workspace-write"]) if isinstance(mode, str) else None
 
 
-def _joined(earlier: Any, later: Any) -> Any:
+def joined(earlier: Any, later: Any) -> Any:
     if not (isinstance(earlier, dict) and isinstance(later, dict)):
         return later
-    return earlier | {name: _joined(earlier.get(name), value) for name, value in later.items()}
+    return earlier | {name: joined(earlier.get(name), value) for name, value in later.items()}
 
 
 def _with_split_command(entry: Any) -> Any:
@@ -138,6 +144,14 @@ def _with_split_command(entry: Any) -> Any:
         return entry | {"command": shlex.split(command.replace("\\", "\\\\") if os.sep == "\\" else command)}
     except ValueError:
         return entry
+
+
+def _with_plain_variables(entry: Any) -> Any:
+    """An item of `env_vars` may be a table, whose source is this machine unless it says `remote`."""
+    if not isinstance(entry, dict) or not isinstance(given := entry.get("env_vars"), list):
+        return entry
+    here = (each for each in given if not isinstance(each, dict) or each.get("source") != "remote")
+    return entry | {"env_vars": [each.get("name") if isinstance(each, dict) else each for each in here]}
 
 
 def _section(layer: Layer, name: str) -> Table:

@@ -10,15 +10,17 @@ from attrs import evolve, field, frozen
 
 from lsp_server.config.atomcode import read_atomcode
 from lsp_server.config.choice import lay, unchosen_providers
+from lsp_server.config.codex_permissions import Profiles
 from lsp_server.config.disk import Disk
 from lsp_server.config.faults import Fault, Unreadable, has_error, report
 from lsp_server.config.folders import UserDirs
+from lsp_server.config.foreign import foreign_layers
 from lsp_server.config.layer import Layer, parse_config, read_layer, salvage, set_agents_value, with_profile
 from lsp_server.config.naming import Doubt
 from lsp_server.config.overlay import usable_servers
 from lsp_server.config.project_limits import admit
 from lsp_server.config.schema import check_value
-from lsp_server.config.settings import Settings
+from lsp_server.config.settings import Settings, Source
 from lsp_server.config.toml import Table
 from lsp_server.config.trust import REFUSED, TOTAL, Trust, decide, record, revoke
 from lsp_server.config.trust_requests import TrustRequest
@@ -39,6 +41,7 @@ class Loaded:
     trust_requests: tuple[TrustRequest, ...] = ()  # what the project's config asks for that needs trust
     folders: tuple[Path, ...] = ()  # from the project's root down to the workspace folder
     layers: tuple[Layer, ...] = field(default=(), repr=False, eq=False)  # the files, lowest first
+    profiles: Profiles | None = field(default=None, repr=False, eq=False)  # for roles to choose from
 
     @property
     def trusted(self) -> bool | None:
@@ -48,7 +51,7 @@ class Loaded:
     @property
     def broken(self) -> list[FileProblems]:
         """All that is wrong in the flags or the environment, and the files that hold more than a warning."""
-        tolerable = {layer.source for layer in self.layers if not has_error(layer.faults)}
+        tolerable = {layer.source for layer in self.layers if layer.is_foreign or not has_error(layer.faults)}
         return [problems for problems in self.problems if problems.path not in tolerable]
 
 
@@ -88,7 +91,7 @@ class Configuration:
     def is_personal(self, folder: Path) -> bool:
         """A workspace can be the home folder, whose `.codex` is no project's."""
         dirs = self.dirs
-        personal = (dirs.codex, dirs.atomcode, dirs.claude, dirs.config)
+        personal = (dirs.codex, dirs.atomcode, dirs.claude, dirs.config, dirs.opencode)
         return any(folder == home or folder == Path(os.path.realpath(home)) for home in personal)
 
     def _filled(self, layer: Layer, raw: Table, taken: tuple[str, ...]) -> Layer:
@@ -122,7 +125,7 @@ class Configuration:
         read_layer(workspace_layer, settings, self.dirs.user, folder)
         return editor, workspace_layer, None if workspace.get("trusted") is None else workspace["trusted"] is True
 
-    def _load(self, disk: Disk, folder: Path) -> Loaded:
+    def _load(self, disk: Disk, folder: Path, ignored: tuple[Source, ...] = ()) -> Loaded:
         codex, ours = self._file(disk, self.dirs.codex), self._file(disk, self.dirs.config)
         taken = (*codex.values.get("model_providers", ()), codex.values.get("model_provider", ""))
         folders = project_folders(disk, folder)
@@ -137,15 +140,20 @@ class Configuration:
         else:
             trust = decide(disk, self.dirs, folders, codex, ours, by_editor=bool(editor_trusts))
 
+        files[3:3] = foreign_layers(disk, self.dirs, folders, ignored)  # the project's own config can narrow these
         layers = [*files, _environment(self.environ), editor, workspace_layer]
+        profiles = Profiles(self.dirs.user, folder)
         settings, trust_requests = Settings(), list[TrustRequest]()
         for layer in layers:
+            profiles.take(layer)
             if layer.in_project:
                 admitted = admit(layer, settings, trust)
                 layer.values, layer.doubts = admitted.values, list(admitted.doubts)
                 layer.faults.extend(admitted.faults)
                 trust_requests.extend(admitted.trust_requests)
             settings = lay(settings, layer)
+        if not set(settings.ignored_sources) <= set(ignored):
+            return self._load(disk, folder, (*ignored, *settings.ignored_sources))
         for layer in layers:
             layer.faults.extend(_undefined_servers(layer.values, settings))
         doubts = (*settings.naming.doubts, *unchosen_providers([ours, editor], settings))
@@ -158,6 +166,7 @@ class Configuration:
             trust_requests=tuple(trust_requests),
             folders=folders,
             layers=tuple(files),
+            profiles=profiles,
         )
 
 

@@ -22,6 +22,7 @@ def overlay(below: Settings, values: Table) -> Settings:
         merged,
         verify=merged.verify or None,
         is_verify_withheld=merged.is_verify_withheld and "verify" not in values,
+        rules=tuple(dict.fromkeys([*below.rules, *values.get("rules", ())])),
         mcp_servers=servers,
         skills=Skills(tuple(switches.values())),
         subagent=Subagent(tuple(external.values())),

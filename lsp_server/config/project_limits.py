@@ -11,7 +11,7 @@ from lsp_server.config.overlay import within_tools
 from lsp_server.config.settings import ON_THIS_MACHINE, VENDORS, Settings
 from lsp_server.config.toml import Table
 from lsp_server.config.trust import Trust
-from lsp_server.config.trust_requests import TrustRequest, narrowing, wishes_in
+from lsp_server.config.trust_requests import TrustRequest, exclusions, narrowing, wishes_in
 
 _NEVER = ("model_providers", "model_provider", "models", "trusted", "projects", "openai_base_url")
 _NOT_FOR_PROJECTS = "a project's files cannot set this; move it to your personal config"
@@ -36,14 +36,16 @@ def admit(layer: Layer, below: Settings, trust: Trust) -> Admitted:
     for key in withheld:
         _withhold(values, key)
         why = "ignored until the project is trusted" + (" with this" if trust.answer else "")
-        faults.append(Fault(key, f"{why} (subagent-lsp trust)", "warning"))
+        faults.append(Fault(("allow",) if key == ("rules",) else key, f"{why} (subagent-lsp trust)", "warning"))
     if ("verify",) in withheld and trust.answer and layer.values["verify"]:
         values["is_verify_withheld"] = True  # or changing the check would let work land with none
     for agent in values.get("subagent", {}).get("external", []):
         agent["from_project"] = True
     if servers := values.get("mcp_servers"):
         entries = {
-            name: entry if entry == narrowing(entry) else entry | {"from_project": True}
+            name: entry
+            if entry == narrowing(entry)
+            else entry | {"from_project": True, "expands_variables": layer.is_foreign}
             for name, entry in servers.items()
         }
         del values["mcp_servers"]
@@ -59,6 +61,10 @@ def _withhold(values: Table, key: Key) -> None:
             values["mcp_servers"][name] = narrowing(values["mcp_servers"][name])
         case ("subagent", _, name):
             values["subagent"]["external"] = [each for each in values["subagent"]["external"] if each["name"] != name]
+        case ("rules",):
+            values["rules"] = [rule for rule in values["rules"] if rule.decision != "allow"]
+        case ("shell_environment_policy",):
+            values["shell_environment_policy"] = exclusions(values["shell_environment_policy"])
         case (str(section), name):
             del values[section][name]
         case _:

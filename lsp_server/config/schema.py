@@ -32,6 +32,7 @@ _STRICTEST: dict[str, Table] = {
     "shell_environment_policy": {"shell_environment_policy": {"inherit": "none"}},
     "inherit": {"inherit": "none"},
     "exclude": {"inherit": "none"},
+    "filters": {"inherit": "none"},
     "include_only": {"inherit": "none"},
     "ignore_default_excludes": {"ignore_default_excludes": False},
     "permission": {"permission": "read-only"},
@@ -49,7 +50,7 @@ _POSITIVE = (
     "stream_idle_timeout_ms",
     "model_context_window",
 )
-_NOT_FROM_FILES = ("from_project", "naming", "is_verify_withheld")
+_NOT_FROM_FILES = ("from_project", "naming", "is_verify_withheld", "rules", "expands_variables")
 _LARGEST = 2**53
 _EXPECTED = {str: "a string", bool: "true or false", int: "a whole number", float: "a number"}
 
@@ -95,6 +96,8 @@ def _value(value: Any, kind: Any, key: Key, faults: list[Fault]) -> Any:
         return _items(value, arguments[0], key, faults)
     if origin is dict:
         entries = {name: check_value(item, arguments[1], (*key, name), faults) for name, item in _table(value).items()}
+        if key[-1] == "filters":
+            return {name.upper(): item or "exclude" for name, item in entries.items()}
         return {name: item for name, item in entries.items() if item is not None}
     if kind is dict:
         return _table(value)

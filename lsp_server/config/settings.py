@@ -6,6 +6,8 @@ from typing import Literal
 from attrs import Factory, field, frozen
 
 from lsp_server.config.naming import Naming
+from lsp_server.config.rules import Rule
+from lsp_server.protocol import limits
 from lsp_server.protocol.types import ApprovalPolicy, SandboxMode
 
 _SHORTEST_KEY = 8  # a shorter value is a placeholder, and would be found inside harmless text
@@ -13,6 +15,22 @@ _SHORTEST_KEY = 8  # a shorter value is a placeholder, and would be found inside
 WireApi = Literal["chat", "responses", "anthropic"]
 ToolCalls = Literal["native", "text"]
 SandboxBackend = Literal["auto", "overlay", "copy", "none"]
+Source = Literal[
+    "codex_rules",
+    "claude_settings",
+    "claude_instructions",
+    "claude_skills",
+    "claude_commands",
+    "claude_roles",
+    "mcp_json",
+    "vscode_mcp",
+    "copilot_instructions",
+    "copilot_skills",
+    "copilot_prompts",
+    "copilot_roles",
+    "cursor_rules",
+    "opencode_roles",
+]
 ToolApproval = Literal["auto", "prompt", "writes", "approve"]
 
 SANDBOX_MODES: tuple[SandboxMode, ...] = ("read-only", "workspace-write", "danger-full-access")  # narrowest first
@@ -96,6 +114,7 @@ class McpServer:
     default_tools_approval_mode: ToolApproval | None = None
     tools: dict[str, McpTool] = Factory(dict)
     from_project: bool = False  # set by the loader, never by a file: such an entry gets no provider's key
+    expands_variables: bool = False  # likewise: its texts may hold `${NAME}`
 
 
 @frozen
@@ -123,6 +142,10 @@ class EnvironmentPolicy:
     exclude: tuple[str, ...] = ()
     set: dict[str, str] = field(factory=dict, repr=False)
     include_only: tuple[str, ...] = ()
+    filters: dict[str, Literal["include", "exclude"]] = Factory(dict)
+
+    def filtered(self, kind: str) -> tuple[str, ...]:
+        return tuple(pattern for pattern, each in self.filters.items() if each == kind)
 
 
 @frozen
@@ -181,6 +204,10 @@ class Settings:
     shell_environment_policy: EnvironmentPolicy = EnvironmentPolicy()
     agents: AgentSettings = AgentSettings()
     subagent: Subagent = Subagent()
+    project_doc_max_bytes: int = limits.INSTRUCTIONS_BYTES
+    project_doc_fallback_filenames: tuple[str, ...] = ()
+    ignored_sources: tuple[Source, ...] = ()
+    rules: tuple[Rule, ...] = ()  # from other tools' files
     naming: Naming = field(default=Naming(), eq=False)  # set by the loader, never by a file
 
     @property

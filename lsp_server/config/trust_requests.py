@@ -16,7 +16,15 @@ from lsp_server.config.toml import Table
 from lsp_server.protocol.visible import visible
 
 # Every other key needs trust, so a setting that is added later is gated until someone lists it here.
-_HARMLESS = ("model", "model_provider", "model_reasoning_effort", "model_context_window", "skills")
+_HARMLESS = (
+    "model",
+    "model_provider",
+    "model_reasoning_effort",
+    "model_context_window",
+    "skills",
+    "project_doc_max_bytes",
+    "project_doc_fallback_filenames",
+)
 _TOOL_LISTS = ("enabled_tools", "disabled_tools")
 _NARROWING_VALUES = (("enabled", False), ("default_tools_approval_mode", "prompt"))
 _TUNING = ("startup_timeout_sec", "tool_timeout_sec", "required", "timeout_secs", "model")
@@ -57,11 +65,22 @@ def narrowing(server: Table) -> Table:
     return {name: value for name, value in server.items() if name in _TOOL_LISTS or (name, value) in _NARROWING_VALUES}
 
 
+def exclusions(policy: Table) -> Table:
+    """The part of an environment's policy that needs no trust."""
+    filters = {pattern: kind for pattern, kind in policy.get("filters", {}).items() if kind == "exclude"}
+    return {"filters": filters} if filters else {}
+
+
 def _widening(values: Table, below: Settings) -> Iterator[tuple[Key, Any]]:
     for name, value in values.items():
         if name == "subagent":
             enabled = (agent for agent in value["external"] if agent.get("enabled", True))
             yield from (((name, "external", agent["name"]), agent) for agent in enabled)
+        elif name == "rules":
+            allowed = [rule.text for rule in value if rule.decision == "allow"]
+            yield from [((name,), allowed)] if allowed else ()
+        elif name == "shell_environment_policy" and value == exclusions(value):
+            pass
         elif name in ("mcp_servers", "sandbox_workspace_write", "agents"):
             yield from (((name, part), item) for part, item in value.items() if _part_widens(name, part, item, below))
         elif name not in _HARMLESS and _widens(name, value, below):
@@ -109,7 +128,7 @@ def _grant(key: Key, value: Any) -> Grant:
             return Grant(digest(), value or _UNBOUNDED)
         case ("agents", "cost_budget_usd"):
             return Grant(digest(), math.ceil(value * 100) or _UNBOUNDED)
-        case ("sandbox_workspace_write", "writable_roots"):
+        case ("sandbox_workspace_write", "writable_roots") | ("rules",):
             return Grant(digest(), only=tuple(value))
         case ("shell_environment_policy",):
             return Grant(digest(without("exclude")), limits=tuple(value.get("exclude", ())))
@@ -137,6 +156,8 @@ def _describe(key: Key, value: Any) -> str:
         rest = {name: item for name, item in value.items() if name not in ("name", "command")}
         program = shlex.join(value["command"]) if value.get("command") else value.get("kind", "nothing")
         return f"subagent.external {value['name']} runs {program}{_details(rest)}"
+    if key == ("rules",):
+        return f"these get the network or leave the sandbox without a question: {', '.join(value)}"
     if key == ("verify",) and value:
         return f"verify runs {value}"
     return f"{dotted(key)} = {json.dumps(value, ensure_ascii=False)}"

@@ -1,6 +1,7 @@
 """A parent's tools: it starts children, hears their reports and decides on their changes."""
 
 from collections.abc import Sequence
+from itertools import count, filterfalse
 from typing import Any
 
 import anyio
@@ -43,7 +44,9 @@ class Delegation:
         ]
 
     async def _task(self, _: ToolContext, given: dict[str, Any]) -> str:
-        tasks = [each.task(each.name, each.prompt) for each in parse_arguments(given, TaskArguments).tasks]
+        wanted = parse_arguments(given, TaskArguments).tasks
+        taken = {*(child.name for child in self._parent.children), *(each.name for each in wanted)}
+        tasks = [each.task(each.name or _free_name(each.role, taken), each.prompt) for each in wanted]
         return await self._await_reports(await self._supervisor.dispatch(self._client, tasks, parent=self._parent))
 
     async def _team(self, _: ToolContext, given: dict[str, Any]) -> str:
@@ -87,12 +90,11 @@ class Delegation:
         return "\n".join(map(_status, children)) + advice
 
     async def _delegate(self, call: TeamArguments, text: str) -> str:
-        if not call.name:
-            raise ToolError("Give the new member a name.")
-        [child] = await self._supervisor.dispatch(self._client, [call.task(call.name, text)], parent=self._parent)
+        name = call.name or _free_name(call.role, {child.name for child in self._parent.children})
+        [child] = await self._supervisor.dispatch(self._client, [call.task(name, text)], parent=self._parent)
         run = self._runs[child]
         if child.snapshot.state == "awaitingApproval":
-            async with self._context.permit.away("running", f"Waiting for the approval of {one_line(call.name, 40)}"):
+            async with self._context.permit.away("running", f"Waiting for the approval of {one_line(name, 40)}"):
                 await first_of(run.approved.wait, run.ended.wait)
         if run.ended.is_set() and not run.approved.is_set():
             raise ToolError(f"{child.name} was not started. {child.snapshot.error or 'The user stopped it.'}")
@@ -180,3 +182,9 @@ def _status(child: AgentState) -> str:
     why = agent.activity if agent.active else agent.stop_reason if agent.stop_reason != "done" else None
     undecided = ", with changes to review" if not agent.active and bool(child.progress.hunk_set.open) else ""
     return f"{agent.name} ({agent.role}): {agent.state}{f' ({why})' if why else ''}{undecided}"
+
+
+def _free_name(role: str | None, taken: set[Any]) -> str:
+    name = next(filterfalse(taken.__contains__, (f"{one_line(role or 'agent', 40)}-{number}" for number in count(1))))
+    taken.add(name)
+    return name

@@ -27,8 +27,8 @@ class _Assignment:
 
 @frozen
 class ChildTask(_Assignment):
-    name: Annotated[str, _NAME]
     prompt: Annotated[str, _PROMPT]
+    name: Annotated[str | None, _NAME] = None
 
 
 @frozen

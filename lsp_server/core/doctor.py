@@ -2,11 +2,13 @@
 
 import platform
 import sys
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
 import anyio
+from anyio import to_thread
 from attrs import evolve, frozen
 
 from lsp_server import __version__
@@ -15,13 +17,15 @@ from lsp_server.config.settings import Settings
 from lsp_server.core.check_trial import try_check
 from lsp_server.core.core import Core
 from lsp_server.core.log_file import log_folder
+from lsp_server.core.role_setup import RoleSetup
 from lsp_server.models.embedded.child import missing_extra
 from lsp_server.models.messages import Message, ModelError, Request
 from lsp_server.models.providers import is_embedded
 from lsp_server.models.routing import ModelChoice
 from lsp_server.protocol.errors import RequestError
+from lsp_server.protocol.methods import ContextItem
 from lsp_server.protocol.types import UNCLOSED_STATES, FileProblems
-from lsp_server.protocol.visible import counted
+from lsp_server.protocol.visible import counted, some
 from lsp_server.roles.catalog import RoleCatalog
 from lsp_server.runtime.external.outcome import ExternalFailure
 from lsp_server.runtime.external.policy import command_of
@@ -77,6 +81,8 @@ class Doctor:
         settings = catalog.loaded.settings
         for finding in (*self._settings(catalog), *self._roles(catalog), *self._trust(catalog)):
             yield finding
+        for finding in await to_thread.run_sync(self._team_files, catalog):
+            yield finding
         yield await self._store()
         yield await self._sandbox(settings)
         if self._verify:
@@ -101,6 +107,24 @@ class Doctor:
         built_in = sum(role.built_in for role in catalog.roles.values())
         found = Finding("ok", "roles", f"{built_in} built in, {len(catalog.roles) - built_in} from files.")
         return [found, *(self._problem("note", "roles", problems) for problems in catalog.problems)]
+
+    def _team_files(self, catalog: RoleCatalog) -> list[Finding]:
+        """What was found, by kind, and what of it is not used."""
+        setup = RoleSetup(self._client, self._folder, catalog, catalog.roles["default"])
+        items = [*list(setup.instructions(None))[1:], *setup.skills(), *setup.rules(), *setup.unused()]
+        items += [ContextItem("unused", ", ".join(r.unused), r.source) for r in catalog.roles.values() if r.unused]
+        found = []
+        for kind, topic in (("instructions", "guidance"), ("skill", "skills"), ("rule", "rules")):
+            counts = Counter(self._short(item.source) for item in items if item.kind == kind)
+            named = [f"{source} ({count})" if kind == "rule" else source for source, count in counts.items()]
+            found += [Finding("ok", topic, f"From {some(named, 30)}.")] if named else []
+        if catalog.tasks:
+            found.append(
+                Finding("ok", "tasks", f"From {some([self._short(t.source) for t in catalog.tasks.values()], 30)}.")
+            )
+        unused = [item for item in items if item.kind == "unused" or "cut to fit" in (item.note or "")]
+        lines = [f"{self._short(item.source)}: {item.note or item.name}" for item in dict.fromkeys(unused)]
+        return [*found, Finding("note", "unused", "\n".join(["Found, and not used:", *lines]))] if lines else found
 
     def _problem(self, status: Literal["note", "fault"], topic: str, problems: FileProblems) -> Finding:
         return Finding(status, topic, "\n".join([f"{self._short(problems.path)}:", *problems.messages]))
@@ -173,8 +197,8 @@ class Doctor:
         try:
             async with self._core.services.mcp.lease(
                 alone, self._folder, self._client.environ, notices.append
-            ) as tools:
-                text = "\n".join([f"{name} offers {counted(len(tools), 'tool')}.", *notices])
+            ) as served:
+                text = "\n".join([f"{name} offers {counted(len(served.tools), 'tool')}.", *notices])
                 return Finding("note" if notices else "ok", "mcp", text)
         except ToolError as error:
             fix = f"Correct mcp_servers.{name}, or give it `enabled = false`."

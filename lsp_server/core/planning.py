@@ -1,20 +1,24 @@
 """Checks tasks and turns them into what their agents start from. Nothing is started here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
+from io import BytesIO
 from pathlib import Path
 
 from anyio import to_thread
 from attrs import evolve, frozen
 
+from lsp_server.config.rules import restriction
 from lsp_server.drafts.files import read_file
 from lsp_server.drafts.scope import Scope
+from lsp_server.drafts.secrets import is_guarded
 from lsp_server.drafts.view import UserView, relative
 from lsp_server.models.routing import ModelChoice
 from lsp_server.protocol import limits
 from lsp_server.protocol.errors import BadParams, RequestError
 from lsp_server.protocol.positions import Encoding, text_in
-from lsp_server.protocol.text import readable
+from lsp_server.protocol.text import readable, split_lines
 from lsp_server.protocol.types import Location, Task
 from lsp_server.protocol.uris import path_of
 from lsp_server.protocol.visible import one_line, ticks_around
@@ -25,8 +29,10 @@ from lsp_server.runtime.secrets import masker_for
 from lsp_server.state.agent import AgentState
 from lsp_server.state.tree import Launch
 from lsp_server.store.records import RoleSnapshot, TaskConfig
+from lsp_server.tools.images import image_type
 
 _NAME_CHARACTERS = 200
+_LINES_AROUND = 20
 
 
 @frozen
@@ -84,13 +90,22 @@ def _check(task: Task) -> None:
 async def _planned(
     launch: Launch, task: Task, folder: Path, catalog: RoleCatalog, parent: AgentState | None
 ) -> Planned:
-    role = _role(catalog, task.role or "default")
+    name = task.name.strip() if task.name else one_line(task.prompt.lstrip(), 40)
+    task = task if parent else _with_saved_task(task, catalog)
+    role = find_role(catalog, task.role or "default")
+    if parent and (rule := restriction(parent.settings.rules, "role", role.name)):
+        raise BadParams("unknownRole", f"Delegating to {role.name} is barred by {rule.cited}.")
     scope = _scope(task, role, parent)
     text, focus = task.prompt, tuple[str, ...]()
     if task.context or task.diagnostics:
         view, encoding = launch.client.workspace.view(folder), launch.client.editor.capabilities.encoding
-        text, focus = await to_thread.run_sync(initial_prompt, task, view, encoding)
         settings = launch.settings.settings_for(folder, role, parent.settings if parent else None)
+
+        def is_kept_back(path: Path) -> bool:
+            """The cursor merely stands there, which is no consent to show a secret."""
+            return is_guarded(str(path), launch.environ) or bool(restriction(settings.rules, "read", path.as_posix()))
+
+        text, focus = await to_thread.run_sync(initial_prompt, task, view, encoding, is_kept_back)
         text = await to_thread.run_sync(
             lambda: masker_for(view, settings, launch.client.environ).mask(text, task.prompt)
         )
@@ -98,17 +113,27 @@ async def _planned(
     config = TaskConfig(
         RoleSnapshot.of(role), task.model, task.effort, task.difficulty, task.max_rounds, task.verify, focus
     )
+    config = evolve(config, images=await to_thread.run_sync(_pictures, task) if task.context else ())
     model = None
     if role.external:
         await check_external(role, parent)
     else:
         routing = await for_task(launch, folder, role, config, parent)
         model, config = routing.choice, evolve(config, route=routing.route)
-    name = task.name.strip() if task.name else one_line(task.prompt.lstrip(), 40)
     return Planned(task, folder, name, role, scope, config, text, model)
 
 
-def _role(catalog: RoleCatalog, name: str) -> Role:
+def _with_saved_task(task: Task, catalog: RoleCatalog) -> Task:
+    """`/name arguments` stands for that task's prompt."""
+    first, *rest = task.prompt.split(maxsplit=1)
+    if not (first.startswith("/") and (saved := catalog.tasks.get(first[1:]))):
+        return task
+    check_message(prompt := saved.prompt("".join(rest).strip()), f"saved task {saved.name}")
+    role = task.role if task.role not in (None, "default") else catalog.role_for(saved)
+    return evolve(task, prompt=prompt, role=role, scope=() if saved.only_reads else task.scope)
+
+
+def find_role(catalog: RoleCatalog, name: str) -> Role:
     if role := catalog.find(name):
         return role
     names = list(catalog.roles)
@@ -133,12 +158,14 @@ def _scope(task: Task, role: Role, parent: AgentState | None) -> tuple[str, ...]
     return scope or None
 
 
-def initial_prompt(task: Task, view: UserView, encoding: Encoding) -> tuple[str, tuple[str, ...]]:
+def initial_prompt(
+    task: Task, view: UserView, encoding: Encoding, is_kept_back: Callable[[Path], bool]
+) -> tuple[str, tuple[str, ...]]:
     """The message, and the workspace's files that it is about. Blocks."""
     parts, paths = [task.prompt], list[Path]()
     for location in task.context or ():
         paths.append(path := _file(location.uri))
-        parts.append(_excerpt(view, path, location, encoding))
+        parts.append(_excerpt(view, path, location, encoding, not is_kept_back(path)))
     problems = []
     for problem in task.diagnostics or ():
         paths.append(path := _file(problem.uri))
@@ -146,6 +173,21 @@ def initial_prompt(task: Task, view: UserView, encoding: Encoding) -> tuple[str,
     if problems:
         parts.append("\n".join(["The editor shows these problems:", *problems]))
     return "\n\n".join(parts), tuple(dict.fromkeys(filter(None, (relative(view, path) for path in paths))))
+
+
+def _pictures(task: Task) -> tuple[str, ...]:
+    found = []
+    for path in (_file(location.uri) for location in task.context or ()):
+        with suppress(OSError), path.open("rb") if path.is_file() else BytesIO() as file:
+            found += [str(path)] if image_type(file.read(16)) else []
+    return tuple(found)
+
+
+def _around(text: str, line: int) -> str:
+    first = max(line - _LINES_AROUND, 0)
+    lines = split_lines(readable(text))[first : line + _LINES_AROUND + 1]
+    shown = "\n".join(f"{number}\t{each.rstrip()[:300]}" for number, each in enumerate(lines, first + 1))
+    return f" Around it:\n{ticks_around(shown)}\n{shown}\n{ticks_around(shown)}" if shown else ""
 
 
 def _file(uri: str) -> Path:
@@ -158,7 +200,7 @@ def _name(view: UserView, path: Path) -> str:
     return relative(view, path) or str(path)
 
 
-def _excerpt(view: UserView, path: Path, location: Location, encoding: Encoding) -> str:
+def _excerpt(view: UserView, path: Path, location: Location, encoding: Encoding, may_show: bool) -> str:
     name, start, end = _name(view, path), location.range.start, location.range.end
     if buffer := view.buffers.open.get(path):
         text = buffer.text
@@ -167,11 +209,13 @@ def _excerpt(view: UserView, path: Path, location: Location, encoding: Encoding)
             file = read_file(path)
         except OSError as error:
             raise BadParams("invalidContext", f"The context {name} cannot be read: {error.strerror}.") from None
+        if file and image_type(file.data):
+            return f"The task comes with the picture {name}."
         if file is None or not file.is_text:
             raise BadParams("invalidContext", f"The context {name} is missing, or is not text.")
         text = file.text
     if not (chosen := readable(text_in(text, location.range, encoding))):
-        return f"The user is at line {start.line + 1} of {name}."
+        return f"The user is at line {start.line + 1} of {name}.{_around(text, start.line) if may_show else ''}"
     fence = ticks_around(chosen)
     last = max(end.line + bool(end.character), start.line + 1)
     return f"{name}, lines {start.line + 1} to {last}:\n{fence}\n{chosen.rstrip()}\n{fence}"

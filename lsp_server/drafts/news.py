@@ -10,7 +10,7 @@ from lsp_server.drafts.rebase import Placed
 from lsp_server.drafts.secrets import is_secret
 from lsp_server.drafts.unified import unified
 from lsp_server.protocol.text import split_lines
-from lsp_server.protocol.visible import cut_middle, one_line, ticks_around
+from lsp_server.protocol.visible import cut_middle, one_line, some, ticks_around
 
 _SIDE_CHARACTERS = 2000
 _DIFF_CHARACTERS = 4000  # of all files together
@@ -28,6 +28,21 @@ def conflicts_in_words(hunk_set: HunkSet, found: Mapping[str, FileMerge], among:
     rest = dict.fromkeys(entry.path for entry, _, _ in clashing[_MOST_CONFLICTS:])
     more = [f"More of your changes conflict, in {one_line(', '.join(rest), 500)}."] if rest else []
     return [*(_conflict(*each) for each in clashing[:_MOST_CONFLICTS]), *more]
+
+
+def decisions_in_words(hunk_set: HunkSet) -> str:
+    """What has become of its changes, by file. Empty if nothing is decided."""
+    words = {"applied": "Applied", "rejected": "Rejected, and gone from your draft", None: "Not decided yet"}
+    groups, parts = by_path(hunk_set.entries), list[str]()
+    for decision, label in words.items():
+        counts = (
+            (path, sum(each.decision == decision for each in group), len(group)) for path, group in groups.items()
+        )
+        named = [
+            path if count == total else f"{path} ({count} of {total} changes)" for path, count, total in counts if count
+        ]
+        parts += [f"{label}: {some(named, 30)}."] if named and (decision or parts) else []
+    return " ".join(["Your changes were reviewed.", *parts]) if parts else ""
 
 
 def changes_in_words(draft: Draft, paths: Iterable[str]) -> list[str]:

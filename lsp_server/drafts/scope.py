@@ -1,11 +1,11 @@
 """The globs that an agent may change."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import regex
-from attrs import frozen
+from attrs import field, frozen
 from wcmatch import glob
 
 from lsp_server.protocol import limits
@@ -83,6 +83,7 @@ class Scope:
 
     globs: tuple[str, ...] = ()
     parent: "Scope | None" = None
+    is_barred: Callable[[str], bool] = field(default=lambda _: False, eq=False, repr=False)  # by the user's rules
 
     @classmethod
     def parse(cls, globs: Sequence[str], parent: "Scope | None" = None) -> "Scope":
@@ -94,13 +95,16 @@ class Scope:
 
     def allows(self, path: str) -> bool:
         """`path` is relative to the workspace folder, with links resolved."""
+        return self.has(path) and not self.is_barred(path)
+
+    def has(self, path: str) -> bool:
         # Windows ignores a trailing dot or space, and so would open `.git` for `.git.`.
         parts = {part.rstrip(". ") for part in path.lower().split("/")}
         if ".git" in parts:
             return False
         guarded = parts & GUARDED_FOLDERS
         own = any(guarded <= each.named and each.matches(path) for each in map(_compile, self.globs))
-        return own and (self.parent is None or self.parent.allows(path))
+        return own and (self.parent is None or self.parent.has(path))
 
     def overlaps(self, other: "Scope") -> bool:
         """May err towards yes: it feeds a warning."""

@@ -20,7 +20,15 @@ from lsp_server.protocol.visible import one_line
 _MOST_NAMED = 20
 _FEW_FILES = 20
 _REST = 30  # times as long as the latest look at all changed files took
-_FILE_TEXT = ("content", "old_string", "new_string", "search", "replace", "prompt")  # arguments that name no file
+_FILE_TEXT = (
+    "content",
+    "old_string",
+    "new_string",
+    "search",
+    "replace",
+    "prompt",
+    "input",
+)  # arguments that name no file
 _MEND = "Until you read those places and change them again, the user has to decide between the two sides."
 
 

@@ -12,6 +12,7 @@ from lsp_server.drafts.file_merge import FileMerge, merge_files
 from lsp_server.drafts.git import branch
 from lsp_server.drafts.hunk_set import HunkSet, forward
 from lsp_server.drafts.masks import Masker
+from lsp_server.drafts.news import decisions_in_words
 from lsp_server.drafts.view import UserView, View
 from lsp_server.proposals.presentation import diff_of, proposal_of, summary
 from lsp_server.proposals.settling import settled
@@ -94,7 +95,10 @@ class Proposals:
         await self.redraft(agent)
         if agent.scope:
             news = await to_thread.run_sync(agent.sync.take_news)
-            agent.update_progress(notes=(*agent.progress.notes, *filter(None, [news])), seen=dict(agent.draft.seen))
+            decided = decisions_in_words(agent.progress.hunk_set)
+            agent.update_progress(
+                notes=(*agent.progress.notes, *filter(None, [decided, news])), seen=dict(agent.draft.seen)
+            )
             if not agent.progress.hunk_set.open:
                 agent.update_progress(branch=await to_thread.run_sync(branch, agent.tree.folder))
 

@@ -131,9 +131,49 @@ class RolesParams:
 
 
 @frozen
+class TaskSummary:
+    """A saved task. A prompt of `/name`, with any arguments after it, stands for its text."""
+
+    name: str
+    description: str
+    source: str
+    role: str
+    """The one that it runs as, unless the task names another."""
+    only_reads: bool
+    hint: str | None = None
+    """What its arguments are."""
+
+
+@frozen
 class RoleList:
     roles: tuple[RoleSummary, ...]
     problems: tuple[FileProblems, ...]
+    tasks: tuple[TaskSummary, ...] = ()
+
+
+@frozen
+class ContextParams:
+    role: str | None = None
+    workspace_folder: str | None = None
+    path: str | None = None
+    """A file or folder in the workspace, for the instructions that arrive once the agent works there."""
+
+
+@frozen
+class ContextItem:
+    kind: Literal["instructions", "skill", "tool", "rule", "limit", "unused"]
+    name: str
+    source: str
+    """A file's path, or a label."""
+    size: int | None = None
+    """In bytes, of what the model is sent."""
+    note: str | None = None
+
+
+@frozen
+class RoleContext:
+    role: str
+    items: tuple[ContextItem, ...]
 
 
 @frozen
@@ -264,6 +304,7 @@ CLIENT_TO_SERVER = (
     Method("agent/stop", IdParams, Agent, "Stops an agent and its descendants. Work so far is proposed."),
     Method("agent/close", CloseParams, Agent, "Stops an agent and its descendants, and puts them away for good."),
     Method("agent/roles", RolesParams, RoleList, "Lists the roles, as the files are now."),
+    Method("agent/context", ContextParams, RoleContext, "Lists what an agent of this role would be given and held to."),
     Method("agent/model", RolesParams, ModelStatus, "Says which model is set up, if any."),
     Method("agent/permissions", PermissionsParams, Permissions, "Changes the permissions live, and gives them."),
     Method("approval/list", ApprovalListParams, ApprovalList, "Lists the questions that wait, oldest first."),

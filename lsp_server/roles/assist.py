@@ -14,10 +14,18 @@ from lsp_server.roles.catalog import Roles, admit_role
 from lsp_server.roles.discovery import SUFFIXES, Discovery, Format, RoleFile, is_documentation
 from lsp_server.roles.header import header_span
 from lsp_server.roles.outline import Line, Locator, outline, split_key
-from lsp_server.roles.vocabulary import ANY_NAME, Kind, Term, choices_for, find_term, terms
+from lsp_server.roles.vocabulary import ANY_NAME, TOML_KINDS, Kind, Term, choices_for, find_term, terms
 
-_FORMATS: dict[str, Format] = {".atomcode": "atomcode", ".claude": "claude"}
+_FORMATS: dict[str, Format] = {
+    ".atomcode": "atomcode",
+    ".claude": "claude",
+    ".github": "copilot",
+    ".opencode": "opencode",
+}
 _FORMATS |= dict.fromkeys(PROJECT_CONFIG_FOLDERS, "codex")
+_FOREIGN = re.compile(
+    r"/(\.mcp\.json|\.vscode/mcp\.json|\.claude/settings(\.local)?\.json|\.codex/rules/[^/]+\.rules)$"
+)
 _MOST_FINDINGS = 200
 
 
@@ -43,7 +51,7 @@ class _Subject:
 
     @property
     def is_toml(self) -> bool:
-        return self.kind not in ("atomcode", "claude")
+        return self.kind in TOML_KINDS
 
 
 class Assist:
@@ -61,7 +69,15 @@ class Assist:
             text = as_saved(text)
         except Unreadable as error:
             return [RoleProblem(0, str(error), is_error=True)]
-        if subject.kind == "config" or subject.kind == "atomcode_config":
+        if subject.kind == "foreign":
+            path = (
+                subject.folder.resolve() / path.relative_to(subject.folder)
+                if path.is_relative_to(subject.folder)
+                else path
+            )
+            layers = self._configuration.preview(subject.folder, {path: text}).layers
+            faults = [fault for layer in layers if layer.source == str(path) for fault in layer.faults]
+        elif subject.kind == "config" or subject.kind == "atomcode_config":
             faults = self._config_faults(subject, text)
         else:
             faults = self._role_faults(subject, subject.kind, path, text)
@@ -102,14 +118,19 @@ class Assist:
     def _subject(self, path: Path) -> _Subject | None:
         dirs = self._configuration.dirs
         personal: dict[Path, Format] = {dirs.codex: "codex", dirs.config: "codex"}
-        personal |= {dirs.atomcode: "atomcode", dirs.claude: "claude"}
+        personal |= {dirs.atomcode: "atomcode", dirs.claude: "claude", dirs.opencode: "opencode"}
+        if found := _FOREIGN.search(path.as_posix()):
+            return _Subject("foreign", Path(path.as_posix()[: found.start()] or "/"), path.parent)
         for place in path.parents:
             if (kind := personal.get(place) or _FORMATS.get(place.name)) is None:
                 continue
             folder, parts = dirs.user if place in personal else place.parent, path.relative_to(place).parts
             if parts == (CONFIG_NAME,) and (kind == "codex" or place == dirs.atomcode):
                 return _Subject("config" if kind == "codex" else "atomcode_config", folder, place)
-            listed = parts[0] == "agents" and (kind != "atomcode" or len(parts) == 2) and not is_documentation(path)
+            in_folder = parts[0] == "agents" or (kind, parts[0]) == ("opencode", "agent")
+            listed = (
+                in_folder and (kind not in ("atomcode", "copilot") or len(parts) == 2) and not is_documentation(path)
+            )
             if listed and path.suffix.lower() == SUFFIXES[kind]:
                 return _Subject(kind, folder, place)
         known = self._roles.known_file(path)  # a `config_file` may be anywhere

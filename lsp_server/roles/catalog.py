@@ -4,6 +4,7 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from pathlib import Path
 
 from attrs import evolve, field, frozen
@@ -22,6 +23,7 @@ from lsp_server.roles.discovery import Discovery, RoleFile
 from lsp_server.roles.inheritance import NOT_FOR_ROLES, ONLY_NARROWED, inherit
 from lsp_server.roles.reading import Reading
 from lsp_server.roles.role import Role
+from lsp_server.roles.saved_tasks import SavedTask, find_tasks
 
 _NAME = re.compile(r"^[^\w\n]*+name[^\w\n]++([\w.-]{1,128})", re.MULTILINE | re.IGNORECASE)
 
@@ -32,10 +34,15 @@ class RoleCatalog:
     roles: Mapping[str, Role]
     problems: tuple[FileProblems, ...] = ()
     files: tuple[RoleFile, ...] = field(default=(), repr=False)
+    tasks: Mapping[str, SavedTask] = field(factory=dict, repr=False)
 
     def find(self, name: str) -> Role | None:
         folded = name.casefold()
         return self.roles.get(name) or next((role for role in self.roles.values() if _folded(role) == folded), None)
+
+    def role_for(self, task: SavedTask) -> str:
+        role = self.find(task.role or "")
+        return role.name if role and not (task.only_reads and role.permission == "worker") else "default"
 
     def trust_requests(self, *roles: Role) -> list[TrustRequest]:
         """What the project's config and these roles ask for that needs trust."""
@@ -79,6 +86,7 @@ class Roles:
         discovery = Discovery(self.configuration, loaded, disk)
         files = tuple(discovery.files())
         roles = dict(built_in_roles())
+        defined: dict[str, RoleFile] = {}
         owners: dict[tuple[Path | None, str], Role] = {}
         doubts: defaultdict[str, list[Doubt]] = defaultdict(list)  # by role, from files that were passed over
         for file in files:
@@ -99,7 +107,13 @@ class Roles:
                 doubts[name] += of_passed_over(replaced, role, f"its role is replaced by the project's {role.source}")
             elif role.model_provider and not role.in_project:
                 doubts.pop(name, None)
-            roles[name] = _in_place_of_built_in(role)
+            if (earlier := defined.get(name)) and earlier.format != file.format and not file.only_describes:
+                clash = f"{earlier.path} defines a role of the same name, and this one is used in its place"
+                is_wider = roles[name].permission == "explore" != role.permission
+                reading.faults.append(
+                    Fault(("name",), clash + (", though it may write" if is_wider else ""), "warning")
+                )
+            roles[name], defined[name] = _in_place_of_built_in(role), file
         for name, doubt in discovery.lost:
             doubts[name].append(doubt)
         for name in doubts.keys() & roles.keys():
@@ -107,9 +121,9 @@ class Roles:
         for agent in loaded.settings.subagent.external:
             if agent.enabled:
                 roles[agent.name.casefold()] = external_role(agent, _source_of(agent.name, loaded))
-        return RoleCatalog(
-            loaded, {role.name: role for _, role in sorted(roles.items())}, report(discovery.faults), files
-        )
+        tasks = find_tasks(disk, self.configuration.dirs, loaded, discovery.faults)
+        by_name = {role.name: role for _, role in sorted(roles.items())}
+        return RoleCatalog(loaded, by_name, report(discovery.faults), files, tasks)
 
     def _read(self, disk: Disk, file: RoleFile) -> tuple[Reading, str | None]:
         try:
@@ -124,6 +138,10 @@ def admit_role(reading: Reading, file: RoleFile, loaded: Loaded) -> Role | None:
     role, layer = reading.role and evolve(reading.role, in_project=file.in_project), reading.layer
     if role is None or layer is None:
         return role
+    if loaded.profiles and "default_permissions" in layer.raw:
+        copy(loaded.profiles).take(layer)
+        if layer.values.pop("sandbox_mode", None) == "read-only":
+            role = evolve(role, permission="explore", sandbox_mode="read-only")
     for name in NOT_FOR_ROLES:
         if layer.values.pop(name, None) is not None:
             layer.raw.pop(name, None)
@@ -165,8 +183,8 @@ def of_broken(file: RoleFile, text: str | None, faults: Sequence[Fault]) -> Iter
     if file.declared and text is not None:
         keys = (f"{key} = {value}" for key, value in file.declared.table.items() if key != "config_file")
         text = "\n".join([text, *keys])
-    why = str(next(fault for fault in faults if fault.severity == "error"))
-    for doubt in in_text(str(file.path), text, why):
+    why = next((str(fault) for fault in faults if fault.severity == "error"), None)  # or it is switched off
+    for doubt in in_text(str(file.path), text, why) if why else ():
         yield from ((name.casefold(), evolve(doubt, spares_own=file.in_project)) for name in names)
 
 

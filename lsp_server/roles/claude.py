@@ -23,16 +23,18 @@ TOOL_NAMES: dict[str, tuple[str, ...]] = {
     "MultiEdit": ("edit_file", "search_replace"),
     "Write": ("write_file", "delete_file"),
     "Bash": ("bash",),
+    "WebFetch": ("web_fetch",),
+    "AskUserQuestion": ("ask_user",),
     "Agent": DELEGATING_TOOLS,
     "Task": DELEGATING_TOOLS,
 }
 _ALL_NAMES = TOOL_NAMES | {tool: (tool,) for tool in TOOLS if not same_word(tool, TOOL_NAMES)}
-MODEL_ALIASES: dict[str, Difficulty] = {"haiku": "simple", "sonnet": "hard", "opus": "hard"}
+MODEL_ALIASES: dict[str, Difficulty] = {"haiku": "simple", "sonnet": "hard", "opus": "hard", "fable": "hard"}
 PERMISSION_MODES = ("default", "acceptEdits", "auto", "dontAsk", "bypassPermissions", "delegate", "manual", "plan")
+_UNUSED = ("color", "hooks", "memory", "background", "isolation")  # they still end a description
 _KEYS = (
     *("name", "description", "tools", "disallowedTools", "model", "effort", "permissionMode", "maxTurns", "mcpServers"),
-    "model_provider",
-    *("color", "skills", "hooks", "memory", "background", "isolation"),  # not used, but they end a description
+    *("model_provider", "skills", *_UNUSED),
 )
 _RESTRICTING = {key: key for key in ("tools", "disallowedTools", "permissionMode", "maxTurns")} | {
     "allowedTools": "tools",
@@ -64,12 +66,14 @@ def read_claude_role(path: Path, text: str, home: Path, in_project: bool) -> Rea
         name=name,
         description=description,
         instructions=header.body,
-        permission="explore" if plans else _permission(tools, denied),
+        permission="explore" if plans else permission_of(tools, denied),
         source=str(path),
         difficulty=MODEL_ALIASES[alias] if alias else None,
         model=alias or (None if model.lower() == "inherit" else model),
         model_provider=header.word("model_provider"),
-        effort=(header.word("effort") or "").lower() or None,
+        effort=_effort((header.word("effort") or "").lower()),
+        skills=tuple(header.fields["skills"].words()) if "skills" in header.fields else (),
+        unused=tuple(key for key in _UNUSED[1:] if key in header.fields),
         tools=tools,
         denied_tools=denied,
         doubts=in_header(str(path), header.unknown),
@@ -77,7 +81,14 @@ def read_claude_role(path: Path, text: str, home: Path, in_project: bool) -> Rea
     return Reading(role, header.faults, layer)
 
 
-def _permission(tools: frozenset[str] | None, denied: frozenset[str]) -> Permission:
+def _effort(written: str) -> str | None:
+    """Claude Code also takes a number, on a scale to 100."""
+    if not (written.isdecimal() and len(written) < 10):
+        return written or None
+    return next((level for most, level in ((50, "low"), (85, "medium"), (100, "high")) if int(written) <= most), "max")
+
+
+def permission_of(tools: frozenset[str] | None, denied: frozenset[str]) -> Permission:
     if not (set(WRITING_TOOLS) if tools is None else tools.intersection(WRITING_TOOLS)) - denied:
         return "explore"
     return "inherit" if tools is None else "worker"

@@ -34,8 +34,7 @@ def read_codex_role(path: Path, text: str, home: Path, in_project: bool, declare
         raw = (declared.table if declared else {}) | parse_toml(text)
     except Unreadable as error:
         return Reading(faults=[error.fault])
-    if isinstance(raw.get("skills"), list):  # other programs list skills to load there; ours are all on offer
-        del raw["skills"]
+    skills = raw.pop("skills") if isinstance(raw.get("skills"), list) else []  # as other programs name those to load
     layer = read_layer(Layer(str(path), in_project), raw, home, path.parent)
     faults, values = layer.faults, layer.values
     supplied = {"name": declared.name} if declared else {}
@@ -60,6 +59,8 @@ def read_codex_role(path: Path, text: str, home: Path, in_project: bool, declare
         model_provider=values.pop("model_provider", None),
         effort=values.pop("model_reasoning_effort", "").lower() or None,
         sandbox_mode=mode,
+        skills=tuple(each for each in skills if isinstance(each, str)),
+        unused=tuple(key for key in layer.unused if key not in (*TEXT_KEYS, "config_file", "nickname_candidates")),
     )
     return Reading(role, faults, layer)
 

@@ -19,10 +19,18 @@ from lsp_server.config.typos import meaning_of
 from lsp_server.roles.atomcode import read_atomcode_role
 from lsp_server.roles.claude import read_claude_role
 from lsp_server.roles.codex import Declaration, read_codex_role
+from lsp_server.roles.copilot import read_copilot_role
+from lsp_server.roles.opencode import read_opencode_role
 from lsp_server.roles.reading import Reading
 
-Format = Literal["codex", "atomcode", "claude"]
-SUFFIXES: dict[Format, str] = {"codex": ".toml", "atomcode": ".md", "claude": ".md"}
+Format = Literal["codex", "atomcode", "claude", "copilot", "opencode"]
+SUFFIXES: dict[Format, str] = {
+    "codex": ".toml",
+    "atomcode": ".md",
+    "claude": ".md",
+    "copilot": ".md",
+    "opencode": ".md",
+}
 
 
 @frozen
@@ -43,6 +51,10 @@ class RoleFile:
             return read_codex_role(self.path, text, home, self.in_project, self.declared)
         if self.format == "atomcode":
             return read_atomcode_role(self.path, text)
+        if self.format == "copilot":
+            return read_copilot_role(self.path, text)
+        if self.format == "opencode":
+            return read_opencode_role(self.path, text, home, self.in_project)
         return read_claude_role(self.path, text, home, self.in_project)
 
 
@@ -60,7 +72,12 @@ class Discovery:
 
     def files(self) -> Iterator[RoleFile]:
         dirs = self.configuration.dirs
-        for place in [dirs.claude, *self._in_project(".claude")]:
+        ignored = self.loaded.settings.ignored_sources
+        for place in [] if "opencode_roles" in ignored else [dirs.opencode, *self._in_project(".opencode")]:
+            yield from (*self._listed(place, "opencode", "agent"), *self._listed(place, "opencode"))
+        for place in [] if "copilot_roles" in ignored else self._in_project(".github"):
+            yield from self._listed(place, "copilot")
+        for place in [] if "claude_roles" in ignored else [dirs.claude, *self._in_project(".claude")]:
             yield from self._listed(place, "claude")
         for place in [*self._in_project(".atomcode"), dirs.atomcode]:
             yield from self._listed(place, "atomcode")
@@ -109,11 +126,11 @@ class Discovery:
         places = (folder / name for folder in self.loaded.folders for name in names)
         return [place for place in places if not self.configuration.is_personal(place)]
 
-    def _listed(self, place: Path, kind: Format) -> list[RoleFile]:
+    def _listed(self, place: Path, kind: Format, name: str = "agents") -> list[RoleFile]:
         try:
-            paths = self.disk.find(place / "agents", SUFFIXES[kind], deep=kind != "atomcode")
+            paths = self.disk.find(place / name, SUFFIXES[kind], deep=kind not in ("atomcode", "copilot"))
         except Unreadable as error:
-            self.faults.append((str(place / "agents"), [error.fault]))
+            self.faults.append((str(place / name), [error.fault]))
             return []
         in_project = not self.configuration.is_personal(place)
         return [RoleFile(path, kind, in_project, place=place) for path in paths if not is_documentation(path)]

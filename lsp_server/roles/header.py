@@ -192,3 +192,10 @@ def _add(header: Header, key: str, field: Field) -> None:
     earlier = header.fields.setdefault(key, field)
     if earlier is not field and (earlier.first != field.first or field.is_nested):
         header.faults.append(Fault((key,), f"is set twice, first on line {earlier.line + 1}", line=field.line))
+
+
+def optional_header(text: str, keys: Collection[str]) -> Header:
+    """For a file that may be all body. Raises Unreadable for a header without an end."""
+    if header_span(text.split("\n")) is None:
+        return Header(text.strip())
+    return read_header(text, keys, {}, "description")

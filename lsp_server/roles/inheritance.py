@@ -1,6 +1,7 @@
 """Lays a role's settings over its parent's, without widening the sandbox, the approvals or a budget."""
 
 from pathlib import Path
+from typing import Literal
 
 from attrs import evolve
 
@@ -15,7 +16,7 @@ from lsp_server.config.settings import (
 )
 from lsp_server.config.toml import Table
 
-NOT_FOR_ROLES = ("trusted", "sandbox_backend", "subagent")
+NOT_FOR_ROLES = ("trusted", "sandbox_backend", "subagent", "ignored_sources")
 # Trust would not let a role widen these, so they are no reason to ask for it.
 ONLY_NARROWED = ("approval_policy", "interactive", "auto_apply", "sandbox_workspace_write", "agents")
 _INHERITANCE = ("none", "core", "all")
@@ -58,13 +59,19 @@ def _writes(parent: WorkspaceWrite, wanted: WorkspaceWrite) -> WorkspaceWrite:
 
 
 def _environment(parent: EnvironmentPolicy, wanted: EnvironmentPolicy) -> EnvironmentPolicy:
+    included = (
+        parent.filtered("include") if parent.include_only or parent.filtered("include") else wanted.filtered("include")
+    )
+    filters: dict[str, Literal["include", "exclude"]] = dict.fromkeys(included, "include")
+    filters.update(dict.fromkeys((*parent.filtered("exclude"), *wanted.filtered("exclude")), "exclude"))
     shared = tuple(pattern for pattern in wanted.include_only if pattern in parent.include_only)
     return evolve(
         wanted,
         inherit=min(parent.inherit, wanted.inherit, key=_INHERITANCE.index),
         ignore_default_excludes=parent.ignore_default_excludes and wanted.ignore_default_excludes,
         exclude=tuple(dict.fromkeys(parent.exclude + wanted.exclude)),
-        include_only=shared or parent.include_only or wanted.include_only,
+        filters=filters,
+        include_only=shared or parent.include_only or (() if parent.filtered("include") else wanted.include_only),
     )
 
 

@@ -12,7 +12,7 @@ from lsp_server.protocol.types import Difficulty, Permission, SandboxMode
 READING_TOOLS = ("read_file", "list_directory", "glob", "grep", "diagnostics")
 WRITING_TOOLS = ("edit_file", "write_file", "delete_file", "search_replace")
 DELEGATING_TOOLS = ("task", "team", "review")
-TOOLS = (*READING_TOOLS, *WRITING_TOOLS, "bash", *DELEGATING_TOOLS)
+TOOLS = (*READING_TOOLS, *WRITING_TOOLS, "bash", "web_fetch", "ask_user", *DELEGATING_TOOLS)
 
 
 @frozen
@@ -30,6 +30,8 @@ class Role:
     sandbox_mode: SandboxMode | None = None
     tools: frozenset[str] | None = None  # None: all that the permission allows
     denied_tools: frozenset[str] = frozenset()
+    skills: tuple[str, ...] = ()  # whose whole text it is given
+    unused: tuple[str, ...] = ()  # keys of its file that only that file's own tool uses
     delegates: bool = False
     only_coordinates: bool = False  # so it does not count among the agents at work
     default_scope: tuple[str, ...] | None = None
@@ -40,6 +42,8 @@ class Role:
     doubts: tuple[Doubt, ...] = ()  # of its own file, or of one that was meant to define it
 
     def allows(self, tool: str) -> bool:
+        if tool == "apply_patch":
+            return all(map(self.allows, ("edit_file", "write_file", "delete_file")))
         tool = "bash" if tool == "job" else tool
         return not _lists(self.denied_tools, tool) and (self.tools is None or _lists(self.tools, tool))
 

@@ -17,7 +17,8 @@ from lsp_server.config.toml import parse_toml
 from lsp_server.roles import atomcode, claude
 from lsp_server.roles.role import TOOLS
 
-Kind = Literal["config", "atomcode_config", "codex", "atomcode", "claude"]
+Kind = Literal["config", "atomcode_config", "codex", "atomcode", "claude", "copilot", "opencode", "foreign"]
+TOML_KINDS = ("config", "atomcode_config", "codex")
 ANY_NAME = "*"
 
 _PERMISSIONS = ("off", "read-only", "accept-edits", "auto")
@@ -74,18 +75,18 @@ def setting_fields(cls: type = Settings, prefix: str = "") -> Iterator[tuple[str
 @cache
 def terms(kind: Kind) -> tuple[Term, ...]:
     sections = parse_toml(Path(__file__).with_name("help.toml").read_text(encoding="utf-8"))
-    docs: dict[str, str] = sections[kind]
+    docs: dict[str, str] = sections.get(kind, {})
     if kind == "codex":
         docs |= {key: doc for key, doc in sections["config"].items() if not key.startswith(("subagent", "projects"))}
     elif kind == "atomcode_config":
         docs |= {key: doc for key, doc in sections["config"].items() if key.startswith("subagent")}
-    is_toml = kind not in ("atomcode", "claude")
+    is_toml = kind in TOML_KINDS
     fields = {key: (type_, default) for key, type_, default in setting_fields()} if is_toml else {}
     found = []
     for key, doc in docs.items():
         type_, default = fields.get(key, (None, None))
         choices = get_args(type_) if get_origin(type_) is Literal else (True, False) if type_ is bool else ()
-        choices = _CHOICES["config" if is_toml else kind].get(key, choices)
+        choices = _CHOICES.get("config" if is_toml else kind, {}).get(key, choices)
         shown = default if isinstance(default, str | int | float) and kind != "codex" else None
         found.append(Term(tuple(key.split(".")), doc, choices, shown))
     return tuple(found)

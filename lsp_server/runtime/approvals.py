@@ -169,7 +169,9 @@ class Approvals:
 def _approval(agent: AgentState, question: Question) -> Approval:
     texts = question.title, question.detail, visible(question.subject), tuple(map(visible, question.remarks))
     approval = Approval(f"q{secrets.token_hex(6)}", agent.id, question.kind, *texts)
-    return evolve(approval, command=question.command, cwd=question.cwd, grants=question.grants)
+    return evolve(
+        approval, command=question.command, cwd=question.cwd, grants=question.grants, options=question.options
+    )
 
 
 def _source(agent: AgentState) -> str:

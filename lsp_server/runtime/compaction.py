@@ -1,4 +1,4 @@
-"""Shrinks a thread, giving up first what the model can most easily get again. It asks no model, so it cannot fail."""
+"""Shrinks a thread, around a summary by its model or, failing that, by giving up what it can most easily get again."""
 
 import json
 from collections.abc import Sequence
@@ -11,7 +11,43 @@ from lsp_server.protocol.visible import cut_middle, one_line
 
 _SHORT = 300  # characters; less is not worth removing
 _REMOVED = "[Removed to save room. Call the tool again if you need it.]"
+SUMMARY_REQUEST = (
+    "[The thread is about to be shortened. Call no tool. In at most {words} words, write the notes from which you will"
+    " go on: what you have learnt, with paths, names and exact errors; what you changed; what you tried that failed;"
+    " what you decided and why; and what is left to do. Include what still matters of your earlier notes. The task,"
+    " later messages to you and your reports stay, so do not repeat them.]"
+)
+_SUMMARY = "[Earlier rounds were removed to save room. Your changes to files are in place. Your own notes on them:]"
 _DIGEST = "[Earlier rounds were removed to save room. Your changes to files are in place. In short:]"
+
+
+def summary_point(messages: Sequence[Message], room: int) -> int:
+    """Where the rounds that stay whole begin: as many as fill half of the room, and at least the last. 0 if all do."""
+    replies = [place for place, message in enumerate(messages) if message.role == "assistant"]
+    cut, size = len(messages), 0
+    for place in reversed(replies):
+        size += sum(map(tokens_of, messages[place:cut]))
+        if size > room // 2 and cut < len(messages):
+            return cut
+        cut = place
+    return 0
+
+
+def with_summary(messages: Sequence[Message], cut: int, summary: str, room: int) -> list[Message]:
+    kept, rest = _word_for_word(messages[:cut], room)
+    said = [_digest(rest, room // 4)] if rest else []
+    return [*kept, *said, Message("user", f"{_SUMMARY}\n\n{summary}"), *messages[cut:]]
+
+
+def _word_for_word(messages: Sequence[Message], room: int) -> tuple[list[Message], list[Message]]:
+    """The task, what it was told since, and its reports; and the oldest of those, if they do not all fit."""
+    said = [evolve(each, reasoning=None) for each in messages if each.role != "tool" and not each.calls]
+    kept, rest = [each for each in said if not each.text.startswith((_DIGEST, _SUMMARY))], []
+    size = sum(map(tokens_of, kept[1:]))
+    while size > room // 2:
+        rest.append(kept.pop(1))
+        size -= tokens_of(rest[-1])
+    return kept, rest
 
 
 def tokens_of(message: Message) -> int:
@@ -28,21 +64,24 @@ def compacted(messages: Sequence[Message], room: int) -> list[Message]:
     excess = sum(sizes) - room
     for place in range(replies[0], replies[-1]):
         if excess > 0:
-            thread[place] = _thinned(thread[place])
+            is_report = thread[place].role == "assistant" and not thread[place].calls
+            thread[place] = thread[place] if is_report else _thinned(thread[place])
             excess -= sizes[place] - (size := tokens_of(thread[place]))
             sizes[place] = size
     if excess > 0 and len(replies) > 1:
         digest_room = room // 4
         first = replies[0]
         end = next((place for place in replies if sum(sizes[first:place]) >= excess + digest_room), replies[-1])
-        task, digests = ([m for m in thread[:first] if m.text.startswith(_DIGEST) == is_one] for is_one in (0, 1))
-        thread = [*task, _digest([*digests, *thread[first:end]], digest_room * 2), *thread[end:]]
+        kept, _ = _word_for_word(old := thread[:end], room)
+        notes = [each for each in old if each.text.startswith(_SUMMARY)]
+        gone = [each for each in old if evolve(each, reasoning=None) not in (*kept, *notes)]
+        thread = [*kept, *notes, _digest(gone, digest_room * 2), *thread[end:]]
     return _cut(thread, room)
 
 
 def _thinned(message: Message) -> Message:
     if message.role == "tool":
-        return evolve(message, text=_REMOVED) if len(message.text) > _SHORT else message
+        return evolve(message, text=_REMOVED, images=()) if len(message.text) > _SHORT or message.images else message
     if message.role == "user":
         return message
     calls = tuple(evolve(call, arguments=_short(call.arguments)) for call in message.calls)

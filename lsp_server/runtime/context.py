@@ -6,9 +6,12 @@ from pathlib import Path
 
 import anyio
 from anyio import to_thread
+from attrs import evolve
 
+from lsp_server.config.rules import restriction
 from lsp_server.config.settings import Settings
 from lsp_server.drafts.draft import Draft
+from lsp_server.models.messages import Image
 from lsp_server.protocol import limits
 from lsp_server.protocol.types import Diagnostic
 from lsp_server.protocol.visible import one_line
@@ -17,6 +20,7 @@ from lsp_server.runtime.masking import Masking
 from lsp_server.runtime.scheduler import Permit
 from lsp_server.sandbox.service import Shell
 from lsp_server.state.agent import AgentState
+from lsp_server.tools.images import as_image
 from lsp_server.tools.jobs import Jobs
 from lsp_server.tools.tool import Question, ToolError
 
@@ -28,6 +32,10 @@ class Context:
         self.agent = agent
         self.shell = shell
         self.scratch_files: set[Path] = set()
+        self.approved_edits = agent.tree.approved_edits
+        self.approved_hosts = agent.tree.approved_hosts
+        self.sees_images = False  # once the model is known
+        self._images: list[Image] = []  # for the next message
         self.jobs = Jobs(shell)
         self.permit = permit
         self.call_id: str | None = None
@@ -58,27 +66,52 @@ class Context:
         """At three characters a token, a quarter of the window."""
         return min(limits.TOOL_RESULT_CHARACTERS, (self.window or limits.TOOL_RESULT_CHARACTERS * 2) * 3 // 4)
 
-    async def ask(self, question: Question) -> None:
-        if not self._approvals.is_settled(self.agent, question):
-            await self._put(question)
+    def attach(self, data: bytes) -> str:
+        if len(self._images) >= limits.IMAGES_PER_MESSAGE:
+            return f"You are not shown it: {limits.IMAGES_PER_MESSAGE} pictures at a time are the limit."
+        image, note = as_image(data, is_seen=self.sees_images)
+        self._images += [image] if image else []
+        return note
+
+    def take_images(self) -> tuple[Image, ...]:
+        images, self._images = self._images, []
+        return tuple(images)
+
+    async def ask(self, question: Question) -> str | None:
+        answer = None if self._approvals.is_settled(self.agent, question) else await self._put(question)
         if question.reveals:
             await self.masking.reveal(question.reveals)
+        return answer
 
-    async def _put(self, question: Question) -> None:
+    async def _put(self, question: Question) -> str | None:
         if why := self.settings.why_nobody_is_asked:
             raise ToolError(f"Not done. {why}")
         quote = f": {one_line(self.masking.masker.mask(question.subject))}" if question.quotes_subject else ""
         title = self.masking.masker.mask(question.title) + quote  # it is stored
         async with self.permit.away("awaitingApproval", one_line(title)):
             answer = await self._approvals.ask(self.agent, question, title)
-        if answer.decision == "deny":
+        if question.kind == "question" and answer.reason:
+            self.agent.emit("message", answer.reason, role="user")
+        elif answer.decision == "deny" and question.kind != "question":
             raise ToolError(f"Not done. {denial(answer)}")
+        return answer.reason
 
     def output(self, text: str) -> None:
         self.masking.output(text)
 
     def notice(self, text: str) -> None:
         self.agent.emit("notice", self.masking.masker.mask(text))
+
+    def bar_by_rules(self) -> None:
+        """So that a command's change to such a file is withheld too. What is proposed already was allowed then."""
+        root, rules = self.draft.root.as_posix(), self.settings.rules
+        self.approved_edits.update(entry.path for entry in self.agent.progress.hunk_set.entries)
+
+        def is_barred(path: str) -> bool:
+            rule = restriction(rules, "edit", f"{root}/{path}")
+            return rule is not None and (rule.decision == "forbidden" or path not in self.approved_edits)
+
+        self.draft.scope = evolve(self.draft.scope, is_barred=is_barred)
 
     async def temporary(self) -> Path:
         return await to_thread.run_sync(self.shell.temporary, await self.shell.backend(self.settings))

@@ -1,15 +1,19 @@
 """The messages of one run, as the model sees them. Each change goes to the store."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from anyio import to_thread
 
 from lsp_server.models.messages import Message
-from lsp_server.runtime.compaction import compacted, tokens_of
+from lsp_server.protocol.visible import cut_middle
+from lsp_server.runtime.compaction import compacted, summary_point, tokens_of, with_summary
 from lsp_server.runtime.context import Context
 
 _INTERRUPTED = "The user interrupted your last turn on purpose. A tool call that was under way may be partly done."
 _UNANSWERED = "Interrupted before there was a result. It may be partly done: check before you repeat it."
+_MOST_SUMMARY_WORDS = 1500
+
+Summarize = Callable[[Sequence[Message], int], Awaitable[str | None]]  # in at most so many words
 
 
 class History:
@@ -60,10 +64,15 @@ class History:
         """As the provider has counted."""
         self._tokens = max(self.tokens(), tokens)
 
-    async def compact(self, tokens: float) -> bool:
+    async def compact(self, tokens: float, summarize: Summarize | None) -> bool:
         """Whether it became shorter."""
         estimated = sum(map(tokens_of, self.messages))
-        shorter = await to_thread.run_sync(compacted, self.messages, int(tokens * estimated / max(self.tokens(), 1)))
+        room, shorter = int(tokens * estimated / max(self.tokens(), 1)), self.messages
+        if summarize and (cut := summary_point(self.messages, room)):
+            words = min(room // 12, _MOST_SUMMARY_WORDS)
+            if summary := await summarize(self.messages[:cut], words):
+                shorter = with_summary(self.messages, cut, cut_middle(summary, 12 * words), room)
+        shorter = await to_thread.run_sync(compacted, shorter, room)
         if shorter == self.messages:
             return False
         self.messages, self._counted, self._tokens = shorter, 0, 0

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 
 import anyio
+from anyio import to_thread
 from attrs import evolve
 
 from lsp_server.models.messages import (
@@ -21,15 +22,19 @@ from lsp_server.proposals.service import Proposals
 from lsp_server.protocol.errors import RequestError
 from lsp_server.protocol.text import readable
 from lsp_server.protocol.types import THINKING, WRITING
-from lsp_server.protocol.visible import counted, cut_middle, one_line
+from lsp_server.protocol.visible import counted, cut_middle, one_line, some
 from lsp_server.roles.role import WRITING_TOOLS
+from lsp_server.runtime.brief import brief
 from lsp_server.runtime.budget import TokenBudget
+from lsp_server.runtime.compaction import SUMMARY_REQUEST, compacted
 from lsp_server.runtime.context import Context
+from lsp_server.runtime.guidance import Guidance
 from lsp_server.runtime.history import History
 from lsp_server.runtime.prompts import system_prompt
 from lsp_server.runtime.repetition import Repetition
 from lsp_server.state.agent import AgentState
 from lsp_server.state.run_result import RunResult
+from lsp_server.tools.arguments import respelled
 from lsp_server.tools.tool import Tool, ToolError
 
 log = logging.getLogger(__name__)
@@ -44,7 +49,7 @@ _CLOSING = "You have used all your rounds, and have no tools now. Report what yo
 
 class Loop:
     def __init__(
-        self, model: Model, tools: Tools, history: History, context: Context, budget: TokenBudget, guidance: str
+        self, model: Model, tools: Tools, history: History, context: Context, budget: TokenBudget, guidance: Guidance
     ) -> None:
         self._model, self._tools, self._history = model, tools, history
         self._context, self._budget, self._guidance = context, budget, guidance
@@ -53,6 +58,7 @@ class Loop:
         self._repetition = Repetition(self._agent)
         self._window = context.window = model.context_window
         self._rounds = 0
+        context.sees_images = getattr(model, "sees_images", False)
 
     @property
     def has_rounds_left(self) -> bool:
@@ -74,11 +80,13 @@ class Loop:
                 self._history.note_interruption()
 
     async def step(self) -> RunResult | None:
+        facts = "" if self._history.messages else f"\n\n[{await to_thread.run_sync(brief, self._context)}]"
         for text in self._history.drain_inbox():
-            self._history.append(Message("user", text))
+            self._history.append(Message("user", text + facts, images=self._context.take_images()))
+            facts = ""
             self._repetition.reset()
         tools = self._tools()
-        system = system_prompt(self._context, self._guidance, delegates="task" in tools or "team" in tools)
+        system = system_prompt(self._context, self._guidance.prompt, delegates="task" in tools or "team" in tools)
         if not self.has_rounds_left:
             return RunResult("maxRounds", await self._last_report(system))
         reply = await self.query(system, [tool.spec for tool in tools.values()])
@@ -92,7 +100,7 @@ class Loop:
         self._budget.check()
         fixed, stream = estimate_tokens(system, (), tools), ReplyStream(self._agent)
         if fixed + self._history.tokens() > self._window * _COMPACT_AT:
-            await self._compact(fixed)
+            await self._compact(fixed, Request(system, (), tools, self._agent.snapshot.effort, self._agent.id))
         try:
             reply = await self._complete(system, tools, fixed, stream, retries=0 if is_last else _OVERFLOW_RETRIES)
         except BaseException:
@@ -115,9 +123,29 @@ class Loop:
         tools = self._tools()
         self._agent.sync.memory.begin_round()
         for call in calls:
-            text, is_error = await self._call(call, tools, is_last=call is calls[-1])
+            before, is_last = self._agent.draft.changes, call is calls[-1]
+            arguments, ignored = (
+                respelled(tools[call.name], call.arguments) if call.name in tools else (call.arguments, [])
+            )
+            text, is_error = await self._call(call := evolve(call, arguments=arguments), tools, is_last=is_last)
+            text += f"\n[These arguments mean nothing here, and were ignored: {some(ignored)}]" if ignored else ""
             self._agent.emit("toolResult", text, call_id=call.id, tool=call.name, is_error=is_error)
-            keep(Message("tool", text + self._repetition.see(call, text), call_id=call.id, is_error=is_error))
+            changed = [path for path, change in self._agent.draft.changes.items() if before.get(path) is not change]
+            with anyio.CancelScope(shield=True):
+                more = await to_thread.run_sync(
+                    self._guidance.for_call, call.arguments, changed, self._history.messages
+                )
+            self._guidance.tell_user()
+            images = self._context.take_images()
+            keep(
+                Message(
+                    "tool",
+                    text + self._repetition.see(call, text) + more,
+                    call_id=call.id,
+                    is_error=is_error,
+                    images=images,
+                )
+            )
             self._repetition.check(call)
 
     async def _complete(
@@ -134,12 +162,27 @@ class Loop:
                 # The provider counts better than we do, so its refusal says how much room there really is.
                 refused = fixed + self._history.tokens()
                 self._window = self._context.window = min(self._window, overflow.window or refused, refused)
-                if not retries or not await self._compact(fixed):
+                if not retries or not await self._compact(fixed, request, is_too_long=True):
                     raise
                 retries -= 1
 
-    async def _compact(self, fixed: int) -> bool:
-        return await self._history.compact(max(self._window * _COMPACT_TO - fixed, self._window / 8))
+    async def _compact(self, fixed: int, usual: Request, *, is_too_long: bool = False) -> bool:
+        async def summarize(old: Sequence[Message], words: int) -> str | None:
+            """With the usual opening and the same messages, so that the provider's cache serves it."""
+            if is_too_long:
+                old = await to_thread.run_sync(compacted, old, int(self._window * _COMPACT_AT) - fixed)
+            self._agent.set_activity("Summing up the thread")
+            request = evolve(usual, messages=(*old, Message("user", SUMMARY_REQUEST.format(words=words))))
+            try:
+                reply = await self._model.complete(request, _Quiet(self._agent))
+            except ModelError as error:
+                log.info("No summary for %s: %s", self._agent.id, error)
+                return None
+            self._budget.spend(reply.usage, 0)
+            return None if reply.message.calls else reply.message.text.strip()
+
+        tokens = max(self._window * _COMPACT_TO - fixed, self._window / 8)
+        return await self._history.compact(tokens, summarize if self._model.tool_calls == "native" else None)
 
     async def _call(self, call: ToolCall, tools: Mapping[str, Tool], *, is_last: bool) -> tuple[str, bool]:
         context, agent, masking, tool = self._context, self._agent, self._context.masking, tools.get(call.name)
@@ -181,7 +224,11 @@ class Loop:
 
 
 def _not_offered(name: str, tools: Mapping[str, Tool]) -> str:
-    why = " You only read: describe the change instead." if name in WRITING_TOOLS and "write_file" not in tools else ""
+    why = (
+        " You only read: describe the change instead."
+        if name in (*WRITING_TOOLS, "apply_patch") and "write_file" not in tools
+        else ""
+    )
     return f"You have no tool {name!r:.100}.{why} Your tools: {', '.join(tools) or 'none'}."
 
 
@@ -204,3 +251,13 @@ class ReplyStream:
     def restarted(self, why: str) -> None:
         self.has_text = False
         self._agent.emit("notice", why, drops_deltas=True)
+
+
+class _Quiet(ReplyStream):
+    """Of a request whose reply is no part of the conversation."""
+
+    def text(self, delta: str) -> None:
+        pass
+
+    def restarted(self, why: str) -> None:
+        pass

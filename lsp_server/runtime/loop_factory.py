@@ -1,23 +1,27 @@
 """Gets an agent its loop, with its model and its tools."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 
 from anyio import to_thread
 from attrs import frozen
 
+from lsp_server.config.settings import Settings
+from lsp_server.models.messages import ToolSpec
 from lsp_server.runtime.approvals import Approvals
 from lsp_server.runtime.budget import TokenBudget
 from lsp_server.runtime.context import Context
 from lsp_server.runtime.external.loop import ExternalLoop
+from lsp_server.runtime.guidance import Guidance
 from lsp_server.runtime.history import History
 from lsp_server.runtime.loop import Loop
-from lsp_server.runtime.prompts import guidance
 from lsp_server.runtime.routes import check_thread, for_thread, route_of
 from lsp_server.runtime.scheduler import Scheduler
 from lsp_server.runtime.text_mode.loop import TextLoop
 from lsp_server.sandbox.service import Sandbox
-from lsp_server.tools.bash import bash_tool
+from lsp_server.tools.ask_user import ASK_USER
+from lsp_server.tools.bash import bash_spec, bash_tool
+from lsp_server.tools.files.apply_patch import APPLY_PATCH
 from lsp_server.tools.files.delete_file import DELETE_FILE
 from lsp_server.tools.files.diagnostics import DIAGNOSTICS
 from lsp_server.tools.files.edit_file import EDIT_FILE
@@ -27,8 +31,11 @@ from lsp_server.tools.files.list_directory import LIST_DIRECTORY
 from lsp_server.tools.files.read_file import READ_FILE
 from lsp_server.tools.files.search_replace import SEARCH_REPLACE
 from lsp_server.tools.files.write_file import WRITE_FILE
+from lsp_server.tools.jobs import JOB
 from lsp_server.tools.mcp import McpPool
 from lsp_server.tools.tool import Tool
+from lsp_server.tools.tool_rules import under_rules
+from lsp_server.tools.web_fetch import WEB_FETCH
 
 READ_TOOLS = (READ_FILE, LIST_DIRECTORY, GLOB, GREP)
 WRITE_TOOLS = (EDIT_FILE, WRITE_FILE, DELETE_FILE, SEARCH_REPLACE)
@@ -58,20 +65,35 @@ async def open_loop(
         agent.update_progress(route=routing.route)
     agent.set_model(routing.route)
     model = await client.models.open(routing.choice, routing.settings, context)
-    guide = await to_thread.run_sync(guidance, context)
     if model.tool_calls == "text":
-        yield TextLoop(
-            model, lambda: {t.name: t for t in WRITE_TOOLS if role.allows(t.name)}, history, context, budget, guide
-        )
+        tools = under_rules((tool for tool in WRITE_TOOLS if role.allows(tool.name)), agent.settings.rules)
+        writing = {tool.name: tool for tool in tools}
+        yield TextLoop(model, lambda: writing, history, context, budget, await _guidance(context, {}))
         return
     reading = [*READ_TOOLS, DIAGNOSTICS] if client.editor.capabilities.diagnostics else READ_TOOLS
-    running = bash_tool(context.shell), context.jobs.tool
+    writing_tools = (APPLY_PATCH, *WRITE_TOOLS) if getattr(model, "prefers_patch", False) else WRITE_TOOLS
+    backend = await context.shell.backend(context.settings) if role.allows("bash") else None
     async with services.mcp.lease(routing.settings, agent.tree.folder, context.environ, context.notice) as served:
 
-        def tools() -> dict[str, Tool]:
+        def offered() -> dict[str, Tool]:
             limits = agent.settings.agents
             delegating = delegation if role.delegates and limits.enabled and agent.depth < limits.max_depth else ()
-            offered = [*reading, *(WRITE_TOOLS if context.writes else ()), *running, *delegating, *served]
-            return {tool.name: context.jobs.following(tool) for tool in offered if role.allows(tool.name)}
+            bash = bash_tool(context.shell, bash_spec(agent.settings, backend, writes=context.writes))
+            own = [*reading, *(writing_tools if context.writes else ()), bash, context.jobs.tool, WEB_FETCH, ASK_USER]
+            tools = [*own, *delegating, *served.tools]
+            allowed = under_rules((tool for tool in tools if role.allows(tool.name)), agent.settings.rules)
+            return {tool.name: context.jobs.following(tool) for tool in allowed}
 
-        yield Loop(model, tools, history, context, budget, guide)
+        yield Loop(model, offered, history, context, budget, await _guidance(context, served.instructions))
+
+
+def own_tool_specs(settings: Settings, *, writes: bool) -> list[ToolSpec]:
+    """Those that depend on neither the model nor the editor."""
+    files = (tool.spec for tool in (*READ_TOOLS, *(WRITE_TOOLS if writes else ())))
+    return [*files, bash_spec(settings, None, writes=writes), JOB, WEB_FETCH.spec, ASK_USER.spec]
+
+
+async def _guidance(context: Context, of_servers: Mapping[str, str]) -> Guidance:
+    guidance = await to_thread.run_sync(Guidance, context, of_servers)
+    guidance.tell_user()
+    return guidance

@@ -5,19 +5,10 @@ from collections.abc import Collection
 from lsp_server.protocol.visible import one_line
 from lsp_server.roles.role import Role
 from lsp_server.runtime.context import Context
-from lsp_server.tools.instructions import project_instructions
-from lsp_server.tools.skills import find_skills, skills_prompt
 
 _ROLE_LIST_CHARACTERS = 8000
 _ROLE_LINE_CHARACTERS = 450
 _PERMISSIONS = {"explore": "reads", "worker": "writes, needs a scope", "inherit": "writes if given a scope"}
-
-
-def guidance(context: Context) -> str:
-    """The project's instructions and skills. Blocks."""
-    skills = find_skills(context.draft.root, context.settings, context.environ)
-    parts = [project_instructions(context.draft, context.environ), skills_prompt(skills) if skills else ""]
-    return context.masking.fresh_masker().mask("\n\n".join(filter(None, parts)))
 
 
 def system_prompt(context: Context, guidance: str, *, delegates: bool) -> str:
@@ -33,11 +24,9 @@ def _situation(context: Context) -> str:
     reader = "the agent that gave you the task" if agent.parent else "the user"
     if not context.writes:
         return f"{where} You can read it, and change nothing. Your last message is your report to {reader}."
-    scopes = [", ".join(each.scope or ()) for each in agent.lineage()]
-    bounds = "".join(f", within: {scope}" for scope in scopes[1:] if scope != "**")
     return (
         f"{where} You work in a private draft of it, while the user may keep typing. "
-        f"Your changes and your last message go to {reader} for review. You may change only: {scopes[0]}{bounds}"
+        f"Your changes and your last message go to {reader} for review."
     )
 
 

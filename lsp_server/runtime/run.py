@@ -111,6 +111,7 @@ class Run:
         await self.permit.take()
         if agent.scope and not context.writes:
             context.notice("The sandbox is read-only, so this agent can change nothing.")
+        context.bar_by_rules()
         await context.masking.refresh()
         budget = TokenBudget(agent, self._stop_others)
         async with (

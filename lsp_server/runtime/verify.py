@@ -7,7 +7,7 @@ from anyio import to_thread
 from attrs import evolve, frozen
 
 from lsp_server.checks.failures import could_not_start, same_failure, without_times
-from lsp_server.checks.setup import setup_commands
+from lsp_server.checks.setup import setup_commands, worth_trying
 from lsp_server.checks.snapshots import FileScan
 from lsp_server.checks.staleness import what_would_land
 from lsp_server.checks.suite import Parts, parted
@@ -19,6 +19,7 @@ from lsp_server.protocol.types import Verdict, Verification
 from lsp_server.protocol.verdicts import in_full
 from lsp_server.protocol.visible import cut_middle, one_line, some
 from lsp_server.runtime.context import Context
+from lsp_server.sandbox.originals import is_named_in_project
 from lsp_server.sandbox.service import CommandResult, Sandbox, SandboxError, Shell
 from lsp_server.store.records import Snapshot
 from lsp_server.tools.command_approval import authorize, names_the_original
@@ -175,10 +176,8 @@ class Verifier:
         return what_would_land(self._agent.progress.hunk_set, self._agent.draft.parent)
 
     async def _judged(self, check: Verification, subject: _Subject) -> Verification:
-        result = await self._run(check.command, subject.changes)
-        if result.read_originals:  # once may be the user's own doing
-            result = await self._run(check.command, subject.changes)
-        if result.read_originals:
+        result, strayed = await self._run_on_draft(check.command, subject.changes)
+        if strayed:
             return evolve(check, output=_READ_ORIGINALS.format(some(result.read_originals)))
         timed_out = f"\nTimed out after {limits.COMMAND_SECONDS} s." if result.timed_out else ""
         check = evolve(check, exit_code=result.exit_code, output=cut_middle(result.output, _KEPT_OUTPUT) + timed_out)
@@ -196,15 +195,36 @@ class Verifier:
             return evolve(check, verdict="failed", failed_before=before.exit_code != 0)
         return evolve(check, verdict="failedAsBefore", failed_before=True)
 
+    async def _run_on_draft(self, command: str, changes: Mapping[str, Change]) -> tuple[CommandResult, bool]:
+        """Also whether it seems to have read the user's files. Once may be the user's doing, or another agent's."""
+        for is_last in (False, True):
+            was_alone = self._sandbox.agents_at_work <= 1
+            if not (result := await self._run(command, changes)).read_originals:
+                break
+            is_alone = was_alone and self._sandbox.agents_at_work <= 1
+            if not (is_alone or await to_thread.run_sync(is_named_in_project, self._agent.draft.root)):
+                break
+            if is_last:
+                return result, True
+        return result, False
+
     async def _with_leftovers(self, check: Verification, subject: _Subject) -> Verification:
         """A check may fail only for what the agent installed or built, which does not land."""
         agent, sandbox = self._agent, self._sandbox
-        if not (subject.changes and (needed := await to_thread.run_sync(sandbox.leftovers, agent.id))):
+        if not (subject.changes and (left := await to_thread.run_sync(sandbox.leftovers, agent.id))):
+            return check
+        if not (
+            needed := await to_thread.run_sync(
+                worth_trying, left, sandbox.made_by(agent.id), check.command, subject.changes
+            )
+        ):
             return check
         shell = sandbox.shell_beside(self._scratch(subject.changes), agent.id, self._context.environ)
         if (await self._in(shell, check.command, subject.changes)).exit_code:
             return check
-        setup = await to_thread.run_sync(setup_commands, agent.draft, needed, sandbox.made_by(agent.id))
+        setup = await to_thread.run_sync(
+            setup_commands, agent.draft, needed, sandbox.made_by(agent.id), subject.changes
+        )
         masked = tuple(map(self._context.masking.masker.mask, setup))
         return evolve(check, passes_with=tuple(needed[:_MOST_LEFTOVERS]), setup=masked or None)
 

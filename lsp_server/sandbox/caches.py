@@ -14,7 +14,7 @@ from attrs import evolve
 from lsp_server.sandbox import disk
 from lsp_server.sandbox.backends import Backend
 from lsp_server.sandbox.cache_stand_in import lay_out
-from lsp_server.sandbox.known_caches import NEVER_INTRODUCED, Cache, cache_places
+from lsp_server.sandbox.known_caches import Cache, cache_places, may_set, shares_cargo_target
 from lsp_server.sandbox.policy import TMP, SandboxPolicy
 from lsp_server.sandbox.strategy import Mount, is_opaque
 
@@ -24,6 +24,7 @@ class CacheViews:
 
     def __init__(self, folder: Path, apart: Callable[[], Path]) -> None:
         self.downloaded: set[str] = set()  # those that builds need, and that a command with the network has used
+        self.pnpm_store: str | None = None  # if it is not at the usual path
         self._folder, self._apart = folder, apart
         self._laid: dict[Path, bool] = {}  # each stand-in, with whether it was laid out for use
         self._lent: dict[Path, Path] = {}
@@ -61,8 +62,12 @@ class CacheViews:
                     self._laid[place] = is_used
                 if backend.mounts:
                     continue
-            if cache.variable and (cache.variable not in NEVER_INTRODUCED or cache.variable in environ):
+            if may_set(cache, environ, is_used=is_used):
                 variables[cache.variable] = str(place)
+        if "cargo" in signs.lower() and shares_cargo_target(root, environ):
+            target = (TMP if backend.mounts else policy.temporary) / ".caches/cargo-target"
+            variables |= dict.fromkeys(("CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"), str(target))
+        self.pnpm_store = variables.get("npm_config_store_dir")
         if mounts and self._lent:
             mounts[0] = evolve(mounts[0], lent=dict(self._lent))
         return mounts, variables

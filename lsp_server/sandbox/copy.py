@@ -178,6 +178,10 @@ class CopyStrategy:
         elif status:
             with suppress(FileNotFoundError, PermissionError):  # just deleted, or not ours to read
                 content, copy = _duplicate(entry.real, place, status, may_be_proposed and not entry.is_artifact)
+        if known and content and any(each.has_built for each in layers.artifacts) and not layers.outputs.has(path):
+            copy = None
+            with suppress(OSError, NotImplementedError):  # the agent may have built the old text after this was saved
+                os.utime(place, follow_symlinks=False)
         if self.redirects and not (loan or is_there) and self.redirects.turn(layers, path, place):
             self._personal.add(path)
             copy = None

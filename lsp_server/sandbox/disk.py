@@ -174,7 +174,10 @@ def copy_small(source: str, target: str, status: os.stat_result) -> tuple[bytes,
         return Path(target).read_bytes(), os.lstat(target)
     old = os.open(source, os.O_RDONLY | os.O_NOFOLLOW)
     try:
-        data = os.read(old, status.st_size)
+        data = os.read(old, status.st_size + 1)
+        if len(data) != status.st_size:  # it has been saved since
+            status = os.fstat(old)
+            data += b"".join(iter(lambda: os.read(old, 65536), b""))
     finally:
         os.close(old)
     new = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode := stat.S_IMODE(status.st_mode))

@@ -37,6 +37,7 @@ class DraftSandbox:
         self.artifacts = ArtifactFolder(folder, draft)
         self.caches = CacheViews(folder / "caches", self._outside_caches)
         self.in_use = anyio.Lock()
+        self.is_open = False  # for a run of its agent
         self._folders = folders
         self.is_claimed = False
         self._workspace = MountedFolder(folder, spare)
@@ -69,7 +70,7 @@ class DraftSandbox:
         if not backend.mounts:
             copies = {root: self._workspace.copy_of(root, backend)}
             copies |= {git_draft.root: self._git.copy_of(git_draft.root, backend)} if git_draft else {}
-            redirects = Redirects(copies, rest, self.folder / "not-in-the-draft")
+            redirects = Redirects(copies, rest, self.folder / "not-in-the-draft", self.caches.pnpm_store)
         mount = self._workspace.prepare(draft, backend, redirects, kept, is_live=is_live)
         git_mount = self._git.prepare(git_draft, backend, redirects, kept, is_live=is_live) if git_draft else None
         unsaved = (

@@ -37,12 +37,12 @@ def command_environment(environ: Mapping[str, str], settings: Settings, temporar
         and (name in _CORE or not keys.are_in(value))  # a dummy key such as "lm-studio" may well be part of PATH
     }
     variables |= _UNATTENDED | ({"TMPDIR": temporary} if temporary else {})
-    excluded = (*policy.exclude, *(() if policy.ignore_default_excludes else _DEFAULT_EXCLUDES))
-    variables = {name: value for name, value in variables.items() if not _is_excluded(name, policy.exclude, excluded)}
+    by_user = (*policy.exclude, *policy.filtered("exclude"))
+    included = (*policy.include_only, *policy.filtered("include")) or ("*",)
+    excluded = (*by_user, *(() if policy.ignore_default_excludes else _DEFAULT_EXCLUDES))
+    variables = {name: value for name, value in variables.items() if not _is_excluded(name, by_user, excluded)}
     variables |= policy.set
-    return _with_whole_git_settings(
-        {name: value for name, value in variables.items() if _matches(name, policy.include_only or ("*",))}
-    )
+    return _with_whole_git_settings({name: value for name, value in variables.items() if _matches(name, included)})
 
 
 def _is_excluded(name: str, by_user: Sequence[str], by_all: Sequence[str]) -> bool:

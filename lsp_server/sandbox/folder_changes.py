@@ -110,6 +110,7 @@ def noting_opened(files: Iterable[Path]) -> Iterator[set[Path]]:
     from inotify_simple import INotify, flags
 
     with INotify(nonblocking=True) as instance:
-        watches = {instance.add_watch(file, flags.OPEN | flags.ONESHOT): file for file in files if file.is_file()}
+        watches = {instance.add_watch(file, flags.OPEN): file for file in files if file.exists()}
         yield opened
-        opened.update(watches[event.wd] for event in instance.read(timeout=0) if event.mask & flags.OPEN)
+        while events := instance.read(timeout=0):
+            opened.update(watches[event.wd] for event in events if event.mask & flags.OPEN and not event.name)

@@ -1,6 +1,7 @@
 """The caches that tools keep in the home folder, and where each tool writes in its own."""
 
 import os
+import re
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_server.config.folders import UserDirs
+from lsp_server.drafts.git import read_text
 from lsp_server.sandbox.policy import TMP
 
 
@@ -30,7 +32,11 @@ _CACHES = (
     Cache("npm_config_cache", ".npm", r"\bnpx\b", ("_npx", "_logs")),
     Cache("YARN_GLOBAL_FOLDER", ".yarn/berry", r"\byarn\b", ("*",), is_needed=True),
     Cache("YARN_CACHE_FOLDER", "$cache/yarn"),
-    Cache("npm_config_store_dir", "Library/pnpm/store" if sys.platform == "darwin" else ".local/share/pnpm/store"),
+    Cache(
+        "npm_config_store_dir",
+        "Library/pnpm/store" if sys.platform == "darwin" else ".local/share/pnpm/store",
+        r"\bpnpm\b",
+    ),
     Cache("BUN_INSTALL_CACHE_DIR", ".bun/install/cache"),
     Cache("DENO_DIR", "$cache/deno", r"\bdeno\b", ("gen/**", "gen", "npm", "npm/*", "remote/**"), is_needed=True),
     Cache("GOCACHE", "$cache/go-build", r"\bgo\b", ("*",), links_files=True),
@@ -41,8 +47,24 @@ _CACHES = (
     Cache("", ".m2", r"\bmvnw?\b|pom\.xml", ("**",), is_needed=True),
     Cache("NUGET_PACKAGES", ".nuget/packages", r"\bdotnet\b|\.(sln|csproj)\b", ("*",), is_needed=True),
 )
-# Yarn 2 reads this one too, and would then look for a project's packages in the wrong place.
-NEVER_INTRODUCED = {"YARN_CACHE_FOLDER"}
+_TARGET_FOLDER = re.compile(r"""(?m)^\s*(?:build\.)?(?:target|build)-dir\s*=\s*["'](.*)["']""")
+
+
+def may_set(cache: Cache, environ: Mapping[str, str], *, is_used: bool) -> bool:
+    if cache.variable == "YARN_CACHE_FOLDER":  # Yarn 2 would then look for a project's packages in the wrong place
+        return cache.variable in environ
+    return bool(cache.variable) and (is_used or cache.variable != "npm_config_store_dir")  # npm warns of that one
+
+
+def shares_cargo_target(root: Path, environ: Mapping[str, str]) -> bool:
+    """Whether Cargo builds outside the workspace, where the user and the draft would take each other's output."""
+    home = Path(environ.get("CARGO_HOME") or UserDirs.of(environ).user / ".cargo")
+    named = [
+        root / environ.get(name, "") for name in ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR")
+    ]
+    for folder in (home, *(each / ".cargo" for each in (root, *root.parents))):
+        named += [folder.parent / found for found in _TARGET_FOLDER.findall(read_text(folder / "config.toml"))]
+    return not all(Path(os.path.normpath(path)).is_relative_to(root) for path in named)
 
 
 def cache_places(environ: Mapping[str, str]) -> Sequence[tuple[Cache, Path]]:

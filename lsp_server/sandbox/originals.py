@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from lsp_server.drafts import git
 from lsp_server.drafts.draft import Draft
 from lsp_server.sandbox import disk
 from lsp_server.sandbox.folder_changes import noting_opened
@@ -27,5 +28,14 @@ def noting_originals(draft: Draft, copy: Path, paths: Collection[str]) -> Iterat
 
 
 def _with_bytecode(file: Path) -> list[Path]:
+    """For a new file, the folder in which a program would look for it."""
+    if not file.exists():
+        return [next(folder for folder in file.parents if folder.exists())]
     cached = disk.listing(file.parent / "__pycache__") if file.suffix == ".py" else ()
     return [file, *(Path(entry.path) for entry in cached if entry.name.startswith(f"{file.stem}."))]
+
+
+def is_named_in_project(root: Path) -> bool:
+    """Whether a file that git tracks may hold the workspace's full path. Blocks."""
+    found = git.repository(root)
+    return not found or bool(git.ask(found, "grep", "--cached", "-lIF", "-e", str(root)))

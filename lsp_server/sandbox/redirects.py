@@ -3,7 +3,9 @@
 import os
 import re
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import accumulate, islice
 from pathlib import Path
 
 from attrs import frozen
@@ -25,6 +27,9 @@ _POINTERS["config.worktree"] = _POINTERS["config"]
 _OF_INSTALLERS = re.compile(
     r"(\.pth|\.egg-link|/_+editable_[^/]*\.py|/direct_url\.json|/pyvenv\.cfg|/\.modules\.yaml|/(\.?bin|Scripts)/[^/]+)$"
 )
+_ABSOLUTE = re.compile(rb"""(?:(?<![\w./-])|(?<=-[IL]))(?:/[^\s"'():;,=<>\\/\0]{1,255}){1,8}""")
+_PNPM_STORE = re.compile(rb'(?m)^(\s*"?storeDir"?: "?).*?(?=/v\d+"?,?$)')
+_MOST_PATHS = 2000
 _LARGEST_BYTES = 4 * limits.MIB
 
 
@@ -33,6 +38,7 @@ class Redirects:
     copies: Mapping[Path, Path]  # each real folder that has a copy, with that copy
     guarded: Sequence[Path]  # the rest of the repository, which has none
     nowhere: Path  # never exists
+    pnpm_store: str | None = None
 
     def turn(self, layers: Layers, path: str, place: str) -> bool:
         """Rewrites a file of the copy, and keeps its time. Says whether it is one that depends on the copy's path."""
@@ -83,14 +89,19 @@ class Redirects:
     def _in_text(self, data: bytes, root: Path) -> bytes:
         """What a parent's commands made names the parent's copy."""
         copy = self.copies[root]
-        for spell in (Path.as_uri, str):
-            real, home, turned = (os.fsencode(spell(each)) for each in (root, copy.parents[2], copy))
-            if real in data or home in data:
-                copies = (
-                    re.escape(home) + rb"[/\\][\w-]+" + re.escape(turned[len(os.fsencode(spell(copy.parents[1]))) :])
-                )
-                pattern = rb"(?:(?<![\w./-])|(?<=-[IL]))(?:%b|%b)(?![\w.-]| \w+/)" % (copies, re.escape(real))
+        roots = [root, *(Path(alias) for alias in _aliases(data, root))]
+        escaped = (partial(_escaped, mark) for mark in "\\$" if " " in f"{root}")
+        spellings: list[Callable[[Path], str]] = [Path.as_uri, str, *escaped]
+        for spell in spellings:
+            turned, home = os.fsencode(spell(copy)), os.fsencode(spell(copy.parents[2]))
+            reals = [real for real in (os.fsencode(spell(each)) for each in roots) if real in data]
+            if reals or home in data:
+                below = turned[len(os.fsencode(spell(copy.parents[1]))) :]
+                choices = [re.escape(home) + rb"[/\\][\w-]+" + re.escape(below), *map(re.escape, reals)]
+                pattern = rb"(?:(?<![\w./-])|(?<=-[IL]))(?:%b)(?![\w.-]| \w+/)" % b"|".join(choices)
                 data = re.sub(pattern, turned.replace(b"\\", b"\\\\"), data)
+        if self.pnpm_store:  # pnpm refuses a node_modules that came from another store
+            data = _PNPM_STORE.sub(lambda found: found[1] + os.fsencode(self.pnpm_store or ""), data)
         return data
 
     def _turned(self, place: Path, file: File) -> File:
@@ -123,3 +134,18 @@ class Redirects:
     def _stand_in(self, real: Path) -> Path:
         copies = (copy / real.relative_to(each) for each, copy in self.copies.items() if real.is_relative_to(each))
         return next(copies, self.nowhere.joinpath(*real.parts[1:]))
+
+
+def _escaped(mark: str, path: Path) -> str:
+    """As make and ninja write a space."""
+    return str(path).replace(" ", f"{mark} ")
+
+
+def _aliases(data: bytes, root: Path) -> list[str]:
+    """The paths in this text that lead to the workspace through a link."""
+    found = islice(dict.fromkeys(_ABSOLUTE.findall(data)), _MOST_PATHS)
+    starts = {start for path in found for start in accumulate(os.fsdecode(path).split("/"), "{}/{}".format)}
+    return [start for start in starts if start and start != str(root) and _real(start) == str(root)]
+
+
+_real = lru_cache(maxsize=20_000)(os.path.realpath)

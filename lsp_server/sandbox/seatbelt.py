@@ -79,6 +79,10 @@ class Seatbelt:
             rule("allow file-read-data", borrowed),
             rule("deny file-read-data", policy.hidden),
             rule("allow file-read-data", own),
+            rule(
+                "deny file-read-data",
+                [copy / path.relative_to(mount.root) for path in policy.hidden if mount.root in path.parents],
+            ),
             rule("allow network-bind network-inbound network-outbound", own),  # its own Unix sockets
             rule("allow file-write*", (copies if mount.writable else []) + temporary),
         ]

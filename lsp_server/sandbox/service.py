@@ -51,6 +51,10 @@ class Sandbox:
         sandbox = self._sandboxes.get(key)
         return [*sandbox.artifacts.ignored_tops(), *sorted(sandbox.caches.downloaded)] if sandbox else []
 
+    @property
+    def agents_at_work(self) -> int:
+        return sum(sandbox.is_open for sandbox in self._sandboxes.values())
+
     def made_by(self, key: str) -> Mapping[str, str]:
         return self._sandboxes[key].artifacts.made_by
 

@@ -15,10 +15,12 @@ from lsp_server.concurrency import background
 from lsp_server.config.folders import UserDirs
 from lsp_server.config.settings import Settings
 from lsp_server.drafts.draft import Draft
+from lsp_server.drafts.view import relative
 from lsp_server.protocol import limits
 from lsp_server.sandbox.backends import Backend, Backends, find_program, find_shells
 from lsp_server.sandbox.bubblewrap import Bubblewrap
 from lsp_server.sandbox.collect import Collected
+from lsp_server.sandbox.denied_files import denied_files
 from lsp_server.sandbox.draft_sandbox import DraftSandbox
 from lsp_server.sandbox.environment import command_environment
 from lsp_server.sandbox.job import Job
@@ -97,11 +99,13 @@ class Shell:
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         """For one run of its agent. Jobs need this, and end with it."""
+        self._sandbox.is_open = True
         try:
             async with background() as self._tasks:
                 yield
         finally:
             with anyio.CancelScope(shield=True):
+                self._sandbox.is_open = False
                 await self.stop(self.jobs)
                 if self._loopback:
                     self._loopback.close()
@@ -210,6 +214,7 @@ class Shell:
                 self._sandbox.claim()
             folder, temporary = self._sandbox.folder, self._sandbox.temporary(backend)
             policy = self._policies.of_hosted(settings, self._draft.root, temporary, folder, state, writable=writable)
+            policy = self._with_denied(policy, settings, is_check=False)
             kept: Kept = "all" if writable else "refused" if backend.confines else "nothing"
             ready = self._prepare([program, *argv[1:]], "", settings, backend, policy, kept, is_job=False)
             return evolve(
@@ -273,6 +278,7 @@ class Shell:
                 escalate=escalate,
                 network=network,
             )
+            policy = self._with_denied(policy, settings, is_check=not keep_writes)
             argv = output.framed(*find_shells(self._environ.get("PATH", "")), command)
             return self._prepare(argv, command, settings, backend, policy, kept, is_job=is_job)
 
@@ -324,6 +330,13 @@ class Shell:
         with anyio.CancelScope(shield=True):
             collected = await to_thread.run_sync(finish)
         return collected  # noqa: RET504 (mypy takes the scope to swallow errors)
+
+    def _with_denied(self, policy: SandboxPolicy, settings: Settings, *, is_check: bool) -> SandboxPolicy:
+        """Blocks. Mounting over a file that the draft has deleted would make it anew."""
+        root, draft = self._draft.root, self._draft.overlay() if settings.rules else {}
+        denied = denied_files(settings.rules, root, is_check=is_check)
+        kept = (path for path in denied if draft.get(relative(self._draft, path) or "", True))
+        return evolve(policy, hidden=tuple(dict.fromkeys([*policy.hidden, *kept])))
 
     def _pids(self) -> list[int]:
         return [job.pid for job in self.jobs if job.is_running]

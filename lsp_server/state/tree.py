@@ -103,6 +103,8 @@ class Tree:
         self.record = record  # None in a store of an older format
         self.view = client.workspace.view(folder)
         self.launch = Launch.of(client, record)
+        self.approved_edits: set[str] = set()
+        self.approved_hosts: set[str] = set()
         self.owned = False
         self.clock = 0  # the store's, when this copy was last in step with it
         self.holds = 0  # requests and runs that need it to stay ours

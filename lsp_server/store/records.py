@@ -78,6 +78,7 @@ class TaskConfig:
     verify: str | None = None
     focus: tuple[str, ...] = ()  # the paths of the task's context
     route: Route | None = None  # None for an external agent, and in a store of format 1
+    images: tuple[str, ...] = ()  # the pictures among its context
 
 
 @frozen

@@ -37,7 +37,7 @@ def secrets_named(
     """
     tree = cache(lambda: DraftTree(draft))
     found = set()
-    for given in _possible_paths(command, environ):
+    for given in possible_paths(command, environ):
         with suppress(OSError, ValueError):
             for path in _expanded(tree(), given) if re.search(r"[*?\[]", given) else [given]:
                 real = resolve(draft, path)
@@ -58,7 +58,7 @@ def secrets_named(
     return sorted(found)
 
 
-def _possible_paths(command: str, environ: Mapping[str, str]) -> Iterator[str]:
+def possible_paths(command: str, environ: Mapping[str, str]) -> Iterator[str]:
     """Each word, from the workspace folder and after each `cd`."""
     command = _HOME.sub(lambda _: f"{UserDirs.of(environ).user}/", _EXCLUSION.sub(" ", command))
     words = _WORD.findall(command)

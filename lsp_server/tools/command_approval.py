@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import partial
 from pathlib import Path
 
 from anyio import to_thread
@@ -11,6 +12,7 @@ from lsp_server.protocol.visible import one_line, some, visible
 from lsp_server.sandbox.service import Backend, SandboxError
 from lsp_server.sandbox.shell import check_command
 from lsp_server.tools.bash_secrets import secrets_named
+from lsp_server.tools.command_rules import is_allowed, restriction_of
 from lsp_server.tools.shell_syntax import plain_words
 from lsp_server.tools.tool import Question, ToolContext, ToolError, is_unguarded
 
@@ -43,9 +45,18 @@ async def authorize(
         raise ToolError(f"{error} Put long text in a file.") from None
     settings, root = context.settings, context.draft.root
     full_access = settings.sandbox_mode == "danger-full-access"
-    grants = _grants(context, backend, escalate, network)
-    reasons = []
-    if not backend.confines and not full_access:
+    grants, reasons, rule, is_settled = _grants(context, backend, escalate, network), [], None, False
+    if settings.rules:
+        rule = await to_thread.run_sync(restriction_of, command, settings, context.draft, context.environ)
+        escalates = backend.confines and "disk" in grants
+        is_settled = not rule and await to_thread.run_sync(partial(is_allowed, command, settings, escalates=escalates))
+    if rule and rule.decision == "forbidden":
+        raise ToolError(f"Not run: it is forbidden by {rule.cited}. Do not try to get around that.")
+    if rule:
+        reasons.append(f"Approval is asked for by {rule.cited}.")
+    if is_settled:
+        pass
+    elif not backend.confines and not full_access:
         reasons.append(f"There is no sandbox, so it can reach all that you can. {backend.why}")
     elif "disk" in grants:
         reasons.append(
@@ -62,9 +73,9 @@ async def authorize(
         reasons.append(f"It names {some(secrets)}, which may hold keys or passwords. Its output goes to the model.")
     if reasons and settings.approval_policy == "never":
         raise ToolError(f"Not run: it needs approval, and approval_policy is never. {' '.join(reasons)}")
-    if not reasons and settings.approval_policy != "untrusted":
+    if not reasons and (is_settled or settings.approval_policy != "untrusted"):
         return
-    prefix = await to_thread.run_sync(_prefix, command) if grants == ("network",) and not secrets else None
+    prefix = await to_thread.run_sync(_prefix, command) if grants == ("network",) and not (secrets or rule) else None
     if prefix:
         reasons.append(f'"Always" allows the network for each single command that starts with `{prefix}`.')
     if justification:

@@ -1,54 +1,81 @@
-"""AGENTS.md, as Codex reads it: the personal one, then one a folder from the project's root down."""
+"""Decides which instructions an agent is given, and when. Each text is given once. Every call may block."""
 
-import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from lsp_server.config.disk import Disk
-from lsp_server.config.folders import UserDirs
-from lsp_server.config.loader import project_folders
-from lsp_server.drafts.secrets import is_guarded
-from lsp_server.drafts.view import View, relative, resolve
+from attrs import frozen
+
+from lsp_server.config.settings import Settings
+from lsp_server.drafts.view import View, folders_of, relative
 from lsp_server.protocol import limits
-from lsp_server.tools.files.access import ResolvedPath
-from lsp_server.tools.files.content import as_shown, content_of
+from lsp_server.protocol.visible import one_line
+from lsp_server.tools.instruction_files import Instruction, InstructionFiles
 
-_NAMES = ("AGENTS.override.md", "AGENTS.md")
-
-
-def project_instructions(view: View, environ: Mapping[str, str]) -> str:
-    """Empty if there are none. May block."""
-    folders = project_folders(Disk(), view.root)
-    sections, room = [], limits.INSTRUCTIONS_BYTES
-    for folder in dict.fromkeys([UserDirs.of(environ).codex, *folders]):
-        found = ((name, _text(view, folder / name, folders[0], environ)) for name in _NAMES)
-        name, data = next(((name, text.encode()) for name, text in found if text), ("", b""))
-        if not data:
-            continue
-        where = os.path.relpath(folder / name, view.root) if folder in folders else folder / name
-        cut = "\n[Cut here. Read the file for the rest.]" if len(data) > room else ""
-        sections.append(f"# Instructions from {where}\n\n{data[:room].decode(errors='ignore')}{cut}")
-        room = max(room - len(data), 0)
-    if len(sections) > 1:
-        sections.append("Where these instructions disagree, the later file wins.")
-    return "\n\n".join(sections)
+_MOST_LISTED = 30
+_CUT = "\n[Cut here. Read the file for the rest.]"
 
 
-def may_quote(real: Path, project: Path, environ: Mapping[str, str]) -> bool:
-    """Whether a file may enter a prompt unasked. A cloned project can hold a link to any file of the user's."""
-    in_project = real.is_relative_to(project) and ".git" not in real.relative_to(project).parts
-    return (in_project or real.suffix.lower() == ".md") and not is_guarded(str(real), environ)
+@frozen
+class Given:
+    instruction: Instruction
+    name: str
+    text: str
+    is_cut: bool
+
+    @property
+    def section(self) -> str:
+        return f"# Instructions from {self.name}\n\n{self.text}{_CUT if self.is_cut else ''}"
 
 
-def _text(view: View, path: Path, project: Path, environ: Mapping[str, str]) -> str:
-    inside = relative(view, path)
-    if inside is None and not os.path.lexists(path):
-        return ""
-    try:
-        real = resolve(view, inside or str(path))
-        content = content_of(view, ResolvedPath(real, relative(view, real)))
-        if content and content.file.is_text and may_quote(real, project, environ):
-            return as_shown(content.file.text).strip()
-    except OSError:
-        pass  # as if it were not there, so that an agent can still start
-    return ""
+class Instructions:
+    def __init__(self, view: View, settings: Settings, environ: Mapping[str, str]) -> None:
+        self._view, self._settings = view, settings
+        self._files = InstructionFiles(view, settings, environ)
+        found = list(self._files.at_start())
+        self.problems = self._files.problems
+        self.on_demand = [each for each in found if each.description is not None]
+        self.by_path = [each for each in found if each.globs]
+        self.given = self._fitted(each for each in found if not each.globs and each.description is None)
+        self._in_folders: dict[str, list[Instruction]] = {}
+
+    @property
+    def prompt(self) -> str:
+        sections = [each.section for each in self.given]
+        sections += ["Where these instructions disagree, the later file wins."] if len(sections) > 1 else []
+        described = [each for each in self.on_demand if each.description][:_MOST_LISTED]
+        if lines := [f"- {self.name_of(each.path)}: {one_line(each.description or '', 200)}" for each in described]:
+            sections.append("\n".join(["Read one of these first if it fits your task:", *lines]))
+        return "\n\n".join(sections)
+
+    def name_of(self, path: Path) -> str:
+        return relative(self._view, path) or str(path)
+
+    def for_paths(self, paths: Iterable[str], is_known: Callable[[str], bool] = lambda _: False) -> list[Given]:
+        """Those of the subfolders on the way to these files or folders, and those whose patterns match."""
+        found: list[Instruction] = []
+        for path in paths:
+            conditional, whole = list(self.by_path), (self._view.root / path).as_posix()
+            for folder in folders_of(f"{path}/") if path else ():
+                if folder not in self._in_folders:
+                    self._in_folders[folder] = list(self._files.of_folder(self._view.root / folder))
+                conditional += self._in_folders[folder]
+            applying = (each for each in conditional if each.description is None and re.match(each.pattern, whole))
+            found += [each for each in applying if each.path != self._view.root / path]
+        at_start = {each.instruction.text for each in self.given}
+        return self._fitted(
+            each for each in dict.fromkeys(found) if each.text not in at_start and not is_known(each.text)
+        )
+
+    def _fitted(self, instructions: Iterable[Instruction]) -> list[Given]:
+        """AGENTS.md has the room that Codex gives it, and the other tools' files as much again."""
+        most = min(self._settings.project_doc_max_bytes, limits.CONFIG_FILE_BYTES)
+        room, given = {True: most, False: max(most, limits.INSTRUCTIONS_BYTES)}, dict[str, Given]()
+        for each in instructions:
+            if each.text not in given:
+                data, left = each.text.encode(), room[each.is_agents_md]
+                given[each.text] = Given(
+                    each, self.name_of(each.path), data[:left].decode(errors="ignore"), len(data) > left
+                )
+                room[each.is_agents_md] = max(left - len(data), 0)
+        return list(given.values())

@@ -20,14 +20,16 @@ class _Arguments:
     action: Literal["output", "stop"] = "output"
 
 
+JOB = spec_of("job", "Read a background command's new output, or stop it.", _Arguments)
+
+
 class Jobs:
     """One run's side of its shell's jobs."""
 
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
         self._told: set[Job] = set()  # the model knows that these have ended
-        spec = spec_of("job", "Read a background command's new output, or stop it.", _Arguments)
-        self.tool = Tool(spec, self._run, describer("Checking", "id"))
+        self.tool = Tool(JOB, self._run, describer("Checking", "id"))
 
     def following(self, tool: Tool) -> Tool:
         """After each call, the jobs see what it changed, and its result tells what they did meanwhile."""

@@ -37,6 +37,7 @@ class Question:
     cwd: str | None = None
     reveals: tuple[Path, ...] = ()  # secret files that the call's result may show once it is approved
     grants: tuple[Grant, ...] | None = None
+    options: tuple[str, ...] | None = None
 
     @property
     def detail(self) -> str:
@@ -64,14 +65,24 @@ class ToolContext(Protocol):
     def result_limit(self) -> int:
         """Characters. A longer result is cut in the middle, so a tool that can cut more sensibly does."""
 
-    async def ask(self, question: Question) -> None:
-        """Returns once the user approves. Raises ToolError if they deny, or if nobody may be asked."""
+    def attach(self, data: bytes) -> str:
+        """Adds a picture to the call's result, if the model can take it. Gives the words that go with it."""
+
+    @property
+    def approved_hosts(self) -> set[str]: ...
+
+    async def ask(self, question: Question) -> str | None:
+        """Gives any words of the user's, once they approve. Raises ToolError if they deny, or nobody may be asked."""
 
     def output(self, text: str) -> None:
         """Streams to the thread, as part of the call in flight."""
 
     def notice(self, text: str) -> None:
         """Tells the user something, in the thread."""
+
+    @property
+    def approved_edits(self) -> set[str]:
+        """Files that a rule asks about, and that the user has let its tree change."""
 
     @property
     def scratch_files(self) -> set[Path]:
@@ -88,15 +99,18 @@ class Tool:
     spec: ToolSpec
     run: Callable[[ToolContext, dict[str, Any]], Awaitable[str]]
     describe: Callable[[dict[str, Any]], str]  # a few words for the panel, from arguments that may be wrong
+    unlisted: tuple[str, ...] = ()  # arguments that it takes, and that are not worth their room in the schema
 
     @property
     def name(self) -> str:
         return self.spec.name
 
 
-def spec_of(name: str, description: str, arguments: type) -> ToolSpec:
+def spec_of(name: str, description: str, arguments: type, unlisted: tuple[str, ...] = ()) -> ToolSpec:
     """The schema comes from the attrs class that parses the arguments. `Annotated` gives a field's description."""
-    return ToolSpec(name, description, _schema(arguments))
+    schema = _schema(arguments)
+    listed = {key: value for key, value in schema["properties"].items() if key not in unlisted}
+    return ToolSpec(name, description, schema | {"properties": listed})
 
 
 def _schema(kind: Any) -> dict[str, Any]:

@@ -15,6 +15,7 @@ import pytest
 from lsp_server.config.settings import Settings
 from lsp_server.drafts import secrets
 from lsp_server.runtime.external.policy import mode_for
+from lsp_server.sandbox import disk
 from lsp_server.sandbox.environment import command_environment
 from lsp_server.sandbox.folder_changes import FolderChanges
 from lsp_server.sandbox.reading_commands import only_reads
@@ -227,3 +228,37 @@ def test_only_what_surely_reads_the_workspace_goes_without_a_writable_draft():
         "lsof",
     ]
     assert not any(map(only_reads, others))
+
+
+async def test_a_builds_files_lead_to_the_copy_however_they_spell_the_workspace(tmp_path):
+    agent = Agent(tmp_path, "none", root=tmp_path / "my project")
+    (tmp_path / "link").symlink_to(agent.root)
+    agent.write(".gitignore", "build/\n")
+    spelled = [str(agent.root).replace(" ", mark + " ") for mark in ("", "\\", "$")] + [f"-I{tmp_path}/link"]
+    agent.write("build/rules", "".join(f"{each}/v.h\n" for each in spelled))
+    assert await agent.says("grep -c copy-omit build/rules") == "4\n"
+
+
+@EVERY
+async def test_a_cargo_target_outside_the_workspace_is_never_shared(tmp_path, backend):
+    agent = Agent(tmp_path, backend, environ={"CARGO_TARGET_DIR": str(tmp_path / "target")})
+    agent.write("Cargo.toml", "")
+    await agent.says("mkdir -p $CARGO_TARGET_DIR/debug")
+    assert not (tmp_path / "target").exists()
+
+
+async def test_a_file_saved_during_the_agents_build_is_built_again(tmp_path):
+    agent = Agent(tmp_path, "copy")
+    agent.write(".gitignore", "*.o\n")
+    agent.write("a.c", "old")
+    await agent.says("cp a.c a.o")
+    os.utime(agent.write("a.c", "saved"), (1000, 1000))
+    await agent.says("! test a.o -nt a.c")
+
+
+def test_a_file_that_is_replaced_as_it_is_copied_arrives_whole(tmp_path):
+    (tmp_path / "a").write_text("short")
+    status = (tmp_path / "a").stat()
+    (tmp_path / "a").write_text("a longer text")
+    disk.copy_small(str(tmp_path / "a"), str(tmp_path / "b"), status)
+    assert (tmp_path / "b").read_text() == "a longer text"

@@ -149,7 +149,7 @@ async def test_the_check_names_what_it_needs_and_the_user_hears_what_to_run(desk
         "mkdir -p node_modules/d __pycache__; touch node_modules/d/i __pycache__/a",
         "mkdir gen; touch gen/x",
     )
-    steps = bash(install), bash(generate), write("a", "a")
+    steps = bash(install), bash(generate), write("a", "a"), write("package.json", "{ }")
     agent = await work(desk, editor, *steps, verify="test ! -e a || ls node_modules/d/i gen/x")
     check = check_of(agent)
     assert (check["verdict"], check["passesWith"], check["setup"]) == (
@@ -157,7 +157,7 @@ async def test_the_check_names_what_it_needs_and_the_user_hears_what_to_run(desk
         ["gen", "node_modules"],
         [generate, "npm install"],
     )
-    assert len(desk.model.requests) == 4 and agent["proposal"]["state"] == "pending"
+    assert len(desk.model.requests) == 5 and agent["proposal"]["state"] == "pending"
     assert "then `npm install`" in (await editor.proposal(agent, "apply"))["warning"]
 
 
@@ -195,3 +195,16 @@ async def test_a_folder_with_brackets_is_in_a_scope_and_a_glob(desk):
     steps = call("glob", pattern="app/[id]/*/[a-a].ts"), *(edit(path, "old", "new") for path in paths)
     agent = await work(desk, await desk.editor(), *steps, scope=["app/[id]/[...rest]/*.ts", "app/[id]/[[...all]]/**"])
     assert results(desk)[0] == paths[0] and agent["proposal"]["fileCount"] == 2
+
+
+async def test_an_old_object_does_not_excuse_a_deleted_source(desk):
+    desk.write({".gitignore": "*.o\n", "Makefile": "all: v.o\n%.o: %.c\n\techo built > $@\n", "v.c": "v\n"})
+    agent = await work(desk, await editor_on(desk, "overlay"), bash("make"), bash("rm v.c"), verify="make")
+    assert "passesWith" not in check_of(agent) and "No rule" in desk.model.requests[-1].text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it takes inotify")
+async def test_a_check_that_looks_for_a_new_file_among_the_users_is_not_run(desk):
+    desk.write({"src/a": "", "check": f"cd '{desk.root}'; ! ls src | grep bad\n"})
+    agent = await work(desk, await editor_on(desk, "none"), write("src/bad", ""), verify="sh check")
+    assert check_of(agent)["verdict"] == "notRun"

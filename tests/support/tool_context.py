@@ -29,7 +29,7 @@ class Context:
         self.writes = bool(scope)
         self.result_limit = 50_000
         self.approves = approves
-        self.scratch_files = set()
+        self.scratch_files, self.approved_edits = set(), set()
         self.questions, self.outputs, self.notices, self.problems = [], [], [], []
 
     async def ask(self, question):
@@ -39,6 +39,9 @@ class Context:
 
     async def temporary(self):
         return self.root.parent / "its-tmp"
+
+    def attach(self, data):
+        return "It is attached."
 
     def output(self, text):
         self.outputs.append(text)

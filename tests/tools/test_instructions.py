@@ -3,7 +3,7 @@ import os
 import pytest
 
 from lsp_server.config.settings import Settings, Skills, SkillSwitch
-from lsp_server.tools.instructions import project_instructions
+from lsp_server.tools.instructions import Instructions
 from lsp_server.tools.skills import find_skills, skills_prompt
 from tests.support.tool_calls import call
 from tests.support.tool_context import Context
@@ -17,7 +17,7 @@ def context(tmp_path):
 
 
 def instructions(context):
-    return project_instructions(context.draft, context.environ)
+    return Instructions(context.draft, context.settings, context.environ).prompt
 
 
 def skills(context, *switches):

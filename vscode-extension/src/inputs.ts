@@ -18,13 +18,15 @@ interface PickOptions<T> extends Heading {
   active?: T;
   /** The choice only leads on, so it need not have been read. */
   isHarmless?: boolean;
+  onButton?: (item: T) => void;
 }
 
 export async function pick<T extends QuickPickItem>(
   items: T[],
-  { active, isHarmless, ...options }: PickOptions<T>,
+  { active, isHarmless, onButton, ...options }: PickOptions<T>,
 ): Promise<T | undefined> {
   const input = Object.assign(window.createQuickPick<T>(), options, { items, matchOnDescription: true });
+  input.onDidTriggerItemButton(({ item }) => onButton?.(item));
   if (active) input.activeItems = [active];
   const isMeant = watchIntent(input);
   const item = await run<T>(input, () => {
@@ -37,7 +39,7 @@ export async function pick<T extends QuickPickItem>(
 
 /** What `accept` throws is shown under the box, which keeps its text. */
 export function ask<T>(
-  options: Heading & { prompt: string; value: string },
+  options: Heading & { prompt: string; value: string; valueSelection?: [number, number] | undefined },
   accept: (value: string) => T | Promise<T>,
   onChange?: (value: string) => void,
 ): Promise<T | typeof BACK | undefined> {

@@ -125,6 +125,23 @@ export interface CloseParams {
   discard?: boolean;
 }
 
+export interface ContextItem {
+  kind: "instructions" | "skill" | "tool" | "rule" | "limit" | "unused";
+  name: string;
+  /** A file's path, or a label. */
+  source: string;
+  /** In bytes, of what the model is sent. */
+  size?: number;
+  note?: string;
+}
+
+export interface ContextParams {
+  role?: string;
+  workspaceFolder?: string;
+  /** A file or folder in the workspace, for the instructions that arrive once the agent works there. */
+  path?: string;
+}
+
 /** A problem that the editor shows. */
 export interface Diagnostic {
   uri: string;
@@ -353,9 +370,15 @@ export interface ResolveParams {
   take?: "mine" | "theirs" | "both";
 }
 
+export interface RoleContext {
+  role: string;
+  items: ContextItem[];
+}
+
 export interface RoleList {
   roles: RoleSummary[];
   problems: FileProblems[];
+  tasks?: TaskSummary[];
 }
 
 export interface RoleSummary {
@@ -425,6 +448,18 @@ export interface Task {
   diagnostics?: Diagnostic[];
   /** A folder's URI. If left out: the folder of the first `context` location, else the first folder. */
   workspaceFolder?: string;
+}
+
+/** A saved task. A prompt of `/name`, with any arguments after it, stands for its text. */
+export interface TaskSummary {
+  name: string;
+  description: string;
+  source: string;
+  /** The one that it runs as, unless the task names another. */
+  role: string;
+  onlyReads: boolean;
+  /** What its arguments are. */
+  hint?: string;
 }
 
 export interface Transcript {
@@ -503,6 +538,8 @@ export interface ClientRequests {
   "agent/close": { params: CloseParams; result: Agent };
   /** Lists the roles, as the files are now. */
   "agent/roles": { params: RolesParams; result: RoleList };
+  /** Lists what an agent of this role would be given and held to. */
+  "agent/context": { params: ContextParams; result: RoleContext };
   /** Says which model is set up, if any. */
   "agent/model": { params: RolesParams; result: ModelStatus };
   /** Changes the permissions live, and gives them. */

@@ -30,7 +30,13 @@ _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
         "resolve": proposals.resolve,
         "undo": proposals.undo,
     },
-    "Set up": {"doctor": setup.doctor, "roles": setup.roles, "trust": setup.trust, "serve": setup.serve},
+    "Set up": {
+        "doctor": setup.doctor,
+        "roles": setup.roles,
+        "context": setup.context,
+        "trust": setup.trust,
+        "serve": setup.serve,
+    },
 }
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 import anyio
 
 from lsp_server.frontends.cli.screen import Stream, quoted, segments
-from lsp_server.protocol.types import ApprovalAnswer, Decision
+from lsp_server.protocol.types import Approval, ApprovalAnswer, Decision
 
 _LINE_BYTES = 65_536
 _ANSWERS: dict[str, Decision] = {
@@ -37,6 +37,23 @@ async def ask(stream: Stream, title: str, detail: str, *, offers_always: bool = 
         # "a moment" and "yes, but not that" are no approvals.
         if decision == "deny" or (decision and not reason and (offers_always or decision == "approve")):
             return ApprovalAnswer(decision, reason.strip() or None)
+
+
+async def ask_openly(stream: Stream, approval: Approval) -> ApprovalAnswer:
+    """An agent's own question, whose answer is any text."""
+    options = {str(number): option for number, option in enumerate(approval.options or (), 1)}
+    listed = [[f"  {number}. {option}"] for number, option in options.items()]
+    stream.lines(
+        [[], [("? ", "bold yellow"), (approval.action or approval.title, "bold")], *quoted(approval.detail), *listed]
+    )
+    hint = f"{'a number or ' if options else ''}your words; nothing lets it decide"
+    stream.send(segments([("Answer: ", "bold yellow"), (f"({hint}) ", "dim")]))
+    line = await _read_line()
+    if not line.endswith("\n"):
+        stream.line()
+    return (
+        ApprovalAnswer("approve", options.get(line.strip(), line.strip())) if line.strip() else ApprovalAnswer("deny")
+    )
 
 
 def forget_typing() -> None:

@@ -33,6 +33,8 @@ class Terminal:
                 questions.forget_typing()
             self._has_asked = True
             with self.progress.paused() if self.progress else nullcontext():
+                if approval.kind == "question":
+                    return await questions.ask_openly(self._screen.err, approval)
                 repeats = approval.kind in ("command", "tool")
                 return await questions.ask(self._screen.err, approval.title, approval.detail, offers_always=repeats)
 

@@ -4,12 +4,15 @@ import json
 from pathlib import Path
 
 import anyio
+from attrs import evolve
 
+from lsp_server.config.rules import Rule, restriction
 from lsp_server.config.settings import ExternalAgent
 from lsp_server.drafts.view import relative, resolve
 from lsp_server.protocol.visible import one_line
 from lsp_server.runtime.external.events import Call
 from lsp_server.runtime.external.policy import level_of
+from lsp_server.tools.command_rules import restriction_of
 from lsp_server.tools.tool import Question, ToolContext, ToolError
 
 _EDITS = ("edit", "delete", "move")
@@ -20,6 +23,13 @@ async def permit(agent: ExternalAgent, context: ToolContext, cwd: Path, call: Ca
     level = level_of(agent, context)
     if call.kind == "switch_mode":
         raise ToolError("Your mode is fixed by the user's settings.")
+    rule = await anyio.to_thread.run_sync(_restriction, context, cwd, call)
+    if rule and rule.decision == "forbidden":
+        raise ToolError(f"That is forbidden by {rule.cited}.")
+    if rule:
+        question = _question(agent, cwd, call)
+        await context.ask(evolve(question, remarks=(*question.remarks, f"Approval is asked for by {rule.cited}.")))
+        context.approved_edits.update(filter(None, (_in_workspace(context, cwd, path) for path in call.paths)))
     if call.kind in _EDITS:
         if level == "read-only":
             raise ToolError("You may only read.")
@@ -30,8 +40,15 @@ async def permit(agent: ExternalAgent, context: ToolContext, cwd: Path, call: Ca
             raise ToolError(f"That is the user's own folder. Work in your draft, {cwd}.")
         if accepts_edits and paths and None not in paths:
             return
-    if level != "full-access":
+    if level != "full-access" and not rule:
         await context.ask(_question(agent, cwd, call))
+
+
+def _restriction(context: ToolContext, cwd: Path, call: Call) -> Rule | None:
+    if call.command:
+        return restriction_of(call.command, context.settings, context.draft, context.environ)
+    paths = ((context.draft.root / (_in_workspace(context, cwd, path) or path)).as_posix() for path in call.paths)
+    return restriction(context.settings.rules, "edit" if call.kind in _EDITS else "read", *paths)
 
 
 def _in_workspace(context: ToolContext, cwd: Path, given: str) -> str | None:

@@ -18,12 +18,14 @@ class TextLoop(Loop):
         system = instructions(context.writes)
         room = self._window * 3 // 2 - len(system)  # characters: half of the window
         own = "" if agent.role.built_in else agent.role.instructions.strip()
-        for extra in filter(None, [own, self._guidance]):
+        for extra in filter(None, [own, self._guidance.prompt]):
             if len(extra) <= room // 4 or extra is own:
                 system, room = f"{system}\n\n{extra}", room - len(extra)
         if inbox := agent.progress.inbox:
             task = "\n\n".join([*agent.progress.notes, *inbox])
-            shown = await to_thread.run_sync(present, agent.draft, task, room, agent.config.focus)
+            shown = await to_thread.run_sync(
+                present, agent.draft, task, room, agent.config.focus, context.settings.rules
+            )
             agent.sync.judge_seen(shown := await context.masking.result(shown))
             agent.update_progress(inbox=agent.progress.inbox[len(inbox) :], notes=(), seen=agent.sync.seen_to_store())
             self._history.append(Message("user", shown))

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 
+from lsp_server.config.rules import Rule, restriction
 from lsp_server.drafts.draft import Draft
 from lsp_server.drafts.files import File
 from lsp_server.models.messages import ToolCall
@@ -33,13 +34,16 @@ def instructions(writes: bool) -> str:
     return _WRITER if writes else _READER
 
 
-def present(draft: Draft, prompt: str, budget: int, focus: Sequence[str] = ()) -> str:
+def present(draft: Draft, prompt: str, budget: int, focus: Sequence[str] = (), rules: Sequence[Rule] = ()) -> str:
     """Files, then the task. Only the prompt, which is never cut, can take it past `budget` characters."""
     task = f"Task: {prompt}"
     if draft.scope.globs:
         task += f"\n\nYou may change only: {', '.join(draft.scope.globs)}"
     room = budget - len(task)
     files = dict(found for given in relevant_files(draft, prompt, focus) if (found := text_file(draft, given)))
+    files = {
+        path: file for path, file in files.items() if not restriction(rules, "read", (draft.root / path).as_posix())
+    }
     shown: dict[str, str] = {}
     for path, file in files.items():
         text = _as_shown(file)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_server.config.folders import UserDirs
+from lsp_server.config.rules import Rule, Subject, restriction
 from lsp_server.drafts.checkout import why_absent
 from lsp_server.drafts.files import PLAIN_MODE, File
 from lsp_server.drafts.secrets import is_guarded
@@ -33,8 +34,8 @@ class ResolvedPath(NamedTuple):
 class NeedsConsent(Exception):
     """The call is made again once the user has agreed."""
 
-    def __init__(self, place: ResolvedPath) -> None:
-        self.place = place
+    def __init__(self, place: ResolvedPath, rule: Rule | None = None) -> None:
+        self.place, self.rule = place, rule
 
 
 class NeedsTemporary(Exception):
@@ -48,6 +49,7 @@ class Access:
         self.draft = context.draft
         self.environ = context.environ
         self.result_limit = context.result_limit
+        self.attach = context.attach
         self._context = context
         self._consented = consented
         self._temporary = temporary
@@ -69,7 +71,16 @@ class Access:
         )
 
     def is_guarded(self, place: ResolvedPath) -> bool:
-        return is_guarded(str(place.in_tmp or place.real), self.environ)
+        return is_guarded(str(place.in_tmp or place.real), self.environ) or bool(self.rule("read", place))
+
+    def rule(self, about: Subject, place: ResolvedPath) -> Rule | None:
+        return None if place.in_tmp else restriction(self._context.settings.rules, about, place.real.as_posix())
+
+    def _obey(self, about: Subject, place: ResolvedPath) -> None:
+        if (rule := self.rule(about, place)) and rule.decision == "forbidden":
+            raise ToolError(f"Denied: {place} is barred by {rule.cited}. Do not try to get around that.")
+        if rule and place.real not in self._consented:
+            raise NeedsConsent(place, rule)
 
     def locate(self, given: str, *, follow_last: bool = True) -> ResolvedPath:
         """What commands left in /tmp comes before the user's file of that name."""
@@ -100,13 +111,16 @@ class Access:
     def to_read(self, given: str) -> ResolvedPath:
         """A link counts as a secret by its own name as well as by its target's."""
         place, as_named = self.locate(given), os.path.normpath(self.draft.root / self._spelled_out(given))
-        if self.is_guarded(place) or is_guarded(as_named, self.environ):
+        self._obey("read", place)
+        if is_guarded(str(place.in_tmp or place.real), self.environ) or is_guarded(as_named, self.environ):
             self._need_consent(place)
         return place
 
     def to_change(self, given: str, *, follow_last: bool = True) -> tuple[ResolvedPath, str]:
         """The place, and its path in the draft."""
         place = self.locate(given, follow_last=follow_last)
+        if place.inside and self.draft.scope.has(place.inside):
+            self._obey("edit", place)
         if place.inside is None or (place.inside and not self.draft.scope.allows(place.inside)):
             raise ToolError(f"Denied: {place} is outside your scope. {self.scope_note}")
         kind = self.kind(place)

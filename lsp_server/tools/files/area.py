@@ -14,7 +14,7 @@ from lsp_server.tools.files.patterns import Glob, TooSlow
 from lsp_server.tools.tool import ToolError
 from lsp_server.tools.walk import DraftTree, view_beside
 
-NOT_SEARCHED = "Binary files are never searched; ignored and secret ones only if path names them."
+NOT_SEARCHED = "Binary files are never searched; ignored, secret and restricted ones only if path names them."
 
 Lister = Callable[[DraftTree, str], Iterable[str]]
 

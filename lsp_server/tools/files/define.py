@@ -25,8 +25,15 @@ async def in_thread(context: ToolContext, work: Callable[[Access], R], *, change
             temporary = await context.temporary()
             continue
         except NeedsConsent as need:
-            place = need.place
+            place, rule = need.place, need.rule
+        if rule and rule.about == "edit":
+            why, matter = f"Approval is asked for by {rule.cited}.", ("edit", str(place.real))
+            await context.ask(Question("tool", one_line(f"Change {place}?"), str(place.real), (why,), matter))
+            context.approved_edits.add(str(place.inside))
+            consented |= {place.real}
+            continue
         detail = f"{visible(str(place.real), keep='')} may hold keys or passwords. What is read goes to the model."
+        detail = f"{visible(str(place.real), keep='')}\n\nApproval is asked for by {rule.cited}." if rule else detail
         title = one_line(f"Read {place}?")
         await context.ask(Question("tool", title, detail, remember_as=("read", str(place.real)), reveals=(place.real,)))
         consented |= {place.real}
@@ -40,12 +47,13 @@ def file_tool(
     describe: Callable[[dict[str, Any]], str],
     *,
     changes: bool = False,
+    unlisted: tuple[str, ...] = (),
 ) -> Tool:
     async def run(context: ToolContext, given: dict[str, Any]) -> str:
         parsed = parse_arguments(given, arguments)
         return readable(await in_thread(context, lambda access: work(access, parsed), changes=changes))
 
-    return Tool(spec_of(name, description, arguments), run, describe)
+    return Tool(spec_of(name, description, arguments, unlisted), run, describe, unlisted)
 
 
 def fitting(lines: Iterable[str], most: int, characters: int) -> tuple[list[str], bool]:

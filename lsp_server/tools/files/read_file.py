@@ -2,9 +2,11 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
+from lsp_server.protocol import limits
 from lsp_server.tools.files.access import Access
 from lsp_server.tools.files.content import Content, content_of
 from lsp_server.tools.files.define import file_tool, fitting
+from lsp_server.tools.images import image_type
 from lsp_server.tools.tool import ToolError, describer
 
 _LINES, _LINES_IF_HUGE = 2000, 50
@@ -28,7 +30,10 @@ def _read(access: Access, arguments: Arguments) -> str:
         if place.inside:
             access.draft.saw(place.inside, None)
         raise access.not_a_file(place)
-    if content.file.is_text:
+    if image_type(content.file.data):
+        data = content.file.data.ljust(limits.IMAGE_BYTES + 1) if content.huge else content.file.data
+        answer, whole = f"{place} is a picture of {content.size:,} bytes. {access.attach(data)}", True
+    elif content.file.is_text:
         answer, whole = _page(content, max(arguments.offset, 1), arguments.limit, access.result_limit)
     else:
         start = content.file.data[:16]
@@ -83,8 +88,8 @@ def _extent(content: Content) -> str:
 
 READ_FILE = file_tool(
     "read_file",
-    "Read a file, unsaved edits included. Each line follows its number and a tab, which are not part of it. "
-    "For a long file, give offset (first line, from 1) and limit (lines).",
+    "Read a file or a picture, unsaved edits included. Each line follows its number and a tab, which are not part of "
+    "it. For a long file, give offset (first line, from 1) and limit (lines).",
     Arguments,
     _read,
     describer("Reading", "file_path"),

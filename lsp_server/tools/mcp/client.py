@@ -1,5 +1,6 @@
 """One live connection, through the official SDK. Importing this takes about a second."""
 
+import base64
 import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -17,13 +18,14 @@ from lsp_server.concurrency import innermost
 from lsp_server.protocol import limits
 from lsp_server.tools.mcp.launch import HttpServer, Program, ServerFault
 from lsp_server.tools.mcp.process import running
-from lsp_server.tools.mcp.tools import Offer
+from lsp_server.tools.mcp.tools import Attach, Offer
 from lsp_server.tools.pipes import Pipes
 from lsp_server.tools.tool import ToolError
 
 
 class McpSession:
     offers: list[Offer]
+    instructions: str | None
     _client: Client
 
     def __init__(self, launch: Program | HttpServer) -> None:
@@ -48,7 +50,7 @@ class McpSession:
                 late = f"did not start within {startup_seconds:g} seconds (startup_timeout_sec)."
                 settled(late + await self._last_words())
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> str | None:
+    async def call(self, tool: str, arguments: dict[str, Any], attach: Attach) -> str | None:
         """None if the server has forgotten this session, and so did nothing."""
         try:
             result = await self._client.call_tool(tool, arguments)
@@ -61,7 +63,7 @@ class McpSession:
             raise ServerFault(fault + await self._last_words()) from None
         except Exception as error:
             raise ServerFault(f"failed: {_reason(error)}") from None
-        text = "\n".join(map(_as_text, result.content))
+        text = "\n".join(_as_text(block, attach) for block in result.content)
         if not text and result.structured_content is not None:
             text = json.dumps(result.structured_content, ensure_ascii=False)
         if result.is_error:
@@ -77,7 +79,7 @@ class McpSession:
             try:
                 async with Client(transport, mode=mode, client_info=me, validate_tool_results=False) as self._client:
                     connected = True
-                    self.offers = await self._list()
+                    self.offers, self.instructions = await self._list(), self._client.instructions
                     startup.deadline = float("inf")
                     ready()
                     await self.over.wait()
@@ -161,12 +163,15 @@ def _reason(error: BaseException) -> str:
     return (str(cause) or type(cause).__name__)[:2000].rstrip(".")
 
 
-def _as_text(block: types.ContentBlock) -> str:
+def _as_text(block: types.ContentBlock, attach: Attach) -> str:
     match block:
         case types.TextContent():
             return block.text
         case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
             return resource.text
+        case types.ImageContent():
+            with suppress(ValueError):
+                return f"[A picture. {attach(base64.b64decode(block.data))}]"
         case types.ResourceLink():
             return f"{block.name}: {block.uri}"
     return f"[{block.type} content, which cannot be shown]"

@@ -1,10 +1,11 @@
 """Turns a server's settings into exactly what is started or called."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from lsp_server.config.folders import UserDirs, expand
 from lsp_server.config.settings import McpServer, ProviderKeys, Settings
@@ -36,6 +37,7 @@ def launch_of(
 ) -> Program | HttpServer:
     """Agents whose launches are equal share a connection. `withheld` hears what a project's entry does not get."""
     keys = ProviderKeys(settings, environ) if server.from_project else None
+    server = _expanded(server, environ) if server.expands_variables else server
 
     def allowed(name: str, value: str, *, is_variable: bool = False) -> bool:
         if keys and (keys.are_in(value) or (is_variable and name.upper() in keys.variables)):
@@ -50,7 +52,9 @@ def launch_of(
     def safe(given: dict[str, str]) -> dict[str, str]:
         return {name: value for name, value in given.items() if allowed(name, value)}
 
-    if keys and any(keys.are_in(text) for text in (server.url or "", *server.args)):
+    if keys and any(
+        keys.are_in(text) for text in (server.url or "", server.command or "", server.cwd or "", *server.args)
+    ):
         raise ServerFault("is set up by the project, and its url or args hold a provider's key")
     if server.command:
         home = UserDirs.of(environ).user
@@ -68,3 +72,26 @@ def launch_of(
     if not all(text.isascii() and text.isprintable() for pair in headers.items() for text in pair):
         raise ServerFault("has a header or token with a line break, or a character that is not ASCII")
     return HttpServer(server.url or "", tuple(sorted(headers.items())))
+
+
+def _expanded(server: McpServer, environ: Mapping[str, str]) -> McpServer:
+    """`${NAME}` and `${NAME:-default}` as in Claude Code; `${env:NAME}` and `${userHome}` as in VS Code."""
+
+    def value(found: re.Match[str]) -> str:
+        name = "HOME" if found[1] == "userHome" else found[1]
+        if name not in environ and found[2] is None:
+            raise ServerFault(f"needs the environment variable {name}, which is not set")
+        return environ.get(name) or found[2] or ""
+
+    def text(written: str) -> str:
+        return re.sub(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}", value, written)
+
+    return evolve(
+        server,
+        command=server.command and text(server.command),
+        args=tuple(map(text, server.args)),
+        cwd=server.cwd and text(server.cwd),
+        url=server.url and text(server.url),
+        env={name: text(each) for name, each in server.env.items()},
+        http_headers={name: text(each) for name, each in server.http_headers.items()},
+    )

@@ -5,19 +5,29 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import anyio
 from anyio.abc import TaskGroup
 
 from lsp_server.concurrency import innermost
 from lsp_server.config.settings import McpServer, Settings
+from lsp_server.protocol.text import readable
+from lsp_server.protocol.visible import cut_middle
 from lsp_server.tools.mcp.launch import HttpServer, Program, ServerFault, launch_of
-from lsp_server.tools.mcp.tools import as_tool, is_wanted
+from lsp_server.tools.mcp.tools import Attach, as_tool, is_wanted
 from lsp_server.tools.tool import Tool, ToolError
 
 if TYPE_CHECKING:
     from lsp_server.tools.mcp.client import McpSession
+
+
+_INSTRUCTION_CHARACTERS = 4000
+
+
+class Served(NamedTuple):
+    tools: list[Tool]
+    instructions: dict[str, str]  # by server
 
 
 class _Attempt:
@@ -71,11 +81,11 @@ class _Connection:
             self._tasks.start_soon(self._attempt.run, self._launch, server.startup_timeout_sec)
         return self._attempt
 
-    async def call(self, server: McpServer, tool: str, arguments: dict[str, Any]) -> str:
+    async def call(self, server: McpServer, tool: str, arguments: dict[str, Any], attach: Attach) -> str:
         for _ in range(2):
             session = await self.attempt(server).session()
             with anyio.move_on_after(server.tool_timeout_sec) as timer:
-                result = await session.call(tool, arguments)
+                result = await session.call(tool, arguments, attach)
             if timer.cancelled_caught:
                 raise ServerFault(
                     f"timed out: no answer within {server.tool_timeout_sec:g} seconds (tool_timeout_sec)."
@@ -98,7 +108,7 @@ class McpPool:
     @asynccontextmanager
     async def lease(
         self, settings: Settings, root: Path, environ: Mapping[str, str], notice: Callable[[str], None]
-    ) -> AsyncIterator[list[Tool]]:
+    ) -> AsyncIterator[Served]:
         """The tools for one agent's run. Raises ToolError if a `required` server fails."""
 
         def failed(name: str, fault: ServerFault) -> None:
@@ -123,18 +133,20 @@ class McpPool:
                 connection.users += 1
                 held.callback(self._release, (name, launch))
                 starting.append((name, server, connection, connection.attempt(server)))
-            tools: dict[str, Tool] = {}
+            tools, instructions = dict[str, Tool](), dict[str, str]()
             for name, server, connection, attempt in starting:
                 try:
-                    offers = (await attempt.session()).offers
+                    session = await attempt.session()
                 except ServerFault as fault:
                     failed(name, fault)
                     continue
-                for offer in offers:
+                if session.instructions:
+                    instructions[name] = cut_middle(readable(session.instructions), _INSTRUCTION_CHARACTERS)
+                for offer in session.offers:
                     if is_wanted(offer, server):
                         tool = as_tool(name, server, offer, partial(connection.call, server), tools)
                         tools[tool.name] = tool
-            yield list(tools.values())
+            yield Served(list(tools.values()), instructions)
 
     def _release(self, key: tuple[str, Program | HttpServer]) -> None:
         connection = self._connections[key]

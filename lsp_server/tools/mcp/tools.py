@@ -33,7 +33,8 @@ class Offer:
     read_only: bool
 
 
-Call = Callable[[str, dict[str, Any]], Awaitable[str]]
+Attach = Callable[[bytes], str]
+Call = Callable[[str, dict[str, Any], Attach], Awaitable[str]]
 
 
 def is_wanted(offer: Offer, server: McpServer) -> bool:
@@ -57,7 +58,7 @@ def as_tool(server_name: str, server: McpServer, offer: Offer, call: Call, taken
                 Question("tool", f"Call {label}?", detail, (), (*identity, *map(str, secrets)), reveals=secrets)
             )
         try:
-            return readable(await call(offer.name, arguments))
+            return readable(await call(offer.name, arguments, context.attach))
         except ServerFault as fault:
             raise ToolError(f"The MCP server {server_name} {fault}") from None
 

@@ -8,6 +8,10 @@ import type { Board } from "./board";
 import { announcement, fitsOnALine } from "./describe";
 import { onAgent } from "./pick";
 
+function isAnsweredInOneClick(approval: Approval): boolean {
+  return approval.kind !== "question" && fitsOnALine(approval);
+}
+
 /** A question waits on the board until it is answered or withdrawn. A notification only points at it. */
 export function registerApprovals(server: Server, board: Board, isOnScreen: (id: string) => boolean): Disposable[] {
   const openThread = (approval: Approval) => commands.executeCommand("subagents.openThread", approval.agentId);
@@ -20,7 +24,7 @@ export function registerApprovals(server: Server, board: Board, isOnScreen: (id:
     notify("info", announcement(approval), {
       // Ctrl+Shift+A presses a notification's first button even from the editor, so that one must not answer.
       "Open Thread": () => openThread(approval),
-      ...(fitsOnALine(approval) && { Approve: () => decide(approval, "approve") }),
+      ...(isAnsweredInOneClick(approval) && { Approve: () => decide(approval, "approve") }),
       Deny: () => decide(approval, "deny"),
     });
   }
@@ -46,7 +50,7 @@ export function registerApprovals(server: Server, board: Board, isOnScreen: (id:
   return registerCommands({
     approve: onAgent(board, "approve", async (agent) => {
       const [approval] = board.approvals(agent.id);
-      if (approval && !fitsOnALine(approval)) await openThread(approval);
+      if (approval && !isAnsweredInOneClick(approval)) await openThread(approval);
       else decide(approval, "approve");
     }),
     deny: onAgent(board, "deny", (agent) => decide(board.approvals(agent.id)[0], "deny")),

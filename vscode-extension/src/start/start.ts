@@ -1,10 +1,11 @@
 import * as vscode from "vscode";
 import { ask, BACK, pick } from "../inputs";
 import { registerCommands } from "../notify";
-import type { Agent, RoleList, RoleSummary } from "../protocol";
+import type { Agent, RoleList, RoleSummary, TaskSummary } from "../protocol";
 import type { Server } from "../server/connection";
 import type { ModelSetup } from "../server/models";
 import { inert, oneLine } from "../text";
+import { showContext } from "./context";
 import {
   attachments,
   fromDiagnostic,
@@ -21,6 +22,7 @@ const ICONS = { explore: "search", worker: "edit", inherit: "hubot" } as const;
 
 interface RoleItem extends vscode.QuickPickItem {
   role?: RoleSummary;
+  task?: TaskSummary;
   faultyFile?: string;
 }
 
@@ -44,6 +46,7 @@ export class Starter {
       ...registerCommands({
         start: async () => this.start(await fromEditor()),
         startOnSelection: async () => this.start(await fromSelection()),
+        showRole: (role: string, workspaceFolder: string) => showContext(this.server, role, workspaceFolder),
         startInFolder: async (uri: vscode.Uri) => this.start(await fromExplorer(uri)),
         startOnDiagnostic: (uri: vscode.Uri, found: vscode.Diagnostic) => this.start(fromDiagnostic(uri, found)),
       }),
@@ -59,21 +62,25 @@ export class Starter {
     let active = items.find(({ role }) => role?.name === (origin.role ?? this.lastRole));
     for (;;) {
       const step = { title: "Start Agent", step: 1, totalSteps: 3, placeholder: "Choose a role" };
-      const item = await pick(items, { ...step, active, isHarmless: true });
+      const onButton = ({ role }: RoleItem): void => {
+        void vscode.commands.executeCommand("subagents.showRole", role?.name, workspaceFolder);
+      };
+      const item = await pick(items, { ...step, active, isHarmless: true, onButton });
       if (!item) return;
       if (item.faultyFile) await vscode.window.showTextDocument(vscode.Uri.file(item.faultyFile));
       if (!item.role) return;
       active = item;
-      this.lastRole = item.role.name;
-      const agent = await this.brief(origin, item.role);
+      if (item.task) this.unsent = `/${item.task.name} ${this.unsent.replace(/^\/\S+ ?/, "")}`;
+      else this.lastRole = item.role.name;
+      const agent = await this.brief(origin, item.role, item.task);
       if (agent === BACK) continue;
       if (agent) this.onStarted(agent);
       return;
     }
   }
 
-  private async brief(origin: Origin, role: RoleSummary): Promise<Agent | typeof BACK | undefined> {
-    const writes = role.permission !== "explore";
+  private async brief(origin: Origin, role: RoleSummary, saved?: TaskSummary): Promise<Agent | typeof BACK | undefined> {
+    const writes = role.permission !== "explore" && !saved?.onlyReads;
     const common = { title: `Start Agent: ${role.name}`, totalSteps: writes ? 3 : 2 };
     let scope = suggestScope(role.name, origin.place);
     for (;;) {
@@ -82,8 +89,9 @@ export class Starter {
           ...common,
           step: 2,
           value: this.unsent,
+          valueSelection: saved && [this.unsent.length, this.unsent.length],
           placeholder: writes ? "What should it do?" : "What should it find out?",
-          prompt: inert(`The task. ${attachments(origin)}`),
+          prompt: inert(`${saved ? `Add its arguments: ${saved.hint ?? "any, or none"}.` : "The task."} ${attachments(origin)}`),
         },
         async (prompt) => {
           if (!prompt.trim()) throw new Error("Type a task for the agent.");
@@ -124,7 +132,7 @@ export class Starter {
   }
 }
 
-function roleItems({ roles, problems }: RoleList): RoleItem[] {
+function roleItems({ roles, problems, tasks = [] }: RoleList): RoleItem[] {
   const section = (label: string, items: RoleItem[]): RoleItem[] =>
     items.length ? [{ label, kind: vscode.QuickPickItemKind.Separator }, ...items] : [];
   const item = (role: RoleSummary): RoleItem => ({
@@ -132,7 +140,15 @@ function roleItems({ roles, problems }: RoleList): RoleItem[] {
     label: inert(role.name),
     description: inert(oneLine(role.description, 200)),
     iconPath: new vscode.ThemeIcon(ICONS[role.permission]),
+    buttons: [{ iconPath: new vscode.ThemeIcon("info"), tooltip: "Show What It Is Given" }],
   });
+  const saved = tasks.map((task) => ({
+    task,
+    role: roles.find((role) => role.name === task.role),
+    label: inert(`/${task.name}`),
+    description: inert(oneLine(task.description, 200)),
+    iconPath: new vscode.ThemeIcon("bookmark"),
+  }));
   const first = FIRST_ROLES.flatMap((name) => roles.filter((role) => role.name === name));
   const others = roles.filter((role) => !first.includes(role));
   const faulty = problems.map(({ path, messages }) => ({
@@ -143,6 +159,7 @@ function roleItems({ roles, problems }: RoleList): RoleItem[] {
   }));
   return [
     ...first.map(item),
+    ...section("Saved tasks", saved),
     ...section("Yours", others.filter((role) => !role.builtIn).map(item)),
     ...section("Built in", others.filter((role) => role.builtIn).map(item)),
     ...section("Files with problems", faulty),

@@ -9,7 +9,7 @@ import {
   tokens,
   verificationLook,
 } from "../agents/describe";
-import type { Agent, Approval, Decision, Verification } from "../protocol";
+import type { Agent, Approval, ApprovalAnswer, Decision, Verification } from "../protocol";
 import { count, dotted } from "../text";
 import type { FromPage, ThreadState } from "../thread/messages";
 import { button, element, icon } from "./dom";
@@ -28,7 +28,24 @@ export function relative(agent: Agent, isParent: boolean, post: Post): HTMLEleme
   return chip;
 }
 
+function questionCard({ id, agentId, subject, options = [] }: Approval, post: Post): HTMLElement {
+  const answer = (label: string, given: ApprovalAnswer) =>
+    button("secondary", () => post({ type: "answer", agentId, approvalId: id, answer: given }), label);
+  const choices = options.map((reason) => answer(reason, { decision: "approve", reason }));
+  const card = element(
+    "section",
+    "card approval",
+    element("h2", "", icon("question"), "Question"),
+    element("p", "prompt", subject),
+    element("p", "remark", "Type your answer in the message box below."),
+    element("div", "buttons", ...choices, answer("Let It Decide", { decision: "deny" })),
+  );
+  card.setAttribute("aria-label", "Question");
+  return card;
+}
+
 export function approvalCard(approval: Approval, reason: () => string, post: Post): HTMLElement {
+  if (approval.kind === "question") return questionCard(approval, post);
   const answer = (decision: Decision, label: string, kind = "secondary") =>
     button(
       kind,

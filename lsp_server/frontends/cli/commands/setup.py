@@ -12,10 +12,18 @@ from lsp_server.frontends.cli.invocation import FAILURE, SUCCESS, Invocation, op
 from lsp_server.frontends.cli.options import HERE, NO_SETTING_FLAGS, AsJson, Folder, SettingFlags
 from lsp_server.frontends.cli.progress import News
 from lsp_server.frontends.cli.screen import Line, Prose, columns, quoted
-from lsp_server.protocol.methods import RolesParams
+from lsp_server.protocol.methods import ContextItem, ContextParams, RolesParams
 from lsp_server.protocol.types import RoleSummary
 from lsp_server.protocol.visible import counted, one_line
 
+_CONTEXT_HEADINGS = {
+    "instructions": "Instructions",
+    "skill": "Skills",
+    "tool": "Tools",
+    "rule": "Rules",
+    "limit": "Limits",
+    "unused": "Not used",
+}
 _STATUS_STYLES = {"ok": "green", "note": "yellow", "fault": "bold red"}
 
 
@@ -58,7 +66,7 @@ async def doctor(
 
 
 async def roles(*, directory: Folder = HERE, flags: SettingFlags = NO_SETTING_FLAGS, as_json: AsJson = False) -> int:
-    """List the roles, and what is wrong in their files."""
+    """List the roles and saved tasks, and what is wrong in their files."""
     async with opened(directory) as invocation:
         screen = invocation.screen
         invocation.configure(flags.overrides)
@@ -67,8 +75,39 @@ async def roles(*, directory: Folder = HERE, flags: SettingFlags = NO_SETTING_FL
             screen.out.json(listed)
             return SUCCESS
         screen.out.table(_role_lines(invocation, listed.roles))
+        if listed.tasks:
+            rows: list[list[str | tuple[str, str]]] = [
+                [(f"  /{one_line(task.name)}", "bold"), one_line(task.description, 200)] for task in listed.tasks
+            ]
+            screen.out.table([[("Saved tasks, for `subagent-lsp run '/NAME ARGUMENTS'`", "cyan")], *columns(rows)])
         for problems in listed.problems:
             screen.warn("\n".join([invocation.short(problems.path), *problems.messages]))
+    return SUCCESS
+
+
+async def context(
+    path: Annotated[str | None, Parameter(metavar="PATH")] = None,
+    /,
+    *,
+    directory: Folder = HERE,
+    role: Annotated[str, Parameter(metavar="ROLE")] = "default",
+    flags: SettingFlags = NO_SETTING_FLAGS,
+    as_json: AsJson = False,
+) -> int:
+    """Show what an agent would be given and held to, with each thing's source.
+
+    :param path: A file or folder that it works on, for the instructions that hold there.
+    :param role: One of `subagent-lsp roles`.
+    """
+    async with opened(directory) as invocation:
+        invocation.configure(flags.overrides)
+        found = await invocation.api.settings.context(ContextParams(role, path=path))
+        if as_json:
+            invocation.screen.out.json(found)
+            return SUCCESS
+        for kind, heading in _CONTEXT_HEADINGS.items():
+            if rows := [_context_row(invocation, item) for item in found.items if item.kind == kind]:
+                invocation.screen.out.lines([[(heading, "cyan")], *columns(rows)])
     return SUCCESS
 
 
@@ -124,6 +163,12 @@ def _role_lines(invocation: Invocation, listed: Sequence[RoleSummary]) -> list[L
             row
         )
     return [line for place, lines in places.items() for line in ([(place, "cyan")], *lines)]
+
+
+def _context_row(invocation: Invocation, item: ContextItem) -> list[str | tuple[str, str]]:
+    name, source = one_line(item.name, 200), one_line(invocation.short(item.source), 200)
+    facts = [None if item.size is None else f"{item.size:,} bytes", source != name and source, item.note]
+    return [(f"  {name}", "bold"), one_line(", ".join(fact for fact in facts if fact), 400)]
 
 
 def _finding_lines(finding: Finding) -> list[Line]:

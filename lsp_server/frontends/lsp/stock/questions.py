@@ -18,7 +18,7 @@ from lsp_server.frontends.lsp.stock.wording import block
 from lsp_server.protocol.codec import parse_params
 from lsp_server.protocol.methods import AnswerParams
 from lsp_server.protocol.rpc import METHOD_NOT_FOUND, PeerError
-from lsp_server.protocol.types import Approval, ApprovalAnswer, Decision
+from lsp_server.protocol.types import Approval, ApprovalAnswer
 from lsp_server.protocol.visible import one_line
 
 _LATER = "Later"
@@ -31,7 +31,8 @@ class _Question:
 
     @property
     def text(self) -> str:
-        return f"{self.approval.title}\n\n{self.approval.detail}"
+        how = "\n\nA message to the agent answers it." if self.approval.kind == "question" else ""
+        return f"{self.approval.title}\n\n{self.approval.detail}{how}"
 
 
 class Questions(Feature):
@@ -55,10 +56,10 @@ class Questions(Feature):
         question = self._open[approval.id] = _Question(approval)
         self._window.outdated.set()
         try:
-            if (decision := await self._prompt(question)) is None:
+            if (answer := await self._prompt(question)) is None:
                 await anyio.sleep_forever()
-            assert decision
-            return ApprovalAnswer(decision)
+            assert answer
+            return answer
         finally:
             del self._open[approval.id]
             self._window.outdated.set()
@@ -96,7 +97,7 @@ class Questions(Feature):
         is_there = origin and origin.uri == buffer.uri and origin.line <= buffer.text.count("\n")
         return buffer, origin.line if origin and is_there else 0
 
-    async def _prompt(self, question: _Question) -> Decision | None:
+    async def _prompt(self, question: _Question) -> ApprovalAnswer | None:
         can_wait = self._window.announced("text_document.code_action") is not None
         choices = dict(_choices(question.approval))
         # The first is the default, and a prompt may open under the fingers of someone who is about to press Enter.
@@ -111,7 +112,7 @@ class Questions(Feature):
                 return None
             chosen = None
         title = chosen.get("title") if isinstance(chosen, dict) else None
-        return choices.get(str(title)) or (None if can_wait else "deny")
+        return choices.get(str(title)) or (None if can_wait else ApprovalAnswer("deny"))
 
     async def _answer(self, given: Any) -> None:
         await self._window.guarded(self._api.agents.answer(parse_params(given, AnswerParams)))
@@ -119,12 +120,16 @@ class Questions(Feature):
 
 def answering(approval: Approval) -> Iterator[Action]:
     about = one_line(approval.command or approval.title, 70)
-    for title, decision in _choices(approval):
-        yield Action(f"{title}: {about}", ANSWER, AnswerParams(approval.id, decision))
+    for title, answer in _choices(approval):
+        yield Action(f"{title}: {about}", ANSWER, AnswerParams(approval.id, answer.decision, answer.reason))
 
 
-def _choices(approval: Approval) -> Iterator[tuple[str, Decision]]:
-    yield "Approve", "approve"
+def _choices(approval: Approval) -> Iterator[tuple[str, ApprovalAnswer]]:
+    if approval.kind == "question":
+        yield from ((f"Answer {option}", ApprovalAnswer("approve", option)) for option in approval.options or ())
+        yield "Let it decide", ApprovalAnswer("deny")
+        return
+    yield "Approve", ApprovalAnswer("approve")
     if approval.kind in ("command", "tool"):
-        yield "Always approve", "approveAlways"
-    yield "Deny", "deny"
+        yield "Always approve", ApprovalAnswer("approveAlways")
+    yield "Deny", ApprovalAnswer("deny")

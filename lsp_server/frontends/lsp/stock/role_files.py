@@ -15,7 +15,10 @@ from lsp_server.frontends.lsp.stock.agent_cache import AgentCache
 from lsp_server.frontends.lsp.stock.feature import Choice, Feature, OwnDiagnostic, Place, whole_line
 from lsp_server.frontends.lsp.stock.window import Window
 
-_WATCHED = [f"**/{folder}/**" for folder in (".codex", ".subagent-lsp", ".atomcode", ".claude/agents")]
+_WATCHED = [
+    f"**/{folder}/**"
+    for folder in (".codex", ".subagent-lsp", ".atomcode", ".claude/agents", ".github/agents", ".opencode")
+]
 _POLL_SECONDS = 2
 
 
