@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
-import anyio
 from attrs import evolve, frozen
 
 from lsp_server import __version__
@@ -15,10 +14,8 @@ from lsp_server.config.settings import Settings
 from lsp_server.core.check_trial import try_check
 from lsp_server.core.core import Core
 from lsp_server.core.log_file import log_folder
+from lsp_server.core.model_trial import try_model
 from lsp_server.models.embedded.child import missing_extra
-from lsp_server.models.messages import Message, ModelError, Request
-from lsp_server.models.providers import is_embedded
-from lsp_server.models.routing import ModelChoice
 from lsp_server.protocol.errors import RequestError
 from lsp_server.protocol.types import UNCLOSED_STATES, FileProblems
 from lsp_server.protocol.visible import counted
@@ -34,8 +31,6 @@ from lsp_server.store.database import FILE_NAME
 from lsp_server.store.store import Batch
 from lsp_server.tools.tool import ToolError
 
-_REPLY_SECONDS = 60
-_PING = Request("You test a connection.", [Message("user", "Reply with the one word OK.")], retry=False)
 _SANDBOXES = {
     "overlay": "Commands run in a bubblewrap overlay.",
     "copy": "Commands run under bubblewrap, in a copy, which is slower in a large project.",
@@ -66,7 +61,7 @@ class Doctor:
     ) -> None:
         self._core, self._client, self._folder, self._dirs = core, client, folder, client.dirs
         self._offline, self._verify, self._progress = offline, verify, progress
-        self._host = _ModelHost(progress, downloads=download)
+        self._download = download
 
     def _short(self, path: Path | str) -> str:
         return self._dirs.shortened(str(path), self._folder)
@@ -187,54 +182,7 @@ class Doctor:
             where = f"Your settings go in {self._short(self._dirs.config / CONFIG_NAME)}."
             extra = missing_extra() if refusal.reason == "noModel" else None
             return Finding("fault", "model", "\n".join(filter(None, [str(refusal), extra])), where)
-        choice, settings = routing.choice, routing.settings
-        is_ours = is_embedded(choice.provider, settings)
-        name = "The embedded model" if is_ours else f"{choice.id} on {choice.provider}"
-        if self._offline:
-            return Finding("note", "model", f"{name} was not tried (--offline).")
-        try:
-            return Finding("ok", "model", f"{name} {await self._try(choice, settings)}")
-        except TimeoutError:
-            return Finding("fault", "model", f"{name} gave no reply in {_REPLY_SECONDS} s.", "Check its server's log.")
-        except ModelError as error:
-            if self._host.declined:
-                fix = "To fetch it now: subagent-lsp doctor --local --download"
-                return Finding("note", "model", f"{name} is not here yet.\n{self._host.declined}", fix)
-            return Finding("fault", "model", f"{name} does not work.\n{error}")
-
-    async def _try(self, choice: ModelChoice, settings: Settings) -> str:
-        model = await self._client.models.open(choice, settings, self._host)
-        with anyio.fail_after(_REPLY_SECONDS):
-            await model.complete(evolve(_PING, effort=choice.effort), self._host)
-        as_text = (
-            " It cannot call tools, so it only rewrites the files that it is shown."
-            if model.tool_calls == "text"
-            else ""
+        status, text, fix = await try_model(
+            self._client.models, routing, self._progress, offline=self._offline, download=self._download
         )
-        return f"answers. Its window is taken to be {counted(model.context_window, 'token')}.{as_text}"
-
-
-class _ModelHost:
-    """Stands where an agent would, while the model is opened and asked."""
-
-    def __init__(self, progress: Callable[[str], None], *, downloads: bool) -> None:
-        self.declined: str | None = None
-        self._progress = progress
-        self._downloads = downloads
-
-    async def confirm(self, title: str, detail: str) -> bool:
-        self.declined = None if self._downloads else detail
-        return self._downloads
-
-    def progress(self, text: str | None) -> None:
-        if text:
-            self._progress(text)
-
-    def text(self, delta: str) -> None:
-        """That there is a reply is all that matters."""
-
-    def waiting(self, why: str | None) -> None:
-        self.progress(why)
-
-    def restarted(self, why: str) -> None:
-        """The error that follows says it."""
+        return Finding(status, "model", text, fix)
