@@ -62,7 +62,7 @@ def test_yes_covers_a_leads_children_and_json_has_their_events(cli, desk):
 
     *events, lead = ran.records
     assert (ran.status, lead["result"], lead["proposal"]["state"]) == (0, "Led.", "applied")
-    assert lead["treeUsage"] == {"inputTokens": 500, "outputTokens": 50}
+    assert (lead["treeUsage"]["inputTokens"], lead["treeUsage"]["outputTokens"]) == (500, 50)
     assert any(event["agentId"] != lead["id"] and event.get("tool") == "edit_file" for event in events)
     assert (desk.read("a.txt")[:3], desk.read("b.txt")) == ("one", "new\n")
 

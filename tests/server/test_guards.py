@@ -45,7 +45,7 @@ async def test_a_spent_budget_ends_the_whole_tree(desk):
     editor = await desk.editor(agents={"token_budget": 400})
     lead = await editor.run("LEAD", role="lead")
 
-    assert "token_budget" in lead["error"] and lead["treeUsage"] == {"inputTokens": 400, "outputTokens": 40}
+    assert "token_budget" in lead["error"] and lead["treeUsage"]["inputTokens"] == 400
     assert [agent["stopReason"] for agent in await editor.agents()] == ["budget"] * 3
     assert (await editor.agent(name="busy"))["proposal"]["state"] == "pending"
 

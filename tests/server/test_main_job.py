@@ -27,7 +27,7 @@ async def test_a_workers_change_lands_beside_what_the_user_typed_meanwhile(desk,
     agent = await editor.ended(agent)
 
     assert (agent["state"], agent["result"], agent["rounds"]) == ("completed", "Fixed.", 3)
-    assert agent["usage"] == {"inputTokens": 300, "outputTokens": 30}
+    assert (agent["usage"]["inputTokens"], agent["usage"]["outputTokens"]) == (300, 30)
     assert [task["scope"] for task in editor.approvals[0]["tasks"]] == [["a.py"]]
     assert editor.text("a.py") == SOURCE.replace("pass", "return '🙂'")
     assert (await editor.proposal(agent, "apply"))["state"] == "applied"
