@@ -29,7 +29,7 @@ def address_of(provider_id: str, settings: Settings, environ: Mapping[str, str])
     scheme, login, host, path, rest = (part or "" for part in parts.groups())
     host, path = host.lower(), path.rstrip("/")
     place = f"{scheme.lower()}://{re.sub(r'^localhost(?=:|$)', '127.0.0.1', host)}{path}"
-    secrets = (provider.env_key, provider.api_key, provider.http_headers, provider.env_http_headers)
+    secrets = (provider.env_key, provider.api_key, provider.auth, provider.http_headers, provider.env_http_headers)
     is_keyless = path in ("", "/v1") and not any((login, rest.strip(), provider.query_params, *secrets))
     digest = hashlib.sha256(place.encode(errors="replace")).hexdigest()
     # A password with a bare `/` in it would be taken for the host.

@@ -249,4 +249,16 @@ class ModelCatalog:
 
     def has_key(self, provider_id: str) -> bool:
         provider = find_provider(provider_id, self.settings, self.environ)
-        return bool(provider and (provider.api_key or self.environ.get(provider.env_key or "", "").strip()))
+        return bool(
+            provider and (provider.api_key or provider.auth or self.environ.get(provider.env_key or "", "").strip())
+        )
+
+    def offer_of_other_key(self, provider_id: str) -> str | None:
+        """For a vendor whose key is missing. Taking the other one unasked would send code where nobody said."""
+        others = (vendor for vendor in VENDORS if vendor != provider_id and self.has_key(vendor))
+        if provider_id not in VENDORS or not (other := next(others, None)):
+            return None
+        return (
+            f'A key for {other} is there, but nothing was sent to it. To use it, set model_provider = "{other}" '
+            f'and model = "{DEFAULT_MODELS[other]}" in the settings of subagent-lsp, which come before Codex\'s.'
+        )

@@ -10,19 +10,24 @@ from typing import Literal
 
 import anyio
 import httpx2
+import socksio
 
 from lsp_server import __version__
 from lsp_server.config.settings import Provider
 from lsp_server.models.api_formats.exchange import Exchange, Json
-from lsp_server.models.faults import StreamError, Transient, classify
+from lsp_server.models.faults import MissingKey, StreamError, Transient, Unauthorized, classify
 from lsp_server.models.messages import ModelError
-from lsp_server.models.providers import host_of, is_loopback
+from lsp_server.models.providers import ANTHROPIC_TOKEN, host_of, is_loopback
 from lsp_server.models.rate_limiter import RateLimiter
+from lsp_server.models.token_program import TokenProgram
 from lsp_server.protocol.limits import MESSAGE_BYTES, MIB
 from lsp_server.protocol.visible import one_line
 
 log = logging.getLogger(__name__)
 
+OnEvent = Callable[[list[str]], None]  # with the text that the event adds
+
+_NETWORK_ERRORS = (httpx2.HTTPError, ssl.SSLError, socksio.SOCKSError)
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=30)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 _CONNECT_SECONDS = 15
@@ -33,24 +38,31 @@ _SHORTEST_SECRET = 6  # a shorter key is a placeholder, and hiding it would garb
 class ProviderConnection:
     """Creating one is slow, and belongs in a thread."""
 
-    def __init__(self, provider_id: str, provider: Provider, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self, provider_id: str, provider: Provider, environ: Mapping[str, str], down_hint: str | None = None
+    ) -> None:
+        """`down_hint` says what to do when its server is gone."""
         self.provider, self.who = provider, f"The provider {provider_id}"
         self.url = self._checked_url(provider_id)
         self.limiter = RateLimiter(provider_id)
-        key = (provider.api_key or environ.get(provider.env_key or "", "")).strip()
-        if provider.env_key and not key:
-            raise ModelError(
+        self._down_hint = down_hint
+        self._program = TokenProgram(provider_id, provider.auth, environ) if provider.auth else None
+        key = "" if provider.auth else (provider.api_key or environ.get(provider.env_key or "", "")).strip()
+        if provider.env_key and not (key or provider.auth):
+            raise MissingKey(
                 f"{self.who} needs a key in the environment variable {provider.env_key}, which is not set. "
                 "Set it and restart the editor, so that the server sees it; or choose another `model`."
             )
         source = "the settings" if provider.api_key else provider.env_key
         self._key_hint = f"Check the key in {source}." if key else "If it needs a key, name its variable in env_key."
+        if provider.auth:
+            self._key_hint = "Check the token that its auth.command prints."
         extra = provider.http_headers | {
             name: environ[variable] for name, variable in provider.env_http_headers.items() if environ.get(variable)
         }
         secrets = [key, self.url.password, *provider.query_params.values(), *extra.values()]
         secrets += [value.split()[-1] for value in extra.values() if value.strip()]  # without `Bearer`
-        self._secrets = sorted({s for s in secrets if len(s) >= _SHORTEST_SECRET}, key=len, reverse=True)
+        self._secrets = {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}
         self._idle_seconds = provider.stream_idle_timeout_ms / 1000 or None
         try:
             self._http = self._client(self._own_headers(key, extra))
@@ -94,7 +106,8 @@ class ProviderConnection:
             headers["authorization"] = signed.headers["authorization"]
         if self.provider.wire_api == "anthropic":
             headers["anthropic-version"] = "2023-06-01"
-            if key and host_of(self.provider) != "api.anthropic.com":  # compatible servers read one or the other
+            # Compatible servers read one or the other. A token is no key, and some would refuse it as one.
+            if key and host_of(self.provider) != "api.anthropic.com" and self.provider.env_key != ANTHROPIC_TOKEN:
                 headers["x-api-key"] = key
         headers |= {name.lower(): value.strip() for name, value in extra.items()}
         for name, value in headers.items():
@@ -109,29 +122,46 @@ class ProviderConnection:
         """A JSON object from beside the API's `/v1`; empty if there is none, and None if the server is not there."""
         url = self._url_of(path, from_root=path != "/models")
         try:
+            method, headers = "POST" if body else "GET", _bearer(await self._token())
             with anyio.fail_after(seconds):
-                response = await self._http.request("POST" if body else "GET", url, json=body, timeout=None)
+                response = await self._http.request(method, url, json=body, headers=headers, timeout=None)
             if response.status_code == 503:  # still loading its model
                 return None
             value = response.json() if response.is_success else {}
-        except (httpx2.HTTPError, TimeoutError):
+        except (*_NETWORK_ERRORS, TimeoutError, ModelError):  # the first request reports it
             return None
         except (ValueError, RecursionError):
             return {}
         return value if isinstance(value, dict) else {}
 
-    async def stream(self, exchange: Exchange, body: Json, on_text: Callable[[str], None]) -> None:
+    async def stream(self, exchange: Exchange, body: Json, on_event: OnEvent) -> None:
         """Sends one request, and feeds its events to the exchange."""
+        content, token = _ENCODER.encode(body).encode(errors="replace"), await self._token()
+        try:
+            await self._send(exchange, content, token, on_event)
+        except Unauthorized:
+            if token is None or exchange.pieces or exchange.calls or exchange.reasoning:
+                raise
+            await self._send(exchange, content, await self._token(refused=token), on_event)
+
+    async def _token(self, refused: str | None = None) -> str | None:
+        if self._program is None:
+            return None
+        token = await self._program.token(refused)
+        self._secrets.add(token)
+        return token
+
+    async def _send(self, exchange: Exchange, content: bytes, token: str | None, on_event: OnEvent) -> None:
         url = self._url_of(f"/{exchange.path}", from_root=self.provider.wire_api == "anthropic")
-        request = self._http.build_request("POST", url, content=_ENCODER.encode(body).encode(errors="replace"))
+        request = self._http.build_request("POST", url, content=content, headers=_bearer(token))
         response = None
         try:
             response = await self._http.send(request, stream=True)
             if not response.is_success:
                 await response.aread()
                 raise self._classify(response.status_code, response.text, response.headers)
-            await self._read(response, exchange, on_text)
-        except (httpx2.HTTPError, ssl.SSLError) as error:
+            await self._read(response, exchange, on_event)
+        except _NETWORK_ERRORS as error:
             if exchange.ending is None:
                 raise self._network_fault(error, "stream" if response and response.is_success else "request") from None
         finally:
@@ -139,7 +169,7 @@ class ProviderConnection:
                 with anyio.CancelScope(shield=True):
                     await response.aclose()
 
-    def _feed(self, exchange: Exchange, data: str | bytes, on_text: Callable[[str], None]) -> None:
+    def _feed(self, exchange: Exchange, data: str | bytes, headers: Mapping[str, str], on_event: OnEvent) -> None:
         fault = f"{self.who} sent a reply that is not in the {self.provider.wire_api} format."
         fault += " Check its base_url and wire_api."
         try:
@@ -152,16 +182,16 @@ class ProviderConnection:
         try:
             exchange.read(event)
         except StreamError as error:
-            raise self._classify(None, json.dumps({"error": error.error}), {}) from None
+            raise self._classify(None, json.dumps({"error": error.error}), headers) from None  # Azure's wait
         except (ValueError, OverflowError, LookupError, TypeError, AttributeError, RecursionError):
             log.exception("An event of %s could not be read", self.url.host)  # the fault may be ours, so no retry
             raise ModelError(f"{fault} The log shows what we expected.") from None
-        for piece in exchange.pieces[known:]:
-            on_text(piece)
+        on_event(exchange.pieces[known:])
 
-    async def _read(self, response: httpx2.Response, exchange: Exchange, on_text: Callable[[str], None]) -> None:
+    async def _read(self, response: httpx2.Response, exchange: Exchange, on_event: OnEvent) -> None:
         if "text/event-stream" not in response.headers.get("content-type", "").lower():
-            self._feed(exchange, await response.aread(), on_text)  # a whole reply, or an error under status 200
+            # A whole reply, or an error under status 200.
+            self._feed(exchange, await response.aread(), response.headers, on_event)
             return
         size, clock = 0, anyio.current_time
         # The client's own timeout is put off by any byte, and some gateways send comments for ever.
@@ -174,7 +204,7 @@ class ProviderConnection:
                 if event.data == "[DONE]":
                     exchange.done()
                 elif event.data:
-                    self._feed(exchange, event.data, on_text)
+                    self._feed(exchange, event.data, response.headers, on_event)
                 if exchange.ending and not was_over:
                     silence.deadline = clock() + _TAIL_SECONDS
                 elif self._idle_seconds and not exchange.ending:
@@ -191,6 +221,11 @@ class ProviderConnection:
         detail = one_line(self._redacted(str(error)), 200).rstrip(".") or type(error).__name__
         if isinstance(error, httpx2.ReadTimeout):
             return Transient(f"{self.who} was silent for {self._idle_seconds:g} s (stream_idle_timeout_ms).", "stream")
+        if isinstance(error, httpx2.ProxyError | socksio.SOCKSError):
+            advice = "Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."
+            return Transient(f"{self.who} cannot be reached through the proxy: {detail}. {advice}", kind)
+        if self._down_hint:
+            return Transient(self._down_hint, kind)
         if not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
             return Transient(f"{self.who} dropped the connection: {detail}.", kind)
         message = f"{self.who} cannot be reached at {self.url.netloc.decode()}: {detail}."
@@ -199,9 +234,13 @@ class ProviderConnection:
         return Transient(f"{message} Check its base_url, and that its server is running.", kind)
 
     def _redacted(self, text: str) -> str:
-        for secret in self._secrets:
+        for secret in sorted(self._secrets, key=len, reverse=True):
             text = text.replace(secret, "[hidden]")
         return text
+
+
+def _bearer(token: str | None) -> dict[str, str]:
+    return {"authorization": f"Bearer {token}"} if token else {}
 
 
 def _trusted_certificates() -> ssl.SSLContext:

@@ -22,18 +22,39 @@ _WINDOW = re.compile(
     r"|prompt length is |\(TPM\): Limit )(\d{3,9})"
 )
 _SPENT = re.compile(
-    r"insufficient_quota|billing_|credit balance|insufficient (balance|credit)|usage_limit_reached", re.IGNORECASE
+    r"insufficient_quota|billing_|credit.balance|insufficient (balance|credit)|(usage|spend)_limit_(reached|exceeded)"
+    r"|credits are depleted|spending cap",
+    re.IGNORECASE,
 )
+# Google words every limit as an exceeded quota, and states a short wait even for the day's. Only the details tell.
+_GOOGLES_LIMIT = re.compile(r"RESOURCE_EXHAUSTED|Resource (has been )?exhausted|ai\.google\.dev")
+_GOOGLES_SPENT = re.compile(r"quotaId\W+\w*PerDay|limit: 0\b")
 _QUOTA = re.compile(
     r"(exceeded|exhausted).{0,30}quota|quota.{0,30}(exceeded|exhausted)|per.?day|daily limit", re.IGNORECASE
 )
 _SHORT_QUOTA = re.compile(r"per.?min", re.IGNORECASE)
-_STATED_WAIT = re.compile(r"(?:try again|retry) (?:in|after) (?:(\d{1,4})m(?=\d))?(\d{1,6}(?:\.\d+)?) ?(ms|s)", re.I)
+_STATED_WAIT = re.compile(
+    r"(?:(?:try again|retry) (?:in|after) |retryDelay\W+)(?:(\d{1,4})m(?=\d))?(\d{1,6}(?:\.\d+)?) ?(ms|s)", re.I
+)
+_BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid|valid API key")  # Google's, which come as a 400
+NO_IMAGES = re.compile(
+    r"support.{0,20}(image input|images\b|vision|multi.?modal)|not a (multi.?modal|vision)|unknown variant .image_url"
+    r"|(image.(inputs?|url)|images|vision) (is|are) (not|only) (supported|enabled)|content must be a string",
+    re.IGNORECASE,
+)
+TOOLS_WITHOUT_EFFORT = re.compile(r"tools with reasoning_effort are not supported")
 _NO_TOOLS = re.compile(r"not support tool|support tool use|enable-auto-tool-choice|requires --jinja")
 OUT_OF_TURN = re.compile(r"role .{1,6}user.{1,6} after role .{1,6}tool|roles must alternate")
 # An error within a stream has no status, but its type or code stands for one.
 _STATUS_OF = {
     "rate_limit": 429,
+    "ratelimit": 429,
+    "too_many_requests": 429,
+    "resource_exhausted": 429,
+    "no_capacity": 503,
+    "overloaded": 503,
+    "unavailable": 503,
+    "slow_down": 503,
     "authentication": 401,
     "permission": 403,
     "not_found": 404,
@@ -63,6 +84,14 @@ class Rejected(ModelError):
         self.body = body
 
 
+class MissingKey(ModelError):
+    """The variable that should hold it is not set."""
+
+
+class Unauthorized(ModelError):
+    """The key or token was refused."""
+
+
 class StreamError(Exception):
     """An error event within a stream, as the provider sent it."""
 
@@ -74,31 +103,50 @@ class StreamError(Exception):
 def classify(who: str, status: int | None, body: str, headers: Mapping[str, str], key_hint: str) -> ModelError:
     """`body` is the provider's error with any key removed; `status` is None for an error within a stream."""
     error = _error_in(body)
-    detail = one_line(str(error.get("message") or body), 500).rstrip(".") or "no details"
+    detail = one_line(_with_cause(error) or body, 500).rstrip(".") or "no details"
     said = f"{who} answered {status}: {detail}." if status else f"{who} broke off its reply: {detail}."
     code = status or _implied_status(error)
     wait = _retry_after(headers, body)
-    daily = code in (403, 429) and wait is None and _QUOTA.search(body) and not _SHORT_QUOTA.search(body)
-    if code == 402 or _SPENT.search(body) or daily:
+    if code == 402 or _SPENT.search(body) or (code in (403, 429) and _is_long_quota(body, wait)):
         return ModelError(f"{said} Its quota or credit is used up: add more, or choose another model.")
     if code == 429 and "Request too large" not in body:  # no wait helps one that exceeds a whole minute's tokens
         return Transient(said, "rateLimit", wait)
-    if code in (401, 403):
-        return ModelError(f"{said} {key_hint}")
+    if code in (401, 403) or (code == 400 and _BAD_KEY.search(body)):
+        return (Unauthorized if code == 401 else ModelError)(f"{said} {key_hint}")
+    if "anthropic-workspace-id" in body:
+        return ModelError(f"{said} Set ANTHROPIC_WORKSPACE_ID, or that header in the provider's http_headers.")
+    if TOOLS_WITHOUT_EFFORT.search(body):
+        return Rejected(f'{said} To keep its reasoning, give the provider wire_api = "responses".', body)
     if code == 413 or _OVERFLOW.search(body):
         window = _WINDOW.search(json.dumps(error) if error else body)
         return ContextOverflow(said, int(window[1]) if window else None)
     if _NO_TOOLS.search(body):
         return ModelError(f'{said} Choose a model that calls tools, or set tool_calls = "text" in its `models` entry.')
-    if code in (400, 422) or OUT_OF_TURN.search(body):  # llama.cpp calls a chat template's refusal a 500
+    # llama.cpp calls these refusals a 500, and OpenRouter calls that of a picture a 404.
+    if code in (400, 422) or OUT_OF_TURN.search(body) or NO_IMAGES.search(body):
         return Rejected(said, body)
     if (code in (408, 409) or (code >= 500 and code != 501)) and headers.get("x-should-retry") != "false":
-        return Transient(said, "stream" if not status else "overloaded" if code in (503, 529) else "request", wait)
+        return Transient(said, "overloaded" if code in (503, 529) else "request" if status else "stream", wait)
     if 300 <= code < 400:
         return ModelError(f"{who} answered {code}, a redirect, which is not followed. Set base_url to the new address.")
     if code in (404, 405, 501):
         return ModelError(f"{said} Check the model's name, and the provider's base_url and wire_api.")
     return ModelError(said)
+
+
+def _is_long_quota(body: str, wait: float | None) -> bool:
+    if _GOOGLES_LIMIT.search(body):
+        return bool(_GOOGLES_SPENT.search(body))
+    return wait is None and bool(_QUOTA.search(body)) and not _SHORT_QUOTA.search(body)
+
+
+def _with_cause(error: dict[str, Any]) -> str:
+    """OpenRouter says only that the provider behind it failed, and puts that one's error in `metadata.raw`."""
+    message, metadata = str(error.get("message") or ""), error.get("metadata")
+    if not (isinstance(metadata, dict) and (raw := metadata.get("raw"))):
+        return message
+    raw = raw if isinstance(raw, str) else json.dumps(raw)
+    return f"{message} ({metadata.get('provider_name') or 'upstream'}): {_error_in(raw).get('message') or raw}"
 
 
 def _error_in(body: str) -> dict[str, Any]:
@@ -114,9 +162,9 @@ def _error_in(body: str) -> dict[str, Any]:
 
 
 def _implied_status(error: dict[str, Any]) -> int:
-    if isinstance(code := error.get("code"), int) and 400 <= code < 600:
-        return code
-    label = f"{error.get('type')} {code}"
+    if re.fullmatch(r"[45]\d\d", code := str(error.get("code"))):  # Azure's is a string
+        return int(code)
+    label = f"{error.get('type')} {code} {error.get('status')}".lower()
     return next((status for word, status in _STATUS_OF.items() if word in label), 500)
 
 

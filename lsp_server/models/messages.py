@@ -8,10 +8,11 @@ from typing import Any, Literal, Protocol
 from attrs import field, frozen
 
 from lsp_server.config.settings import ToolCalls
-from lsp_server.protocol.types import Usage
+from lsp_server.protocol.types import NO_USAGE, Usage
 
 _BYTES_PER_TOKEN = 3  # prose has about four and code a little over three; a Chinese character is three bytes
 _FRAMING = 8  # the tokens around a message, a call or a tool
+_IMAGE_TOKENS = 2_500  # providers scale a picture down, and charge a few hundred to a few thousand
 _DIGITS = b"0123456789"  # many tokenizers spend a token on each
 
 
@@ -48,6 +49,10 @@ class Image:
     media_type: str
     data: str = field(repr=False)  # in base64
 
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.data}"
+
 
 @frozen
 class Message:
@@ -73,11 +78,14 @@ class Request:
 @frozen
 class Reply:
     message: Message
-    usage: Usage
+    usage: Usage  # with that of attempts which failed
+    prompt_tokens: int  # of the one attempt that gave the message
 
 
 class ModelError(Exception):
     """A request failed for good. The message tells the user what to do."""
+
+    usage = NO_USAGE  # what its attempts used all the same
 
 
 class ContextOverflow(ModelError):
@@ -92,7 +100,7 @@ class Observer(Protocol):
     def text(self, delta: str) -> None: ...
 
     def waiting(self, why: str | None) -> None:
-        """The request waits, for a retry or a cooldown; None when it goes on."""
+        """The request waits, for a retry, a cooldown or a silent provider; None when it goes on."""
 
     def restarted(self, why: str) -> None:
         """The text so far is dropped."""
@@ -104,6 +112,14 @@ class Model(Protocol):
 
     @property
     def tool_calls(self) -> ToolCalls: ...
+
+    @property
+    def sees_images(self) -> bool:
+        """It turns false if the provider says so. A model that does not see gets a note for each picture."""
+
+    @property
+    def prefers_patch(self) -> bool:
+        """Whether it was trained to edit with `apply_patch`."""
 
     async def complete(self, request: Request, observer: Observer) -> Reply:
         """One whole reply, after any retries. Raises ModelError, and never returns an empty or cut-off one."""
@@ -126,4 +142,5 @@ def estimate_tokens(system: str, messages: Sequence[Message], tools: Sequence[To
         texts.append(json.dumps([[tool.name, tool.description, tool.parameters] for tool in tools]))
     data = b"".join(text.encode(errors="replace") for text in texts)
     digits = len(data) - len(data.translate(None, _DIGITS))
-    return digits + (len(data) - digits) // _BYTES_PER_TOKEN + _FRAMING * (len(texts) + len(tools))
+    images = _IMAGE_TOKENS * sum(len(message.images) for message in messages)
+    return images + digits + (len(data) - digits) // _BYTES_PER_TOKEN + _FRAMING * (len(texts) + len(tools))

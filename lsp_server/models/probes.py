@@ -20,6 +20,8 @@ class ModelCapabilities:
     context_window: int | None = None
     tool_calls: ToolCalls | None = None
     is_ollama: bool = False
+    sees_images: bool | None = None
+    runs_weights: bool = False  # it is no gateway to a provider that sends a bill
 
 
 async def server_capabilities(connection: "ProviderConnection", name: str, host: Host) -> ModelCapabilities | None:
@@ -29,10 +31,24 @@ async def server_capabilities(connection: "ProviderConnection", name: str, host:
         return None
     if not props:
         is_ollama = _at(await connection.look_up("/api/version"), "version")
-        return await ollama_capabilities(connection, name, host) if is_ollama else ModelCapabilities()
+        return await (ollama_capabilities if is_ollama else listed_capabilities)(connection, name, host)
     has_tools = _at(props, "chat_template_caps", "supports_tools")
     window = _count(_at(props, "default_generation_settings", "n_ctx"))
-    return ModelCapabilities(window, "text" if has_tools is False else None)
+    vision = _at(props, "modalities", "vision")
+    return ModelCapabilities(
+        window,
+        "text" if has_tools is False else None,
+        sees_images=vision if isinstance(vision, bool) else None,
+        runs_weights=window is not None,
+    )
+
+
+async def listed_capabilities(connection: "ProviderConnection", name: str, host: Host) -> ModelCapabilities:
+    """vLLM and SGLang state the window in force in their list of models. An adapter has that of its parent."""
+    rows = {str(row.get("id")): row for row in await _listed(connection)}
+    row = rows.get(name, {})
+    window = _count(row.get("max_model_len") or rows.get(str(row.get("parent")), {}).get("max_model_len"))
+    return ModelCapabilities(window, runs_weights=row.get("owned_by") in ("vllm", "sglang"))
 
 
 async def ollama_capabilities(connection: "ProviderConnection", name: str, host: Host) -> ModelCapabilities | None:
@@ -56,9 +72,10 @@ async def ollama_capabilities(connection: "ProviderConnection", name: str, host:
         window = int(stated[1]) if stated else OLLAMA_DEFAULT_WINDOW
         window = min(window, trained or window)
     capabilities = shown.get("capabilities")
-    return ModelCapabilities(
-        window, "text" if isinstance(capabilities, list) and "tools" not in capabilities else None, True
-    )
+    if not isinstance(capabilities, list):
+        return ModelCapabilities(window, is_ollama=True, runs_weights=bool(shown))
+    tool_calls: ToolCalls | None = None if "tools" in capabilities else "text"
+    return ModelCapabilities(window, tool_calls, True, sees_images="vision" in capabilities, runs_weights=True)
 
 
 async def _loaded_window(connection: "ProviderConnection", name: str) -> int | None:
@@ -86,9 +103,13 @@ async def ollama_models(connection: "ProviderConnection") -> list[str]:
 
 
 async def listed_models(connection: "ProviderConnection") -> list[str]:
-    path = "/v1/models" if connection.provider.wire_api == "anthropic" else "/models"
-    names = (model.get("id") for model in _rows(await connection.look_up(path), "data"))
+    names = (model.get("id") for model in await _listed(connection))
     return [name for name in names if isinstance(name, str) and "embed" not in name]
+
+
+async def _listed(connection: "ProviderConnection") -> list[dict[str, Any]]:
+    path = "/v1/models" if connection.provider.wire_api == "anthropic" else "/models"
+    return _rows(await connection.look_up(path), "data")
 
 
 def is_named(listed: str, name: str) -> bool:

@@ -11,6 +11,7 @@ from lsp_server.config.settings import Provider, Settings
 
 LOCAL = "local"
 OLLAMA_PORT = 11434
+ANTHROPIC_TOKEN = "ANTHROPIC_AUTH_TOKEN"
 CLAUDE_ALIASES = {"opus": "claude-opus-5-6", "sonnet": "claude-sonnet-5-6", "haiku": "claude-haiku-5-5"}
 DEFAULT_MODELS = {"openai": "gpt-6.2-sol", "anthropic": CLAUDE_ALIASES["sonnet"]}
 
@@ -41,7 +42,8 @@ def find_provider(provider_id: str, settings: Settings, environ: Mapping[str, st
         defined,
         base_url=built_in.base_url,
         wire_api=built_in.wire_api if defined.wire_api == Provider().wire_api else defined.wire_api,
-        env_key=defined.env_key or built_in.env_key,
+        env_key=defined.env_key or (None if defined.auth else built_in.env_key),
+        http_headers=built_in.http_headers | defined.http_headers,
         env_http_headers=built_in.env_http_headers | defined.env_http_headers,
     )
 
@@ -53,13 +55,29 @@ def _built_in(provider_id: str, environ: Mapping[str, str]) -> Provider | None:
             headers = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
             return Provider(url, "responses", "OPENAI_API_KEY", env_http_headers=headers)
         case "anthropic":
-            url = environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
-            return Provider(url, "anthropic", "ANTHROPIC_API_KEY")
+            return _anthropic(environ)
         case "ollama":
             return Provider(ollama_url(environ), "chat")
         case "lmstudio":
             return Provider("http://127.0.0.1:1234/v1", "chat")
     return None
+
+
+def _anthropic(environ: Mapping[str, str]) -> Provider:
+    """From the variables of Anthropic's SDK. With both a key and a token, the token is the one for a gateway."""
+    lines = (line.partition(":") for line in environ.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines())
+    provider = Provider(
+        environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com",
+        "anthropic",
+        "ANTHROPIC_API_KEY",
+        http_headers={name.strip(): value.strip() for name, colon, value in lines if colon and name.strip()},
+        env_http_headers={"anthropic-workspace-id": "ANTHROPIC_WORKSPACE_ID"},
+    )
+    has_key, has_token = (environ.get(name, "").strip() for name in ("ANTHROPIC_API_KEY", ANTHROPIC_TOKEN))
+    if not has_token or (has_key and is_vendors_host(provider)):
+        return provider
+    headers = provider.env_http_headers | {"x-api-key": "ANTHROPIC_API_KEY"}
+    return evolve(provider, env_key=ANTHROPIC_TOKEN, env_http_headers=headers)
 
 
 def ollama_url(environ: Mapping[str, str]) -> str:
@@ -124,7 +142,7 @@ def is_self_hosted(provider: Provider) -> bool:
 
 
 def assumed_window(name: str) -> int:
-    """For a model that states no window. A server with less says so in its first overflow."""
+    """For a model that neither its server nor the library knows. A server with less says so in its first overflow."""
     if "claude" in name:
         return 200_000
     return 272_000 if name.startswith(("gpt-5", "gpt-6")) else 128_000

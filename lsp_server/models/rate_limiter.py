@@ -40,13 +40,13 @@ class RateLimiter:
     async def _enter(self, waiting: Callable[[str], None]) -> None:
         while True:
             while (seconds := self._closed_until - anyio.current_time()) > 0:
-                waiting(f"Waiting {math.ceil(seconds)} s: {self._who} is at its rate limit")
+                waiting(f"Waiting {math.ceil(seconds)} s: {self._who} is at its rate limit.")
                 await anyio.sleep(seconds)
             self._widen()
             try:
                 self._slots.acquire_nowait()
             except anyio.WouldBlock:
-                waiting(f"Waiting for a turn: {self._who} takes {self._slots.total_tokens:g} at a time")
+                waiting(f"Waiting for a turn: {self._who} takes {self._slots.total_tokens:g} at a time.")
                 with anyio.move_on_after(_RECOVERY_SECONDS) as patience:
                     await self._slots.acquire()
                 if patience.cancelled_caught:

@@ -22,7 +22,7 @@ def finished_message(exchange: Exchange, request: Request, who: str, window: int
     if exchange.ending == "refused":
         raise ModelError(f"{who} refused to answer: its content filter stopped the reply. Reword the task.")
     is_cut = exchange.ending == "length"
-    if exchange.ending == "overflow" or (is_cut and exchange.input_tokens + exchange.output_tokens >= window - 1):
+    if exchange.ending == "overflow" or (is_cut and exchange.counts.input + exchange.counts.output >= window - 1):
         raise ContextOverflow(f"{who} ran out of context window within its reply.")
     if request.tools and not raw_calls:
         text, raw_calls = recover_calls(text, request.tools)

@@ -19,6 +19,8 @@ SandboxMode = Literal["read-only", "workspace-write", "danger-full-access"]
 ApprovalPolicy = Literal["untrusted", "on-request", "never"]
 
 THINKING, WRITING = "Thinking", "Writing"  # the activities of every round
+WAITING = "Waiting"  # begins an activity that says what is awaited, why, and for how long
+ACTIVITY_WIDTH = 800  # it has room for a provider's error
 ACTIVE_STATES: tuple[AgentStatus, ...] = ("awaitingApproval", "queued", "running")
 UNCLOSED_STATES: tuple[AgentStatus, ...] = (*ACTIVE_STATES, "completed", "failed", "interrupted")
 
@@ -84,16 +86,33 @@ class Task:
 class Usage:
     input_tokens: int
     output_tokens: int
+    cached_input_tokens: int
+    """The part of `inputTokens` that was read from a cache."""
+    cost_usd: float | None
+    """Null if a price is unknown, also for only a part of these tokens."""
+    known_cost_usd: float
+    """The cost of the part whose price is known. It equals `costUsd` unless that is null."""
+
+    @classmethod
+    def of(cls, input_tokens: int, output_tokens: int, cached: int = 0, cost_usd: float | None = None) -> "Usage":
+        return cls(input_tokens, output_tokens, cached, cost_usd, cost_usd or 0.0)
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
+        known = round(self.known_cost_usd + other.known_cost_usd, 12)  # or eight dimes would stay below 80 cents
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_input_tokens + other.cached_input_tokens,
+            None if self.cost_usd is None or other.cost_usd is None else known,
+            known,
+        )
 
     @property
     def total(self) -> int:
         return self.input_tokens + self.output_tokens
 
 
-NO_USAGE = Usage(0, 0)
+NO_USAGE = Usage.of(0, 0, cost_usd=0.0)
 
 
 @frozen
@@ -140,7 +159,7 @@ class Agent:
     state: AgentStatus
     """The first three are active."""
     activity: str | None
-    """What it is doing now, in a few words."""
+    """What it is doing now, in a few words. A wait for a provider also says why, and for how long."""
     model: str | None
     """The id in the settings."""
     effort: str | None

@@ -13,7 +13,7 @@ IN_BRIEF: dict[Verdict, str] = {
 EARLY_ENDS: dict[StopReason | None, str] = {
     "maxRounds": "ran out of rounds",
     "repetition": "went round in circles",
-    "budget": "ran out of tokens",
+    "budget": "ran out of budget",
     "denied": "was denied",
     "stopped": "was stopped",
     "restart": "was interrupted by a restart",

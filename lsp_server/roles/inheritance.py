@@ -1,6 +1,7 @@
 """Lays a role's settings over its parent's, without widening the sandbox, the approvals or a budget."""
 
 from pathlib import Path
+from typing import TypeVar
 
 from attrs import evolve
 
@@ -20,6 +21,7 @@ NOT_FOR_ROLES = ("trusted", "sandbox_backend", "subagent")
 ONLY_NARROWED = ("approval_policy", "interactive", "auto_apply", "sandbox_workspace_write", "agents")
 _INHERITANCE = ("none", "core", "all")
 _ALWAYS_ASK = {"approval_mode": "prompt"}
+_Cap = TypeVar("_Cap", int, float)
 
 
 def inherit(parent: Settings, layer: Table) -> Settings:
@@ -77,8 +79,9 @@ def _agents(parent: AgentSettings, wanted: AgentSettings) -> AgentSettings:
         max_spawns=min(parent.max_spawns, wanted.max_spawns),
         max_rounds=_tighter(parent.max_rounds, wanted.max_rounds),
         token_budget=_tighter(parent.token_budget, wanted.token_budget),
+        cost_budget_usd=_tighter(parent.cost_budget_usd, wanted.cost_budget_usd),
     )
 
 
-def _tighter(*caps: int) -> int:
+def _tighter(*caps: _Cap) -> _Cap:
     return min(filter(None, caps), default=0)  # 0 is unbounded

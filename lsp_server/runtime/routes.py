@@ -10,7 +10,7 @@ from lsp_server.config.loader import OVERRIDES_LABEL
 from lsp_server.config.settings import ModelEntry, Settings
 from lsp_server.models.addresses import EMBEDDED, Address, address_of, find_again
 from lsp_server.models.catalog import ModelCatalog, ModelChoice
-from lsp_server.models.providers import LOCAL, find_provider
+from lsp_server.models.providers import CLAUDE_ALIASES, LOCAL, find_provider
 from lsp_server.models.routing import choose_model, unknown_provider
 from lsp_server.protocol.errors import BadParams, InvalidState, RequestError
 from lsp_server.roles.role import Role
@@ -53,6 +53,19 @@ async def for_task(launch: Launch, folder: Path, role: Role, config: TaskConfig,
 
 async def for_thread(agent: AgentState) -> Routing:
     """On the provider that it has. The settings may give it another model there. Raises RequestError."""
+    routing = await _kept(agent)
+    role = next((each.role for each in agent.lineage() if "model_context_window" in each.role.layer), None)
+    if not (role and role.model and role.model != "inherit"):
+        return routing
+    # In a role's file the window is that of the role's model, and not of the one in the settings.
+    settings, choice = routing.settings, routing.choice
+    entry, models = settings.models.get(choice.id, ModelEntry(choice.provider, choice.name)), dict(settings.models)
+    if role.model in (choice.id, choice.name) or CLAUDE_ALIASES.get(role.model) == choice.name:
+        models[choice.id] = evolve(entry, context_window=settings.model_context_window)
+    return evolve(routing, settings=evolve(settings, models=models, model_context_window=None))
+
+
+async def _kept(agent: AgentState) -> Routing:
     role, settings, route = agent.role, agent.settings, route_of(agent)
     if agent.progress.route:
         return _restored(agent, agent.progress.route, settings)

@@ -14,6 +14,9 @@ T = TypeVar("T")
 class UsageRow:
     input_tokens: int
     output_tokens: int
+    cached_input_tokens: int = 0
+    cost_usd: float | None = None
+    known_cost_usd: float = 0.0
 
 
 @frozen

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import anyio
 import pytest
+from acp import schema
 
 from lsp_server.config.settings import Provider, Settings
 from lsp_server.models.messages import Message
@@ -14,6 +15,7 @@ from lsp_server.protocol import limits
 from lsp_server.protocol.types import Usage
 from lsp_server.runtime.external.outcome import ExternalFailure
 from lsp_server.runtime.external.policy import mode_for
+from lsp_server.runtime.external.spending import Spending
 from tests.support.external_host import Host
 
 PEER = (sys.executable, str(Path(__file__).parents[1] / "support/acp_agent.py"))
@@ -45,7 +47,7 @@ $ say('Report'); reply['result']['usage'] = dict(totalTokens=9, inputTokens=4, o
     call, outcome = host.events[4:6]
     assert (outcome.call_id, outcome.text, outcome.is_error) == (call.call_id, "no such file", True)
     assert host.texts("message") == ["First words\ufffd", "Report"] and host.texts("notice") == ["[x] Look"]
-    assert (result.text, result.usage, host.spent) == ("Report", Usage(7, 2), [Usage(7, 2)])
+    assert (result.text, result.usage, host.spent) == ("Report", Usage.of(7, 2, 3), [Usage.of(7, 2, 3)])
 
 
 async def test_only_what_needs_the_user_is_asked_and_never_granted_for_always(host):
@@ -211,3 +213,29 @@ async def test_without_a_sandbox_the_user_is_asked_and_the_agent_works_in_a_copy
     host.approves = False
     with pytest.raises(ExternalFailure, match="not started"):
         await host.run("Go")
+
+
+def costing(amount, currency="USD"):
+    return f"$ update('usage_update', used=5, size=9, cost=dict(amount={amount}, currency='{currency}'))"
+
+
+async def test_a_turn_costs_what_it_adds_to_the_session_s_total(host):
+    host.inbox += [costing(0.75)]
+    result = await host.run(costing(0.25))
+    await host.run(costing(9, "credits"))
+    assert [usage.cost_usd for usage in host.spent] == [0.25, 0.5, None] and result.usage.cost_usd == 0.75
+
+
+@pytest.mark.parametrize(("stated", "cost"), [([], None), ([2], 1)])
+def test_a_loaded_session_s_past_is_not_paid_for_twice(stated, cost):
+    def report(amount):
+        fields = {"sessionUpdate": "usage_update", "used": 1, "size": 9, "cost": {"amount": amount, "currency": "USD"}}
+        spending.take_update(schema.UsageUpdate.model_validate(fields))
+
+    spending = Spending()
+    for amount in stated:
+        report(amount)
+    spending.resume()
+    spending.begin_turn()
+    report(3)
+    assert spending.end_turn().cost_usd == cost

@@ -11,8 +11,12 @@ from functools import partial
 import anyio
 import pytest
 
+from lsp_server.config.settings import ModelEntry, Settings
 from lsp_server.models.embedded.service import EmbeddedModel
 from lsp_server.models.messages import ModelError
+from lsp_server.models.pool import ModelPool
+from lsp_server.models.routing import ModelChoice
+from tests.support.model_client import Thread, children_with, failure
 from tests.support.tiny_model import WINDOW, Hub, User, checkpoint, require_local_extra
 
 
@@ -95,6 +99,22 @@ async def test_a_template_with_tools_gets_native_calls_and_a_dead_process_is_rep
     second = await model.start("a/tiny", host)
     assert second.api_key != first.api_key and generate(second.base_url, second.api_key) == "ab"
     assert len(host.questions) == 1
+
+
+async def test_a_model_that_dies_within_a_thread_is_started_again_or_named(environ):
+    def kill():
+        [child] = children_with("lsp_server.models.embedded.child")
+        child.kill()
+
+    settings = Settings(local_model="a/tiny", models={"local": ModelEntry(max_tokens=1)})
+    async with ModelPool(environ) as pool:
+        thread = Thread(await pool.open(ModelChoice("local", "local", "local", None), settings, Host()), "ab", tools=())
+        kill()
+        message = await failure(thread, retry=False)
+        assert "process ended" in message and "base_url" not in message
+        with pytest.raises(ModelError, match=r"output limit|empty reply") as caught:  # so a new process has answered
+            await thread.ask()
+    assert caught.value.usage.input_tokens > 0 and caught.value.usage.cost_usd == 0
 
 
 async def test_one_refusal_answers_for_all_who_wait(model, hub):

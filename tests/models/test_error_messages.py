@@ -75,6 +75,75 @@ def test_a_spent_quota_is_final(status, message):
     assert not isinstance(error, Transient) and "used up" in str(error)
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "credit_balance_exhausted",
+        "project_spend_limit_exceeded",
+        "organization_spend_limit_exceeded",
+        "organization_usage_limit_exceeded",
+    ],
+)
+@pytest.mark.parametrize("status", [429, None])
+def test_openai_s_limits_on_money_are_final(status, code):
+    error = understood(status, "No.", {"retry-after": "1"}, code=code)
+    assert not isinstance(error, Transient) and "used up" in str(error)
+
+
+def from_google(message, *quotas, delay=None):
+    details = [{"violations": [{"quotaId": quota} for quota in quotas]}, {"retryDelay": delay} if delay else {}]
+    error = {"code": 429, "message": message, "status": "RESOURCE_EXHAUSTED", "details": details}
+    return classify("It", 429, json.dumps([{"error": error}], indent=2), {}, "")
+
+
+EXCEEDED = "You exceeded your current quota, please check your plan and billing details."
+MINUTE, DAY = (f"GenerateRequestsPer{span}PerProjectPerModel-FreeTier" for span in ("Minute", "Day"))
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        from_google(f"{EXCEEDED} Please retry in 21.4s.", DAY, delay="21s"),
+        from_google(EXCEEDED, MINUTE, DAY, delay="21s"),
+        from_google(f"{EXCEEDED} Quota exceeded for metric: requests, limit: 0, model: m", MINUTE, delay="5s"),
+    ],
+)
+def test_gemini_s_quota_for_the_day_is_final_though_it_states_a_wait(error):
+    assert not isinstance(error, Transient) and "used up" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("error", "seconds"),
+    [
+        (from_google(EXCEEDED, MINUTE, delay="37s"), 37),
+        (from_google("Resource has been exhausted (e.g. check quota)."), None),
+    ],
+)
+def test_gemini_s_passing_limits_are_waited_out(error, seconds):
+    assert (error.kind, error.retry_after) == ("rateLimit", seconds)
+
+
+@pytest.mark.parametrize(
+    ("fields", "kind"),
+    [
+        ({"type": "too_many_requests"}, "rateLimit"),
+        ({"code": "429"}, "rateLimit"),
+        ({"code": "RateLimitReached"}, "rateLimit"),
+        ({"code": "no_capacity"}, "overloaded"),
+        ({"type": "overloaded_error"}, "overloaded"),
+        ({"code": "server_error"}, "stream"),
+    ],
+)
+def test_an_error_within_a_stream_is_told_by_its_code(fields, kind):
+    assert understood(None, "No.", **fields).kind == kind
+
+
+@pytest.mark.parametrize("raw", ['{"error": {"message": "THE CAUSE"}}', "THE CAUSE", {"message": "THE CAUSE"}])
+def test_openrouter_s_cause_is_shown(raw):
+    error = understood(400, "Provider returned error", metadata={"raw": raw, "provider_name": "Anthropic"})
+    assert str(error) == "It answered 400: Provider returned error (Anthropic): THE CAUSE."
+
+
 @pytest.mark.parametrize("body", ["", "null", "[]", '{"error": 5}', "<html>\n" + "x" * 9000, "[" * 5000])
 def test_any_body_gives_one_short_line(body):
     message = str(classify("It", 502, body, {}, ""))

@@ -12,7 +12,7 @@ from lsp_server.config.settings import ModelEntry
 from lsp_server.models import connection, rate_limiter
 from lsp_server.models.messages import ContextOverflow, Message, ModelError
 from lsp_server.protocol.types import Usage
-from tests.support.model_client import KEY, Thread
+from tests.support.model_client import KEY, Thread, failure
 from tests.support.scripted_model import Reply, attempts, call, say
 
 OVERLOADED = {"type": "overloaded_error", "message": "Overloaded"}
@@ -31,12 +31,6 @@ PASSING = {
     "not JSON": Reply(events=["{oops"]),
     "wrong shape": Reply(events=[[1]]),
 }
-
-
-async def failure(thread, **fields):
-    with pytest.raises(ModelError) as caught:
-        await thread.ask(**fields)
-    return str(caught.value)
 
 
 async def test_an_error_of_ours_is_not_retried_as_the_providers(start, scripted, monkeypatch):
@@ -77,7 +71,7 @@ async def test_a_passing_fault_is_retried_and_a_lasting_one_is_an_error(start, s
     assert len(scripted.requests) == 4 and thread.heard.waits[-1] is None
 
 
-@pytest.mark.parametrize(("fault", "count"), [("500", 5), ("429", 5), ("dropped", 6), ("empty", 6), ("cut off", 2)])
+@pytest.mark.parametrize(("fault", "count"), [("500", 5), ("dropped", 6), ("empty", 6), ("cut off", 2)])
 async def test_default_number_of_attempts(start, scripted, fault, count):
     await failure(await start("chat", PASSING[fault]))
     assert len(scripted.requests) == count
@@ -90,7 +84,7 @@ async def test_a_closing_request_is_sent_once(start, scripted, fault):
 
 
 async def test_the_tokens_of_a_wasted_attempt_count(start):
-    assert (await (await start("chat", attempts(say(""), say("done")))).ask()).usage == Usage(200, 20)
+    assert (await (await start("chat", attempts(say(""), say("done")))).ask()).usage == Usage.of(200, 20)
 
 
 async def test_a_stated_wait_is_kept_and_does_not_count(start, scripted, wire):

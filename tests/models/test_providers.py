@@ -95,7 +95,7 @@ async def test_a_missing_certificate_file_is_named(pool, scripted, monkeypatch, 
 
 
 def test_no_sdk_is_imported_until_a_model_is_used():
-    script = "import sys, lsp_server.models.pool; print({'openai', 'anthropic', 'httpx2'} & set(sys.modules))"
+    script = "import sys, lsp_server.models.pool; print({'openai', 'httpx2', 'genai_prices'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 

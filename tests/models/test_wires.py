@@ -11,10 +11,11 @@ from attrs import evolve
 from pydantic import TypeAdapter
 
 from lsp_server.config.settings import ModelEntry
-from lsp_server.models.messages import Message, ToolCall
+from lsp_server.models.messages import Image, Message, ToolCall
 from lsp_server.protocol.types import Usage
 from tests.support.model_client import Thread
 from tests.support.scripted_model import Reply, call, calls, say
+from tests.support.scripted_wires import chunk, piece
 
 THOUGHTFUL = Reply("Looking.", [("read_file", {"file_path": "a"})], reasoning="THOUGHT")
 SDK_TYPES = {
@@ -24,19 +25,11 @@ SDK_TYPES = {
 }
 
 
-def chunk(finish=None, **delta):
-    return {"choices": [{"delta": delta, "finish_reason": finish}]}
-
-
-def piece(name=None, arguments=None, **fields):
-    return chunk(tool_calls=[fields | {"function": {"name": name, "arguments": arguments}}])
-
-
 async def test_text_arrives_in_pieces_with_its_usage(start, wire):
     text = "naïve 😀\u2028line\r\nend"
-    thread = await start(wire, Reply(text, chunks=4, usage=(120, 7)))
+    thread = await start(wire, Reply(text, chunks=4, usage=(120, 7), cache=(60, 20)))
     reply = await thread.ask()
-    assert (reply.message, reply.usage) == (Message("assistant", text), Usage(120, 7))
+    assert (reply.message, reply.usage) == (Message("assistant", text), Usage.of(120, 7, cached=60))
     assert "".join(thread.heard.deltas) == text and len(thread.heard.deltas) == 4
     assert thread.heard.waits == thread.heard.restarts == []
 
@@ -70,8 +63,10 @@ def _unrolled(value):
 
 async def test_a_request_fits_the_types_of_the_sdk(start, scripted, wire):
     step = call("read_file", file_path="a") if wire == "chat" else THOUGHTFUL  # OpenAI's chat shows no reasoning
-    thread = await start(wire, step, say("done"), provider_id="openai", entry=ModelEntry(max_tokens=9000))
+    entry = ModelEntry(max_tokens=9000, images=True)
+    thread = await start(wire, step, say("done"), provider_id="openai", entry=entry)
     for _ in range(2):
+        thread.messages[-1] = evolve(thread.messages[-1], images=(Image("image/png", "AAAA"),))
         await thread.ask(effort="high", cache_key="agent-1")
     module, name = SDK_TYPES[wire]
     body = scripted.requests[1].body
@@ -169,15 +164,6 @@ async def test_a_signature_on_a_chat_call_goes_back_with_it(start, scripted):
     thread.messages = [thread.messages[0], evolve(thread.messages[1], text="No call.", calls=())]
     await thread.ask()
     assert scripted.requests[2].body["messages"][2] == {"role": "assistant", "content": "No call."}
-
-
-async def test_anthropic_marks_the_instructions_and_the_last_two_turns_for_caching(start, scripted):
-    thread = await start("anthropic", THOUGHTFUL)
-    for _ in range(4):
-        await thread.ask()
-    body = scripted.requests[-1].body
-    marked = [n for n, turn in enumerate(body["messages"]) for block in turn["content"] if "cache_control" in block]
-    assert marked == [4, 6] and "cache_control" in body["system"][0]
 
 
 @pytest.mark.parametrize(

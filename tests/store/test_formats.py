@@ -32,6 +32,7 @@ async def test_old_work_is_pruned_if_closed_and_else_can_be_read_decided_and_res
     reviewed, files, lead, cut = agents = await editor.agents()
     assert [agent["stopReason"] for agent in agents] == ["done", "done", "restart", "restart"]
     assert cut["parentId"] == lead["id"]
+    assert reviewed["usage"]["inputTokens"] and reviewed["usage"]["costUsd"] is None
     assert [event["tool"] for event in await editor.events(files, "toolCall")] == ["write_file", "delete_file", "bash"]
     assert list(hunks(await editor.proposal(reviewed)).values()) == ["applied", "rejected", "pending"]
 

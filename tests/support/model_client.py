@@ -1,7 +1,10 @@
 """Talks to a model as the agent loop does, and records what it hears on the way."""
 
+import psutil
+import pytest
+
 from lsp_server.config.settings import ModelEntry, Provider, Settings
-from lsp_server.models.messages import Message, Request, ToolSpec
+from lsp_server.models.messages import Message, ModelError, Request, ToolSpec
 from lsp_server.models.routing import ModelChoice
 
 WIRE_APIS = ("chat", "responses", "anthropic")
@@ -48,6 +51,17 @@ class Thread:
         reply = await self.model.complete(Request(messages=tuple(self.messages), **self.fields | fields), self.heard)
         self.messages += [reply.message, *(Message("tool", "ok", call_id=call.id) for call in reply.message.calls)]
         return reply
+
+
+async def failure(thread, **fields):
+    with pytest.raises(ModelError) as caught:
+        await thread.ask(**fields)
+    return str(caught.value)
+
+
+def children_with(words):
+    """The processes that this one has started with those words in their command."""
+    return [each for each in psutil.Process().children() if words in str(each.as_dict(["cmdline"]))]
 
 
 async def open_model(pool, url, wire="chat", *, name="m", provider_id="p", entry=None, host=None, **provider):

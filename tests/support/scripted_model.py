@@ -26,6 +26,7 @@ class Reply:
     calls: list = field(default_factory=list)  # (tool, arguments), where arguments given as a string go out as they are
     reasoning: str = ""
     usage: tuple = (100, 10)
+    cache: tuple = (0, 0)  # of the input tokens, those read from the cache and those written to it
     status: int = 200
     headers: dict = field(default_factory=dict)
     error: dict = field(default_factory=dict)  # more fields of the error, such as `code`
@@ -65,7 +66,7 @@ class Request:
     def __init__(self, wire, path, headers, raw):
         self.wire, self.path, self.headers, self.size = wire.name, path, headers, len(raw)
         self.at = time.monotonic()
-        self.body = json.loads(raw)
+        self.raw, self.body = raw, json.loads(raw)
         self.turns = wire.turns(self.body)
         self.tools = wire.tools(self.body)
         roles = [role for role, _ in self.turns]

@@ -20,6 +20,19 @@ def _halves(text):
     return text[: len(text) // 2], text[len(text) // 2 :]
 
 
+def _cache_details(reply):
+    return {"cached_tokens": reply.cache[0], "cache_write_tokens": reply.cache[1]}
+
+
+def chunk(finish=None, **delta):
+    """An event of Chat Completions."""
+    return {"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+
+
+def piece(name=None, arguments=None, **fields):
+    return chunk(tool_calls=[fields | {"function": {"name": name, "arguments": arguments}}])
+
+
 class Chat:
     name = "chat"
 
@@ -31,10 +44,6 @@ class Chat:
         return {tool["function"]["name"] for tool in body.get("tools", [])}
 
     def events(self, reply):
-        def chunk(finish=None, **delta):
-            choice = {"index": 0, "delta": delta, "finish_reason": finish}
-            return {"object": "chat.completion.chunk", "choices": [choice]}
-
         if reply.reasoning:
             yield chunk(reasoning_content=reply.reasoning)
         for piece in reply.pieces():
@@ -45,7 +54,8 @@ class Chat:
             yield chunk(tool_calls=[opening | {"function": {"name": name, "arguments": head}}])
             yield chunk(tool_calls=[{"index": index, "function": {"arguments": tail}}])
         yield chunk("length" if reply.fault == "length" else "tool_calls" if reply.calls else "stop")
-        yield {"choices": [], "usage": {"prompt_tokens": reply.usage[0], "completion_tokens": reply.usage[1]}}
+        usage = {"prompt_tokens": reply.usage[0], "completion_tokens": reply.usage[1]}
+        yield {"choices": [], "usage": usage | {"prompt_tokens_details": _cache_details(reply)}}
         yield "[DONE]"
 
     def error(self, error):
@@ -90,7 +100,7 @@ class Responses:
                     yield {"type": "response.output_text.delta", "output_index": index, "delta": piece}
             yield {"type": "response.output_item.done", "output_index": index, "item": item}
         usage = {"input_tokens": reply.usage[0], "output_tokens": reply.usage[1], "total_tokens": sum(reply.usage)}
-        response = {"id": "resp", "output": items, "usage": usage}
+        response = {"id": "resp", "output": items, "usage": usage | {"input_tokens_details": _cache_details(reply)}}
         if reply.fault == "length":
             response["incomplete_details"] = {"reason": "max_output_tokens"}
         yield {"type": "response.incomplete" if reply.fault == "length" else "response.completed", "response": response}
@@ -110,7 +120,7 @@ class Anthropic:
                 turns.append((message["role"], _text(content)))
             else:
                 turns += [
-                    ("tool", _text(block.get("content"))) if block["type"] == "tool_result" else ("user", block["text"])
+                    ("tool" if block["type"] == "tool_result" else "user", _text(block.get("content") or [block]))
                     for block in content
                 ]
         return turns
@@ -119,8 +129,9 @@ class Anthropic:
         return {tool["name"] for tool in body.get("tools", [])}
 
     def events(self, reply):
-        cached = reply.usage[0] // 2
-        usage = {"input_tokens": reply.usage[0] - cached, "cache_read_input_tokens": cached, "output_tokens": 1}
+        read, written = reply.cache
+        usage = {"input_tokens": reply.usage[0] - read - written, "output_tokens": 1}
+        usage |= {"cache_read_input_tokens": read, "cache_creation_input_tokens": written}
         message = {"id": f"msg_{next(_ids)}", "role": "assistant", "content": [], "usage": usage}
         yield {"type": "message_start", "message": message}
         blocks = []

@@ -24,7 +24,7 @@ export interface Agent {
   prompt: string;
   /** The first three are active. */
   state: AgentStatus;
-  /** What it is doing now, in a few words. */
+  /** What it is doing now, in a few words. A wait for a provider also says why, and for how long. */
   activity: string | null;
   /** The id in the settings. */
   model: string | null;
@@ -448,6 +448,12 @@ export interface UndoParams {
 export interface Usage {
   inputTokens: number;
   outputTokens: number;
+  /** The part of `inputTokens` that was read from a cache. */
+  cachedInputTokens: number;
+  /** Null if a price is unknown, also for only a part of these tokens. */
+  costUsd: number | null;
+  /** The cost of the part whose price is known. It equals `costUsd` unless that is null. */
+  knownCostUsd: number;
 }
 
 /** The result of the `verify` command, on exactly what would land. */

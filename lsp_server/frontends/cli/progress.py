@@ -14,7 +14,8 @@ from rich.spinner import Spinner
 from lsp_server.concurrency import background
 from lsp_server.frontends.cli.screen import Line, Prose, Stream, columns, cropped
 from lsp_server.frontends.cli.tree import branches, proposal_in_brief, state_of, table, usage_in_words
-from lsp_server.protocol.types import THINKING, WRITING, Agent, Event
+from lsp_server.protocol.costs import cost_in_words
+from lsp_server.protocol.types import ACTIVITY_WIDTH, THINKING, WAITING, WRITING, Agent, Event
 from lsp_server.protocol.visible import counted, one_line
 
 _FRAME_SECONDS = 0.1
@@ -89,7 +90,7 @@ class ProgressDisplay:
             self._step(
                 agent, f"{agent.state}: {agent.error or agent.result or 'no result'}", "red" if agent.error else ""
             )
-        elif not self._is_animated and agent.state == "running" and agent.activity != (was and was.activity):
+        elif agent.state == "running" and agent.activity != (was and was.activity):
             self._log_activity(agent)
         unnamed, self._unnamed = self._unnamed, []
         for event in unnamed:
@@ -124,9 +125,11 @@ class ProgressDisplay:
         self.log(Prose([(f"[{one_line(label, 24)}] ", "cyan")], (one_line(text, width), style), "  "))
 
     def _log_activity(self, agent: Agent) -> None:
-        """A wait, a download or a check, which a terminal shows in the tree."""
-        if agent.activity and agent.activity not in (THINKING, WRITING) and self._news[agent.id].is_new(agent.activity):
-            self._step(agent, agent.activity, "dim")
+        """A wait, a download or a check. A terminal shows them in the tree, whose rows would cut a wait's reason."""
+        activity = agent.activity or THINKING
+        is_in_tree = self._is_animated and not (activity.startswith(WAITING) and activity.endswith("."))
+        if activity not in (THINKING, WRITING) and not is_in_tree and self._news[agent.id].is_new(activity):
+            self._step(agent, activity, "dim", ACTIVITY_WIDTH)
 
     async def _animate(self) -> None:
         while self._is_animated:
@@ -168,6 +171,7 @@ class ProgressDisplay:
             (f"{branch}{mark} {one_line(agent.name, 24)}", "bold"),
             state_of(agent),
             (counted(agent.usage.total, "token"), "dim"),
+            (cost_in_words(agent.usage), "dim"),
             one_line(doing, _STEP_WIDTH),
         ]
 

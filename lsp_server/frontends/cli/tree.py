@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from lsp_server.frontends.cli.screen import Line, Part, columns
+from lsp_server.protocol.costs import cost_in_words
 from lsp_server.protocol.types import Agent, AgentStatus, Usage
 from lsp_server.protocol.verdicts import IN_BRIEF
 from lsp_server.protocol.visible import counted, one_line
@@ -20,7 +21,7 @@ _STYLES: dict[AgentStatus, str] = {
 _NOTABLE_ENDS = {
     "maxRounds": "out of rounds",
     "repetition": "repetition",
-    "budget": "token budget",
+    "budget": "out of budget",
     "denied": "denied",
 }
 _UNITS = {"d": 86_400, "h": 3600, "min": 60}
@@ -53,6 +54,7 @@ def table(rows: Sequence[tuple[str, Agent]], *, with_age: bool = False) -> list[
                 proposal_in_brief(agent),
                 (age_of(agent.updated_at) if with_age else "", "dim"),
                 (counted(agent.usage.total, "token"), "dim"),
+                (cost_in_words(agent.usage), "dim"),
             ]
             for branch, agent in rows
         ]
@@ -83,4 +85,6 @@ def proposal_in_brief(agent: Agent) -> str:
 
 
 def usage_in_words(usage: Usage) -> str:
-    return f"{counted(usage.total, 'token')} ({usage.input_tokens:,} in, {usage.output_tokens:,} out)"
+    cached = f", {usage.cached_input_tokens:,} of them cached" if usage.cached_input_tokens else ""
+    tokens = f"{counted(usage.total, 'token')} ({usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out)"
+    return ", ".join(filter(None, [tokens, cost_in_words(usage)]))

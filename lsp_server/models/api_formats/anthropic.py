@@ -3,11 +3,20 @@
 import re
 from collections.abc import Iterator
 
-from lsp_server.models.api_formats.exchange import Ending, Exchange, Json, RawCall, Target, as_text, without_none
+from lsp_server.models.api_formats.exchange import (
+    CACHE_MARK,
+    Ending,
+    Exchange,
+    Json,
+    RawCall,
+    Target,
+    as_text,
+    without_none,
+)
+from lsp_server.models.costs import TokenCounts
 from lsp_server.models.faults import StreamError
 from lsp_server.models.messages import Message, Request, ToolCall
 
-_CACHE = {"cache_control": {"type": "ephemeral"}}
 _ENDINGS: dict[str, Ending] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "overflow",
@@ -33,13 +42,15 @@ class AnthropicExchange(Exchange):
         for_claude = 64_000 if request.effort in ("xhigh", "max") else 32_000  # thinking counts against it
         max_tokens = self.target.max_tokens or (for_claude if "claude" in self.target.name else 8_192)
         tools = [{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools]
+        # Two of the four marks cache the tools and the instructions, which all agents of a role share.
+        if tools:
+            tools[-1] |= CACHE_MARK
         return without_none(
             model=self.target.name,
             max_tokens=max_tokens,
-            # This mark caches the tools and instructions, which all agents of a role share.
-            system=[{"type": "text", "text": request.system} | _CACHE] if request.system.strip() else None,
-            messages=self._turns(request),
             tools=tools or None,
+            system=[{"type": "text", "text": request.system} | CACHE_MARK] if request.system.strip() else None,
+            messages=self._turns(request),
             stream=True,
         ) | self._thinking(request.effort, max_tokens)
 
@@ -66,13 +77,15 @@ class AnthropicExchange(Exchange):
             content.sort(key=lambda block: block["type"] != "tool_result")  # results have to come first
         # The newest mark writes the cache. The one before reads it, however many blocks the last round added.
         for content in asked[-2:]:
-            content[-1] |= _CACHE
+            content[-1] |= CACHE_MARK
         return turns
 
     def _blocks(self, message: Message) -> Iterator[Json]:
         if message.role == "tool":
             result = {"type": "tool_result", "tool_use_id": _call_id(message.call_id or "")}
-            yield result | {"content": message.text or "(no output)", "is_error": message.is_error}
+            text = message.text if message.text.strip() else "(no output)"
+            content = [{"type": "text", "text": text}, *_images(message)] if message.images else text
+            yield result | {"content": content, "is_error": message.is_error}
             return
         for part in self.target.in_order(message):
             match part:
@@ -82,6 +95,7 @@ class AnthropicExchange(Exchange):
                     yield {"type": "tool_use", "id": _call_id(part.id), "name": part.name, "input": part.arguments}
                 case _:
                     yield part
+        yield from _images(message)
 
     def read(self, event: Json) -> None:
         match event.get("type"):
@@ -124,8 +138,8 @@ class AnthropicExchange(Exchange):
 
     def _read_usage(self, holder: Json) -> None:
         self._usage |= {name: count for name, count in (holder.get("usage") or {}).items() if count}
-        self.input_tokens = sum(int(self._usage.get(count, 0)) for count in _INPUT_COUNTS)
-        self.output_tokens = int(self._usage.get("output_tokens", 0))
+        fresh, written, read = (int(self._usage.get(count, 0)) for count in _INPUT_COUNTS)
+        self.counts = TokenCounts(fresh + written + read, int(self._usage.get("output_tokens", 0)), read, written)
 
 
 def _as_prose(message: Message) -> Iterator[Json]:
@@ -134,6 +148,12 @@ def _as_prose(message: Message) -> Iterator[Json]:
     lines += [message.text, *(f"[Called {call.name} with {call.arguments_text}]" for call in message.calls)]
     if text := "\n".join(lines).strip():
         yield {"type": "text", "text": text}
+    yield from _images(message)
+
+
+def _images(message: Message) -> Iterator[Json]:
+    for image in message.images:
+        yield {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}}
 
 
 def _call_id(call_id: str) -> str:

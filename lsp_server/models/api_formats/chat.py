@@ -1,6 +1,17 @@
 """Chat Completions, as OpenAI and the many compatible servers speak it."""
 
-from lsp_server.models.api_formats.exchange import Ending, Exchange, Json, RawCall, Target, as_text, without_none
+from lsp_server.models.api_formats import chat_reasoning
+from lsp_server.models.api_formats.exchange import (
+    CACHE_MARK,
+    Ending,
+    Exchange,
+    Json,
+    RawCall,
+    Target,
+    as_text,
+    without_none,
+)
+from lsp_server.models.api_formats.openai_usage import counts_in
 from lsp_server.models.faults import StreamError
 from lsp_server.models.messages import Message, Request
 
@@ -18,10 +29,13 @@ class ChatExchange(Exchange):
     def body(self, request: Request) -> Json:
         target, is_openai = self.target, self.target.vendor == "openai"
         functions = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in request.tools]
+        tools: list[Json] = [{"type": "function", "function": function} for function in functions]
+        if tools and target.marks_cache:
+            tools[-1] |= CACHE_MARK
         return without_none(
             model=target.name,
+            tools=tools or None,
             messages=self._messages(request),
-            tools=[{"type": "function", "function": function} for function in functions] or None,
             stream=True,
             stream_options={"include_usage": True},
             reasoning_effort=request.effort,
@@ -35,56 +49,44 @@ class ChatExchange(Exchange):
         written: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
         for message in request.messages:
             if written and written[-1]["role"] == message.role == "user":  # some chat templates insist on turns
-                written[-1]["content"] += f"\n\n{message.text}"
+                written[-1]["content"] = _joined(written[-1]["content"], _content(message))
             else:
                 written.append(self._message(message))
+        if self.target.marks_cache:
+            _mark_for_caching(written)
         return written
 
     def _message(self, message: Message) -> Json:
         if message.role == "tool":
             return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
-        written: Json = {"role": message.role, "content": message.text}
+        written: Json = {"role": message.role, "content": _content(message)}
         if message.calls:
             written["content"] = message.text or None
             written["tool_calls"] = [
                 {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments_text}}
                 for call in message.calls
             ]
-        for item in self.target.reasoning_in(message):
-            if "call" not in item:
-                written |= item
-            elif item["call"] < len(message.calls):
-                written["tool_calls"][item["call"]]["extra_content"] = item["extra_content"]
+        chat_reasoning.hand_back(written, self.target.reasoning_in(message), signs_calls=self.target.signs_calls)
         return written
 
     def read(self, event: Json) -> None:
         if event.get("error") or event.get("object") == "error":
             raise StreamError(event.get("error") or event)
-        if usage := event.get("usage"):
-            self.input_tokens = int(usage.get("prompt_tokens") or 0)
-            self.output_tokens = int(usage.get("completion_tokens") or 0)
+        if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
+            self.counts = counts_in(usage, "prompt_tokens", "completion_tokens")
         for choice in event.get("choices") or ():
             delta = choice.get("delta") or choice.get("message") or {}
             content = delta.get("content")
             if isinstance(content, list):
                 content = "".join(part.get("text", "") for part in content)
             self.add_text(content or delta.get("refusal"))
-            self._read_reasoning(delta)
+            chat_reasoning.collect(self.reasoning, delta)
             for piece in delta.get("tool_calls") or ():
                 self._read_call(piece)
             if reason := choice.get("finish_reason"):
                 if any(word in reason for word in _BROKEN_OFF):
                     raise StreamError(choice.get("error") or reason)
                 self.ending = _ENDINGS.get(reason, "complete")
-
-    def _read_reasoning(self, delta: Json) -> None:
-        """A server that thinks between tool calls wants its thoughts back, in the field that they came in."""
-        for field in ("reasoning_content", "reasoning", "reasoning_details"):
-            if piece := delta.get(field):
-                if item := next((item for item in self.reasoning if field in item), None):
-                    item[field] += piece
-                else:
-                    self.reasoning.append({field: piece})
 
     def _read_call(self, piece: Json) -> None:
         function, index, call_id = piece.get("function") or {}, piece.get("index"), piece.get("id")
@@ -98,3 +100,35 @@ class ChatExchange(Exchange):
         call.arguments += as_text(function.get("arguments"))
         if signature := piece.get("extra_content"):  # Gemini signs its thoughts on the call
             self.reasoning.append({"call": self.calls.index(call), "extra_content": signature})
+
+
+def _content(message: Message) -> str | list[Json]:
+    images = [{"type": "image_url", "image_url": {"url": image.url}} for image in message.images]
+    return [*_parts(message.text), *images] if images else message.text
+
+
+def _parts(content: str | list[Json]) -> list[Json]:
+    if isinstance(content, list):
+        return content
+    return [{"type": "text", "text": content}] if content.strip() else []
+
+
+def _joined(first: str | list[Json], second: str | list[Json]) -> str | list[Json]:
+    if isinstance(first, str) and isinstance(second, str):
+        return f"{first}\n\n{second}"
+    return _parts(first) + _parts(second)
+
+
+def _mark_for_caching(messages: list[Json]) -> None:
+    """As in Anthropic's own format: the instructions, and the ends of the last two turns that were sent to it."""
+    ends: list[Json] = []
+    for message, following in zip(messages, [*messages[1:], None], strict=True):
+        if message["role"] == "assistant" or not (parts := _parts(message["content"])):
+            continue
+        message["content"] = parts  # marked or not, so that a message keeps its form
+        if message["role"] == "system":
+            parts[-1] |= CACHE_MARK
+        elif following is None or following["role"] == "assistant":
+            ends += [part for part in parts if part["type"] == "text"][-1:]  # OpenRouter reads marks on text alone
+    for part in ends[-2:]:
+        part |= CACHE_MARK

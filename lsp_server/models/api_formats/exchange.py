@@ -7,10 +7,12 @@ from typing import Any, Literal
 
 from attrs import define, frozen
 
+from lsp_server.models.costs import TokenCounts
 from lsp_server.models.messages import Message, Request, ToolCall
 
 Json = dict[str, Any]
 Ending = Literal["complete", "length", "overflow", "refused"]
+CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 
 
 @frozen
@@ -22,6 +24,9 @@ class Target:
     vendor: str | None = None
     max_tokens: int | None = None
     temperature: float | None = None
+    sees_images: bool = False
+    marks_cache: bool = False  # Claude caches only what is marked, also behind a gateway that speaks OpenAI's formats
+    signs_calls: bool = False
 
     def reasoning_in(self, message: Message) -> tuple[Json, ...]:
         reasoning = message.reasoning
@@ -58,11 +63,12 @@ class Exchange(ABC):
         self.pieces: list[str] = []
         self.calls: list[RawCall] = []
         self.reasoning: list[Json] = []
-        self.input_tokens = self.output_tokens = 0
+        self.counts = TokenCounts()
         self.ending: Ending | None = None  # None until the provider says that the reply is over
 
     @abstractmethod
-    def body(self, request: Request) -> Json: ...
+    def body(self, request: Request) -> Json:
+        """What stays the same from round to round comes first."""
 
     @abstractmethod
     def read(self, event: Json) -> None:

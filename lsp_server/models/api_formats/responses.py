@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from lsp_server.models.api_formats.exchange import Exchange, Json, RawCall, as_text, without_none
+from lsp_server.models.api_formats.exchange import CACHE_MARK, Exchange, Json, RawCall, as_text, without_none
+from lsp_server.models.api_formats.openai_usage import counts_in
 from lsp_server.models.faults import StreamError
 from lsp_server.models.messages import Message, Request, ToolCall
 
@@ -11,6 +12,7 @@ class ResponsesExchange(Exchange):
     path = "responses"
     _item_text_from = 0  # where in `pieces` the text of the item under way begins
     _has_items = False
+    _has_failed = False
 
     def body(self, request: Request) -> Json:
         # Strict is this API's default, and would make every optional argument a required one.
@@ -28,8 +30,8 @@ class ResponsesExchange(Exchange):
         return without_none(
             model=self.target.name,
             instructions=request.system or None,
-            input=[item for message in request.messages for item in self._items(message)],
             tools=tools or None,
+            input=[item for message in request.messages for item in self._items(message)],
             parallel_tool_calls=True if tools else None,
             stream=True,
             store=False,
@@ -37,13 +39,15 @@ class ResponsesExchange(Exchange):
             reasoning={"effort": request.effort} if request.effort else None,
             max_output_tokens=self.target.max_tokens,
             prompt_cache_key=request.cache_key,
+            **(CACHE_MARK if self.target.marks_cache else {}),  # this format has no place for a mark on a block
         )
 
     def _items(self, message: Message) -> Iterator[Json]:
         if message.role == "tool":
-            yield {"type": "function_call_output", "call_id": message.call_id, "output": message.text}
+            output = _parts(message) if message.images else message.text
+            yield {"type": "function_call_output", "call_id": message.call_id, "output": output}
         elif message.role == "user":
-            yield {"type": "message", "role": "user", "content": [{"type": "input_text", "text": message.text}]}
+            yield {"type": "message", "role": "user", "content": _parts(message)}
         else:
             yield from self._reply_items(message)
 
@@ -67,12 +71,18 @@ class ResponsesExchange(Exchange):
                 self._add_item_text(event["delta"])
             case "response.output_item.done":
                 self._read_item(event["item"])
-            case "response.completed" | "response.incomplete":
+            case "response.completed" | "response.incomplete" if not self._has_failed:
                 self._read_end(event["type"], event["response"])
             case "response.failed":
-                raise StreamError(event["response"].get("error") or "the response failed")
+                if error := event["response"].get("error"):
+                    raise StreamError(error)
+                self._has_failed = True  # Azure gives the cause in the next event
             case kind if kind == "error" or event.get("error"):
                 raise StreamError(event.get("error") or event)
+
+    def done(self) -> None:
+        if not self._has_failed:
+            super().done()
 
     def _read_item(self, item: Json) -> None:
         self._has_items = True
@@ -100,12 +110,15 @@ class ResponsesExchange(Exchange):
         if not self._has_items:
             for item in response.get("output") or ():
                 self._read_item(item)
-        usage = response.get("usage") or {}
-        self.input_tokens = int(usage.get("input_tokens") or 0)
-        self.output_tokens = int(usage.get("output_tokens") or 0)
+        self.counts = counts_in(response.get("usage") or {}, "input_tokens", "output_tokens")
         if (response.get("incomplete_details") or {}).get("reason") == "content_filter":
             self.ending = "refused"
-        elif self.output_tokens == self.target.max_tokens:  # llama.cpp calls such a reply completed
+        elif self.counts.output == self.target.max_tokens:  # llama.cpp calls such a reply completed
             self.ending = "length"
         else:
             self.ending = "length" if "incomplete" in (response.get("status"), kind.partition(".")[2]) else "complete"
+
+
+def _parts(message: Message) -> list[Json]:
+    images = [{"type": "input_image", "image_url": image.url, "detail": "auto"} for image in message.images]
+    return [{"type": "input_text", "text": message.text}, *images]

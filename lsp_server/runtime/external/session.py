@@ -21,6 +21,7 @@ from lsp_server.runtime.external import initial_prompt, policy
 from lsp_server.runtime.external.events import EventTranslator
 from lsp_server.runtime.external.outcome import Emit, ExternalFailure, ExternalResult
 from lsp_server.runtime.external.questions import permit
+from lsp_server.runtime.external.spending import Spending
 from lsp_server.tools.pipes import Pipes
 from lsp_server.tools.tool import ToolContext, ToolError
 
@@ -40,9 +41,9 @@ def _is_for_us(message: dict[str, Any]) -> bool:
 
 
 class _Transport:
-    def __init__(self, pipes: Pipes) -> None:
+    def __init__(self, pipes: Pipes, spending: Spending) -> None:
         self._pipes = pipes
-        self.usage: Usage | None = None  # of the last answer that had one. The SDK drops this field since 1.2
+        self._spending = spending
 
     async def send(self, message: dict[str, Any]) -> None:
         await self._pipes.send(json.dumps(message, ensure_ascii=False))
@@ -51,7 +52,7 @@ class _Transport:
         while (line := await self._pipes.receive()) is not None:
             with suppress(ValueError, RecursionError):  # launchers print banners
                 if isinstance(message := json.loads(line), dict) and _is_for_us(message):
-                    self.usage = _usage(message.get("result")) or self.usage
+                    self._spending.take_answer(message.get("result"))  # the SDK drops its usage since 1.2
                     return message
         return None
 
@@ -83,12 +84,12 @@ class AcpSession:
         self._refusals: list[str] = []
         self._in_turn = False
         self._usage = NO_USAGE
-        self._estimate = 0
+        self._spending = Spending()
 
     async def run(
         self, pipes: Pipes, prompt: str, earlier: Sequence[Message], next_message: Callable[[], str | None]
     ) -> ExternalResult:
-        self._transport = _Transport(pipes)
+        self._transport = _Transport(pipes, self._spending)
         self._peer = acp.connect_to_agent(cast(acp.Client, self), self._transport, use_unstable_protocol=True)
         try:
             with anyio.move_on_after(limits.EXTERNAL_START_SECONDS) as startup:
@@ -116,11 +117,10 @@ class AcpSession:
         return ExternalResult(text, self._usage, initial_prompt.with_session(text, self._agent.name, self._id))
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
-        if not self._in_turn:  # a loaded session replays its past
-            return
         if isinstance(update, schema.UsageUpdate):
-            self._estimate += update.used
-        self._thread.take(update)
+            self._spending.take_update(update)
+        if self._in_turn:  # a loaded session replays its past
+            self._thread.take(update)
 
     async def request_permission(
         self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
@@ -160,6 +160,7 @@ class AcpSession:
         if known and hello.agent_capabilities and hello.agent_capabilities.load_session:
             with suppress(acp.RequestError):
                 opened, self._id = await self._peer.load_session(cwd=str(self._cwd), session_id=known), known
+                self._spending.resume()
         if opened is None:
             opened = await self._peer.new_session(cwd=str(self._cwd))
             self._id, unheard = opened.session_id, earlier
@@ -199,15 +200,15 @@ class AcpSession:
         if mode and mode != self._mode:
             await self._peer.set_session_mode(session_id=self._id, mode_id=mode)
             self._mode = mode
-        self._in_turn, self._estimate, self._thread.last_message = True, 0, ""
-        self._transport.usage = None
+        self._in_turn, self._thread.last_message = True, ""
+        self._spending.begin_turn()
         try:
             prompt = schema.TextContentBlock(type="text", text=text)
             return (await self._peer.prompt(session_id=self._id, prompt=[prompt])).stop_reason
         finally:
             self._in_turn = False
             self._thread.end_turn()
-            usage = self._transport.usage or Usage(self._estimate, 0)
+            usage = self._spending.end_turn()
             self._usage += usage
             self._spent(usage)
 
@@ -228,16 +229,6 @@ class AcpSession:
 
     def _failure(self, what: str) -> ExternalFailure:
         return ExternalFailure(f"{self._agent.name} {what}")
-
-
-def _usage(result: object) -> Usage | None:
-    """From the total, since versions of ACP disagree on whether `inputTokens` includes the cached ones."""
-    match result:
-        case {"usage": {"totalTokens": int(total), "outputTokens": int(written)}} if 0 <= written <= total:
-            return Usage(total - written, written)
-        case {"usage": {"totalTokens": int(total)}} if total >= 0:
-            return Usage(total, 0)
-    return None
 
 
 def _reason(error: acp.RequestError) -> str:

@@ -18,7 +18,7 @@ const STOP_REASONS: Record<StopReason, string> = {
   done: "done",
   maxRounds: "out of rounds",
   repetition: "kept repeating itself",
-  budget: "out of tokens",
+  budget: "out of budget",
   denied: "denied",
   stopped: "stopped",
   restart: "interrupted by a restart",
@@ -41,7 +41,7 @@ export function stateLook(agent: Agent, approval?: Approval): Look {
   const { state, proposal, activity } = agent;
   if (approval || state === "awaitingApproval") return { text: "needs approval", icon: "shield", color: WARNING };
   if (state === "queued") return { text: "queued", icon: "clock" };
-  if (state === "running") return { text: activity ? oneLine(activity, 60) : "running", icon: "loading~spin" };
+  if (state === "running") return { text: activity ? doing(activity) : "running", icon: "loading~spin" };
 
   const stopped = agent.stopReason ? STOP_REASONS[agent.stopReason] : state;
   const ending = stopped === "done" && agent.incomplete ? "incomplete" : stopped;
@@ -59,6 +59,11 @@ export function stateLook(agent: Agent, approval?: Approval): Look {
   if (proposal) return { text: after("rejected"), icon: "circle-slash" };
   if (state !== "completed") return { text: ending, icon: "stop-circle" };
   return doubt ? { text: ending, icon: "warning", color: doubt } : { text: ending, icon: "pass", color: SUCCESS };
+}
+
+/** A wait is shown whole, since its reason comes last. */
+function doing(activity: string): string {
+  return oneLine(activity, activity.startsWith("Waiting") ? 800 : 60);
 }
 
 /** Work is never green unless it is complete and its check, if it has one, passed. */
@@ -137,10 +142,28 @@ function total(usage: Usage): number {
   return usage.inputTokens + usage.outputTokens;
 }
 
-/** A parent's figure is its whole tree's. */
+/** An amount above zero never reads as zero. */
+function dollars(amount: number): string {
+  if (amount === 0 || amount >= 0.1) return `$${amount.toFixed(2)}`;
+  return amount >= 0.0001 ? `$${amount.toFixed(4)}` : "<$0.0001";
+}
+
+/** Empty while nothing is spent. */
+function cost(usage: Usage): string {
+  const { costUsd, knownCostUsd } = usage;
+  if (costUsd !== null) return costUsd || total(usage) ? dollars(costUsd) : "";
+  return knownCostUsd ? `${dollars(knownCostUsd)} + unknown` : "cost unknown";
+}
+
+function usageInFull(usage: Usage): string {
+  const cached = usage.cachedInputTokens ? ` (${usage.cachedInputTokens} cached)` : "";
+  return dotted(`${usage.inputTokens} in${cached}, ${usage.outputTokens} out`, cost(usage));
+}
+
+/** With their cost. A parent's figures are its whole tree's. */
 export function tokens({ usage, treeUsage }: Agent): string {
   const all = total(treeUsage);
-  return all ? `${compact(all)} tokens${all > total(usage) ? " in all" : ""}` : "";
+  return dotted(all > 0 && `${compact(all)} tokens${all > total(usage) ? " in all" : ""}`, cost(treeUsage));
 }
 
 export function scopeText(scope: string[] | null): string {
@@ -162,13 +185,14 @@ export function summary(agent: Agent, approval: Approval | undefined, now: numbe
 }
 
 export function tooltip(agent: Agent, approval: Approval | undefined, now: number): string {
-  const { proposal, usage } = agent;
+  const { proposal, usage, treeUsage } = agent;
   const check = proposal?.verification;
   const facts = [
     dotted(agent.name, agent.role, stateLook(agent, approval).text),
     dotted(agent.model, agent.effort, scopeText(agent.scope)),
-    dotted(elapsed(agent, now), count(agent.rounds, "round"), tokens(agent)),
-    `Its own tokens: ${usage.inputTokens} in, ${usage.outputTokens} out`,
+    dotted(elapsed(agent, now), count(agent.rounds, "round")),
+    `Its own tokens: ${usageInFull(usage)}`,
+    total(treeUsage) > total(usage) && `With its children: ${usageInFull(treeUsage)}`,
     proposal && dotted(count(proposal.fileCount, "file"), linesChanged(agent)),
     check && `${check.command}: ${verificationLook(check).text}`,
     ...(check ? checkRemarks(check) : []),

@@ -9,6 +9,8 @@ import {
   request,
   stateLook,
   summary,
+  tokens,
+  tooltip,
   verificationLook,
 } from "../../src/agents/describe";
 import type { Agent, Approval, Permissions, Verification } from "../../src/protocol";
@@ -24,7 +26,7 @@ test.each<[string, Partial<Agent>]>([
   ["incomplete", { ...COMPLETED, incomplete: "A child failed." }],
   ["incomplete, to review", { ...COMPLETED, incomplete: "A child failed.", proposal: proposal() }],
   ["stopped", { state: "interrupted", stopReason: "stopped" }],
-  ["out of tokens", { state: "failed", stopReason: "budget" }],
+  ["out of budget", { state: "failed", stopReason: "budget" }],
 ])("the state reads: %s", (text, fields) => {
   expect(stateLook(agent("a", fields)).text).toBe(text);
 });
@@ -89,11 +91,36 @@ test("a row gives the state, the size, the role, the time taken and the tree's t
     endedAt: new Date(START + 565_000).toISOString(),
     updatedAt: new Date(START + 900_000).toISOString(),
     proposal: proposal({ verification: verification() }),
-    treeUsage: { inputTokens: 12_000, outputTokens: 340 },
+    treeUsage: { inputTokens: 12_000, outputTokens: 340, cachedInputTokens: 0, costUsd: 1.5, knownCostUsd: 1.5 },
   });
   expect(summary(lead, undefined, START + 1e9)).toBe(
-    "to review · verified · +2 −1 · lead · 1m 5s · 12.3k tokens in all",
+    "to review · verified · +2 −1 · lead · 1m 5s · 12.3k tokens in all · $1.50",
   );
+});
+
+test.each([
+  [null, 0, "cost unknown"],
+  [null, 0.4, "$0.40 + unknown"],
+  [0, 0, "$0.00"],
+  [0.0123, 0.0123, "$0.0123"],
+  [0.00001, 0.00001, "<$0.0001"],
+])("a cost of %s, of which %s is known, reads %s", (costUsd, knownCostUsd, text) => {
+  const usage = { inputTokens: 90, outputTokens: 10, cachedInputTokens: 0, costUsd, knownCostUsd };
+  expect(tokens(agent("a", { usage, treeUsage: usage }))).toBe(`100 tokens · ${text}`);
+});
+
+test("a tooltip tells an agent's own spending from its tree's", () => {
+  const usage = { inputTokens: 90, outputTokens: 10, cachedInputTokens: 60, costUsd: 0.25, knownCostUsd: 0.25 };
+  const treeUsage = { ...usage, inputTokens: 500, costUsd: null };
+  expect(tooltip(agent("a", { usage, treeUsage }), undefined, START)).toContain(
+    "Its own tokens: 90 in (60 cached), 10 out · $0.25\nWith its children: 500 in (60 cached), 10 out · $0.25 + unknown",
+  );
+});
+
+test("a wait keeps its whole reason, and another activity is cut", () => {
+  const activity = `Waiting 8 s to retry. ${"The provider is busy. ".repeat(20)}That is why.`;
+  expect(stateLook(agent("a", { state: "running", activity })).text).toBe(activity);
+  expect(stateLook(agent("a", { state: "running", activity: "Running ".repeat(20) })).text).toHaveLength(60);
 });
 
 test("a dispatch names every agent with its scope", () => {

@@ -4,7 +4,7 @@ export const START = Date.parse("2030-01-01T00:00:00Z");
 export const COMPLETED = { state: "completed", stopReason: "done" } as const;
 
 export function agent(id: string, fields: Partial<Agent> = {}): Agent {
-  const usage = { inputTokens: 0, outputTokens: 0 };
+  const usage = { inputTokens: 0, outputTokens: 0, cachedInputTokens: 0, costUsd: 0, knownCostUsd: 0 };
   const at = new Date(START).toISOString();
   return {
     id,

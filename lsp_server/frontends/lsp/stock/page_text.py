@@ -12,7 +12,8 @@ from attrs import frozen
 
 from lsp_server.client.proposal_views import ProposalView
 from lsp_server.frontends.lsp.stock.wording import block, check_of, code, diff_of, size_of, state_of
-from lsp_server.protocol.types import Agent, Approval, Event, Hunk, ProposalFile
+from lsp_server.protocol.costs import cost_in_words
+from lsp_server.protocol.types import ACTIVITY_WIDTH, Agent, Approval, Event, Hunk, ProposalFile, Usage
 from lsp_server.protocol.visible import counted, cut_middle, one_line
 
 MESSAGE_FIELD = "Message:"
@@ -110,9 +111,16 @@ def _facts(section: Section) -> Iterator[str]:
     if section.parent:
         yield f"Works for {code(one_line(section.parent.name))}"
     yield f"May change {', '.join(map(code, agent.scope))}" if agent.scope else "Reads only"
-    yield f"{code(agent.model or 'external')}, {counted(agent.rounds, 'round')}, {agent.tree_usage.total:,} tokens"
+    yield f"{code(agent.model or 'external')}, {counted(agent.rounds, 'round')}, {_spent(agent.usage)}"
+    if agent.tree_usage != agent.usage:
+        yield f"With its children: {_spent(agent.tree_usage)}"
     if agent.active and agent.activity:
-        yield f"Now: {code(one_line(agent.activity, 200))}"
+        yield f"Now: {code(one_line(agent.activity, ACTIVITY_WIDTH))}"
+
+
+def _spent(usage: Usage) -> str:
+    cached = f" ({usage.cached_input_tokens:,} cached)" if usage.cached_input_tokens else ""
+    return ", ".join(filter(None, [f"{usage.total:,} tokens{cached}", cost_in_words(usage)]))
 
 
 def _proposal(review: ProposalView) -> Iterator[str]:

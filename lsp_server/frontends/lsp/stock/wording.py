@@ -1,7 +1,7 @@
 """Agents and their work in words, and Markdown that keeps other people's text as text."""
 
 from lsp_server.protocol.text import bare_lines, split_lines
-from lsp_server.protocol.types import Agent, Hunk, ProposalSummary, Verification
+from lsp_server.protocol.types import ACTIVITY_WIDTH, WAITING, Agent, Hunk, ProposalSummary, Verification
 from lsp_server.protocol.verdicts import IN_BRIEF
 from lsp_server.protocol.visible import counted, cut_middle, one_line, ticks_around, visible
 
@@ -9,7 +9,7 @@ _BLOCK_CHARACTERS = 100_000
 _ENDINGS = {
     "maxRounds": "out of rounds",
     "repetition": "failed: it repeated itself",
-    "budget": "failed: out of tokens",
+    "budget": "failed: out of budget",
     "denied": "denied",
     "stopped": "stopped",
     "restart": "interrupted by a restart",
@@ -39,7 +39,8 @@ def check_of(verification: Verification) -> str:
 def outcome_of(agent: Agent) -> str:
     """One line on where an agent stands."""
     if agent.active:
-        return one_line(agent.activity or "", 80) if agent.state == "running" and agent.activity else state_of(agent)
+        doing = agent.activity if agent.state == "running" else None
+        return one_line(doing, ACTIVITY_WIDTH if doing.startswith(WAITING) else 80) if doing else state_of(agent)
     if (proposal := agent.proposal) and proposal.file_count:
         check = f"; {check_of(proposal.verification)}" if proposal.verification else ""
         state = "to review" if proposal.state == "pending" else proposal.state
