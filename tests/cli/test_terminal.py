@@ -43,7 +43,7 @@ def test_the_tree_is_live_and_ctrl_c_keeps_the_work(cli, desk):
     desk.model.script("LEAD", call("task", tasks=[{"name": "hand", "prompt": "SLOW", "scope": ["c.txt"]}]))
     terminal = cli.at_terminal("run", "--role", "lead", "--yes", "LEAD")
     terminal.expect("Writing c.txt")
-    terminal.expect("hand  running  110 tokens  Thinking")
+    terminal.expect("hand  running  110 tokens  cost unknown  Thinking")
     terminal.expect("Total: 220 tokens")
     terminal.type("\x03")
 
