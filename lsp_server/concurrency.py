@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
@@ -28,6 +29,11 @@ async def background() -> AsyncIterator[TaskGroup]:
     except BaseExceptionGroup as group:
         error = innermost(group)
         raise error from error.__cause__
+
+
+async def outcome_of(future: Future[T]) -> T:
+    """Of a thread of our own, without tying up a second one to wait for it."""
+    return await asyncio.wrap_future(future)
 
 
 def innermost(error: BaseException) -> BaseException:

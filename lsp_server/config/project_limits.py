@@ -42,12 +42,8 @@ def admit(layer: Layer, below: Settings, trust: Trust) -> Admitted:
     for agent in values.get("subagent", {}).get("external", []):
         agent["from_project"] = True
     if servers := values.get("mcp_servers"):
-        entries = {
-            name: entry
-            if entry == narrowing(entry)
-            else entry | {"from_project": True, "expands_variables": layer.is_foreign}
-            for name, entry in servers.items()
-        }
+        marks = {"from_project": True} | ({"expands_variables": True} if layer.is_foreign else {})
+        entries = {name: entry if entry == narrowing(entry) else entry | marks for name, entry in servers.items()}
         del values["mcp_servers"]
         if kept := {name: within_tools(entry, below.mcp_servers.get(name)) for name, entry in entries.items() if entry}:
             values["mcp_servers"] = kept

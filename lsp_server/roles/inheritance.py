@@ -1,7 +1,7 @@
 """Lays a role's settings over its parent's, without widening the sandbox, the approvals or a budget."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from attrs import evolve
 
@@ -21,6 +21,7 @@ NOT_FOR_ROLES = ("trusted", "sandbox_backend", "subagent", "ignored_sources")
 ONLY_NARROWED = ("approval_policy", "interactive", "auto_apply", "sandbox_workspace_write", "agents")
 _INHERITANCE = ("none", "core", "all")
 _ALWAYS_ASK = {"approval_mode": "prompt"}
+_Cap = TypeVar("_Cap", int, float)
 
 
 def inherit(parent: Settings, layer: Table) -> Settings:
@@ -84,8 +85,9 @@ def _agents(parent: AgentSettings, wanted: AgentSettings) -> AgentSettings:
         max_spawns=min(parent.max_spawns, wanted.max_spawns),
         max_rounds=_tighter(parent.max_rounds, wanted.max_rounds),
         token_budget=_tighter(parent.token_budget, wanted.token_budget),
+        cost_budget_usd=_tighter(parent.cost_budget_usd, wanted.cost_budget_usd),
     )
 
 
-def _tighter(*caps: int) -> int:
+def _tighter(*caps: _Cap) -> _Cap:
     return min(filter(None, caps), default=0)  # 0 is unbounded

@@ -58,7 +58,6 @@ class Loop:
         self._repetition = Repetition(self._agent)
         self._window = context.window = model.context_window
         self._rounds = 0
-        context.sees_images = getattr(model, "sees_images", False)
 
     @property
     def has_rounds_left(self) -> bool:
@@ -80,6 +79,7 @@ class Loop:
                 self._history.note_interruption()
 
     async def step(self) -> RunResult | None:
+        self._context.sees_images = self._model.sees_images
         facts = "" if self._history.messages else f"\n\n[{await to_thread.run_sync(brief, self._context)}]"
         for text in self._history.drain_inbox():
             self._history.append(Message("user", text + facts, images=self._context.take_images()))
@@ -108,7 +108,7 @@ class Loop:
                 stream.restarted("The reply was abandoned.")
             raise
         message = reply.message if tools else evolve(reply.message, calls=())
-        self._history.holds_at_least(reply.usage.input_tokens - fixed)
+        self._history.holds_at_least(reply.prompt_tokens - fixed)
         if message.text or message.calls:  # some providers refuse a thread that holds an empty turn
             self._history.append(message)
         if message.text or stream.has_text:
@@ -157,7 +157,7 @@ class Loop:
             await agent.sink.flush()
             request = Request(system, tuple(self._history.messages), tools, agent.snapshot.effort, agent.id, may_retry)
             try:
-                return await self._model.complete(request, stream)
+                return await self._request(request, stream)
             except ContextOverflow as overflow:
                 # The provider counts better than we do, so its refusal says how much room there really is.
                 refused = fixed + self._history.tokens()
@@ -165,6 +165,14 @@ class Loop:
                 if not retries or not await self._compact(fixed, request, is_too_long=True):
                     raise
                 retries -= 1
+
+    async def _request(self, request: Request, stream: "ReplyStream") -> Reply:
+        try:
+            return await self._model.complete(request, stream)
+        except ModelError as error:
+            if error.usage.total:  # a reply that came to nothing is paid for too
+                self._budget.spend(error.usage, 0)
+            raise
 
     async def _compact(self, fixed: int, usual: Request, *, is_too_long: bool = False) -> bool:
         async def summarize(old: Sequence[Message], words: int) -> str | None:
@@ -174,7 +182,7 @@ class Loop:
             self._agent.set_activity("Summing up the thread")
             request = evolve(usual, messages=(*old, Message("user", SUMMARY_REQUEST.format(words=words))))
             try:
-                reply = await self._model.complete(request, _Quiet(self._agent))
+                reply = await self._request(request, _Quiet(self._agent))
             except ModelError as error:
                 log.info("No summary for %s: %s", self._agent.id, error)
                 return None
@@ -246,7 +254,7 @@ class ReplyStream:
         self._agent.stream(delta)
 
     def waiting(self, why: str | None) -> None:
-        self._agent.set_activity(why or THINKING)
+        self._agent.set_activity(why or (WRITING if self.has_text else THINKING))
 
     def restarted(self, why: str) -> None:
         self.has_text = False

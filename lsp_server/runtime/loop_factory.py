@@ -71,7 +71,7 @@ async def open_loop(
         yield TextLoop(model, lambda: writing, history, context, budget, await _guidance(context, {}))
         return
     reading = [*READ_TOOLS, DIAGNOSTICS] if client.editor.capabilities.diagnostics else READ_TOOLS
-    writing_tools = (APPLY_PATCH, *WRITE_TOOLS) if getattr(model, "prefers_patch", False) else WRITE_TOOLS
+    writing_tools = (APPLY_PATCH, *WRITE_TOOLS) if model.prefers_patch else WRITE_TOOLS
     backend = await context.shell.backend(context.settings) if role.allows("bash") else None
     async with services.mcp.lease(routing.settings, agent.tree.folder, context.environ, context.notice) as served:
 

@@ -3,7 +3,6 @@
 That thread also lives as long as the child, as --die-with-parent needs, and is the only one to wait for it.
 """
 
-import asyncio
 import os
 import subprocess
 import threading
@@ -15,6 +14,7 @@ from typing import IO
 import anyio
 from anyio.abc import ByteStream
 
+from lsp_server.concurrency import outcome_of
 from lsp_server.sandbox.seccomp import Filter
 
 
@@ -65,7 +65,7 @@ class Child:
         return self._ended.done()
 
     async def wait(self) -> int:
-        return await asyncio.wrap_future(self._ended)
+        return await outcome_of(self._ended)
 
     async def aclose(self) -> None:
         """Does not wait: unmounting an overlay flushes the whole disk, which the kernel can finish on its own."""
@@ -109,7 +109,7 @@ async def start(
             ended.set_result(process.wait())
 
     threading.Thread(target=run, name="bwrap", daemon=True).start()
-    process, listener = await asyncio.wrap_future(started)
+    process, listener = await outcome_of(started)
     if answer and listener:
         threading.Thread(target=answer, args=(listener,), name="seccomp", daemon=True).start()
     return Child(process, ended)

@@ -67,7 +67,7 @@ def test_atomcode(tmp_path, more, expected, warning):
         ),
         ("model: Haiku", {"model": "haiku", "difficulty": "simple"}, None),
         ("model: opus[1m]", {"model": "opus", "difficulty": "hard"}, None),
-        ("tools: Read, Grep, WebFetch, Bash", {"permission": "explore", "tools": READS | {"bash"}}, None),
+        ("tools: Read, Grep, WebSearch, Bash", {"permission": "explore", "tools": READS | {"bash"}}, None),
         (
             "tools:\n- Edit\n- mcp__git__*",
             {"permission": "worker", "tools": {"edit_file", "search_replace", "mcp__git"}},

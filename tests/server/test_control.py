@@ -57,7 +57,7 @@ async def test_a_message_is_read_before_the_next_round_even_if_the_model_was_fin
     assert (await editor.request("agent/steer", id=agent["id"], message="And that"))["state"] == "running"
     assert (await editor.ended(agent))["result"] == "Third."
     said = [text for role, text in desk.model.requests[-1].turns if role != "system"]
-    assert said == ["GO", "First.", "Also this", "Second.", "And that"]
+    assert said[0].startswith("GO\n") and said[1:] == ["First.", "Also this", "Second.", "And that"]
 
 
 @pytest.mark.parametrize("notes_it", [True, False])

@@ -192,3 +192,29 @@ async def test_a_question_is_answered_by_an_option_or_a_message_or_by_nobody(des
     assert results(desk) == ["The user answers: green"]
     await work(desk, await desk.editor(interactive=False), question, role="explorer")
     assert results(desk)[0].startswith("Nobody is there")
+
+
+@pytest.mark.parametrize("writes_notes", [True, False])
+async def test_compaction_keeps_what_was_learnt_said_and_reported(desk, writes_notes):
+    desk.write({f"f{n}": f"word{n} " * 300 for n in range(30)})
+    files, summaries = iter(range(30)), []
+
+    def reply(request):
+        last = request.turns[-1][1]
+        if "about to be shortened" in last:
+            summaries.append(request)
+            return say(f"NOTES-{len(summaries)}") if writes_notes else call("list_directory")
+        if "REPORT" not in request.text:
+            return say("THE   FIRST\nREPORT")
+        return say("Done.") if (n := next(files, None)) is None else call("read_file", file_path=f"f{n}")
+
+    desk.model.script("THE TASK", *[reply] * 60)
+    editor = await desk.editor(models={"scripted": {"context_window": 16_000}})
+    agent = await editor.run("THE TASK", role="explorer")
+    await editor.request("agent/steer", id=agent["id"], message="A   FOLLOW\nUP")
+    assert (await editor.ended(agent))["result"] == "Done."
+    last = desk.model.requests[-1]
+    assert all(text in last.text for text in ("THE TASK", "THE   FIRST\nREPORT", "A   FOLLOW\nUP", "word29"))
+    assert "word0 " in summaries[0].text and "word0 " not in last.text
+    assert last.text.count("NOTES-") == writes_notes and (not writes_notes or f"NOTES-{len(summaries)}" in last.text)
+    assert "NOTES-" not in json.dumps(await editor.events(agent, "message", "delta"))

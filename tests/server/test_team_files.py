@@ -161,6 +161,7 @@ async def test_each_tools_instructions_arrive_once_and_where_they_hold(desk, sav
         "web/AGENTS.md": "IN-WEB\n",
         "api/TEAM.md": "IN-API\n",
         "web/a.ts": "old\n",
+        ".git/HEAD": "",
     }
     desk.write({name: saved(text) for name, text in files.items()})
     editor = await sandboxed(desk, project_doc_fallback_filenames=["TEAM.md"])

@@ -55,6 +55,7 @@ async def test_comments_offer_their_roles_and_nothing_starts_until_one_is_chosen
     await until(lambda: not user.marks(file))
 
     stray = call("write_file", file_path="src/i.py", content="no\n")
+    desk.model.scripts.clear()  # each task's brief shows the other's comment
     desk.model.script("handle the empty list", stray, call("write_file", file_path=file, content="yes\n"), say("Done."))
     agent = await editor.ended(await user.choose(file, "handle", "Start worker"))
     assert [each["path"] for each in (await editor.proposal(agent))["files"]] == [file]

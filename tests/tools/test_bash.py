@@ -7,7 +7,8 @@ from pathlib import Path
 import attrs
 import pytest
 
-from lsp_server.tools.bash import authorize, bash_tool
+from lsp_server.tools.bash import bash_spec, bash_tool
+from lsp_server.tools.command_approval import authorize
 from lsp_server.tools.tool import ToolError
 from tests.support.shells import PYTHON, Agent, snapshot
 from tests.support.tool_calls import call
@@ -21,7 +22,9 @@ def agent(tmp_path):
 
 
 async def bash(agent, command, **arguments):
-    return await bash_tool(agent.shell).run(agent, {"command": command, **arguments})
+    return await bash_tool(agent.shell, bash_spec(agent.settings, None, writes=True)).run(
+        agent, {"command": command, **arguments}
+    )
 
 
 @pytest.mark.parametrize(
@@ -149,7 +152,7 @@ async def test_without_mounts_a_command_may_not_name_the_real_workspace(tmp_path
 
 
 def test_the_spec_is_small(agent):
-    assert len(json.dumps(attrs.asdict(bash_tool(agent.shell).spec))) < 600
+    assert len(json.dumps(attrs.asdict(bash_spec(agent.settings, None, writes=True)))) < 750
 
 
 async def test_a_worker_fixes_the_fixture_without_touching_it(agent):

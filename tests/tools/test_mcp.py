@@ -43,7 +43,11 @@ async def new_pool():
 async def leased(context, pool=None, **servers):
     """Yields a function for each tool."""
     settings = Settings(mcp_servers=servers, model_providers=PROVIDERS)
-    async with new_pool() as own, (pool or own).lease(settings, context.root, context.environ, context.notice) as tools:
+    async with (
+        new_pool() as own,
+        (pool or own).lease(settings, context.root, context.environ, context.notice) as served,
+    ):
+        tools = served.tools
         context.specs = {tool.name: tool.spec for tool in tools}
         yield {tool.name: lambda tool=tool, **arguments: tool.run(context, arguments) for tool in tools}
 

@@ -136,7 +136,8 @@ export class Decisions {
     if (!(await this.mayLand(params.id))) return;
     const proposal = await this.decide(params.id, this.server.request("proposal/apply", params));
     if (!proposal || openFiles(proposal).length) return;
-    if (proposal.verification?.setup) notify("info", `Applied. Now run: ${proposal.verification.setup.join(", then ")}`);
+    if (proposal.verification?.setup)
+      notify("info", `Applied. Now run: ${proposal.verification.setup.join(", then ")}`);
     // Ctrl+Z works in an editor of a file that the edit touched, so one gets the focus.
     const changed = proposal.files.flatMap((file) => {
       const hunks = file.hunks.filter(({ id, state }) => state === "applied" && (params.hunks?.includes(id) ?? true));

@@ -33,5 +33,9 @@ export async function showContext(server: Server, role: string, workspaceFolder:
 function row({ name, source, size, note }: ContextItem): Row {
   const file = vscode.workspace.asRelativePath(source);
   const facts = [size !== undefined && `${size.toLocaleString("en")} bytes`, file !== name && file, note];
-  return { source, label: inert(oneLine(name, 200)), description: inert(oneLine(facts.filter(Boolean).join(" · "), 300)) };
+  return {
+    source,
+    label: inert(oneLine(name, 200)),
+    description: inert(oneLine(facts.filter(Boolean).join(" · "), 300)),
+  };
 }

@@ -79,7 +79,11 @@ export class Starter {
     }
   }
 
-  private async brief(origin: Origin, role: RoleSummary, saved?: TaskSummary): Promise<Agent | typeof BACK | undefined> {
+  private async brief(
+    origin: Origin,
+    role: RoleSummary,
+    saved?: TaskSummary,
+  ): Promise<Agent | typeof BACK | undefined> {
     const writes = role.permission !== "explore" && !saved?.onlyReads;
     const common = { title: `Start Agent: ${role.name}`, totalSteps: writes ? 3 : 2 };
     let scope = suggestScope(role.name, origin.place);
@@ -91,7 +95,9 @@ export class Starter {
           value: this.unsent,
           valueSelection: saved && [this.unsent.length, this.unsent.length],
           placeholder: writes ? "What should it do?" : "What should it find out?",
-          prompt: inert(`${saved ? `Add its arguments: ${saved.hint ?? "any, or none"}.` : "The task."} ${attachments(origin)}`),
+          prompt: inert(
+            `${saved ? `Add its arguments: ${saved.hint ?? "any, or none"}.` : "The task."} ${attachments(origin)}`,
+          ),
         },
         async (prompt) => {
           if (!prompt.trim()) throw new Error("Type a task for the agent.");

@@ -54,7 +54,7 @@ test("markup stays text wherever it appears", () => {
   const tasks = [{ name: MARKUP, role: MARKUP, prompt: MARKUP, scope: [MARKUP] }];
   show(
     agent("a", { name: MARKUP, state: "failed", error: MARKUP }),
-    approval("a", { title: MARKUP, detail: MARKUP }),
+    approval("a", { title: MARKUP, subject: MARKUP }),
     approval("a", { kind: "dispatch", tasks }),
   );
   stream(
