@@ -88,6 +88,25 @@ class AgentsApi:
                 await self._supervisor.tell(self._client, agent, params.message, interrupt=bool(params.interrupt))
         return await self._saved(agent)
 
+    async def resume(self, params: m.IdParams) -> Agent:
+        async with self._registry.holding(params.id, self._client) as agent:
+            await self._supervisor.resume(self._client, agent)
+        return await self._saved(agent)
+
+    async def follow(self, agent_id: str) -> m.Transcript:
+        """Gives the events of an agent and its descendants so far. Later ones are sent, and some may be in both."""
+        agent = await self._registry.find(agent_id, self._client)
+        self._client.followed_trees.add(agent.tree.id)
+        events = [
+            event
+            for each in list(agent.subtree())
+            for event in await self._registry.events(each.id, self._client, 0, True)
+        ]
+        return m.Transcript(tuple(sorted(events, key=lambda event: event.at)))
+
+    async def is_at_work_here(self, agent_id: str) -> bool:
+        return (await self._registry.find(agent_id, self._client)).is_running
+
     async def move(self, params: m.MoveParams) -> Agent:
         async with self._registry.holding(params.id, self._client) as agent:
             await self._supervisor.move(self._client, agent, params.provider, params.model)

@@ -22,7 +22,7 @@ from lsp_server.state.events import ClientEvent
 from lsp_server.state.workspace import Workspace
 from lsp_server.store.owners import Owners
 
-__all__ = ["Api", "connect", "connect_alone", "open_core"]
+__all__ = ["Api", "Core", "connect", "connect_alone", "open_core"]
 
 
 class Api:
@@ -32,7 +32,9 @@ class Api:
         self._core, self._client, self._tasks = core, client, tasks
         self._checks = CheckWatcher(client, core.registry)
         self._watcher = ProposalWatcher(
-            client, core.registry, lambda: [agent for agent in core.supervisor.writers() if agent.tree.client is client]
+            client,
+            core.registry,
+            lambda: [agent for agent in core.supervisor.writers() if agent.tree.depends_on(client)],
         )
         self.workspace, self.capabilities = client.workspace, client.editor.capabilities
         self.agents = AgentsApi(core, client, self._watcher, self._checks)
@@ -51,6 +53,7 @@ class Api:
             "agent/wait": self.agents.wait,
             "agent/transcript": self.agents.transcript,
             "agent/steer": self.agents.steer,
+            "agent/resume": self.agents.resume,
             "agent/move": self.agents.move,
             "agent/stop": self.agents.stop,
             "agent/close": self.agents.close,
@@ -74,6 +77,8 @@ class Api:
         for watch in (self._watcher.follow_typing, self._watcher.follow_renames, self._checks.run, self._core.prune):
             self._tasks.start_soon(watch)
         self._tasks.start_soon(self._core.registry.watch_other_processes, self._client)
+        self._client.is_editor = True
+        self._core.take_over_buffers(self._client)
         self._core.questions.ask_again(self._client)
         self.settings.reload()
 
@@ -82,8 +87,9 @@ class Api:
         return self._client.reporting(what)
 
     async def shut_down(self) -> None:
-        """Interrupts every agent of the process."""
-        await self._core.end()
+        """Interrupts every agent of the process, unless that outlives its clients."""
+        if not self._core.is_shared:
+            await self._core.end()
 
     def _heard(self, event: ClientEvent) -> None:
         self._watcher.heard(event)
@@ -93,7 +99,7 @@ class Api:
 @asynccontextmanager
 async def connect(core: Core, editor: Editor, workspace: Workspace, environ: Mapping[str, str]) -> AsyncIterator[Api]:
     """Its agents go on after it has left, for as long as the core is open."""
-    client = Client(editor, workspace, environ, Owners(core.state_folder))
+    client = Client(editor, workspace, environ, Owners(core.state_folder), core.clients)
     left = anyio.Event()
     await core.tasks.start(core.serve, client, left)
     try:
@@ -102,7 +108,7 @@ async def connect(core: Core, editor: Editor, workspace: Workspace, environ: Map
             with workspace.events.subscribed(api._heard):
                 yield api
     finally:
-        core.clients.remove(client)
+        core.leave(client)
         left.set()
 
 

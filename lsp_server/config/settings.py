@@ -182,6 +182,11 @@ class Subagent:
 
 
 @frozen
+class DaemonSettings:
+    idle_timeout_sec: float = 600
+
+
+@frozen
 class Settings:
     model: str | None = None
     model_provider: str | None = None
@@ -204,6 +209,7 @@ class Settings:
     shell_environment_policy: EnvironmentPolicy = EnvironmentPolicy()
     agents: AgentSettings = AgentSettings()
     subagent: Subagent = Subagent()
+    daemon: DaemonSettings = DaemonSettings()
     project_doc_max_bytes: int = limits.INSTRUCTIONS_BYTES
     project_doc_fallback_filenames: tuple[str, ...] = ()
     ignored_sources: tuple[Source, ...] = ()

@@ -10,7 +10,9 @@ from anyio.abc import TaskGroup, TaskStatus
 
 from lsp_server.concurrency import background
 from lsp_server.config.folders import UserDirs
+from lsp_server.config.settings import DaemonSettings
 from lsp_server.core.delegation import Delegation
+from lsp_server.core.left_buffers import follow_disk
 from lsp_server.core.log_file import start_log
 from lsp_server.core.registry import Registry
 from lsp_server.core.supervisor import Supervisor
@@ -32,7 +34,9 @@ _LAST_COMMIT_SECONDS = 0.4
 
 
 class Core:
-    def __init__(self, environ: Mapping[str, str], tasks: TaskGroup) -> None:
+    def __init__(self, environ: Mapping[str, str], tasks: TaskGroup, *, is_shared: bool) -> None:
+        self.is_shared = is_shared  # so it outlives its clients
+        self.idle_seconds = DaemonSettings().idle_timeout_sec  # as the last client to leave had it
         self.state_folder = UserDirs.of(environ).state
         self.tasks = tasks
         self.clients: list[Client] = []  # those that are connected
@@ -57,8 +61,23 @@ class Core:
                 await left.wait()
             finally:
                 client.owners.leave()
-            while runs := [run for agent, run in self.supervisor.runs.items() if agent.tree.client is client]:
-                await runs[0].ended.wait()
+            async with background() as tasks:
+                tasks.start_soon(follow_disk, client.workspace.buffers)
+                while runs := [run for agent, run in self.supervisor.runs.items() if agent.tree.depends_on(client)]:
+                    await runs[0].ended.wait()
+
+    def leave(self, client: Client) -> None:
+        self.clients.remove(client)
+        client.has_left = True
+        for catalog in client.settings.catalogs.values():
+            self.idle_seconds = catalog.loaded.settings.daemon.idle_timeout_sec
+
+    def take_over_buffers(self, client: Client) -> None:
+        """Agents whose editor has gone follow the typing in this one. All else stays their own client's."""
+        for tree in {agent.tree for agent in self.supervisor.runs}:
+            is_attended = any(tree.view.buffers is each.workspace.buffers and each.is_editor for each in self.clients)
+            if tree.is_seen_by(client) and tree.client.has_left and not is_attended:
+                tree.view.buffers = client.workspace.buffers
 
     async def end(self) -> None:
         """Active agents are interrupted, with their work so far stored. If that is slow, the next process does it."""
@@ -76,10 +95,10 @@ class Core:
 
 
 @asynccontextmanager
-async def open_core(environ: Mapping[str, str]) -> AsyncIterator[Core]:
+async def open_core(environ: Mapping[str, str], *, is_shared: bool = False) -> AsyncIterator[Core]:
     """`environ` names the state folder and the sandbox's programs. All else comes from each client's own."""
     async with background() as tasks:
-        core = Core(environ, tasks)
+        core = Core(environ, tasks, is_shared=is_shared)
         await to_thread.run_sync(start_log, core.state_folder)
         tasks.start_soon(core.writer.run)
         try:

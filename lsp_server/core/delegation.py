@@ -38,7 +38,7 @@ class Delegation:
 
     def tools(self) -> list[Tool]:
         return [
-            Tool(TASK, self._task, lambda _: "Delegating"),
+            Tool(TASK, self._task, lambda _: "Delegating", again=self._task_again),
             Tool(TEAM, self._team, lambda given: one_line(f"Team: {given.get('action')} {given.get('name') or ''}")),
             Tool(REVIEW, self._review, lambda given: one_line(f"Review: {given.get('decision')} {given.get('name')}")),
         ]
@@ -48,6 +48,20 @@ class Delegation:
         taken = {*(child.name for child in self._parent.children), *(each.name for each in wanted)}
         tasks = [each.task(each.name or _free_name(each.role, taken), each.prompt) for each in wanted]
         return await self._await_reports(await self._supervisor.dispatch(self._client, tasks, parent=self._parent))
+
+    async def _task_again(self, context: ToolContext, given: dict[str, Any]) -> str:
+        """Awaits the children that the call had started. It starts all or none."""
+        async with self._parent.tree.lock:  # until they have been resumed too
+            unmatched, found = list(self._parent.children), []
+        for task in reversed(parse_arguments(given, TaskArguments).tasks):
+            alike = (
+                each for each in reversed(unmatched) if each.prompt == task.prompt and task.name in (None, each.name)
+            )
+            if not (child := next(alike, None)):
+                return await self._task(context, given)
+            unmatched.remove(child)
+            found.append(child)
+        return await self._await_reports(found[::-1])
 
     async def _team(self, _: ToolContext, given: dict[str, Any]) -> str:
         call = parse_arguments(given, TeamArguments)

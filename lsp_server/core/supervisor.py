@@ -2,7 +2,8 @@
 
 import logging
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from anyio import to_thread
@@ -20,6 +21,7 @@ from lsp_server.protocol.methods import PermissionsParams
 from lsp_server.protocol.types import NO_USAGE, Agent, Task
 from lsp_server.runtime import routes
 from lsp_server.runtime.approvals import SharedQuestion
+from lsp_server.runtime.history import with_calls_open
 from lsp_server.runtime.loop_factory import Services
 from lsp_server.runtime.run import Run, Runs
 from lsp_server.runtime.secrets import masker_for
@@ -32,6 +34,9 @@ from lsp_server.store.records import LaunchRecord, Progress
 from lsp_server.tools.tool import Tool, is_unguarded
 
 log = logging.getLogger(__name__)
+
+_RESUMED = "You were interrupted. Your draft is as you left it. Go on with the task."
+_TOGETHER = timedelta(seconds=2)
 
 
 class Supervisor:
@@ -96,7 +101,9 @@ class Supervisor:
             self.runs[agent].context.interrupt()
         return None
 
-    async def activate(self, client: Client, agent: AgentState, message: str, *, shown: str | None = None) -> None:
+    async def activate(
+        self, client: Client, agent: AgentState, message: str, *, shown: str | None = None, resumes: bool = False
+    ) -> None:
         """For an agent that has ended, under its tree's lock."""
         is_handed_over = await self._take_up(client, agent)
         await routes.check_thread(agent)
@@ -104,10 +111,22 @@ class Supervisor:
         earlier = await self._writer.call(self._writer.store.messages, agent.id)
         await Proposals(agent.tree.client).resume(agent)
         self._check_room(1)
+        if resumes:
+            self._writer.messages_changed(agent, earlier := with_calls_open(earlier), 0)
         agent.enqueue(message, shown=shown)
         self._start(agent, earlier, self._services.approvals.dispatch([agent], self.writers()))
         for notice in agent.tree.launch.notices if is_handed_over else ():
             agent.emit("notice", notice)
+
+    async def resume(self, client: Client, agent: AgentState) -> None:
+        """Parents first, since a child's draft lies over theirs. The lock holds a parent back until all are at work."""
+        async with agent.tree.lock:
+            if agent.snapshot.state != "interrupted" or agent.is_running:
+                raise InvalidState(
+                    "notInterrupted", f"The agent {agent.name} is {agent.snapshot.state}, not interrupted."
+                )
+            for each in list(_interrupted_with(agent)):
+                await self.activate(client, each, _RESUMED, shown="Resumed.", resumes=True)
 
     async def move(self, client: Client, agent: AgentState, provider: str | None, model: str | None) -> None:
         async with agent.tree.lock:
@@ -218,6 +237,16 @@ class Supervisor:
         agent.tree.holds += 1
         run = Run(agent, earlier, self._services, self.runs, question)
         self._tasks.start_soon(run_and_let_go)
+
+
+def _interrupted_with(agent: AgentState) -> Iterator[AgentState]:
+    """Not a child that was stopped earlier, on purpose."""
+    yield agent
+    for child in agent.children:
+        ends = [datetime.fromisoformat(each.snapshot.ended_at or each.snapshot.updated_at) for each in (agent, child)]
+        is_alike = child.snapshot.stop_reason == "restart" or abs(ends[0] - ends[1]) < _TOGETHER
+        if child.snapshot.state == "interrupted" and not child.is_running and is_alike:
+            yield from _interrupted_with(child)
 
 
 def _launch_record(client: Client, folder: Path) -> LaunchRecord:

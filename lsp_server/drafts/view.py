@@ -41,6 +41,12 @@ class UserView:
         buffer = self.buffers.open.get(self.root / path)
         return as_saved(buffer, read_file(self.root / path)), buffer
 
+    def is_unsaved(self, path: str) -> bool:
+        try:
+            return has_unsaved_text(self.buffers.open.get(self.root / path), read_file(self.root / path))
+        except OSError:
+            return False
+
     def link_target(self, path: str) -> str | None:
         return link_on_disk(self.root / path)
 

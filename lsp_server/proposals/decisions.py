@@ -61,7 +61,12 @@ class Decisions:
             return "The files have changed since its check."
         if why_not := shortfall(ended) or await self._proposals.other_branch(agent):
             return why_not
-        await self.apply(agent, None)
+        if self._client.has_left and self._client.is_editor:
+            return "Its editor has closed."
+        try:
+            await self.apply(agent, None)
+        except InvalidState as refusal:
+            return str(refusal)
         await self._proposals.refresh(agent)
         return agent.progress.landing_error
 
@@ -169,7 +174,19 @@ class Decisions:
         async with AsyncExitStack() as stack:
             for path in sorted(agent.tree.folder / path for path in paths):
                 await stack.enter_async_context(_turns.setdefault(path, anyio.Lock()))
+            await to_thread.run_sync(self._check_other_editors, agent, list(paths))
             yield
+
+    def _check_other_editors(self, agent: AgentState, paths: Sequence[str]) -> None:
+        """Blocks. Whichever of the two were saved last would lose the other's text."""
+        for other in (each for each in list(self._client.attached) if each is not self._client):
+            view = other.workspace.view(agent.tree.folder)
+            if path := next(
+                (path for path in paths if view.root / path in view.buffers.open and view.is_unsaved(path)), None
+            ):
+                where = other.editor.capabilities.name
+                message = f"{path} has unsaved text in {where}. Save it there, or apply the proposal there."
+                raise InvalidState("unsavedElsewhere", message, path=path, editor=where)
 
     async def _land(
         self,

@@ -300,6 +300,7 @@ CLIENT_TO_SERVER = (
     Method("agent/wait", WaitParams, WaitResult, "Answers, in the order of `ids`, when they are no longer active."),
     Method("agent/transcript", TranscriptParams, Transcript, "Gives an agent's events, and can follow them."),
     Method("agent/steer", SteerParams, Agent, "Sends a message. An agent that has ended becomes active again."),
+    Method("agent/resume", IdParams, Agent, "Takes up an interrupted agent, and its interrupted descendants."),
     Method("agent/move", MoveParams, Agent, "Gives an ended agent another provider or model. It sends nothing yet."),
     Method("agent/stop", IdParams, Agent, "Stops an agent and its descendants. Work so far is proposed."),
     Method("agent/close", CloseParams, Agent, "Stops an agent and its descendants, and puts them away for good."),

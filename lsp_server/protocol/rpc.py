@@ -44,6 +44,7 @@ class PeerError(Exception):
         fields = error if isinstance(error, dict) else {}
         super().__init__(str(fields.get("message") or "the editor gave no reason"))
         self.code = fields.get("code")
+        self.data: dict[str, Any] = data if isinstance(data := fields.get("data"), dict) else {}
 
 
 class Handler(Protocol):
@@ -88,6 +89,11 @@ class Connection:
                 await self._stream.send(data)
                 if not self._unsent:
                     self._all_sent.set()
+
+    def abandon_requests(self) -> None:
+        """Of a peer that has gone: those that only wait are cancelled."""
+        for scope in list(self._cancellable.values()):
+            scope.cancel()
 
     async def drain(self) -> None:
         await self._all_sent.wait()

@@ -118,6 +118,8 @@ class Context:
 
     async def diagnostics(self, path: Path | None) -> Sequence[Diagnostic]:
         folder, client = self.agent.tree.folder, self.agent.tree.client
+        if client.has_left:
+            raise ToolError("The editor has closed, so it shows no problems. Run the project's checks instead.")
         uri = None
         if path:
             inside = path.is_relative_to(folder)

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from anyio import to_thread
 
-from lsp_server.models.messages import Message
+from lsp_server.models.messages import Message, ToolCall
 from lsp_server.protocol.visible import cut_middle
 from lsp_server.runtime.compaction import compacted, summary_point, tokens_of, with_summary
 from lsp_server.runtime.context import Context
@@ -45,15 +45,17 @@ class History:
 
     def answer_open_calls(self) -> None:
         """Providers refuse a thread in which a call has no result."""
+        for call in self.open_calls():
+            self.append(Message("tool", _UNANSWERED, call_id=call.id, is_error=True))
+            self._agent.emit("toolResult", _UNANSWERED, call_id=call.id, tool=call.name, is_error=True)
+
+    def open_calls(self) -> list[ToolCall]:
         answered: set[str | None] = set()
         for message in reversed(self.messages):
             if message.role != "tool":
-                for call in message.calls:
-                    if call.id not in answered:
-                        self.append(Message("tool", _UNANSWERED, call_id=call.id, is_error=True))
-                        self._agent.emit("toolResult", _UNANSWERED, call_id=call.id, tool=call.name, is_error=True)
-                return
+                return [call for call in message.calls if call.id not in answered]
             answered.add(message.call_id)
+        return []
 
     def tokens(self) -> int:
         self._tokens += sum(map(tokens_of, self.messages[self._counted :]))
@@ -79,3 +81,11 @@ class History:
         self._agent.sink.messages_changed(self._agent, shorter, 0)
         self._context.notice("The thread was compacted to fit the model's context window.")
         return True
+
+
+def with_calls_open(messages: Sequence[Message]) -> list[Message]:
+    """As they were when the run was cut off."""
+    kept = list(messages)
+    while kept and (kept[-1].role, kept[-1].text) == ("tool", _UNANSWERED):
+        kept.pop()
+    return kept

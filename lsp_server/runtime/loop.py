@@ -69,6 +69,13 @@ class Loop:
         """Raises StopRun if a guard ends it, and ModelError if the model cannot be had."""
         if not self.has_rounds_left:
             self._rounds = 0  # a message came as it ended, and starts a new task
+        await self._context.permit.take()
+        tools = self._tools()
+        again = {name: evolve(tool, run=tool.again) for name, tool in tools.items() if tool.again}
+        with self._context.interruptible():
+            await self.execute(
+                [call for call in self._history.open_calls() if call.name in again], self._history.append, again
+            )
         while True:
             await self._context.permit.take()
             self._history.answer_open_calls()
@@ -118,9 +125,13 @@ class Loop:
         self._budget.spend(reply.usage, rounds)
         return message
 
-    async def execute(self, calls: Sequence[ToolCall], keep: Callable[[Message], None]) -> None:
+    async def execute(
+        self, calls: Sequence[ToolCall], keep: Callable[[Message], None], tools: Mapping[str, Tool] | None = None
+    ) -> None:
         """One after the other."""
-        tools = self._tools()
+        if not calls:
+            return
+        tools = tools or self._tools()
         self._agent.sync.memory.begin_round()
         for call in calls:
             before, is_last = self._agent.draft.changes, call is calls[-1]

@@ -11,6 +11,7 @@ _CORE_ON_WINDOWS = ("SYSTEMROOT", "COMSPEC", "PATHEXT", "USERPROFILE")
 _INHERITED = {"all": ("*",), "core": _CORE + _CORE_ON_WINDOWS, "none": ()}
 _DEFAULT_EXCLUDES = ("*KEY*", "*SECRET*", "*TOKEN*")
 
+IN_DRAFT = "SUBAGENT_LSP_DRAFT"  # set for every process of an agent
 _GIT_SETTING = re.compile(r"GIT_CONFIG_(KEY|VALUE)_\d+")
 _LOGIN = re.compile(r"(?i)extraheader|password|token|secret|https?://[^/\s]+@")
 # Nobody is at a terminal. Without its optional locks, `git status` leaves the index alone.

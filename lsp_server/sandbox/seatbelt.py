@@ -78,6 +78,7 @@ class Seatbelt:
             rule("deny file-read-data", [] if policy.whole_disk or policy.nests else [mount.root]),
             rule("allow file-read-data", borrowed),
             rule("deny file-read-data", policy.hidden),
+            rule("deny network-outbound", policy.hidden),  # the background process's socket
             rule("allow file-read-data", own),
             rule(
                 "deny file-read-data",

@@ -22,7 +22,7 @@ from lsp_server.sandbox.bubblewrap import Bubblewrap
 from lsp_server.sandbox.collect import Collected
 from lsp_server.sandbox.denied_files import denied_files
 from lsp_server.sandbox.draft_sandbox import DraftSandbox
-from lsp_server.sandbox.environment import command_environment
+from lsp_server.sandbox.environment import IN_DRAFT, command_environment
 from lsp_server.sandbox.job import Job
 from lsp_server.sandbox.loopback import Loopback
 from lsp_server.sandbox.originals import noting_originals
@@ -311,7 +311,7 @@ class Shell:
             if backend.confines and not policy.network:
                 variables["UV_OFFLINE"] = "1"  # or it fails to renew its cached index
             inherited = command_environment(self._environ, settings, temporary)
-            environment = sandbox.redirected({**inherited, **variables}, root, backend)
+            environment = sandbox.redirected({**inherited, **variables, IN_DRAFT: "1"}, root, backend)
         return _Prepared(launch, git_environment(environment, None if backend.mounts else launch.cwd), mount)
 
     async def _finish(self, output: str, mount: Mount | None) -> Collected:

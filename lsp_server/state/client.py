@@ -1,7 +1,7 @@
 """What belongs to one connection, and reaches no other's agents."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
@@ -29,7 +29,17 @@ _FILES_TOLD = 5  # each is a message of its own in the editor
 class Client:
     """An editor, a script or a command: its buffers, settings, environment, permissions and subscriptions."""
 
-    def __init__(self, editor: Editor, workspace: Workspace, environ: Mapping[str, str], owners: Owners) -> None:
+    def __init__(
+        self,
+        editor: Editor,
+        workspace: Workspace,
+        environ: Mapping[str, str],
+        owners: Owners,
+        attached: Collection["Client"],
+    ) -> None:
+        self.attached = attached  # to its core, itself included
+        self.has_left = False
+        self.is_editor = False  # it stays, and tells of typing
         self.editor = editor
         self.workspace = workspace
         self.environ = environ
@@ -42,6 +52,7 @@ class Client:
         self.scope_approval: ScopeApproval = "asked"
         self.followed: dict[str, int] = {}  # the last `seq` that it has of each transcript
         self.follows_its_trees = False
+        self.followed_trees: set[str] = set()  # other clients', with the agents that they may yet start
         self._resolvers = WeakKeyDictionary[SettingsResolver, Mapping[str, Any]]({self.settings: {}})
         self._told: set[object] = set()
 
@@ -72,9 +83,9 @@ class Client:
             for folder in self.folders if resolver is self.settings else list(resolver.catalogs):
                 await resolver.load(folder)
 
-    def forward(self, event: Event, *, is_its_own: bool = False) -> None:
+    def forward(self, event: Event, *, is_of_its_trees: bool = False) -> None:
         """An event out of turn is left for whoever next reads the store."""
-        if (is_its_own and self.follows_its_trees) or self.followed.get(event.agent_id) == event.seq - 1:
+        if is_of_its_trees or self.followed.get(event.agent_id) == event.seq - 1:
             self.followed[event.agent_id] = event.seq
             self.editor.event(event)
 

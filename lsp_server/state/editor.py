@@ -23,6 +23,7 @@ class EditorCapabilities:
     may_misplace: bool = False  # it may take an edit for a text that typing has changed, without a new version
     reports_at_pause: bool = False  # it sends changes only once the user stops typing
     diagnostics: bool = False
+    name: str = "an editor"
 
 
 class Editor(Protocol):

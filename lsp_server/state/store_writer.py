@@ -192,7 +192,8 @@ class StoreWriter:
                 tree.clock = clock
         for client in self._clients:
             for tree, event in events:
-                client.forward(event, is_its_own=tree.client is client)
+                is_its_own = tree.client is client and client.follows_its_trees
+                client.forward(event, is_of_its_trees=is_its_own or tree.id in client.followed_trees)
         for tree, agent in news:
             for client in self._seeing(tree):
                 tell_of(client, agent)

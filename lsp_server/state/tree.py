@@ -118,5 +118,8 @@ class Tree:
         """While none of its agents is at work."""
         self.launch, self.view.buffers = Launch.of(client, self.record), client.workspace.buffers
 
+    def depends_on(self, client: Client) -> bool:
+        return client is self.client or self.view.buffers is client.workspace.buffers
+
     def is_seen_by(self, client: Client) -> bool:
         return client is self.client or self.folder in client.workspace.folders

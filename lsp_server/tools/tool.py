@@ -100,6 +100,7 @@ class Tool:
     run: Callable[[ToolContext, dict[str, Any]], Awaitable[str]]
     describe: Callable[[dict[str, Any]], str]  # a few words for the panel, from arguments that may be wrong
     unlisted: tuple[str, ...] = ()  # arguments that it takes, and that are not worth their room in the schema
+    again: Callable[[ToolContext, dict[str, Any]], Awaitable[str]] | None = None  # for a call that was cut off
 
     @property
     def name(self) -> str:

@@ -536,6 +536,8 @@ export interface ClientRequests {
   "agent/transcript": { params: TranscriptParams; result: Transcript };
   /** Sends a message. An agent that has ended becomes active again. */
   "agent/steer": { params: SteerParams; result: Agent };
+  /** Takes up an interrupted agent, and its interrupted descendants. */
+  "agent/resume": { params: IdParams; result: Agent };
   /** Gives an ended agent another provider or model. It sends nothing yet. */
   "agent/move": { params: MoveParams; result: Agent };
   /** Stops an agent and its descendants. Work so far is proposed. */

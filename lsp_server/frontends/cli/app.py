@@ -16,13 +16,22 @@ from cyclopts.exceptions import (
 
 from lsp_server import __version__
 from lsp_server.concurrency import run_for_good
-from lsp_server.frontends.cli.commands import agents, proposals, setup, work
+from lsp_server.frontends.cli.commands import agents, daemon, proposals, setup, work
 from lsp_server.frontends.cli.invocation import BAD_USAGE, FAILURE, SUCCESS, status_of
 from lsp_server.frontends.cli.screen import Screen
 from lsp_server.protocol.errors import RequestError
 
 _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
-    "Work": {"run": work.run, "steer": work.steer, "list": agents.list_, "show": agents.show, "close": agents.close},
+    "Work": {
+        "run": work.run,
+        "attach": work.attach,
+        "steer": work.steer,
+        "stop": work.stop,
+        "resume": work.resume,
+        "list": agents.list_,
+        "show": agents.show,
+        "close": agents.close,
+    },
     "Review": {
         "diff": proposals.diff,
         "apply": proposals.apply,
@@ -36,6 +45,7 @@ _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
         "context": setup.context,
         "trust": setup.trust,
         "serve": setup.serve,
+        "daemon": daemon.daemon,
     },
 }
 

@@ -16,7 +16,7 @@ from lsp_server.frontends.cli.options import WorkFlags
 from lsp_server.frontends.cli.outcome import check_lines, incomplete_lines, next_steps, withheld_lines
 from lsp_server.frontends.cli.progress import ProgressDisplay
 from lsp_server.frontends.cli.screen import Screen, paragraph
-from lsp_server.protocol.methods import IdParams, WaitParams
+from lsp_server.protocol.methods import ApprovalListParams, IdParams, WaitParams
 from lsp_server.protocol.types import Agent, Proposal
 from lsp_server.protocol.verdicts import shortfall
 
@@ -31,19 +31,36 @@ async def prepare(invocation: Invocation, flags: WorkFlags, resumed: Agent | Non
     await invocation.api.settings.check(invocation.folder)
 
 
-async def follow(invocation: Invocation, flags: WorkFlags, start: Callable[[], Awaitable[Agent]]) -> int:
+def approve_scopes(invocation: Invocation, flags: WorkFlags) -> None:
+    invocation.api.agents.follow_own_trees(
+        "given" if flags.yes else "waived" if flags.permission_mode == "plan" else "asked"
+    )
+
+
+async def follow(
+    invocation: Invocation, flags: WorkFlags, start: Callable[[], Awaitable[Agent]], *, is_attached: bool = False
+) -> int:
     """Returns the exit status."""
     api, terminal, screen = invocation.api, invocation.terminal, invocation.screen
-    api.agents.follow_own_trees("given" if flags.yes else "waived" if flags.permission_mode == "plan" else "asked")
+    approve_scopes(invocation, flags)
     terminal.prints_events = flags.json
     progress = terminal.progress = None if flags.json else ProgressDisplay(screen.err)
     async with _stop_requests() as stop:
         async with progress.showing() if progress else nullcontext():
+            if invocation.is_remote or is_attached:
+                terminal.follow_only()
             agent_id = (await start()).id
-            if progress:
+            if invocation.is_remote or is_attached:
+                earlier = await api.agents.follow(agent_id)
+                terminal.replay(await api.agents.family(agent_id), earlier.events)
+                await api.agents.approvals(ApprovalListParams(ask_again=True))
+            elif progress:
                 for each in await api.agents.family(agent_id):
                     progress.agent_changed(each)
-            agent = await _until_it_ends(invocation, agent_id, stop)
+            agent = await _until_it_ends(invocation, agent_id, stop, stops_it=not is_attached)
+        if agent.active:
+            screen.err.line(f"It goes on. To follow it again: subagent-lsp attach {agent_id}")
+            return FAILURE
         if flags.apply and agent.parent_id and agent.has_open_proposal and not stop.is_set():
             await api.proposals.apply_unseen(IdParams(agent_id))
     proposal = await api.proposals.get(IdParams(agent_id)) if agent.proposal else None
@@ -79,14 +96,14 @@ async def _stop_requests() -> AsyncIterator[anyio.Event]:
         yield stop
 
 
-async def _until_it_ends(invocation: Invocation, agent_id: str, stop: anyio.Event) -> Agent:
+async def _until_it_ends(invocation: Invocation, agent_id: str, stop: anyio.Event, *, stops_it: bool) -> Agent:
     async def reader_has_left() -> None:
         while not invocation.screen.out.outlet.fault:
             await anyio.sleep(_READER_POLL_SECONDS)
 
     agents = invocation.api.agents
     await first_of(partial(agents.wait, WaitParams((agent_id,))), stop.wait, reader_has_left)
-    if (await invocation.agent(agent_id)).active:
+    if stops_it and (await invocation.agent(agent_id)).active:
         await agents.stop(IdParams(agent_id))
     return await invocation.agent(agent_id)
 

@@ -4,13 +4,15 @@ import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from attrs import define
 
+from lsp_server.background.reach import Unreachable, connect
 from lsp_server.client import Workspace
 from lsp_server.client.api import Api, connect_alone
 from lsp_server.client.settings import project_folders
+from lsp_server.frontends.cli.remote import through
 from lsp_server.frontends.cli.screen import Screen
 from lsp_server.frontends.cli.terminal import Terminal
 from lsp_server.protocol.errors import BadParams, RequestError
@@ -31,9 +33,12 @@ class Invocation:
     folder: Path
     screen: Screen
     terminal: Terminal
+    is_remote: bool = False  # its core is the background process
 
     def configure(self, overrides: Mapping[str, Any]) -> None:
-        self.api.settings.configure({**overrides} | ({} if self.screen.has_user else {"interactive": False}))
+        self.api.settings.configure(
+            {**overrides} | ({} if self.screen.has_user or self.is_remote else {"interactive": False})
+        )
 
     def short(self, source: str) -> str:
         return self.api.settings.dirs.shortened(source, self.folder)
@@ -64,7 +69,8 @@ class Invocation:
 
 
 @asynccontextmanager
-async def opened(given: Path) -> AsyncIterator[Invocation]:
+async def opened(given: Path, shared: Literal["never", "if running", "always"] = "never") -> AsyncIterator[Invocation]:
+    """`shared` says when to work through the background process, which knows other clients' agents and buffers."""
     if not (folder := Path(os.path.realpath(given))).is_dir():
         raise BadParams("unknownFolder", f"There is no folder {given}.")
     screen, workspace = Screen(), Workspace()
@@ -72,8 +78,14 @@ async def opened(given: Path) -> AsyncIterator[Invocation]:
     for each in reversed(project_folders(folder)):
         workspace.add_folder(each.as_uri())
     terminal = Terminal(screen)
-    async with connect_alone(terminal, workspace, os.environ) as api:
-        yield Invocation(api, folder, screen, terminal)
+    found = None
+    try:
+        if shared != "never":
+            found = connect("api", starts=shared == "always", folders=list(workspace.folders.values()))
+    except Unreachable as error:
+        screen.warn(f"Working in this process, since the background process cannot be used. {error}")
+    async with through(found[0], terminal) if found else connect_alone(terminal, workspace, os.environ) as api:
+        yield Invocation(api, folder, screen, terminal, found is not None)
     fault = screen.out.outlet.fault
     if fault and not isinstance(fault, BrokenPipeError):  # a reader such as `head` has had enough
         raise OSError(f"The output could not be written: {fault.strerror}.")

@@ -1,6 +1,6 @@
 """The command line as an editor: it has no buffers, so the core writes the files itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 
 import anyio
@@ -22,6 +22,30 @@ class Terminal:
         self._screen = screen
         self._turn = anyio.Lock()
         self._has_asked = False
+        self._followed: set[str] | None = None  # in a shared core: the agents that this command is about
+        self._held: list[Event] | None = None  # while the earlier events are fetched
+        self._last: dict[str, int] = {}
+
+    def follow_only(self, agents: Iterable[Agent] = ()) -> None:
+        """And their descendants. Events wait for `replay`."""
+        self._followed, self._held = {agent.id for agent in agents}, []
+
+    def replay(self, agents: Iterable[Agent], earlier: Iterable[Event]) -> None:
+        held, self._held = self._held or [], None
+        self._followed = {*(self._followed or ()), *(agent.id for agent in agents)}
+        for agent in agents:
+            self.agent_changed(agent)
+        for event in (*earlier, *held):
+            self.event(event)
+
+    async def ask_if_followed(self, approval: Approval) -> ApprovalAnswer:
+        """Any other question is left to another client, and so is every one if nobody is at this terminal."""
+        is_followed = approval.agent_id in (self._followed or ())
+        if is_followed and not self._screen.has_user:
+            self.tell(f"Waiting for an answer from a terminal or an editor. {approval.title}")
+        if not (is_followed and self._screen.has_user):
+            await anyio.sleep_forever()
+        return await self.ask(approval)
 
     def apply_edit(self, label: str, edits: Sequence[FileEdit], answered: Callable[[str | None], None]) -> None:
         answered("The command line has no buffers to edit.")
@@ -48,10 +72,20 @@ class Terminal:
             self._screen.warn(text)
 
     def agent_changed(self, agent: Agent) -> None:
+        if self._followed is not None:
+            if self._followed.isdisjoint((agent.id, agent.parent_id)):
+                return
+            self._followed.add(agent.id)
         if self.progress:
             self.progress.agent_changed(agent)
 
     def event(self, event: Event) -> None:
+        if self._held is not None:
+            self._held.append(event)
+            return
+        if event.seq <= self._last.get(event.agent_id, 0):
+            return
+        self._last[event.agent_id] = event.seq
         if self.prints_events:
             self._screen.out.json(event)
         if self.progress:

@@ -14,6 +14,7 @@ from lsp_server.protocol.methods import DiagnosticList, DiagnosticsParams
 from lsp_server.protocol.positions import Encoding
 from lsp_server.protocol.rpc import METHOD_NOT_FOUND, Connection, PeerError
 from lsp_server.protocol.types import Agent, Approval, ApprovalAnswer, Diagnostic, Event
+from lsp_server.protocol.visible import one_line
 
 _DIAGNOSTICS_SECONDS = 10
 
@@ -47,6 +48,7 @@ def capabilities_of(params: types.InitializeParams, encoding: Encoding) -> Edito
         may_misplace=not (transactional or counts_typing),
         reports_at_pause=is_eglot,
         diagnostics=announces(params, "diagnostics"),
+        name=one_line(params.client_info.name, 60) if params.client_info else "an editor",
     )
 
 

@@ -10,7 +10,7 @@ from anyio.abc import TaskGroup
 from lsprotocol import converters, types
 
 from lsp_server.frontends.lsp.capabilities import initialize_result
-from lsp_server.frontends.lsp.session import LspSession
+from lsp_server.frontends.lsp.session import Host, LspSession
 from lsp_server.protocol.errors import BadParams, RequestError
 from lsp_server.protocol.rpc import INVALID_REQUEST, METHOD_NOT_FOUND, Connection, RpcError
 
@@ -23,7 +23,8 @@ _EDITOR_POLL_SECONDS = 0.25
 class Lifecycle:
     """The `Handler` of an editor's connection."""
 
-    def __init__(self, connection: Connection, tasks: TaskGroup) -> None:
+    def __init__(self, connection: Connection, tasks: TaskGroup, host: Host) -> None:
+        self._host = host
         self.ending = anyio.Event()
         self.is_shut_down = False
         self._connection, self._tasks = connection, tasks
@@ -67,7 +68,7 @@ class Lifecycle:
             params = converter.structure(given, types.InitializeParams)
         except Exception:  # lsprotocol's hooks fail in any way
             raise BadParams("invalidParams", "The params do not fit initialize.") from None
-        session = self._session = LspSession(self._connection, params)
+        session = self._session = LspSession(self._connection, params, self._host)
 
         async def answer() -> Any:
             self._serving = self._tasks.create_task(session.serve(self.ending))

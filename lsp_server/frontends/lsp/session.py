@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import os
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from importlib import import_module
@@ -25,6 +24,7 @@ from lsp_server.protocol.positions import Encoding
 from lsp_server.protocol.rpc import Connection
 
 if TYPE_CHECKING:
+    from lsp_server.client.api import Core
     from lsp_server.frontends.lsp.stock.interface import Interface
 
 log = logging.getLogger(__name__)
@@ -41,8 +41,18 @@ class _FolderChange:
     removed: tuple[_Folder, ...]
 
 
+@frozen
+class Host:
+    """Where a session runs."""
+
+    environ: Mapping[str, str]  # its client's
+    core: "Core | None"  # that of the background process; without one, it opens its own
+    warning: str | None = None
+
+
 class LspSession:
-    def __init__(self, connection: Connection, params: types.InitializeParams) -> None:
+    def __init__(self, connection: Connection, params: types.InitializeParams, host: Host) -> None:
+        self._host = host
         chosen = ServerCapabilitiesBuilder.choose_position_encoding(params.capabilities)
         self.encoding: Encoding = types.PositionEncodingKind(chosen).value
         names = (*(method.name for method in CLIENT_TO_SERVER), *STOCK_REQUESTS, types.SHUTDOWN)
@@ -62,11 +72,15 @@ class LspSession:
     async def serve(self, ending: anyio.Event) -> None:
         """The API is imported only now, so that the editor does not wait for it to start."""
         await to_thread.run_sync(import_module, "lsp_server.frontends.lsp.stock.interface", abandon_on_cancel=True)
-        from lsp_server.client.api import connect_alone
+        from lsp_server.client.api import connect, connect_alone
         from lsp_server.frontends.lsp.stock.interface import open_interface
 
-        gc.freeze()  # modules stay for good, and a collection that walks them holds up every request
-        async with connect_alone(self._editor, self._workspace, os.environ) as api:
+        host, own = self._host, (self._editor, self._workspace, self._host.environ)
+        if not host.core:
+            gc.freeze()  # modules stay for good, and a collection that walks them holds up every request
+        async with connect(host.core, *own) if host.core else connect_alone(*own) as api:
+            if host.warning:
+                self._editor.tell(host.warning)
             log.info("Serving %.200r, with %s", self._params.client_info, api.capabilities)
             api.settings.configure(self._settings)
             api.settings.restrict(self._options.get("permissions"))

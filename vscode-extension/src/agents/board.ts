@@ -6,7 +6,7 @@ export type Group = keyof typeof GROUPS;
 
 /** Each is also a command, `subagents.<action>`, that takes an agent's id. */
 export type Action =
-  "openThread" | "steer" | "approve" | "deny" | "review" | "apply" | "reject" | "redo" | "undo" | "stop" | "close";
+  "openThread" | "steer" | "approve" | "deny" | "review" | "apply" | "reject" | "redo" | "undo" | "stop" | "resume" | "close";
 
 export function isActive(agent: Agent | undefined): boolean {
   return agent !== undefined && ACTIVE_STATES.includes(agent.state);
@@ -93,6 +93,7 @@ export class Board {
 
   actions(agent: Agent): Action[] {
     const actions: Action[] = ["openThread", "steer", isActive(agent) ? "stop" : "close"];
+    if (agent.state === "interrupted") actions.push("resume");
     if (this.approvals(agent.id).length) actions.push("approve", "deny");
     if (!agent.proposal || !this.isSettled(agent)) return actions;
     if (hasOpenProposal(agent)) actions.push("review", "reject", "redo");

@@ -38,6 +38,7 @@ export function registerControl(server: Server, board: Board): Disposable[] {
   return registerCommands({
     showContext: onAgent(board, "openThread", (agent) => showContext(server, agent.role, agent.workspaceFolder)),
     steer: onAgent(board, "steer", steer),
+    resume: onAgent(board, "resume", ({ id }) => server.request("agent/resume", { id })),
     stop: onAgent(board, "stop", ({ id }) => server.request("agent/stop", { id })),
     close: onAgent(board, "close", close),
     closeDone,

@@ -17,6 +17,7 @@ const QUESTIONS: Record<Action, [title: string, none: string]> = {
   redo: ["Ask Agent to Redo", "There is no open proposal."],
   undo: ["Undo Last Apply", "There is no applied proposal to undo."],
   stop: ["Stop Agent", "No agent is active."],
+  resume: ["Resume Agent", "No agent is interrupted."],
   close: ["Close Agent", "No agent has ended."],
 };
 

@@ -3,7 +3,7 @@ import { type ExtensionContext, type LogOutputChannel, ProgressLocation, window 
 import type { Executable } from "vscode-languageclient/node";
 import { messageOf } from "../text";
 import { Environments } from "./environment";
-import { pathSetting, serverSettings, storedKeys } from "./settings";
+import { isShared, pathSetting, serverSettings, storedKeys } from "./settings";
 
 /** Decides which program is the server, and installs the bundled one when it is needed. */
 export class Launcher {
@@ -29,7 +29,7 @@ export class Launcher {
     }
     const env = { ...process.env, ...(await storedKeys(this.context.secrets)) };
     // Started outside the workspace, so that no file of an untrusted project can stand in for a program.
-    return { command, args: ["serve"], options: { env, cwd: homedir() } };
+    return { command, args: isShared() ? ["serve", "--shared"] : ["serve"], options: { env, cwd: homedir() } };
   }
 
   dispose(): void {

@@ -10,6 +10,10 @@ export function setting(name: string): string {
   return typeof value === "string" ? value.trim() : "";
 }
 
+export function isShared(): boolean {
+  return workspace.getConfiguration("subagents").get("background") !== false;
+}
+
 export function pathSetting(name: string): string {
   return setting(name).replace(/^~(?=[/\\])/, homedir);
 }

@@ -68,7 +68,7 @@ async def close(agent_id: AgentId, /, *, directory: Folder = HERE, discard: bool
 
     :param discard: Throw away an open proposal too.
     """
-    async with opened(directory) as invocation:
+    async with opened(directory, "if running") as invocation:
         agent = await invocation.find(agent_id)
         try:
             await invocation.api.agents.close(CloseParams(agent.id, discard))

@@ -9,7 +9,7 @@ from attrs import evolve
 from cyclopts import Parameter
 
 from lsp_server.client.settings import project_folders
-from lsp_server.frontends.cli.commands.work import Words, resume
+from lsp_server.frontends.cli.commands.work import Words, wake_and_follow
 from lsp_server.frontends.cli.diffs import as_printed, hunk_lines, print_diff
 from lsp_server.frontends.cli.editing import edited
 from lsp_server.frontends.cli.invocation import FAILURE, SUCCESS, Invocation, opened
@@ -68,7 +68,7 @@ async def apply(
     as_json: AsJson = False,
 ) -> int:
     """Write a proposal to disk, merged with what has changed meanwhile."""
-    async with opened(directory) as invocation:
+    async with opened(directory, "if running") as invocation:
         screen, before = invocation.screen, await _proposal(invocation, agent_id)
         agent = await invocation.agent(before.id)
         after = await invocation.api.proposals.apply(ApplyParams(before.id, hunks or None, revision))
@@ -103,11 +103,13 @@ async def reject(
     """
     if not reason.strip() and flags not in (NO_WORK_FLAGS, WorkFlags(json=True)):
         raise BadParams("invalidParams", "These flags are for a new try, which needs a --reason.")
-    async with opened(directory) as invocation:
+    async with opened(directory, "if running") as invocation:
         before, review = await _proposal(invocation, agent_id), invocation.api.proposals
         params = RejectParams(before.id, hunks or None, revision, reason)
         if reason.strip():
-            return await resume(invocation, await invocation.agent(before.id), flags, lambda: review.reject(params))
+            return await wake_and_follow(
+                invocation, await invocation.agent(before.id), flags, lambda: review.reject(params)
+            )
         after = await review.reject(params)
         rejected = _moved(before, after, UNDECIDED, ["rejected"])
         was_applied = not rejected and not hunks and after.state == "applied"
@@ -118,7 +120,7 @@ async def reject(
 
 async def undo(agent_id: AgentId, /, *, directory: Folder = HERE, hunks: Hunks = (), as_json: AsJson = False) -> int:
     """Take back the latest apply, and keep what was typed since."""
-    async with opened(directory) as invocation:
+    async with opened(directory, "if running") as invocation:
         before = await _proposal(invocation, agent_id)
         after = await invocation.api.proposals.undo(UndoParams(before.id, hunks or None))
         await _report(invocation, after, "Undid", _moved(before, after, ["applied"], UNDECIDED), None, as_json=as_json)
@@ -147,7 +149,7 @@ async def resolve(
     """
     if mine + theirs + both + edit != 1:
         raise BadParams("invalidParams", "Give one of --mine, --theirs, --both and --edit.")
-    async with opened(directory) as invocation:
+    async with opened(directory, "if running") as invocation:
         before = await _proposal(invocation, agent_id)
         file, conflict = _conflict(before, hunk)
         params = ResolveParams(before.id, hunk, conflict.current_text or "")

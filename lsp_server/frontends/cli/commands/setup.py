@@ -6,6 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from lsp_server.background.relay import relay
 from lsp_server.client.settings import Finding
 from lsp_server.frontends.cli import questions
 from lsp_server.frontends.cli.invocation import FAILURE, SUCCESS, Invocation, opened
@@ -142,16 +143,20 @@ async def trust(
 
 
 def serve(
-    *, stdio: bool = False, editor: Annotated[int | None, Parameter(name="--clientProcessId", metavar="PID")] = None
+    *,
+    shared: bool = False,
+    stdio: bool = False,
+    editor: Annotated[int | None, Parameter(name="--clientProcessId", metavar="PID")] = None,
 ) -> None:
     """Speak LSP on stdio, for an editor. This is the default command.
 
+    :param shared: Work through the background process, so that agents outlive the editor.
     :param stdio: Accepted because editors pass it. There is no other transport.
     :param editor: Accepted likewise. The server ends with the process that `initialize` names.
     """
     from lsp_server.frontends.lsp import server
 
-    server.serve()
+    server.serve(f"The background process cannot be used. {relay()}" if shared else None)
 
 
 def _role_lines(invocation: Invocation, listed: Sequence[RoleSummary]) -> list[Line]:

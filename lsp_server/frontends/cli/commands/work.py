@@ -7,15 +7,16 @@ from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import Annotated
 
+from attrs import evolve
 from cyclopts import Parameter
 
 from lsp_server.client.settings import LOCAL, check_scope
-from lsp_server.frontends.cli.following import follow, prepare
-from lsp_server.frontends.cli.invocation import Invocation, opened
-from lsp_server.frontends.cli.options import HERE, NO_WORK_FLAGS, AgentId, Count, Folder, WorkFlags
+from lsp_server.frontends.cli.following import approve_scopes, follow, prepare
+from lsp_server.frontends.cli.invocation import SUCCESS, Invocation, opened
+from lsp_server.frontends.cli.options import HERE, NO_WORK_FLAGS, AgentId, AsJson, Count, Folder, WorkFlags
 from lsp_server.protocol import limits
 from lsp_server.protocol.errors import BadParams
-from lsp_server.protocol.methods import DispatchParams, MoveParams, SteerParams
+from lsp_server.protocol.methods import DispatchParams, IdParams, MoveParams, SteerParams
 from lsp_server.protocol.text import readable
 from lsp_server.protocol.types import Agent, RoleSummary, Task
 
@@ -34,6 +35,7 @@ async def run(
     verify: Annotated[str | None, Parameter(metavar="CMD")] = None,
     name: Annotated[str | None, Parameter(metavar="NAME")] = None,
     max_rounds: Count = None,
+    detach: bool = False,
     flags: WorkFlags = NO_WORK_FLAGS,
 ) -> int:
     """Run an agent in a private draft, and print its result and its diff.
@@ -46,9 +48,10 @@ async def run(
     :param verify: A command that must pass on what would land.
     :param name: What to call the agent.
     :param max_rounds: The most rounds that it may take. 0 is unbounded.
+    :param detach: Start it in the background process, print its id, and leave. `attach` follows it.
     """
     prompt = text_of(prompt)
-    async with opened(directory) as invocation:
+    async with opened(directory, "always" if detach else "never") as invocation:
         await prepare(invocation, flags)
         if model is None and flags.local and await invocation.api.settings.is_local_embedded(invocation.folder):
             model = LOCAL  # so that a follow-up from an editor stays on this machine too
@@ -68,7 +71,11 @@ async def run(
         chosen = await invocation.api.settings.role(invocation.folder, role)
         for doubt in _doubts(invocation.folder, task, chosen, flags) if chosen else ():
             invocation.screen.warn(doubt)
-        return await follow(invocation, flags, start)
+        if not invocation.is_remote:
+            return await follow(invocation, flags, start)
+        approve_scopes(invocation, flags)
+        invocation.screen.out.line((await start()).id)
+        return SUCCESS
 
 
 def _doubts(folder: Path, task: Task, role: RoleSummary, flags: WorkFlags) -> Iterator[str]:
@@ -105,6 +112,12 @@ async def steer(
     :param model: Go on with this model. Without --provider, it is one of the thread's own provider.
     """
     message = text_of(message)
+    async with opened(directory, "if running") as invocation:
+        agent = await invocation.find(agent_id)
+        if provider is None and model is None and await invocation.api.agents.is_at_work_here(agent.id):
+            await invocation.api.agents.steer(SteerParams(agent.id, message))
+            invocation.screen.err.line(f"Sent. To follow it: subagent-lsp attach {agent.id}")
+            return SUCCESS
     async with opened(directory) as invocation:
         agent = await invocation.find(agent_id)
 
@@ -113,10 +126,35 @@ async def steer(
                 await invocation.api.agents.move(MoveParams(agent.id, provider, model))
             await invocation.api.agents.steer(SteerParams(agent.id, message))
 
-        return await resume(invocation, agent, flags, wake)
+        return await wake_and_follow(invocation, agent, flags, wake)
 
 
-async def resume(invocation: Invocation, agent: Agent, flags: WorkFlags, wake: Callable[[], Awaitable[object]]) -> int:
+async def attach(agent_id: AgentId, /, *, directory: Folder = HERE, as_json: AsJson = False) -> int:
+    """Follow an agent as `run` does, questions included. Leaving does not stop it."""
+    async with opened(directory, "if running") as invocation:
+        agent = await invocation.find(agent_id)
+        flags = evolve(NO_WORK_FLAGS, json=as_json)
+        return await follow(invocation, flags, lambda: invocation.agent(agent.id), is_attached=True)
+
+
+async def resume(agent_id: AgentId, /, *, directory: Folder = HERE, flags: WorkFlags = NO_WORK_FLAGS) -> int:
+    """Take up an interrupted agent, with its interrupted descendants, and follow it as `run` does."""
+    async with opened(directory) as invocation:
+        agent = await invocation.find(agent_id)
+        return await wake_and_follow(invocation, agent, flags, lambda: invocation.api.agents.resume(IdParams(agent.id)))
+
+
+async def stop(agent_id: AgentId, /, *, directory: Folder = HERE) -> int:
+    """Stop an agent of the background process. Its work so far is proposed."""
+    async with opened(directory, "if running") as invocation:
+        agent = await invocation.api.agents.stop(IdParams((await invocation.find(agent_id)).id))
+        invocation.screen.out.line(f"{agent.id} is {agent.state}.")
+    return SUCCESS
+
+
+async def wake_and_follow(
+    invocation: Invocation, agent: Agent, flags: WorkFlags, wake: Callable[[], Awaitable[object]]
+) -> int:
     invocation.move_to(agent)
     await prepare(invocation, flags, agent)
 

@@ -45,7 +45,9 @@ def on_agent(agent: Agent) -> Iterator[Action]:
     if agent.active:
         yield act(f"Stop {name_of(agent)}", "agent/stop", m.IdParams(agent.id))
         return
-    if agent.state == "interrupted" or agent.stop_reason in ("error", "maxRounds"):
+    if agent.state == "interrupted":
+        yield act(f"Resume {name_of(agent)}", "agent/resume", m.IdParams(agent.id))
+    elif agent.stop_reason in ("error", "maxRounds"):
         yield act(f"Resume {name_of(agent)}", "agent/steer", m.SteerParams(agent.id, "Go on with the task."))
     if not agent.has_open_proposal:
         cost = " (ends undo)" if agent.proposal and agent.proposal.applied_hunks else ""

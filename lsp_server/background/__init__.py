@@ -1,0 +1,1 @@
+"""Reaching the background process. An editor waits for this, so it imports only what starts quickly."""

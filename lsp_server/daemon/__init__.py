@@ -1,0 +1,1 @@
+"""The background process: one core, for every client of one state folder."""
