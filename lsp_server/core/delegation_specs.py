@@ -67,7 +67,7 @@ TEAM = spec_of(
 REVIEW = spec_of(
     "review",
     "Decides on a child's changes. accept merges all of them into your draft. reject drops them: with a reason the "
-    "child tries again and you get its new report, and without one it is final. Decide on every child, and redo "
-    "the part of one that failed.",
+    "child tries again and you get its new report, and without one it is final. For a small fix, use team tell. "
+    "Decide on every child, and redo the part of one that failed.",
     ReviewArguments,
 )

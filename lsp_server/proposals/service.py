@@ -95,7 +95,7 @@ class Proposals:
         await self.redraft(agent)
         if agent.scope:
             news = await to_thread.run_sync(agent.sync.take_news)
-            decided = decisions_in_words(agent.progress.hunk_set)
+            decided = None if agent.parent else decisions_in_words(agent.progress.hunk_set)  # its parent has said
             agent.update_progress(
                 notes=(*agent.progress.notes, *filter(None, [decided, news])), seen=dict(agent.draft.seen)
             )

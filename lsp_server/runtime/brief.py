@@ -26,6 +26,8 @@ def brief(context: Context) -> str:
         )
         if check := context.settings.verify if agent.config.verify is None else agent.config.verify:
             lines.append(f"When you finish, your change is checked with `{one_line(check, 1000)}`.")
+        elif agent.root.config.verify:
+            lines.append(f"The whole task will be checked with `{one_line(agent.root.config.verify, 1000)}`.")
     for path in map(Path, agent.config.images):
         try:
             file = read_file(path)

@@ -17,6 +17,7 @@ SUMMARY_REQUEST = (
     " what you decided and why; and what is left to do. Include what still matters of your earlier notes. The task,"
     " later messages to you and your reports stay, so do not repeat them.]"
 )
+_CUT_SHORT = "\n[The rest was cut to save room, and you have not seen it. Ask for less at a time.]"
 _SUMMARY = "[Earlier rounds were removed to save room. Your changes to files are in place. Your own notes on them:]"
 _DIGEST = "[Earlier rounds were removed to save room. Your changes to files are in place. In short:]"
 
@@ -34,20 +35,29 @@ def summary_point(messages: Sequence[Message], room: int) -> int:
 
 
 def with_summary(messages: Sequence[Message], cut: int, summary: str, room: int) -> list[Message]:
-    kept, rest = _word_for_word(messages[:cut], room)
-    said = [_digest(rest, room // 4)] if rest else []
-    return [*kept, *said, Message("user", f"{_SUMMARY}\n\n{summary}"), *messages[cut:]]
+    return [*_word_for_word(messages[:cut], room), Message("user", f"{_SUMMARY}\n\n{summary}"), *messages[cut:]]
 
 
-def _word_for_word(messages: Sequence[Message], room: int) -> tuple[list[Message], list[Message]]:
-    """The task, what it was told since, and its reports; and the oldest of those, if they do not all fit."""
-    said = [evolve(each, reasoning=None) for each in messages if each.role != "tool" and not each.calls]
-    kept, rest = [each for each in said if not each.text.startswith((_DIGEST, _SUMMARY))], []
-    size = sum(map(tokens_of, kept[1:]))
-    while size > room // 2:
-        rest.append(kept.pop(1))
-        size -= tokens_of(rest[-1])
-    return kept, rest
+def _word_for_word(messages: Sequence[Message], room: int) -> list[Message]:
+    """The task, what it was told since, and its reports. If they do not fit, the longest lose their middles."""
+    kept, asked = [], dict[str | None, object]()
+    for each in messages:
+        asked |= {call.id: call.arguments.get("question") for call in each.calls if call.name == "ask_user"}
+        if each.call_id in asked:
+            kept.append(Message("user", f"[You asked: {asked[each.call_id]}]\n{each.text}"))
+        elif _is_said(each):
+            kept.append(evolve(each, reasoning=None))
+    while sum(map(tokens_of, kept[1:])) > room // 2:
+        place = max(range(1, len(kept)), key=lambda n: len(kept[n].text))
+        if len(text := kept[place].text) > 2 * _SHORT:
+            kept[place] = evolve(kept[place], text=cut_middle(text, len(text) * 2 // 3))
+        else:  # all are short, so the oldest goes, and a report before what the user said
+            del kept[next((n for n in range(1, len(kept)) if kept[n].role != "user"), 1)]
+    return kept
+
+
+def _is_said(message: Message) -> bool:
+    return message.role != "tool" and not message.calls and not message.text.startswith((_DIGEST, _SUMMARY))
 
 
 def tokens_of(message: Message) -> int:
@@ -60,21 +70,23 @@ def compacted(messages: Sequence[Message], room: int) -> list[Message]:
     replies = [place for place, message in enumerate(thread) if message.role == "assistant"]
     if not replies:
         return thread
+    answers = {call.id for message in thread for call in message.calls if call.name == "ask_user"}
     sizes = [tokens_of(message) for message in thread]
     excess = sum(sizes) - room
     for place in range(replies[0], replies[-1]):
         if excess > 0:
-            is_report = thread[place].role == "assistant" and not thread[place].calls
-            thread[place] = thread[place] if is_report else _thinned(thread[place])
+            is_kept = _is_said(thread[place]) or thread[place].call_id in answers
+            thread[place] = thread[place] if is_kept else _thinned(thread[place])
             excess -= sizes[place] - (size := tokens_of(thread[place]))
             sizes[place] = size
     if excess > 0 and len(replies) > 1:
         digest_room = room // 4
         first = replies[0]
         end = next((place for place in replies if sum(sizes[first:place]) >= excess + digest_room), replies[-1])
-        kept, _ = _word_for_word(old := thread[:end], room)
+        kept = _word_for_word(messages[:end], room)
+        old = thread[:end]
         notes = [each for each in old if each.text.startswith(_SUMMARY)]
-        gone = [each for each in old if evolve(each, reasoning=None) not in (*kept, *notes)]
+        gone = [each for each in old if not (_is_said(each) or each in notes)]
         thread = [*kept, *notes, _digest(gone, digest_room * 2), *thread[end:]]
     return _cut(thread, room)
 
@@ -97,31 +109,23 @@ def _short(value: Any) -> Any:
 
 
 def _digest(messages: Sequence[Message], characters: int) -> Message:
-    """What the user said has the first claim on the room."""
-    said: list[str] = []
     done: list[str] = []
     for message in messages:
         if message.text.startswith(_DIGEST):
-            for line in message.text.split("\n")[1:]:
-                (said if line.startswith("- You were told") else done).append(line)
-        elif message.role == "user":
-            said.append(f"- You were told: {one_line(message.text, characters // 2)}")
+            done += message.text.split("\n")[1:]
         elif message.role == "assistant":
             done += [f"- You said: {one_line(message.text, 200)}"] if message.text else []
             done += (f"- {c.name} {one_line(json.dumps(c.arguments, ensure_ascii=False), 120)}" for c in message.calls)
         elif message.is_error:
             done.append(f"  failed: {one_line(message.text, 100)}")
-    told = cut_middle("\n".join(said), characters * 3 // 4)
-    return Message(
-        "user", "\n".join(filter(None, [_DIGEST, told, cut_middle("\n".join(done), characters - len(told))]))
-    )
+    return Message("user", f"{_DIGEST}\n" + cut_middle("\n".join(done), characters))
 
 
 def _cut(thread: list[Message], room: int) -> list[Message]:
     while sum(map(tokens_of, thread)) > room:
         place = max(range(len(thread)), key=lambda n: (thread[n].role != "user") * tokens_of(thread[n]))
         longest = thread[place]
-        halved = evolve(longest, text=cut_middle(longest.text, max(len(longest.text) // 2, _SHORT)))
+        halved = evolve(longest, text=longest.text[: max(len(longest.text) // 2, _SHORT)] + _CUT_SHORT)
         shorter = halved if longest.role == "tool" else _thinned(longest)
         if longest.role == "user" or tokens_of(shorter) >= tokens_of(longest):
             break

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 from anyio import to_thread
+from attrs import evolve
 
 from lsp_server.models.messages import Message, ToolCall
 from lsp_server.protocol.visible import cut_middle
@@ -12,6 +13,7 @@ from lsp_server.runtime.context import Context
 _INTERRUPTED = "The user interrupted your last turn on purpose. A tool call that was under way may be partly done."
 _UNANSWERED = "Interrupted before there was a result. It may be partly done: check before you repeat it."
 _MOST_SUMMARY_WORDS = 1500
+_MOST_IMAGE_BYTES = 16 * 1024 * 1024
 
 Summarize = Callable[[Sequence[Message], int], Awaitable[str | None]]  # in at most so many words
 
@@ -56,6 +58,19 @@ class History:
                 return [call for call in message.calls if call.id not in answered]
             answered.add(message.call_id)
         return []
+
+    def limit_images(self) -> None:
+        """Providers limit a request's bytes too. The oldest pictures go, several at once for the cache's sake."""
+        sizes = [sum(len(image.data) for image in message.images) for message in self.messages]
+        if sum(sizes) <= _MOST_IMAGE_BYTES:
+            return
+        for place, message in enumerate(self.messages[:-1]):
+            if message.images and sum(sizes[place:]) > _MOST_IMAGE_BYTES // 2:
+                self.messages[place] = evolve(
+                    message, text=f"{message.text}\n[Its pictures were removed to save room.]", images=()
+                )
+        self._counted = self._tokens = 0
+        self._agent.sink.messages_changed(self._agent, self.messages, 0)
 
     def tokens(self) -> int:
         self._tokens += sum(map(tokens_of, self.messages[self._counted :]))

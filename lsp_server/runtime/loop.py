@@ -34,7 +34,7 @@ from lsp_server.runtime.prompts import system_prompt
 from lsp_server.runtime.repetition import Repetition
 from lsp_server.state.agent import AgentState
 from lsp_server.state.run_result import RunResult
-from lsp_server.tools.arguments import respelled
+from lsp_server.tools.arguments import respelled, usual_call
 from lsp_server.tools.tool import Tool, ToolError
 
 log = logging.getLogger(__name__)
@@ -106,6 +106,7 @@ class Loop:
         """The reply joins the history and the transcript. The last one is asked for once, and is no round."""
         self._budget.check()
         fixed, stream = estimate_tokens(system, (), tools), ReplyStream(self._agent)
+        self._history.limit_images()
         if fixed + self._history.tokens() > self._window * _COMPACT_AT:
             await self._compact(fixed, Request(system, (), tools, self._agent.snapshot.effort, self._agent.id))
         try:
@@ -135,10 +136,8 @@ class Loop:
         self._agent.sync.memory.begin_round()
         for call in calls:
             before, is_last = self._agent.draft.changes, call is calls[-1]
-            arguments, ignored = (
-                respelled(tools[call.name], call.arguments) if call.name in tools else (call.arguments, [])
-            )
-            text, is_error = await self._call(call := evolve(call, arguments=arguments), tools, is_last=is_last)
+            call, ignored = _in_our_words(call, tools)
+            text, is_error = await self._call(call, tools, is_last=is_last)
             text += f"\n[These arguments mean nothing here, and were ignored: {some(ignored)}]" if ignored else ""
             self._agent.emit("toolResult", text, call_id=call.id, tool=call.name, is_error=is_error)
             changed = [path for path, change in self._agent.draft.changes.items() if before.get(path) is not change]
@@ -240,6 +239,18 @@ class Loop:
         except ModelError as error:
             self._context.notice(f"The closing request failed: {error}")
         return f"Stopped at the limit of {counted(self._rounds, 'round')}."
+
+
+def _in_our_words(call: ToolCall, tools: Mapping[str, Tool]) -> tuple[ToolCall, list[str]]:
+    """With the arguments that are ignored. A tool that writes refuses those: `append` or `dry_run` matters."""
+    name, arguments = usual_call(call.name, call.arguments)
+    call = evolve(call, name=name, arguments=arguments) if name in tools else call
+    if call.name not in tools:
+        return call, []
+    arguments, ignored = respelled(tools[call.name], call.arguments)
+    if ignored and call.name in (*WRITING_TOOLS, "apply_patch"):
+        return evolve(call, fault=f"Nothing was changed: {call.name} has no argument {some(ignored)}."), []
+    return evolve(call, arguments=arguments), ignored
 
 
 def _not_offered(name: str, tools: Mapping[str, Tool]) -> str:

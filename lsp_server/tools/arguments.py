@@ -1,5 +1,6 @@
 """Takes a call's arguments in the spellings that models know from other programs' tools."""
 
+import re
 import shlex
 from typing import Any
 
@@ -31,7 +32,25 @@ _SPELLINGS = {
     "name": ("description", "task_name"),
     "prompt": ("message", "task"),
 }
-_TYPES = {"js": "*.{js,jsx,mjs,cjs}", "ts": "*.{ts,tsx}", "rust": "*.rs", "python": "*.py", "c": "*.{c,h}"}
+_REMARKS = ("description", "explanation", "instruction", "instructions")  # they ask for nothing
+_TYPES = {
+    "js": "{js,jsx,mjs,cjs,vue}",
+    "ts": "{ts,tsx,cts,mts}",
+    "rust": "rs",
+    "python": "{py,pyi}",
+    "py": "{py,pyi}",
+    "c": "{c,h}",
+    "cpp": "{cpp,cc,cxx,hpp,hh,h}",
+    "ruby": "rb",
+    "markdown": "{md,mdx}",
+    "md": "{md,mdx}",
+    "yaml": "{yaml,yml}",
+    "go": "go",
+    "java": "java",
+    "json": "json",
+    "toml": "toml",
+}
+_PATCH = re.compile(r"""(?s)\s*apply_patch <<-? ?["']?(\w+)["']?\n.*\n\1\s*""")
 
 
 def respelled(tool: Tool, given: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
@@ -43,8 +62,10 @@ def respelled(tool: Tool, given: dict[str, Any]) -> tuple[dict[str, Any], list[s
     if tool.name == "task":
         return _tasks(given, properties["tasks"]["items"]["properties"])
     arguments = _renamed(given, [*properties, *tool.unlisted])
-    {"bash": _bash, "read_file": _read_file, "grep": _grep}.get(tool.name, lambda _: None)(arguments)
-    return arguments, [name for name in arguments if name not in (*properties, *tool.unlisted)]
+    {"bash": _bash, "read_file": _read_file, "grep": _grep, "review": _review, "ask_user": _ask_user}.get(
+        tool.name, lambda _: None
+    )(arguments)
+    return arguments, [name for name in arguments if name not in (*properties, *tool.unlisted, *_REMARKS)]
 
 
 def _renamed(given: dict[str, Any], names: list[str]) -> dict[str, Any]:
@@ -73,7 +94,9 @@ def _tasks(given: dict[str, Any], properties: dict[str, Any]) -> tuple[dict[str,
 
 def _bash(arguments: dict[str, Any]) -> None:
     if isinstance(words := arguments.get("command"), list) and all(isinstance(word, str) for word in words):
-        arguments["command"] = words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else shlex.join(words)
+        arguments["command"] = (
+            words[2] if re.fullmatch(r"(\S*/)?(ba|z)?sh -l?c", " ".join(words[:-1])) else shlex.join(words)
+        )
     for name in ("workdir", "cwd"):
         if isinstance(arguments.get(name), str) and isinstance(arguments.get("command"), str):
             folder = arguments.pop(name)
@@ -86,7 +109,6 @@ def _bash(arguments: dict[str, Any]) -> None:
         arguments["timeout"] = seconds / 1000  # Claude Code counts in milliseconds
     if arguments.pop("sandbox_permissions", None) == "require_escalated":
         arguments["escalate"] = True
-    arguments.pop("description", None)
 
 
 def _read_file(arguments: dict[str, Any]) -> None:
@@ -94,6 +116,7 @@ def _read_file(arguments: dict[str, Any]) -> None:
         case [int(first), int(last)]:
             del arguments["view_range"]
             arguments |= {"offset": first, "end_line": last}
+    arguments |= {"end_line": arguments.pop("line_end")} if "line_end" in arguments else {}
     first = arguments.get("offset", 1)
     if isinstance(arguments.get("end_line"), int) and isinstance(first, int):
         last = arguments.pop("end_line")
@@ -106,5 +129,33 @@ def _grep(arguments: dict[str, Any]) -> None:
         arguments["ignore_case"] = not arguments.pop("case_sensitive")
     if arguments.get("output_mode") in ("content", "files_with_matches"):
         arguments["files_only"] = arguments.pop("output_mode") != "content"
-    if isinstance(arguments.get("type"), str) and "glob" not in arguments:
-        arguments["glob"] = _TYPES.get(kind := arguments.pop("type"), f"*.{kind}")
+    if (kind := str(arguments.get("type"))) in _TYPES and "glob" not in arguments:  # any other is reported
+        arguments["glob"] = f"*.{_TYPES[kind]}"
+        del arguments["type"]
+
+
+def _review(arguments: dict[str, Any]) -> None:
+    if arguments.get("decision") in ("approve", "approved", "accepted"):
+        arguments["decision"] = "accept"
+
+
+def _ask_user(arguments: dict[str, Any]) -> None:
+    match arguments.get("questions"):
+        case [dict(only)]:
+            del arguments["questions"]
+            arguments |= {name: value for name, value in only.items() if name in ("question", "options")}
+    if isinstance(options := arguments.get("options"), list):
+        arguments["options"] = [each.get("label") if isinstance(each, dict) else each for each in options]
+
+
+def usual_call(name: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Codex's models call the shell by other names, and send it their patches."""
+    if name not in ("bash", "shell", "shell_command", "exec_command"):
+        return name, arguments
+    command = arguments.get("command", arguments.get("cmd"))
+    text = str(command[-1]) if isinstance(command, list) and command else str(command)
+    is_patch = (
+        command[0] == "apply_patch" if isinstance(command, list) and len(command) == 2 else _PATCH.fullmatch(text)
+    )
+    is_here = arguments.get("workdir", ".") == "."
+    return ("apply_patch", {"input": text}) if is_patch and is_here else ("bash", arguments)

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import httpx2
 
 _MOST_REDIRECTS, _LONGEST_URL = 10, 4000
+_LONGEST_NUMBERED = 300
 _HEADERS = {"User-Agent": f"subagent-lsp/{__version__}", "Accept": "text/markdown, text/html;q=0.9, */*;q=0.5"}
 
 
@@ -53,7 +54,9 @@ async def _fetch(context: ToolContext, given: dict[str, Any]) -> str:
         return f"{response.url} is a picture. {context.attach(body)}"
     text = await to_thread.run_sync(_as_text, response, body, abandon_on_cancel=True)
     if response.is_error:
-        raise ToolError(f"{response.url} answered with status {response.status_code}: {one_line(text, 300)}")
+        raise ToolError(f"{response.url} answered with status {response.status_code}.")
+    if not text.strip():
+        return f"{response.url} has no text. It may need JavaScript to show any."
     start = max(call.offset, 0)
     end = start + max(context.result_limit - len(str(response.url)) - 400, 500)
     more = f"\n[Characters {start} to {end} of {len(text)}. Go on with offset={end}.]" if end < len(text) else ""
@@ -100,6 +103,10 @@ async def _agree(context: ToolContext, url: "httpx2.URL", came_from: str | None)
     is_allowed = any((each.decision, each.about) == ("allow", "host") and each.matches(name) for each in rules)
     if host in context.approved_hosts or (not rule and (is_allowed or is_unguarded(context.settings))):
         return
+    if context.settings.why_nobody_is_asked:
+        raise ToolError(
+            f"Not fetched: nobody is there to approve {host}. A rule `WebFetch(domain:{name})` would allow it."
+        )
     remarks = [
         f"The address goes to {host}, and the page to the model. Its other pages are then read without a question."
     ]
@@ -113,14 +120,19 @@ def _as_text(response: "httpx2.Response", body: bytes) -> str:
     if "html" not in kind:
         if b"\0" in body[:4096] or "pdf" in kind:
             raise ToolError(f"{response.url} is {one_line(kind, 60) or 'binary'}, which cannot be read as text.")
-        return readable(body.decode(response.encoding or "utf-8", errors="replace"))
+        try:
+            return readable(body.decode(response.encoding or "utf-8", errors="replace"))
+        except LookupError:
+            raise ToolError(f"{response.url} names a character set that is none.") from None
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
     page = BeautifulSoup(body, "html.parser", from_encoding=response.charset_encoding)
     for clutter in page.select("script, style, svg, nav, footer, noscript, template, img, [hidden]"):
         clutter.decompose()
-    main = page.select_one("main, [role=main]") or page
+    main = next((each for each in page.select("main, [role=main]") if each.get_text().strip()), page)
+    for long_list in (each for each in main.select("ol") if len(each.contents) > _LONGEST_NUMBERED):
+        long_list.name = "ul"  # numbering takes the converter quadratic time
     try:
         text = MarkdownConverter(heading_style="ATX", escape_underscores=False, escape_asterisks=False).convert_soup(
             main

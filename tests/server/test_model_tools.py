@@ -204,17 +204,29 @@ async def test_compaction_keeps_what_was_learnt_said_and_reported(desk, writes_n
         if "about to be shortened" in last:
             summaries.append(request)
             return say(f"NOTES-{len(summaries)}") if writes_notes else call("list_directory")
+        if "An answer" not in request.text:
+            return call("ask_user", question="Which?")
         if "REPORT" not in request.text:
             return say("THE   FIRST\nREPORT")
         return say("Done.") if (n := next(files, None)) is None else call("read_file", file_path=f"f{n}")
 
     desk.model.script("THE TASK", *[reply] * 60)
     editor = await desk.editor(models={"scripted": {"context_window": 16_000}})
+    editor.handlers["approval/request"] = lambda _: {"decision": "approve", "reason": "An answer"}
     agent = await editor.run("THE TASK", role="explorer")
-    await editor.request("agent/steer", id=agent["id"], message="A   FOLLOW\nUP")
+    await editor.request("agent/steer", id=agent["id"], message="A   FOLLOW\nUP" + " and a long log" * 900)
     assert (await editor.ended(agent))["result"] == "Done."
     last = desk.model.requests[-1]
     assert all(text in last.text for text in ("THE TASK", "THE   FIRST\nREPORT", "A   FOLLOW\nUP", "word29"))
+    assert len(editor.approvals) == 1
     assert "word0 " in summaries[0].text and "word0 " not in last.text
     assert last.text.count("NOTES-") == writes_notes and (not writes_notes or f"NOTES-{len(summaries)}" in last.text)
     assert "NOTES-" not in json.dumps(await editor.events(agent, "message", "delta"))
+
+
+async def test_an_unknown_argument_stops_a_write_and_only_a_shell_is_unwrapped(desk):
+    desk.write({"a": "key\n"})
+    steps = call("write_file", file_path="a", content="b", append=True), call("shell", command=["echo", "-c", "2 > 1"])
+    agent = await work(desk, await desk.editor(), *steps, call("grep", pattern=r"key(?!\s)"))
+    assert agent["proposal"] is None and "no argument append" in results(desk)[0]
+    assert results(desk)[1].startswith("-c 2 > 1") and results(desk)[2] == "a:1:key"

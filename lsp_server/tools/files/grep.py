@@ -83,11 +83,13 @@ def _matching_lines(pattern: regex.Pattern[str], content: Content, budget: Budge
     number = 1
     for text in content.pieces():
         counted = position = 0
+        sees_line_ends = "(?!" in pattern.pattern or "(?<!" in pattern.pattern  # so each line is tried alone
         while position < len(text):
             with budget.spending() as timeout:
-                if not (near := pattern.search(text, position, concurrent=True, timeout=timeout)):
+                near = None if sees_line_ends else pattern.search(text, position, concurrent=True, timeout=timeout)
+                if not (near or sees_line_ends):
                     break
-                start = text.rfind("\n", 0, near.start()) + 1
+                start = text.rfind("\n", 0, near.start()) + 1 if near else position
                 end = text.find("\n", start)
                 line = text[start:] if end < 0 else text[start:end]
                 match = start < len(text) and pattern.search(line, concurrent=True, timeout=timeout)
