@@ -10,7 +10,7 @@ from functools import partial
 
 from benchmarks import codex
 from benchmarks.memory import Peak
-from benchmarks.rig import complete, new_desk, room_for
+from benchmarks.rig import SHARED, complete, new_desk, room_for, start_background_process
 from benchmarks.table import Row, in_turns, require
 from tests.support.desk import Desk
 from tests.support.scripted_model import Reply, Request, call, say
@@ -25,6 +25,7 @@ class Job:
     command: str = "cat {}"
     children: int = 32
     rounds: int = 5
+    shared: bool = False  # ours goes through the background process, which is running already
     watch_memory: bool = False  # which takes CPU time from the job
 
 
@@ -82,6 +83,8 @@ def _cpu_of_children() -> float:
 
 async def ours(job: Job) -> Cost:
     async with new_desk() as desk:
+        if job.shared:
+            await start_background_process(desk)
         trial = _Trial(desk, job)
         tasks = [
             {"name": f"child{n}", "prompt": _CHILD, "role": "worker", "scope": ["**"]} for n in range(job.children)
@@ -91,7 +94,7 @@ async def ours(job: Job) -> Cost:
             for n in trial.notes
         ]
         trial.script([call("task", tasks=tasks)], rounds)
-        editor = await desk.start()
+        editor = await (desk.start(command=SHARED) if job.shared else desk.start())
         trial.watch(editor.process.pid)
         await editor.initialize(room_for(job.children), [desk.root], {})
         await complete(editor, prompt=_LEAD, role="lead")
@@ -151,8 +154,11 @@ async def _times(job: Job, label: str, target: float, whole: float | None, runs:
     yield row("… CPU time, with all of those", "cpu", None)
 
 
-def with_tools(runs: int) -> AsyncIterator[Row]:
-    return _times(Job(), "a tool that starts no process", 0.1, 0.3, runs)
+async def with_tools(runs: int) -> AsyncIterator[Row]:
+    async for row in _times(Job(), "a tool that starts no process", 0.1, 0.3, runs):
+        yield row
+    compared = await _compare(Job(shared=True), runs)
+    yield compared("… with start-up and exit, and the background process running", "whole", 0.2)
 
 
 async def with_commands(runs: int) -> AsyncIterator[Row]:
@@ -169,4 +175,4 @@ async def memory(runs: int) -> AsyncIterator[Row]:
 
 async def first_request(runs: int) -> AsyncIterator[Row]:
     row = await _compare(Job(children=1, rounds=1), runs)
-    yield row("A child's first request", "first_request", 0.25, unit=lambda n: f"{n:,.0f} bytes")
+    yield row("A child's first request", "first_request", 0.2, unit=lambda n: f"{n:,.0f} bytes")

@@ -1,5 +1,6 @@
 """A new project, home folder and scripted model for each run."""
 
+import asyncio
 import subprocess
 import tempfile
 from collections.abc import AsyncIterator
@@ -8,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.table import require
-from tests.support.desk import Desk
+from tests.support.desk import PROGRAM, Desk
 from tests.support.editor import Editor
+from tests.support.scripted_model import say
 
 TOOLS = Path(__file__).resolve().parents[1] / ".tools"
+SHARED = PROGRAM, "serve", "--shared"
 
 
 @asynccontextmanager
@@ -37,3 +40,11 @@ async def complete(editor: Editor, **task: Any) -> None:
     spawned = await editor.request("agent/spawn", **task)
     [agent] = (await editor.request("agent/wait", ids=[spawned["id"]]))["agents"]
     require(agent["stopReason"] == "done", f"The agent ended with {agent['stopReason']}: {agent['error']}")
+
+
+async def start_background_process(desk: Desk) -> None:
+    """As it is after some use: it has run an agent, and so has imported all that it needs."""
+    desk.model.script("WARM UP", say("Done."))
+    await complete(await desk.editor(shared=True), prompt="WARM UP")
+    await desk.editors.pop().leave()
+    await asyncio.sleep(1)

@@ -7,7 +7,7 @@ from functools import partial
 
 from attrs import evolve
 
-from benchmarks.rig import complete, new_desk
+from benchmarks.rig import SHARED, complete, new_desk, start_background_process
 from benchmarks.table import Row, medians, require
 from lsp_server.config.folders import UserDirs
 from lsp_server.store.store import Batch, Store
@@ -32,8 +32,11 @@ async def _time_start(desk: Desk, command: Sequence[object] = (PROGRAM, "serve")
 
 async def initialize(runs: int) -> AsyncIterator[Row]:
     async with new_desk() as desk:
-        ours, bare = await medians(runs, partial(_time_start, desk), partial(_time_start, desk, _BARE))
+        await start_background_process(desk)
+        commands = (PROGRAM, "serve"), SHARED, _BARE
+        ours, shared, bare = await medians(runs, *(partial(_time_start, desk, command) for command in commands))
     yield Row("Start to the answer to `initialize`", ours, "bare pygls", bare, 1.3)
+    yield Row("… with the background process running", shared, "bare pygls", bare, 0.2)
 
 
 async def stored_agents(runs: int) -> AsyncIterator[Row]:

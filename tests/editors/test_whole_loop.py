@@ -4,8 +4,11 @@ from threading import Event
 
 import pytest
 
+from tests.support import background
 from tests.support.client import until
+from tests.support.command_line import CommandLine
 from tests.support.scripted_model import call, calls, say
+from tests.support.terminal_editors import Neovim
 
 pytestmark = [pytest.mark.editors, pytest.mark.timeout(300)]
 
@@ -164,3 +167,20 @@ async def test_roles_complete_and_a_role_file_gets_diagnostics(desk, editor):
     await editor.append("developer", '\rsandbox_mode = "read-onl"')
     await editor.go_to("sandbox")
     await editor.sees(editor.error_mark)
+
+
+@pytest.mark.parametrize("editor", [Neovim], indirect=True)
+async def test_a_run_goes_on_after_the_editor_has_quit_and_is_applied_from_the_command_line(desk, editor):
+    desk.write({"stats.py": CODE})
+    has_quit = Event()
+    desk.model.script("handle the empty list", desk.model.hold(EDIT, has_quit), say("Guarded."))
+    await editor.start("stats.py")
+    await editor.choose("handle the", "Start worker")
+    await until(lambda: desk.model.requests)
+    await editor.enter(":qa")
+    await until(lambda: background.status(desk)["clients"] == 0)
+    has_quit.set()
+    cli = CommandLine(desk)
+    [agent] = cli.agents()
+    assert "Guarded." in cli("attach", agent["id"]).out
+    assert cli("apply", agent["id"]).status == 0 and desk.read("stats.py") == CODE.replace(OLD, NEW)

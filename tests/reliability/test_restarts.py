@@ -12,7 +12,7 @@ from tests.support.scripted_model import call, say
 
 
 async def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(desk):
-    tally = await Kills(desk, seed=0).run(2)
+    tally = await Kills(desk, seed=0).run(3)
     assert tally["events"] and tally["resumed"]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -54,8 +55,8 @@ class Desk:
         self.editors.append(editor)
         return editor
 
-    async def editor(self, like="vscode", *, folders=None, capabilities=None, **settings):
-        editor = await self.start(like)
+    async def editor(self, like="vscode", *, folders=None, capabilities=None, shared=False, **settings):
+        editor = await self.start(like, (PROGRAM, "serve", "--shared") if shared else (PROGRAM, "serve"))
         await editor.initialize(settings, [self.root] if folders is None else folders, capabilities or {})
         return editor
 
@@ -64,4 +65,7 @@ class Desk:
             for editor in self.editors:
                 await editor.leave()
         finally:
+            if self.path("~/state/subagent-lsp/daemon.sock").exists():
+                stop = [PROGRAM, "daemon", "stop", "--force"]
+                subprocess.run(stop, cwd=self.home, env=self.environ, capture_output=True, check=True)
             self.model.close()

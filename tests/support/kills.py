@@ -1,5 +1,7 @@
 """Kills a busy server at random moments, and holds the next one to everything that the last had acknowledged.
 
+The victims take turns: a server in its own process, a client of the background process, and that process itself.
+
 The client applies no edits, so the server writes the files itself, and a kill can fall inside a write.
 """
 
@@ -10,9 +12,11 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from tests.support import background
 from tests.support.client import until
 from tests.support.scripted_model import Reply, call
 
+_VICTIMS = ("server", "client", "background process")
 _LANES = 3
 _EDITS = 3
 _ACTIVE = ("awaitingApproval", "queued", "running")
@@ -40,24 +44,26 @@ class Kills:
         self.jobs, self.agents, self.events = [], {}, []
 
     async def run(self, kills):
-        for _ in range(kills):
-            editor = await self._start()
-            await self._check(editor)
-            await self._work_until_killed(editor)
-        await self._check(await self._start())
+        last = None
+        for victim in itertools.islice(itertools.cycle(_VICTIMS), kills):
+            editor = await self._start(shared=victim != "server")
+            await self._check(editor, went_on=last == "client")
+            await self._work_until_killed(editor, last := victim)
+        await self._check(await self._start(shared=True), went_on=last == "client")
         return self.tally
 
-    async def _start(self):
-        return await self.desk.editor(capabilities={"workspace": {}}, approval_policy="never")
+    async def _start(self, shared):
+        return await self.desk.editor(capabilities={"workspace": {}}, shared=shared, approval_policy="never")
 
-    async def _work_until_killed(self, editor):
+    async def _work_until_killed(self, editor, victim):
+        pid = background.status(self.desk)["pid"] if victim == "background process" else editor.process.pid
         editor.heard.clear()
         lanes = [asyncio.create_task(self._lane(editor)) for _ in range(_LANES)]
         # Counted in messages and not in seconds, so that the kills fall alike on a slow machine and a quick one.
         messages = self.chance.randrange(1, 110)
         await until(lambda: sum(map(len, editor.heard.values())) >= messages or any(lane.done() for lane in lanes))
         await asyncio.sleep(self.chance.uniform(0, 0.05))
-        editor.process.kill()
+        await background.kill(pid)
         await editor.process.wait()
         await asyncio.wait(lanes, timeout=1)
         await editor.leave()
@@ -68,7 +74,7 @@ class Kills:
         assert "Traceback" not in editor.log, editor.log
         self.agents |= {news["agent"]["id"]: news["agent"] for news in editor.heard["agent/didChange"]}
         self.events += (news["event"] for news in editor.heard["agent/event"])
-        self.tally.update(["kills", *(f"cut off in {job.doing}" for job in self.jobs if job.doing)])
+        self.tally.update([f"kills of a {victim}", *(f"cut off in {job.doing}" for job in self.jobs if job.doing)])
         self.desk.editors.remove(editor)
         self.desk.model.requests.clear()
 
@@ -87,14 +93,20 @@ class Kills:
                 job.contents = [content]
             job.doing = None
 
-    async def _check(self, editor):
+    async def _check(self, editor, went_on):
+        if went_on:
+            await until(lambda: background.status(self.desk).items() >= {"clients": 1, "activeAgents": 0}.items())
+            for job in self.jobs:
+                if job.doing in ("apply", "undo"):  # this waits for a decision that is still under way
+                    await editor.request("proposal/apply", id=job.id, hunks=[])
         for staged in self.desk.root.glob("*.tmp"):  # killed before it moved its copy into place
             assert any(text.startswith(self.desk.read(staged.name)) for text in (_BEFORE, _AFTER))
             self.tally["copies left until the next write"] += 1
         found = {agent["id"]: agent for agent in await editor.agents()}
         for agent_id, told in self.agents.items():
             now = found[agent_id]
-            assert now["state"] == "completed" or (told["state"] in _ACTIVE and now["stopReason"] == "restart"), now
+            is_cut_off = told["state"] in _ACTIVE and now["stopReason"] == "restart" and not went_on
+            assert now["state"] == "completed" or is_cut_off, now
             assert now["rounds"] >= told["rounds"]
         transcripts = {agent_id: await editor.events(agent) for agent_id, agent in found.items()}
         for events in transcripts.values():
@@ -117,7 +129,7 @@ class Kills:
         edits = sum(event["kind"] == "toolResult" and not event.get("isError") for event in events)
         assert (agent["proposal"] or {"addedLines": 0})["addedLines"] == edits
         if agent["state"] == "interrupted":
-            await editor.request("agent/steer", id=agent["id"], message="Go on.")
+            await editor.request("agent/resume", id=agent["id"])
             assert (await editor.ended(agent))["result"] == "All done."
             self.tally["resumed"] += 1
         is_applied = self.desk.read(job.path) == _AFTER
