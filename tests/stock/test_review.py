@@ -29,8 +29,6 @@ async def test_hunks_follow_typing_and_are_decided_one_by_one_or_together(desk):
     assert list(await user.actions("a", "two")) == [
         'Apply this hunk of worker "GO"',
         'Reject this hunk of worker "GO"',
-        'Apply the file a (4 hunks) of worker "GO"',
-        'Reject the file a (4 hunks) of worker "GO"',
         'Apply the whole proposal of worker "GO" (1 file, +4 -3)',
         'Reject the whole proposal of worker "GO" (1 file, +4 -3)',
         'Show the diff of worker "GO"',
@@ -64,6 +62,34 @@ async def test_hunks_follow_typing_and_are_decided_one_by_one_or_together(desk):
     assert await user.actions("a", "typed") == {}
     await user.choose("a", "ONE", "Undo the whole proposal")
     await until(lambda: "🙂 one" in user.editor.text("a") and "🙂 mine" in user.editor.text("a"))
+
+
+async def test_of_two_proposals_in_a_file_only_the_one_at_the_cursor_is_offered_under_its_whole_name(desk):
+    desk.write({"a": TEXT, "b": "old\n"})
+    long = "Write the first two numbers of the list in capitals"
+    desk.model.script(long, calls(edit("one", "ONE"), edit("two", "TWO"), edit("old", "new", "b")), say("Done."))
+    desk.model.script("GO", calls(edit("two", "2"), edit("three", "3")), say("Done."))
+    user = await StockUser.at(desk)
+    await user.editor.work(f"{long}. Then stop.", approved=True)
+    await user.editor.work("GO", approved=True)
+    await until(lambda: 6 in user.marks("a"))
+    first, second, status = f'worker "{long}"', 'worker "GO"', "Show the subagents' status"
+
+    assert list(await user.actions("a", "one")) == [
+        f"Apply this hunk of {first}",
+        f"Reject this hunk of {first}",
+        f"Apply the file a (2 hunks) of {first}",
+        f"Reject the file a (2 hunks) of {first}",
+        f"Apply the whole proposal of {first} (2 files, +3 -3)",
+        f"Reject the whole proposal of {first} (2 files, +3 -3)",
+        f"Show the diff of {first}",
+        status,
+    ]
+    diffs = [f"Show the diff of {second}", f"Show the diff of {first}", status]
+    deciding = [f"{verb} this hunk of {name}" for name in (second, first) for verb in ("Apply", "Reject")]
+    assert list(await user.actions("a", "two")) == [*deciding, *diffs]
+    assert list(await user.actions("a", "end")) == diffs
+    assert next(iter(await user.actions("a", "🙂 three", selected=True))) == f"Apply this hunk of {second}"
 
 
 async def test_files_that_an_editor_may_never_show_are_changed_on_disk(desk):

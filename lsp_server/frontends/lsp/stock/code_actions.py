@@ -1,19 +1,20 @@
 """The actions on an agent, a proposal, a file and a hunk. Source files and the status page offer the same ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from lsp_server.client.proposal_views import ProposalView
 from lsp_server.frontends.lsp.capabilities import ACT, STATUS
 from lsp_server.frontends.lsp.stock.feature import Action
-from lsp_server.frontends.lsp.stock.wording import name_of, size_of
+from lsp_server.frontends.lsp.stock.wording import full_name_of, size_of
 from lsp_server.protocol import methods as m
 from lsp_server.protocol.codec import to_json
 from lsp_server.protocol.types import Agent, Hunk, ProposalFile
 from lsp_server.protocol.visible import counted, one_line
 
+_KINDS = ("pending", "conflicted"), ("applied",)
 _REDO = "I have changed those lines meanwhile. Make your change again, on the text as it is now."
 
 
@@ -36,22 +37,26 @@ def act(title: str, method: str, params: object) -> Action:
     return Action(title, ACT, ActParams(method, to_json(params)))
 
 
+def elsewhere(actions: Iterable[Action]) -> list[Action]:
+    return [evolve(action, is_local=False) for action in actions]
+
+
 def showing(agent: Agent) -> Action:
     what = "progress" if agent.active else "diff" if agent.proposal else "error" if agent.error else "answer"
-    return Action(f"Show the {what} of {name_of(agent)}", STATUS, StatusParams(agent.id))
+    return Action(f"Show the {what} of {full_name_of(agent)}", STATUS, StatusParams(agent.id))
 
 
 def on_agent(agent: Agent) -> Iterator[Action]:
     if agent.active:
-        yield act(f"Stop {name_of(agent)}", "agent/stop", m.IdParams(agent.id))
+        yield act(f"Stop {full_name_of(agent)}", "agent/stop", m.IdParams(agent.id))
         return
     if agent.state == "interrupted":
-        yield act(f"Resume {name_of(agent)}", "agent/resume", m.IdParams(agent.id))
+        yield act(f"Resume {full_name_of(agent)}", "agent/resume", m.IdParams(agent.id))
     elif agent.stop_reason in ("error", "maxRounds"):
-        yield act(f"Resume {name_of(agent)}", "agent/steer", m.SteerParams(agent.id, "Go on with the task."))
+        yield act(f"Resume {full_name_of(agent)}", "agent/steer", m.SteerParams(agent.id, "Go on with the task."))
     if not agent.has_open_proposal:
         cost = " (ends undo)" if agent.proposal and agent.proposal.applied_hunks else ""
-        yield act(f"Close {name_of(agent)}{cost}", "agent/close", m.IdParams(agent.id))
+        yield act(f"Close {full_name_of(agent)}{cost}", "agent/close", m.IdParams(agent.id))
 
 
 def on_hunks(review: ProposalView, file: ProposalFile, hunks: Sequence[Hunk]) -> Iterator[Action]:
@@ -64,33 +69,38 @@ def on_hunks(review: ProposalView, file: ProposalFile, hunks: Sequence[Hunk]) ->
                 what = f"the rename to {_path(file)}"
             elif file.kind in ("create", "delete"):
                 what = f"the {'new file' if file.kind == 'create' else 'deletion of'} {_path(file)}"
-            yield from _deciding(review, f"{what} of {name_of(agent)}", chosen)
+            yield from _deciding(review, f"{what} of {full_name_of(agent)}", chosen)
     for hunk in hunks:
         if hunk.current_text is not None and not hunk.renames:
             title = "Delete the file with my text, for" if file.kind == "delete" else "Replace my text with that of"
             resolved = m.ResolveParams(agent.id, hunk.id, hunk.current_text, take="theirs")
-            yield act(f"{title} {name_of(agent)}", "proposal/resolve", resolved)
+            yield act(f"{title} {full_name_of(agent)}", "proposal/resolve", resolved)
     if conflicted := tuple(hunk.id for hunk in hunks if hunk.state == "conflicted"):
         again = m.RejectParams(agent.id, conflicted, review.proposal.revision, _REDO)
-        yield act(f"Have {name_of(agent)} redo it on my text", "proposal/reject", again)
+        yield act(f"Have {full_name_of(agent)} redo it on my text", "proposal/reject", again)
 
 
-def on_file(review: ProposalView, file: ProposalFile) -> Iterator[Action]:
-    for states in (("pending", "conflicted"), ("applied",)):
-        if chosen := [hunk for hunk in file.hunks if hunk.state in states]:
-            what = f"the file {_path(file)} ({counted(len(chosen), 'hunk')}) of {name_of(review.agent)}"
+def on_file(review: ProposalView, file: ProposalFile, hunks: Sequence[Hunk]) -> Iterator[Action]:
+    """Only where the file is more than these hunks, and less than the whole proposal."""
+    for states in _KINDS:
+        chosen = [hunk for hunk in file.hunks if hunk.state in states]
+        in_all = sum(hunk.state in states for each in review.files for hunk in each.hunks)
+        if 0 < sum(hunk.state in states for hunk in hunks) < len(chosen) < in_all:
+            what = f"the file {_path(file)} ({counted(len(chosen), 'hunk')}) of {full_name_of(review.agent)}"
             yield from _deciding(review, what, chosen)
 
 
-def on_proposal(review: ProposalView) -> Iterator[Action]:
-    agent, hunks = review.agent, [hunk for file in review.files for hunk in file.hunks]
+def on_proposal(review: ProposalView, at: Sequence[Hunk] = ()) -> Iterator[Action]:
+    """`at` an undecided hunk there is no undo, and at an applied one nothing else."""
+    states = {state for kind in _KINDS for state in kind if not at or any(hunk.state in kind for hunk in at)}
+    agent, hunks = review.agent, [hunk for file in review.files for hunk in file.hunks if hunk.state in states]
     pending = [hunk for hunk in hunks if hunk.state == "pending"]
     undecided = [hunk for hunk in hunks if hunk.state in ("pending", "conflicted")]
-    what = f"the whole proposal of {name_of(agent)}"
+    what = f"the whole proposal of {full_name_of(agent)}"
     if undecided and agent.proposal:
         yield from _deciding(review, f"{what} ({size_of(agent.proposal)})", undecided)
     if 0 < len(pending) < len(undecided):
-        yield next(_deciding(review, f"all of {name_of(agent)} that does not conflict", pending))
+        yield next(_deciding(review, f"all of {full_name_of(agent)} that does not conflict", pending))
     if applied := [hunk for hunk in hunks if hunk.state == "applied"]:
         yield from _deciding(review, what, applied)
 

@@ -24,6 +24,7 @@ class Action:
     command: str
     params: object
     kind: str = "quickfix"
+    is_local: bool = True  # it belongs to the cursor's place, and so comes before those that do not
 
     def as_command(self) -> dict[str, Any]:
         return {"title": self.title, "command": self.command, "arguments": [to_json(self.params)]}

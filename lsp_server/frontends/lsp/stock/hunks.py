@@ -19,6 +19,7 @@ from lsp_server.protocol.visible import one_line
 
 _MOST_MARKS = 1000  # of one proposal. The status page and the actions reach the rest
 _MOST_HOVERS = 5
+_MOST_PROPOSALS = 3  # in one menu, the newest
 
 _lines = lru_cache(maxsize=4)(split_lines)  # many proposals may be for one buffer
 
@@ -34,18 +35,24 @@ class Hunks(Feature):
         return [diagnostic for review in reviews for diagnostic in islice(self._diagnostics(review), _MOST_MARKS)]
 
     async def actions(self, place: Place) -> Sequence[Action]:
-        near: list[Action] = []
-        wide: list[Action] = []
-        for review in await self._cache.reviews(place.path):
-            found = list(_under(review, place))
-            is_here = any(hunks for _, hunks in found)
-            for file, hunks in found:
-                near += code_actions.on_hunks(review, file, hunks)
-                if (is_here or review.agent.has_open_proposal) and file.kind in ("modify", "rename"):
-                    wide += code_actions.on_file(review, file)
-            if is_here or review.agent.has_open_proposal:
-                wide += [*code_actions.on_proposal(review), code_actions.showing(review.agent)]
-        return [*near, *wide]
+        """Where proposals meet, each offers only its hunks and its diff. The status page has the rest."""
+        reviews = await self._cache.reviews(place.path)
+        here = [(review, file, hunks) for review in reviews for file, hunks in _under(review, place) if hunks]
+        here.sort(key=lambda found: all(hunk.state == "applied" for hunk in found[2]))
+        if len(here) == 1:
+            [(review, file, hunks)] = here
+            return [
+                *code_actions.on_hunks(review, file, hunks),
+                *code_actions.on_file(review, file, hunks),
+                *code_actions.on_proposal(review, hunks),
+                code_actions.showing(review.agent),
+            ]
+        if here := here[:_MOST_PROPOSALS]:
+            deciding = [action for found in here for action in code_actions.on_hunks(*found)]
+            return [*deciding, *(code_actions.showing(review.agent) for review, _, _ in here)]
+        waiting = [review for review in reviews if review.agent.has_open_proposal][:_MOST_PROPOSALS]
+        whole = code_actions.on_proposal(waiting[0]) if len(waiting) == 1 else ()
+        return code_actions.elsewhere([*(code_actions.showing(review.agent) for review in waiting), *whole])
 
     async def hover(self, place: Place) -> Sequence[str]:
         return [

@@ -81,7 +81,8 @@ class Interface:
         self._features: list[Feature] = [self.questions, self._starting, self._role_files]
         custom = {method.name: partial(self._call, method) for method in CLIENT_TO_SERVER}
         if self._page:
-            self._features += [Hunks(cache, api.workspace, self._encoding), self._page, Acting(window, custom)]
+            self._features.insert(1, Hunks(cache, api.workspace, self._encoding))  # the order of the code actions
+            self._features += [self._page, Acting(window, custom)]
         if self._page and window.announced("window.work_done_progress"):
             self._features.append(self._bars)
         self._commands = custom | {name: run for feature in self._features for name, run in feature.commands.items()}
@@ -158,6 +159,7 @@ class Interface:
         offered = [action for feature in self._features for action in await feature.actions(place)]
         actions = [action for action in offered if action.command in self._commands]  # a panel replaces some
         wanted = [action for action in actions if not only or action.kind in only or "" in only]
+        wanted.sort(key=lambda action: not action.is_local)
         return [{"title": each.title, "kind": each.kind, "command": each.as_command()} for each in _distinct(wanted)]
 
     async def _lenses(self, given: Any) -> list[dict[str, Any]]:
@@ -212,8 +214,8 @@ def _distinct(actions: Sequence[Action]) -> Iterator[Action]:
     seen: list[Action] = []
     titles = Counter[str]()
     for action in actions:
-        if action not in seen:
-            seen.append(action)
+        if (same := evolve(action, is_local=True)) not in seen:
+            seen.append(same)
             titles[action.title] += 1
             yield (
                 action if titles[action.title] == 1 else evolve(action, title=f"{action.title} #{titles[action.title]}")

@@ -20,7 +20,7 @@ from lsp_server.frontends.lsp.stock.page_file import PageFile
 from lsp_server.frontends.lsp.stock.page_text import MESSAGE_FIELD, Section, Subject, page, subjects
 from lsp_server.frontends.lsp.stock.questions import Questions, answering
 from lsp_server.frontends.lsp.stock.window import Window
-from lsp_server.frontends.lsp.stock.wording import name_of
+from lsp_server.frontends.lsp.stock.wording import full_name_of
 from lsp_server.protocol.codec import parse_params
 from lsp_server.protocol.errors import InvalidState
 from lsp_server.protocol.methods import RejectParams, SteerParams, TranscriptParams
@@ -80,7 +80,7 @@ class Page(Feature):
 
     async def actions(self, place: Place) -> Sequence[Action]:
         if place.path != self.file.path:
-            return list(self._ways_in())
+            return code_actions.elsewhere(self._ways_in())
         found = subjects(self.file.lines)
         subject = found[min(place.line, len(found) - 1)] if found else Subject()
         actions: list[Action] = []
@@ -105,15 +105,17 @@ class Page(Feature):
 
     def _on_message(self, agent: Agent, review: ProposalView | None) -> Iterator[Action]:
         if self._message_for(agent.id):
-            yield Action(f"Send the message to steer {name_of(agent)}", SEND, SendParams(agent.id))
+            yield Action(f"Send the message to steer {full_name_of(agent)}", SEND, SendParams(agent.id))
             if agent.state == "running":
-                yield Action(f"Interrupt {name_of(agent)} with the message", SEND, SendParams(agent.id, interrupt=True))
+                yield Action(
+                    f"Interrupt {full_name_of(agent)} with the message", SEND, SendParams(agent.id, interrupt=True)
+                )
             if review and agent.has_open_proposal:
                 again = SendParams(agent.id, reject=review.proposal.revision)
                 yield Action("Reject the proposal, with the message as the reason", SEND, again)
         else:
             yield Action(
-                f"Steer {name_of(agent)}: go to its message line", STATUS, StatusParams(agent.id, message=True)
+                f"Steer {full_name_of(agent)}: go to its message line", STATUS, StatusParams(agent.id, message=True)
             )
 
     def _folding(self, agent: Agent) -> Action:
@@ -206,5 +208,5 @@ def _on_review(review: ProposalView, subject: Subject) -> Iterator[Action]:
     for file in review.files:
         if hunks := [hunk for hunk in file.hunks if hunk.id == subject.hunk_id]:
             yield from code_actions.on_hunks(review, file, hunks)
-            yield from code_actions.on_file(review, file) if file.kind == "modify" else ()
+            yield from code_actions.on_file(review, file, hunks)
     yield from code_actions.on_proposal(review)

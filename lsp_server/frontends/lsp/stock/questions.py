@@ -11,7 +11,7 @@ from lsp_server.client import Buffer
 from lsp_server.client.api import Api
 from lsp_server.frontends.lsp.capabilities import ANSWER, STATUS
 from lsp_server.frontends.lsp.stock.agent_cache import AgentCache, Origin
-from lsp_server.frontends.lsp.stock.code_actions import StatusParams
+from lsp_server.frontends.lsp.stock.code_actions import StatusParams, elsewhere
 from lsp_server.frontends.lsp.stock.feature import Action, Feature, Handler, OwnDiagnostic, Place, whole_line
 from lsp_server.frontends.lsp.stock.window import Window
 from lsp_server.frontends.lsp.stock.wording import block
@@ -78,7 +78,7 @@ class Questions(Feature):
         here = self._at(place)
         answers = [action for question in here for action in answering(question.approval)]
         titles = {each.agent_id: f"Show the question: {one_line(each.title)}" for each in self.open}
-        return [*answers, *(Action(title, STATUS, StatusParams(agent_id)) for agent_id, title in titles.items())]
+        return [*answers, *elsewhere(Action(title, STATUS, StatusParams(id_)) for id_, title in titles.items())]
 
     async def hover(self, place: Place) -> Sequence[str]:
         return [block(question.text) for question in self._at(place)]

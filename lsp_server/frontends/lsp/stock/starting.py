@@ -113,7 +113,7 @@ class Starting(Feature):
         task = SpawnParams(comment.prompt, scope=comment.scope, context=(Location(buffer.uri, Range(at, at)),))
         agent = self._agent_of(buffer.uri, comment)
         verb = f"Start {one_line(role.name, 40)}{' again' if agent else ''}"
-        start = _starting(verb, task, role, path.relative_to(folder), f": {one_line(comment.prompt, 40)}")
+        start = _starting(verb, task, role, path.relative_to(folder), f": {one_line(comment.prompt, 100)}")
         if agent is None:
             return [start]
         again = [] if agent.active else [start]

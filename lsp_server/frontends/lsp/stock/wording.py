@@ -1,11 +1,14 @@
 """Agents and their work in words, and Markdown that keeps other people's text as text."""
 
+import re
+
 from lsp_server.protocol.text import bare_lines, split_lines
 from lsp_server.protocol.types import ACTIVITY_WIDTH, WAITING, Agent, Hunk, ProposalSummary, Verification
 from lsp_server.protocol.verdicts import IN_BRIEF
 from lsp_server.protocol.visible import counted, cut_middle, one_line, ticks_around, visible
 
 _BLOCK_CHARACTERS = 100_000
+_NAME_CHARACTERS, _PROMPT_START = 120, 500
 _ENDINGS = {
     "maxRounds": "out of rounds",
     "repetition": "failed: it repeated itself",
@@ -18,6 +21,15 @@ _ENDINGS = {
 
 def name_of(agent: Agent) -> str:
     return f'{one_line(agent.role, 24)} "{one_line(agent.name, 30)}"'
+
+
+def full_name_of(agent: Agent) -> str:
+    """For a menu, which has the room. A name that is only the start of the prompt gives way to its first sentence."""
+    name = agent.name
+    if name.endswith("…") and " ".join(agent.prompt[:_PROMPT_START].split()).startswith(name[:-1]):
+        sentence = re.split(r"(?<=[.?!])\s+(?=[A-Z])|\n\s*\n", agent.prompt.strip()[:_PROMPT_START])[0]
+        name = sentence.removesuffix(".")
+    return f'{one_line(agent.role, 40)} "{one_line(name, _NAME_CHARACTERS)}"'
 
 
 def state_of(agent: Agent) -> str:
