@@ -95,7 +95,7 @@ def test_list_show_and_close(cli, desk):
         [second, "second", "default", "completed", "pending:"],
     ]
     assert first not in cli("list", "--limit", 1).out
-    assert "2 ids start with" in cli("show", "a").err
+    assert "fits 2 agents" in cli("show", "a").err
 
     shown = cli("show", first, "-C", desk.home).out
     assert shown.index("│ FIX") < shown.index("→ Editing a.txt") < shown.index("│ Fixed.")

@@ -3,6 +3,7 @@
 import inspect
 import logging
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 from cyclopts import App, Group, Parameter
 from cyclopts.exceptions import (
@@ -71,8 +72,17 @@ def _app() -> App:
         group = Group(title, sort_key=place)
         for order, (name, command) in enumerate(commands.items()):
             app.command(command, name=name, group=group, sort_key=order, help_epilogue="")
+    app.command(_completion, name="completion", group=group, sort_key=len(commands), help_epilogue="")
     app["--help"].group = app["--version"].group = Group("Options", sort_key=len(_GROUPS))
     return app
+
+
+def _completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
+    """Print the script with which a shell completes commands, flags, ids and roles.
+
+    :param shell: In bash, add this to ~/.bashrc: eval "$(subagent-lsp completion bash)"
+    """
+    Screen().out.outlet.write(_app().generate_completion(shell=shell))
 
 
 def execute(arguments: Sequence[str]) -> int:

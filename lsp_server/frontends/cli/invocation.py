@@ -1,8 +1,8 @@
 """One command's connection to the core, and the folder that it is about."""
 
 import os
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from lsp_server.background.reach import Unreachable, connect
 from lsp_server.client import Workspace
 from lsp_server.client.api import Api, connect_alone
 from lsp_server.client.settings import project_folders
+from lsp_server.frontends.cli import finding
 from lsp_server.frontends.cli.remote import through
 from lsp_server.frontends.cli.screen import Screen
 from lsp_server.frontends.cli.terminal import Terminal
@@ -47,19 +48,19 @@ class Invocation:
         [agent] = (await self.api.agents.wait(WaitParams((agent_id,), timeout_ms=0))).agents
         return agent
 
-    async def find(self, given: str) -> Agent:
-        """By its id, in any folder; or by the start of its id, in this one."""
-        try:
-            return await self.agent(given)
-        except BadParams as unknown:
-            listed = (await self.api.agents.list(ListParams())).agents
-            found = [agent for agent in listed if given and agent.id.startswith(given)]
-            if len(found) == 1:
-                return found[0]
-            if found:
-                some = ", ".join(agent.id for agent in found[-5:])
-                raise BadParams("unknownAgent", f"{len(found)} ids start with {given!r}, such as {some}.") from None
-            raise BadParams("unknownAgent", f"{unknown} `subagent-lsp list` shows the ids.") from None
+    async def agents(self) -> Sequence[Agent]:
+        return (await self.api.agents.list(ListParams())).agents
+
+    async def find(self, given: str | None, fit: finding.Fit = finding.ANY) -> Agent:
+        """By its id, in any folder. Else among this folder's agents, and then it says which one it took."""
+        if given is None:
+            agent = finding.newest(await self.agents(), fit)
+        else:
+            with suppress(BadParams):
+                return await self.agent(given)
+            agent = finding.only(await self.agents(), given)
+        self.screen.err.line((f"Agent {finding.label(agent)}", "dim"))
+        return agent
 
     def move_to(self, agent: Agent) -> None:
         """An agent goes on in the folder where it began, under that folder's settings."""

@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 from cyclopts import Parameter, validators
 
 from lsp_server.client.settings import LOCAL, check_override
+from lsp_server.frontends.cli.completion import agent_ids, role_names
 from lsp_server.protocol.codec import merged
 from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.methods import PermissionsParams
@@ -17,7 +18,15 @@ Folder = Annotated[
     Path,
     Parameter(name=["--directory", "-C"], metavar="DIR", help="The workspace folder.", show_default="this folder"),
 ]
-AgentId = Annotated[str, Parameter(name="ID", help="An agent's id, or the start of one in this folder.")]
+AgentId = Annotated[
+    str | None,
+    Parameter(
+        name="ID",
+        help="An agent's id, the start of one, or its name. Left out, the newest agent that the command fits.",
+        completer=agent_ids,
+    ),
+]
+Role = Annotated[str, Parameter(metavar="ROLE", completer=role_names)]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON, in the protocol's types.")]
 Count = Annotated[int | None, Parameter(metavar="N", validator=validators.Number(gte=0))]
 HERE = Path()

@@ -15,6 +15,7 @@ from lsp_server.concurrency import background
 from lsp_server.frontends.cli.screen import Line, Prose, Stream, columns, cropped
 from lsp_server.frontends.cli.tree import branches, proposal_in_brief, state_of, table, usage_in_words
 from lsp_server.protocol.costs import cost_in_words
+from lsp_server.protocol.endings import ending_of
 from lsp_server.protocol.types import ACTIVITY_WIDTH, THINKING, WAITING, WRITING, Agent, Event
 from lsp_server.protocol.visible import counted, one_line
 
@@ -104,6 +105,8 @@ class ProgressDisplay:
         match event.kind:
             case "delta":
                 self._tails[agent.id] = (tail + event.text)[-_TAIL_CHARACTERS:]
+            case "message" if event.is_error:  # a check that failed, as the agent is told of it
+                self._step(agent, event.text.partition("\n")[0], "red")
             case "message":
                 self._remarks[agent.id] = event.text if event.role == "assistant" else ""
             case "toolCall":
@@ -113,6 +116,8 @@ class ProgressDisplay:
                 self._news[agent.id].is_new(event.text)  # its activity will say the same
             case "toolResult" if event.is_error:
                 self._step(agent, event.text, "red")
+            case "toolResult" if ending := ending_of(event):
+                self._step(agent, ending[0], "green" if ending[1] else "red")
             case "notice":
                 self._step(agent, event.text, "red" if event.is_error else "yellow", _NOTICE_WIDTH)
 

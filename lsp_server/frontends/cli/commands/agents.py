@@ -2,6 +2,7 @@
 
 from typing import get_args
 
+from lsp_server.frontends.cli import finding
 from lsp_server.frontends.cli.invocation import SUCCESS, opened
 from lsp_server.frontends.cli.options import HERE, AgentId, AsJson, Count, Folder
 from lsp_server.frontends.cli.outcome import check_lines, next_steps, withheld_lines
@@ -38,7 +39,9 @@ async def list_(
     return SUCCESS
 
 
-async def show(agent_id: AgentId, /, *, directory: Folder = HERE, full: bool = False, as_json: AsJson = False) -> int:
+async def show(
+    agent_id: AgentId = None, /, *, directory: Folder = HERE, full: bool = False, as_json: AsJson = False
+) -> int:
     """Show an agent and its transcript.
 
     :param full: Show every tool's arguments and its whole result.
@@ -63,13 +66,13 @@ async def show(agent_id: AgentId, /, *, directory: Folder = HERE, full: bool = F
     return SUCCESS
 
 
-async def close(agent_id: AgentId, /, *, directory: Folder = HERE, discard: bool = False) -> int:
+async def close(agent_id: AgentId = None, /, *, directory: Folder = HERE, discard: bool = False) -> int:
     """Put an agent away for good. Nothing of it can be undone afterwards.
 
     :param discard: Throw away an open proposal too.
     """
     async with opened(directory, "if running") as invocation:
-        agent = await invocation.find(agent_id)
+        agent = await invocation.find(agent_id, finding.ENDED)
         try:
             await invocation.api.agents.close(CloseParams(agent.id, discard))
         except InvalidState as refusal:

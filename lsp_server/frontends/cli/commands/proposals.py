@@ -9,6 +9,7 @@ from attrs import evolve
 from cyclopts import Parameter
 
 from lsp_server.client.settings import project_folders
+from lsp_server.frontends.cli import finding
 from lsp_server.frontends.cli.commands.work import Words, wake_and_follow
 from lsp_server.frontends.cli.diffs import as_printed, hunk_lines, print_diff
 from lsp_server.frontends.cli.editing import edited
@@ -31,7 +32,13 @@ Revision = Annotated[int | None, Parameter(metavar="N", help="Refuse unless the 
 
 
 async def diff(
-    agent_id: AgentId, /, *, directory: Folder = HERE, hunks: bool = False, raw: bool = False, as_json: AsJson = False
+    agent_id: AgentId = None,
+    /,
+    *,
+    directory: Folder = HERE,
+    hunks: bool = False,
+    raw: bool = False,
+    as_json: AsJson = False,
 ) -> int:
     """Print an agent's proposal, against the files as they are now.
 
@@ -39,7 +46,7 @@ async def diff(
     :param raw: In a pipe or a file, leave control characters as they are.
     """
     async with opened(directory) as invocation:
-        screen, agent = invocation.screen, await invocation.find(agent_id)
+        screen, agent = invocation.screen, await invocation.find(agent_id, finding.TO_LOOK_AT)
         proposal = await invocation.api.proposals.get(IdParams(agent.id))
         if as_json:
             screen.out.json(proposal)
@@ -59,7 +66,7 @@ async def diff(
 
 
 async def apply(
-    agent_id: AgentId,
+    agent_id: AgentId = None,
     /,
     *,
     directory: Folder = HERE,
@@ -88,7 +95,7 @@ async def apply(
 
 
 async def reject(
-    agent_id: AgentId,
+    agent_id: AgentId = None,
     /,
     *,
     directory: Folder = HERE,
@@ -118,17 +125,19 @@ async def reject(
     return FAILURE if was_applied else SUCCESS
 
 
-async def undo(agent_id: AgentId, /, *, directory: Folder = HERE, hunks: Hunks = (), as_json: AsJson = False) -> int:
+async def undo(
+    agent_id: AgentId = None, /, *, directory: Folder = HERE, hunks: Hunks = (), as_json: AsJson = False
+) -> int:
     """Take back the latest apply, and keep what was typed since."""
     async with opened(directory, "if running") as invocation:
-        before = await _proposal(invocation, agent_id)
+        before = await _proposal(invocation, agent_id, finding.APPLIED)
         after = await invocation.api.proposals.undo(UndoParams(before.id, hunks or None))
         await _report(invocation, after, "Undid", _moved(before, after, ["applied"], UNDECIDED), None, as_json=as_json)
     return FAILURE if after.error else SUCCESS
 
 
 async def resolve(
-    agent_id: AgentId,
+    agent_id: AgentId = None,
     /,
     *,
     hunk: Annotated[str, Parameter(metavar="HUNK")],
@@ -150,7 +159,7 @@ async def resolve(
     if mine + theirs + both + edit != 1:
         raise BadParams("invalidParams", "Give one of --mine, --theirs, --both and --edit.")
     async with opened(directory, "if running") as invocation:
-        before = await _proposal(invocation, agent_id)
+        before = await _proposal(invocation, agent_id, finding.CONFLICTED)
         file, conflict = _conflict(before, hunk)
         params = ResolveParams(before.id, hunk, conflict.current_text or "")
         if edit:
@@ -188,8 +197,8 @@ def _patch_advice(folder: Path) -> list[Line]:
     return [[("Its paths start below the repository's root: ", "dim"), f"git apply --directory={below}"]]
 
 
-async def _proposal(invocation: Invocation, given: str) -> Proposal:
-    agent = await invocation.find(given)
+async def _proposal(invocation: Invocation, given: str | None, fit: finding.Fit = finding.TO_REVIEW) -> Proposal:
+    agent = await invocation.find(given, fit)
     invocation.move_to(agent)
     return await invocation.api.proposals.get(IdParams(agent.id))
 

@@ -10,7 +10,7 @@ from lsp_server.background.relay import relay
 from lsp_server.client.settings import Finding
 from lsp_server.frontends.cli import questions
 from lsp_server.frontends.cli.invocation import FAILURE, SUCCESS, Invocation, opened
-from lsp_server.frontends.cli.options import HERE, NO_SETTING_FLAGS, AsJson, Folder, SettingFlags
+from lsp_server.frontends.cli.options import HERE, NO_SETTING_FLAGS, AsJson, Folder, Role, SettingFlags
 from lsp_server.frontends.cli.progress import News
 from lsp_server.frontends.cli.screen import Line, Prose, columns, quoted
 from lsp_server.protocol.methods import ContextItem, ContextParams, RolesParams
@@ -91,7 +91,7 @@ async def context(
     /,
     *,
     directory: Folder = HERE,
-    role: Annotated[str, Parameter(metavar="ROLE")] = "default",
+    role: Role = "default",
     flags: SettingFlags = NO_SETTING_FLAGS,
     as_json: AsJson = False,
 ) -> int:

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,16 +12,19 @@ from attrs import evolve
 from cyclopts import Parameter
 
 from lsp_server.client.settings import LOCAL, check_scope
+from lsp_server.frontends.cli import finding
 from lsp_server.frontends.cli.following import approve_scopes, follow, prepare
 from lsp_server.frontends.cli.invocation import SUCCESS, Invocation, opened
-from lsp_server.frontends.cli.options import HERE, NO_WORK_FLAGS, AgentId, AsJson, Count, Folder, WorkFlags
+from lsp_server.frontends.cli.options import HERE, NO_WORK_FLAGS, AgentId, AsJson, Count, Folder, Role, WorkFlags
 from lsp_server.protocol import limits
 from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.methods import DispatchParams, IdParams, MoveParams, SteerParams
 from lsp_server.protocol.text import readable
 from lsp_server.protocol.types import Agent, RoleSummary, Task
 
-Words = Annotated[str, Parameter(converter=lambda _, tokens: readable(tokens[0].value))]
+_AS_WORDS = Parameter(converter=lambda _, tokens: readable(tokens[0].value))
+Words = Annotated[str, _AS_WORDS]
+_SHORTEST_ID = 4  # a shorter word may start an id by chance
 
 
 async def run(
@@ -28,7 +32,7 @@ async def run(
     /,
     *,
     directory: Folder = HERE,
-    role: Annotated[str, Parameter(metavar="ROLE")] = "default",
+    role: Role = "default",
     scope: Annotated[tuple[str, ...], Parameter(metavar="GLOB")] = (),
     model: Annotated[str | None, Parameter(metavar="MODEL")] = None,
     effort: Annotated[str | None, Parameter(metavar="LEVEL")] = None,
@@ -96,8 +100,8 @@ def _doubts(folder: Path, task: Task, role: RoleSummary, flags: WorkFlags) -> It
 
 
 async def steer(
-    agent_id: AgentId,
-    message: Words,
+    agent_id: AgentId = None,
+    message: Annotated[str | None, _AS_WORDS] = None,
     /,
     *,
     directory: Folder = HERE,
@@ -111,15 +115,16 @@ async def steer(
     :param provider: Move the thread there first, with all the files that it has seen.
     :param model: Go on with this model. Without --provider, it is one of the thread's own provider.
     """
-    message = text_of(message)
     async with opened(directory, "if running") as invocation:
-        agent = await invocation.find(agent_id)
+        if message is None:
+            agent_id, message = None, await _lone_message(invocation, agent_id)
+        agent, message = await invocation.find(agent_id), text_of(message)
         if provider is None and model is None and await invocation.api.agents.is_at_work_here(agent.id):
             await invocation.api.agents.steer(SteerParams(agent.id, message))
             invocation.screen.err.line(f"Sent. To follow it: subagent-lsp attach {agent.id}")
             return SUCCESS
     async with opened(directory) as invocation:
-        agent = await invocation.find(agent_id)
+        agent = await invocation.agent(agent.id)
 
         async def wake() -> None:
             if provider is not None or model is not None:
@@ -129,25 +134,37 @@ async def steer(
         return await wake_and_follow(invocation, agent, flags, wake)
 
 
-async def attach(agent_id: AgentId, /, *, directory: Folder = HERE, as_json: AsJson = False) -> int:
+async def _lone_message(invocation: Invocation, given: str | None) -> str:
+    """An id by itself must not go to the newest agent as its task."""
+    if given is None:
+        raise BadParams("invalidParams", "MESSAGE is missing.")
+    named = finding.called(await invocation.agents(), given)
+    with suppress(BadParams):
+        named.append(await invocation.agent(given))
+    if any(len(given) >= _SHORTEST_ID or agent.name == given for agent in named):
+        raise BadParams("invalidParams", f"MESSAGE is missing: {given!r:.100} names an agent.")
+    return readable(given)
+
+
+async def attach(agent_id: AgentId = None, /, *, directory: Folder = HERE, as_json: AsJson = False) -> int:
     """Follow an agent as `run` does, questions included. Leaving does not stop it."""
     async with opened(directory, "if running") as invocation:
-        agent = await invocation.find(agent_id)
+        agent = await invocation.find(agent_id, finding.TO_FOLLOW)
         flags = evolve(NO_WORK_FLAGS, json=as_json)
         return await follow(invocation, flags, lambda: invocation.agent(agent.id), is_attached=True)
 
 
-async def resume(agent_id: AgentId, /, *, directory: Folder = HERE, flags: WorkFlags = NO_WORK_FLAGS) -> int:
+async def resume(agent_id: AgentId = None, /, *, directory: Folder = HERE, flags: WorkFlags = NO_WORK_FLAGS) -> int:
     """Take up an interrupted agent, with its interrupted descendants, and follow it as `run` does."""
     async with opened(directory) as invocation:
-        agent = await invocation.find(agent_id)
+        agent = await invocation.find(agent_id, finding.INTERRUPTED)
         return await wake_and_follow(invocation, agent, flags, lambda: invocation.api.agents.resume(IdParams(agent.id)))
 
 
-async def stop(agent_id: AgentId, /, *, directory: Folder = HERE) -> int:
+async def stop(agent_id: AgentId = None, /, *, directory: Folder = HERE) -> int:
     """Stop an agent of the background process. Its work so far is proposed."""
     async with opened(directory, "if running") as invocation:
-        agent = await invocation.api.agents.stop(IdParams((await invocation.find(agent_id)).id))
+        agent = await invocation.api.agents.stop(IdParams((await invocation.find(agent_id, finding.ACTIVE)).id))
         invocation.screen.out.line(f"{agent.id} is {agent.state}.")
     return SUCCESS
 

@@ -1,0 +1,58 @@
+"""Which agent a command means: by an id, the start of one or a name, or else the newest that the command fits."""
+
+from collections.abc import Callable, Sequence
+
+from attrs import frozen
+
+from lsp_server.protocol.errors import BadParams
+from lsp_server.protocol.types import Agent
+from lsp_server.protocol.visible import one_line
+
+_MOST_NAMED = 5
+
+
+@frozen
+class Fit:
+    """What a command needs of an agent."""
+
+    what: str  # ends the sentence "No agent here …"
+    holds: Callable[[Agent], object]
+    otherwise: "Fit | None" = None
+
+
+ANY = Fit("has been started", lambda _: True)
+ACTIVE = Fit("is active", lambda agent: agent.active)
+ENDED = Fit("has ended", lambda agent: not agent.active)
+INTERRUPTED = Fit("is interrupted", lambda agent: agent.state == "interrupted")
+TO_REVIEW = Fit("has a proposal to review", lambda agent: agent.has_open_proposal and not agent.active)
+CONFLICTED = Fit("has a conflict", lambda agent: agent.proposal and agent.proposal.state == "conflicted")
+APPLIED = Fit("has anything applied", lambda agent: agent.proposal and agent.proposal.applied_hunks)
+TO_FOLLOW = Fit(ACTIVE.what, ACTIVE.holds, ANY)
+TO_LOOK_AT = Fit(TO_REVIEW.what, TO_REVIEW.holds, Fit("has a proposal", lambda agent: agent.proposal))
+
+
+def newest(agents: Sequence[Agent], fit: Fit) -> Agent:
+    """Of those that the user started, since a child is always newer than its lead. A follow-up makes one new again."""
+    if fitting := [agent for agent in reversed(agents) if not agent.parent_id and fit.holds(agent)]:
+        return max(fitting, key=lambda agent: agent.resumed_at or agent.created_at)
+    if fit.otherwise:
+        return newest(agents, fit.otherwise)
+    raise BadParams("unknownAgent", f"No agent here {fit.what}. `subagent-lsp list` shows them.")
+
+
+def called(agents: Sequence[Agent], given: str) -> list[Agent]:
+    return [agent for agent in agents if given and (agent.name == given or agent.id.startswith(given))]
+
+
+def only(agents: Sequence[Agent], given: str) -> Agent:
+    if not (found := called(agents, given)):
+        what = f"There is no agent with the id or name {given!r:.100}."
+        raise BadParams("unknownAgent", f"{what} `subagent-lsp list` shows them.")
+    if len(found) > 1:
+        some = ", ".join(map(label, found[-_MOST_NAMED:]))
+        raise BadParams("unknownAgent", f"{given!r:.100} fits {len(found)} agents, such as {some}. Give an id.")
+    return found[0]
+
+
+def label(agent: Agent) -> str:
+    return f"{agent.id} ({one_line(agent.name, 60)})"
