@@ -24,6 +24,7 @@ ROWS = {
     "initialize": (start_up.initialize, 11),
     "latency": (latency.while_streaming, 5),
     "agents": (scaling.agents, 3),
+    "items": (scaling.items, 3),
     "rounds": (scaling.rounds, 3),
     "merge": (scaling.merged_lines, 7),
     "typing": (growth.typing, 1),

@@ -5,8 +5,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
 from benchmarks import fan_out
+from benchmarks.rig import new_desk
 from benchmarks.table import Row, medians, require
 from lsp_server.drafts.merge import merge
+from tests.support.scripted_model import Reply, Request, call, say
 
 
 async def _tenfold(what: str, size: int, timed: Callable[[int], Awaitable[float]], runs: int) -> Row:
@@ -46,3 +48,25 @@ async def _time_merge(lines: int) -> float:
     elapsed = time.perf_counter() - began
     require(merged == both, "The merge lost a change.")
     return elapsed
+
+
+async def items(runs: int) -> AsyncIterator[Row]:
+    many, few = await medians(runs, partial(_time_batch, 256), partial(_time_batch, 25))
+    yield Row("A batch of 256 items", many, "25", few, 12)
+
+
+async def _time_batch(count: int) -> float:
+    def step(request: Request) -> Reply:
+        path = request.text.partition("CHANGE ")[2].split()[0]
+        return call("edit_file", file_path=path, old_string="old", new_string="new")
+
+    async with new_desk() as desk:
+        desk.write({f"src/{number}.txt": "old\n" for number in range(count)})
+        desk.model.script("CHANGE", step, say("Done."))
+        editor = await desk.editor(approval_policy="never")
+        await editor.run("CHANGE {item} now", each=["src/0.txt"])  # so that imports do not flatter the ratio
+        began = time.perf_counter()
+        agent = await editor.run("CHANGE {item} now", each=["src"])
+        elapsed = time.perf_counter() - began
+        require(agent["proposal"]["fileCount"] == count, f"The batch ended like this: {agent['result']}")
+        return elapsed

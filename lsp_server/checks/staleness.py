@@ -22,7 +22,7 @@ def what_would_land(hunk_set: HunkSet, view: View) -> dict[str, Change]:
 
 def has_current_check(agent: Agent) -> bool:
     check = agent.proposal.verification if agent.proposal else None
-    return agent.has_open_proposal and check is not None and not check.stale
+    return agent.has_open_hunks and check is not None and not check.stale
 
 
 async def outdated(

@@ -3,19 +3,24 @@
 from collections.abc import Sequence
 
 import anyio
+from attrs import evolve
 
 from lsp_server.concurrency import first_of
 from lsp_server.core.check_watcher import CheckWatcher
 from lsp_server.core.core import Core
-from lsp_server.core.planning import check_message
+from lsp_server.core.groups.attempts import choose
+from lsp_server.core.planning import check_command, check_message
 from lsp_server.core.proposal_watcher import ProposalWatcher
+from lsp_server.proposals.service import Proposals, not_chosen
 from lsp_server.protocol import methods as m
 from lsp_server.protocol.errors import BadParams, InvalidState
 from lsp_server.protocol.types import UNCLOSED_STATES, Agent, ApprovalAnswer
+from lsp_server.runtime.widening import check_widening, widen_and_tell
 from lsp_server.state.agent import AgentState
 from lsp_server.state.client import Client, ScopeApproval
 from lsp_server.state.run_result import RunResult
 from lsp_server.store.database import StoreError
+from lsp_server.store.records import Progress
 
 _POLL_SECONDS = 0.2  # of the store, for an agent of another process
 
@@ -30,10 +35,13 @@ class AgentsApi:
         self._client.follows_its_trees, self._client.scope_approval = True, scope_approval
 
     async def spawn(self, params: m.SpawnParams) -> Agent:
-        return (await self.dispatch(m.DispatchParams((params,), params.approved))).agents[0]
+        return (await self.dispatch(m.DispatchParams((params,), params.approved, params.approved_children))).agents[0]
 
     async def dispatch(self, params: m.DispatchParams) -> m.AgentList:
-        agents = await self._supervisor.dispatch(self._client, params.tasks, approved=bool(params.approved))
+        if params.approved_children and not params.approved:
+            raise BadParams("invalidParams", "approvedChildren needs approved.")
+        given = Progress(bool(params.approved), approves_children=bool(params.approved_children))
+        agents = await self._supervisor.dispatch(self._client, params.tasks, given=given)
         snapshots = tuple(agent.snapshot for agent in agents)
         try:
             await self._core.writer.flush()
@@ -82,10 +90,43 @@ class AgentsApi:
         check_message(params.message, "message")
         async with self._registry.holding(params.id, self._client) as agent:
             asked = (each for each in self._core.questions.seen_by(self._client) if each.kind == "question")
-            if question := next((each for each in asked if each.agent_id == agent.id), None):
+            question = next((each for each in asked if each.agent_id == agent.id), None)
+            more = await self._change_terms(agent, params)
+            if question and not more:
                 self._core.questions.answer(question.id, ApprovalAnswer("approve", params.message))
             else:
-                await self._supervisor.tell(self._client, agent, params.message, interrupt=bool(params.interrupt))
+                await self._supervisor.tell(
+                    self._client, agent, params.message, interrupt=bool(params.interrupt), more=more
+                )
+        return await self._saved(agent)
+
+    async def _change_terms(self, agent: AgentState, params: m.SteerParams) -> Sequence[str]:
+        """Gives the globs that still need approval."""
+        more = [glob for glob in params.scope or () if glob not in (agent.scope or ())]
+        if not more and params.verify is None:
+            return ()
+        if agent.snapshot.attempt:
+            raise not_chosen(agent)
+        check_command(params.verify)
+        await self._supervisor.take_up(self._client, agent)
+        if more:
+            check_widening(agent, more)
+        if params.verify is not None and params.verify != agent.verify:
+            for each in (agent, *(child for child in agent.children if child.snapshot.attempt)):
+                note = (
+                    f"Your change is now checked with `{params.verify}`." if params.verify else "It has no check now."
+                )
+                notes = () if each.snapshot.batch else (*each.progress.notes, note)
+                each.update_progress(verify=params.verify, notes=notes)
+                each.set_proposal(each.snapshot.proposal and evolve(each.snapshot.proposal, verification=None))
+        if more and params.approved:
+            widen_and_tell(agent, more)
+        return () if params.approved else more
+
+    async def choose(self, params: m.ChooseParams) -> Agent:
+        async with self._registry.holding(params.id, self._client) as agent, agent.tree.lock:
+            await choose(Proposals(self._client), agent, params.attempt)
+            self._watcher.watch(agent)
         return await self._saved(agent)
 
     async def resume(self, params: m.IdParams) -> Agent:

@@ -54,6 +54,7 @@ class Api:
             "agent/transcript": self.agents.transcript,
             "agent/steer": self.agents.steer,
             "agent/resume": self.agents.resume,
+            "agent/choose": self.agents.choose,
             "agent/move": self.agents.move,
             "agent/stop": self.agents.stop,
             "agent/close": self.agents.close,
@@ -70,6 +71,8 @@ class Api:
             "proposal/reject": self.proposals.reject,
             "proposal/resolve": self.proposals.resolve,
             "proposal/undo": self.proposals.undo,
+            "proposal/take": self.proposals.take,
+            "proposal/commit": self.proposals.commit,
         }
 
     def start_watchers(self) -> None:

@@ -1,33 +1,41 @@
 """The `proposal/` methods: who may decide what, and when."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from anyio import to_thread
 from attrs import evolve
 
 from lsp_server.checks.staleness import mark_if_stale
+from lsp_server.config.rules import restriction
 from lsp_server.core.check_watcher import CheckWatcher
 from lsp_server.core.core import Core
 from lsp_server.core.planning import check_message
 from lsp_server.core.proposal_watcher import ProposalWatcher
+from lsp_server.drafts.commit import commit
 from lsp_server.drafts.file_merge import merge_file, merge_files
 from lsp_server.drafts.hunk_set import by_path, forward, names_of
+from lsp_server.drafts.scope import Scope, literal
 from lsp_server.proposals.decisions import Decisions
 from lsp_server.proposals.presentation import preview_of
-from lsp_server.proposals.service import Proposals, no_proposal
+from lsp_server.proposals.service import Proposals, no_proposal, not_chosen
 from lsp_server.protocol.errors import BadParams, InvalidState, StaleRevision
 from lsp_server.protocol.methods import (
     ApplyParams,
+    Commit,
+    CommitParams,
     IdParams,
     PatchText,
     Preview,
     PreviewParams,
     RejectParams,
     ResolveParams,
+    TakeParams,
     UndoParams,
 )
 from lsp_server.protocol.types import Proposal
+from lsp_server.protocol.visible import one_line
+from lsp_server.runtime.widening import bar_by_rules, check_widening, widen_and_tell
 from lsp_server.state.agent import AgentState
 from lsp_server.state.client import Client
 
@@ -97,6 +105,34 @@ class ProposalsApi:
                 await self._supervisor.activate(self._client, agent, f"Try again. The reason: {reason}", shown=reason)
         return as_rejected if reason else await self._proposals.get(agent)
 
+    async def take(self, params: TakeParams) -> Proposal:
+        globs = [literal(path) for path in dict.fromkeys(params.paths)]
+        async with self._registry.holding(params.id, self._client) as agent:
+            _check_moment(agent, None)
+            await self._supervisor.take_up(self._client, agent)
+            _check_withheld(agent, params.paths)
+            check_widening(agent, globs)
+            if params.approved:
+                widen_and_tell(agent, globs)
+            else:
+                await self._supervisor.widen(agent, globs)
+            async with self._deciding(params.id):
+                bar_by_rules(agent, approved=params.paths)
+                await self._proposals.take_withheld(agent)
+                await self._decisions.pass_up(agent)
+        return await self._proposals.get(agent)
+
+    async def commit(self, params: CommitParams) -> Commit:
+        async with self._deciding(params.id) as agent:
+            if not (hunks := agent.progress.hunk_set.open):
+                raise InvalidState("nothingToCommit", f"The proposal of {agent.name} has no undecided hunks.")
+            message = (params.message or "").strip() or one_line(agent.prompt.strip().partition("\n")[0], 72)
+            patches = {path: [entry.patch for entry in group] for path, group in by_path(hunks).items()}
+            folder, environ = agent.tree.folder, self._client.environ
+            made = await to_thread.run_sync(commit, folder, patches, params.branch, message, environ)
+            agent.emit("notice", f"Committed as {made[:10]} on the branch {one_line(params.branch, 200)}.")
+        return Commit(params.branch, made)
+
     @asynccontextmanager
     async def _deciding(self, agent_id: str, revision: int | None = None) -> AsyncIterator[AgentState]:
         await self._watcher.catch_up()
@@ -111,10 +147,25 @@ class ProposalsApi:
         await self._core.writer.settle()
 
 
+def _check_withheld(agent: AgentState, paths: Sequence[str]) -> None:
+    if not paths:
+        raise BadParams("invalidParams", "Name the paths to take.")
+    for path in paths:
+        if path not in agent.progress.hunk_set.withheld:
+            raise BadParams("unknownPath", f"The proposal of {agent.name} has no withheld file {path!r:.200}.")
+        rule = restriction(agent.settings.rules, "edit", f"{agent.tree.folder.as_posix()}/{path}")
+        if rule and rule.decision == "forbidden":
+            raise BadParams("invalidScope", f"Changing {one_line(path, 200)} is barred by {rule.cited}.")
+        if not Scope((literal(path),), agent.delegator.draft.scope if agent.delegator else None).has(path):
+            raise BadParams("invalidScope", f"{one_line(path, 200)} is in .git, or outside the scope of its lead.")
+
+
 def _check_moment(agent: AgentState, revision: int | None) -> None:
     name, now = agent.name, agent.progress.hunk_set.revision
     if agent.snapshot.state == "closed":
         raise InvalidState("closed", f"The agent {name} is closed.")
+    if agent.snapshot.attempt:
+        raise not_chosen(agent)
     if agent.snapshot.active:
         raise InvalidState("agentActive", f"The agent {name} is still active. Wait for it, or stop it.")
     if agent.parent and agent.parent.snapshot.active:

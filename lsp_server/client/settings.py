@@ -147,6 +147,7 @@ class SettingsApi:
         with self._client.reporting("Reading the settings"):
             await self._client.reload_settings()
             self._core.services.scheduler.grant(self._client)
+            self._core.services.approvals.reconsider(self._client, self._core.registry.loaded)
             for folder in self._client.folders[:1]:
                 await self._client.models.warm((await self._resolver.load(folder)).loaded.settings)
 

@@ -32,9 +32,7 @@ class CheckWatcher:
     async def as_of_now(self, agents: Sequence[Agent]) -> tuple[Agent, ...]:
         """Nothing is stored: a command does not see an editor's unsaved text."""
         found = [await self._registry.find(each.id, self._client) for each in agents if _awaits_review(each)]
-        marked_since = [
-            each for each in found if each.snapshot.has_open_proposal and not has_current_check(each.snapshot)
-        ]
+        marked_since = [each for each in found if each.snapshot.has_open_hunks and not has_current_check(each.snapshot)]
         if stale := {agent.id for agent in (*marked_since, *await outdated(self._proposals, found))}:
             self._touched = None
             self._due.set()

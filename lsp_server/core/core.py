@@ -12,6 +12,8 @@ from lsp_server.concurrency import background
 from lsp_server.config.folders import UserDirs
 from lsp_server.config.settings import DaemonSettings
 from lsp_server.core.delegation import Delegation
+from lsp_server.core.groups.attempts import Attempts
+from lsp_server.core.groups.batch import Items
 from lsp_server.core.left_buffers import follow_disk
 from lsp_server.core.log_file import start_log
 from lsp_server.core.registry import Registry
@@ -50,6 +52,7 @@ class Core:
             self.registry,
             tasks,
             lambda supervisor, run: Delegation(supervisor, run).tools(),
+            lambda supervisor, agent: (Items if agent.snapshot.batch else Attempts)(supervisor, agent),
         )
 
     async def serve(self, client: Client, left: anyio.Event, *, task_status: TaskStatus[None]) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from lsp_server.protocol.types import Difficulty, Task
 from lsp_server.tools.tool import spec_of
@@ -29,6 +29,12 @@ class _Assignment:
 class ChildTask(_Assignment):
     prompt: Annotated[str, _PROMPT]
     name: Annotated[str | None, _NAME] = None
+    attempts: Annotated[int | None, "2 to 8 tries at once, for a hard task. You get the best."] = None
+    verify: Annotated[str | None, "A command that checks its change, and ranks attempts."] = None
+
+    def task(self, name: str, prompt: str) -> Task:
+        attempts = None if self.attempts in (0, 1) else self.attempts
+        return evolve(super().task(name, prompt), attempts=attempts, verify=self.verify or None)
 
 
 @frozen

@@ -4,22 +4,24 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from io import BytesIO
+from itertools import zip_longest
 from pathlib import Path
 
 from anyio import to_thread
 from attrs import evolve, frozen
 
 from lsp_server.config.rules import restriction
+from lsp_server.core.members import attempts_of, is_group, items_of
 from lsp_server.drafts.files import read_file
 from lsp_server.drafts.scope import Scope
 from lsp_server.drafts.secrets import is_guarded
 from lsp_server.drafts.view import UserView, relative
 from lsp_server.models.routing import ModelChoice
 from lsp_server.protocol import limits
-from lsp_server.protocol.errors import BadParams, RequestError
+from lsp_server.protocol.errors import BadParams, InvalidState, RequestError
 from lsp_server.protocol.positions import Encoding, text_in
 from lsp_server.protocol.text import readable, split_lines
-from lsp_server.protocol.types import Location, Task
+from lsp_server.protocol.types import GroupKind, Location, Task
 from lsp_server.protocol.uris import path_of
 from lsp_server.protocol.visible import one_line, ticks_around
 from lsp_server.roles.catalog import RoleCatalog
@@ -44,7 +46,9 @@ class Planned:
     scope: tuple[str, ...] | None
     config: TaskConfig
     initial_prompt: str
-    model: ModelChoice | None  # None for an external agent
+    model: ModelChoice | None  # None for an external agent, and for a group
+    group: GroupKind | None = None
+    members: tuple["Planned", ...] = ()
 
 
 def check_message(text: str, what: str) -> None:
@@ -52,6 +56,11 @@ def check_message(text: str, what: str) -> None:
         raise BadParams("limit", f"The {what} is past the limit of {limits.PROMPT_CHARACTERS:,} characters.")
     if not text.strip():
         raise BadParams("emptyText", f"The {what} is empty.")
+
+
+def check_command(verify: str | None) -> None:
+    if verify and len(verify.encode(errors="replace")) > limits.COMMAND_BYTES:
+        raise BadParams("limit", f"The verify command is past the limit of {limits.COMMAND_BYTES:,} bytes.")
 
 
 async def plan(launch: Launch, tasks: Sequence[Task], parent: AgentState | None) -> list[Planned]:
@@ -69,11 +78,34 @@ async def plan(launch: Launch, tasks: Sequence[Task], parent: AgentState | None)
                 parent.tree.folder if parent else launch.client.workspace.folder(task.workspace_folder, holding=about)
             )
             catalog = catalogs[folder] = catalogs.get(folder) or await launch.settings.load(folder)
-            planned.append(await _planned(launch, task, folder, catalog, parent))
+            planned.append(await (_group if is_group(task) else _planned)(launch, task, folder, catalog, parent))
         except RequestError as refusal:
             where = f"Task {number}: " if len(tasks) > 1 else ""
             raise type(refusal)(refusal.reason, f"{where}{refusal}", task=number - 1, **refusal.fields) from None
     return planned
+
+
+def check_children(launch: Launch, parent: AgentState | None, planned: Sequence[Planned]) -> None:
+    """The usual `max_spawns` bounds what models start, so the user's own items count only against a lower one."""
+    for family in [planned] if parent else [[each] for each in planned]:
+        settings = parent.settings if parent else launch.settings.settings_for(family[0].folder, family[0].role, None)
+        most = settings.agents.max_spawns
+        counts_items = most < type(settings.agents)().max_spawns
+        below = list(parent.root.subtree())[1:] if parent else []
+        started = sum(not each.snapshot.group and (counts_items or not _is_item(each)) for each in below)
+        wanted = sum(len(each.members) or bool(parent) for each in family if counts_items or each.group != "each")
+        if started + wanted > most:
+            left = f"{max(most - started, 0)} more may start"
+            raise InvalidState("limit", f"None was started: agents.max_spawns limits this tree to {most}, so {left}.")
+    taken = {child.name for child in parent.children} if parent else set()
+    for each in planned if parent else ():
+        if each.name in taken:
+            raise BadParams("nameTaken", f"None was started: the name {each.name!r} is taken. Names are unique.")
+        taken.add(each.name)
+
+
+def _is_item(agent: AgentState) -> bool:
+    return agent.parent is not None and agent.parent.snapshot.group == "each"
 
 
 def _check(task: Task) -> None:
@@ -82,9 +114,24 @@ def _check(task: Task) -> None:
         raise BadParams("invalidName", f"The name is empty, or past the limit of {_NAME_CHARACTERS} characters.")
     if (task.max_rounds or 0) < 0:
         raise BadParams("invalidParams", "maxRounds is negative. 0 is unbounded.")
-    if task.verify and len(task.verify.encode(errors="replace")) > limits.COMMAND_BYTES:
-        raise BadParams("limit", f"The verify command is past the limit of {limits.COMMAND_BYTES:,} bytes.")
+    check_command(task.verify)
     Scope.parse(task.scope or ())
+
+
+async def _group(launch: Launch, task: Task, folder: Path, catalog: RoleCatalog, parent: AgentState | None) -> Planned:
+    if task.each is None:
+        members = attempts_of(task)
+    else:
+        members = await to_thread.run_sync(items_of, task, launch.client.workspace.view(folder))
+    whole = await _planned(launch, members.whole, folder, catalog, parent)
+    planned = []
+    for each, item in zip_longest(members.tasks, members.items):
+        _check(each)
+        member = await _planned(launch, each, folder, catalog, parent)
+        focus = tuple(dict.fromkeys([item, *member.config.focus])) if item else member.config.focus
+        planned.append(evolve(member, config=evolve(member.config, focus=focus)))
+    config = evolve(whole.config, route=None, stop_at_first_pass=bool(task.stop_at_first_pass))
+    return evolve(whole, config=config, model=None, group=members.kind, members=tuple(planned))
 
 
 async def _planned(

@@ -140,6 +140,8 @@ class Registry:
             if claim:
                 root.tree.owned, root.tree.holds = True, root.tree.holds + 1
                 for each in abandoned:
+                    if (chosen := each.chosen) and chosen.progress.hunk_set.revision > each.progress.hunk_set.revision:
+                        each.choose(chosen)  # a follow-up was cut off
                     each.end(RESTARTED)
             return self.loaded[agent_id], bool(abandoned)
 

@@ -8,23 +8,25 @@ from pathlib import Path
 
 from anyio import to_thread
 from anyio.abc import TaskGroup
+from attrs import evolve
 
-from lsp_server.core.planning import Planned, plan
+from lsp_server.core.planning import Planned, check_children, plan
 from lsp_server.core.registry import Registry
 from lsp_server.drafts.git import branch
 from lsp_server.drafts.memory import StartingPoint
 from lsp_server.models.messages import Message
-from lsp_server.proposals.service import Proposals
+from lsp_server.proposals.service import Proposals, not_chosen
 from lsp_server.protocol import limits
-from lsp_server.protocol.errors import BadParams, InvalidState
+from lsp_server.protocol.errors import InvalidState
 from lsp_server.protocol.methods import PermissionsParams
-from lsp_server.protocol.types import NO_USAGE, Agent, Task
+from lsp_server.protocol.types import NO_USAGE, Agent, ApprovalAnswer, Batch, Task
 from lsp_server.runtime import routes
-from lsp_server.runtime.approvals import SharedQuestion
+from lsp_server.runtime.approvals import APPROVED, SharedQuestion
 from lsp_server.runtime.history import with_calls_open
 from lsp_server.runtime.loop_factory import Services
-from lsp_server.runtime.run import Run, Runs
+from lsp_server.runtime.run import Run, Runs, Work
 from lsp_server.runtime.secrets import masker_for
+from lsp_server.runtime.widening import widen_and_tell
 from lsp_server.state.agent import AgentState, timestamp
 from lsp_server.state.client import Client
 from lsp_server.state.run_result import RESTARTED
@@ -36,6 +38,7 @@ from lsp_server.tools.tool import Tool, is_unguarded
 log = logging.getLogger(__name__)
 
 _RESUMED = "You were interrupted. Your draft is as you left it. Go on with the task."
+_UNAPPROVED = Progress()
 _TOGETHER = timedelta(seconds=2)
 
 
@@ -49,20 +52,22 @@ class Supervisor:
         registry: Registry,
         tasks: TaskGroup,
         delegation_tools: Callable[["Supervisor", Run], Sequence[Tool]],
+        group_work: Callable[["Supervisor", AgentState], Work],
     ) -> None:
         self.runs = Runs()
         self._services, self._writer, self._registry = services, writer, registry
         self._tasks = tasks
-        self._delegation_tools = delegation_tools
+        self._delegation_tools, self._group_work = delegation_tools, group_work
         self._is_ending = False
 
     async def dispatch(
-        self, client: Client, tasks: Sequence[Task], *, approved: bool = False, parent: AgentState | None = None
+        self, client: Client, tasks: Sequence[Task], *, given: Progress = _UNAPPROVED, parent: AgentState | None = None
     ) -> list[AgentState]:
-        """All or none."""
+        """All or none. `given` has the approvals that they begin with."""
         start = StartingPoint.of(client.workspace.buffers.open, parent.draft if parent else None)
         start = parent.sync.memory.hand_down(start) if parent else start
-        planned = await plan(parent.tree.launch if parent else Launch.of(client), tasks, parent)
+        launch = parent.tree.launch if parent else Launch.of(client)
+        planned = await plan(launch, tasks, parent)
         branches = {
             folder: await to_thread.run_sync(branch, folder) for folder in {p.folder for p in planned if p.scope}
         }
@@ -72,67 +77,119 @@ class Supervisor:
         start = await to_thread.run_sync(start.holding, shown) if shown else start
         if self._writer.failure:
             await self._writer.flush()
-        self._check_room(len(planned))
-        if parent:
-            _check_children(parent, planned)
+        self._check_room(sum(1 + len(each.members) for each in planned))
+        check_children(launch, parent, planned)
         agents = [
             self._create(
-                client, each, parent, launches.get(each.folder), Progress(approved, branch=branches.get(each.folder))
+                client, each, parent, launches.get(each.folder), evolve(given, branch=branches.get(each.folder))
             )
             for each in planned
         ]
         question = self._services.approvals.dispatch(agents, self.writers())
         for agent in agents:
-            agent.sync.memory.start = start
-            self._start(agent, (), question)
-            self._registry.add(agent)
+            for each in agent.subtree():
+                each.sync.memory.start = start
+                self._start(each, (), question if each is agent else None)
+                self._registry.add(each)
         return agents
 
-    async def tell(self, client: Client, agent: AgentState, message: str, *, interrupt: bool = False) -> None:
+    async def tell(
+        self, client: Client, agent: AgentState, message: str, *, interrupt: bool = False, more: Sequence[str] = ()
+    ) -> None:
+        """`more` are globs for its scope, which the user has yet to approve."""
+        if agent.snapshot.attempt and agent.parent and agent.phase != "working":
+            if agent is not agent.parent.chosen:
+                raise not_chosen(agent)
+            agent = agent.parent
+        if more and agent.is_running:
+            await self.widen(agent, more)
+            more = ()
+        await self.deliver(client, agent, message, more)
+        for run in self.runs.of([agent, *agent.children] if agent.snapshot.group else [agent]) if interrupt else ():
+            run.context.interrupt()
+
+    async def deliver(self, client: Client, agent: AgentState, message: str, more: Sequence[str] = ()) -> None:
         while agent.phase != "working":
             if agent.is_running:
                 await self.runs[agent].ended.wait()
                 continue
             async with agent.tree.lock:
                 if agent not in self.runs:
-                    return await self.activate(client, agent, message)
+                    return await self.activate(client, agent, message, more=more)
         agent.enqueue(message)
-        if interrupt:
-            self.runs[agent].context.interrupt()
+        self.runs[agent].news.set()
         return None
 
+    async def widen(self, agent: AgentState, globs: Sequence[str]) -> None:
+        """Waits for the user's approval, if that is needed."""
+        if (ask := self._services.approvals.widening(agent, globs)) and (answer := await ask()).decision == "deny":
+            raise InvalidState("denied", answer.reason or "The user denied it.")
+        widen_and_tell(agent, globs)
+
     async def activate(
-        self, client: Client, agent: AgentState, message: str, *, shown: str | None = None, resumes: bool = False
+        self,
+        client: Client,
+        agent: AgentState,
+        message: str | None,
+        *,
+        shown: str | None = None,
+        resumes: bool = False,
+        more: Sequence[str] = (),
     ) -> None:
         """For an agent that has ended, under its tree's lock."""
-        is_handed_over = await self._take_up(client, agent)
+
+        async def widened() -> ApprovalAnswer:
+            try:
+                await self.widen(agent, more)
+            except InvalidState as refusal:
+                return ApprovalAnswer("deny", str(refusal))
+            return APPROVED
+
+        is_handed_over = await self.take_up(client, agent)
         await routes.check_thread(agent)
         await self._writer.flush()
         earlier = await self._writer.call(self._writer.store.messages, agent.id)
-        await Proposals(agent.tree.client).resume(agent)
+        proposals, approvals = Proposals(agent.tree.client), self._services.approvals
+        await (proposals.redraft if agent.snapshot.group else proposals.resume)(agent)
         self._check_room(1)
         if resumes:
             self._writer.messages_changed(agent, earlier := with_calls_open(earlier), 0)
-        agent.enqueue(message, shown=shown)
-        self._start(agent, earlier, self._services.approvals.dispatch([agent], self.writers()))
+        if message and (earlier or not resumes):  # else its task still waits in the inbox
+            agent.enqueue(message, shown=shown)
+        elif shown:
+            agent.emit("notice", shown)
+        if more and not approvals.widening(agent, more):
+            widen_and_tell(agent, more)
+            more = ()
+        question = SharedQuestion(self._tasks, widened) if more else approvals.dispatch([agent], self.writers())
+        self._start(agent, earlier, question)
         for notice in agent.tree.launch.notices if is_handed_over else ():
             agent.emit("notice", notice)
 
     async def resume(self, client: Client, agent: AgentState) -> None:
-        """Parents first, since a child's draft lies over theirs. The lock holds a parent back until all are at work."""
+        if agent.snapshot.attempt:
+            raise InvalidState("isAttempt", f"Resume the agent that {agent.name} belongs to.")
         async with agent.tree.lock:
-            if agent.snapshot.state != "interrupted" or agent.is_running:
+            if not agent.snapshot.can_resume or agent.is_running:
                 raise InvalidState(
                     "notInterrupted", f"The agent {agent.name} is {agent.snapshot.state}, not interrupted."
                 )
-            for each in list(_interrupted_with(agent)):
-                await self.activate(client, each, _RESUMED, shown="Resumed.", resumes=True)
+            await self.go_on(client, agent)
+
+    async def go_on(self, client: Client, agent: AgentState) -> None:
+        """Parents first, since a child's draft lies over theirs. The lock holds a parent back until all are at work."""
+        for each in list(_interrupted_with(agent)):
+            await self.activate(client, each, _RESUMED, shown="Resumed.", resumes=True)
+
+    async def check_again(self, agent: AgentState, work: Work) -> None:
+        await Proposals(agent.tree.client).redraft(agent)
+        self._start(agent, (), None, work)
 
     async def move(self, client: Client, agent: AgentState, provider: str | None, model: str | None) -> None:
         async with agent.tree.lock:
             if self.runs.of(agent.subtree()):
                 raise InvalidState("active", f"The agent {agent.name} is at work. Stop it before you move it.")
-            await self._take_up(client, agent)
+            await self.take_up(client, agent)
             await routes.move(agent, provider, model)
 
     async def close(self, client: Client, agent: AgentState, *, discard: bool) -> None:
@@ -160,6 +217,7 @@ class Supervisor:
 
         before = {agent: confinement(agent) for agent in self.runs if agent.role.external}
         client.permissions.choose(change)
+        self._services.approvals.reconsider(client, self._registry.loaded)
         for agent, was in before.items():
             if confinement(agent) != was:
                 self.runs[agent].context.interrupt()
@@ -172,7 +230,7 @@ class Supervisor:
     def writers(self) -> list[AgentState]:
         return [agent for agent in self.runs if agent.scope]
 
-    async def _take_up(self, client: Client, agent: AgentState) -> bool:
+    async def take_up(self, client: Client, agent: AgentState) -> bool:
         """A tree at rest goes to the client that wakes it. One at work stays with its own."""
         if agent.snapshot.state == "closed":
             raise InvalidState("closed", f"The agent {agent.name} is closed. Start a new one.")
@@ -194,6 +252,7 @@ class Supervisor:
         parent: AgentState | None,
         launch: LaunchRecord | None,
         progress: Progress,
+        attempt: int | None = None,
     ) -> AgentState:
         agent_id, now = f"a{secrets.token_hex(5)}", timestamp()
         tree = parent.tree if parent else Tree(agent_id, planned.folder, client, launch)
@@ -219,15 +278,26 @@ class Supervisor:
             stop_reason=None,
             proposal=None,
             workspace_folder=client.workspace.uri_of(planned.folder),
+            group=planned.group,
+            attempt=attempt,
+            batch=Batch(len(planned.members), 0, 0) if planned.group == "each" else None,
         )
         agent = AgentState(tree, parent, snapshot, planned.config, progress, self._writer)
-        agent.enqueue(planned.initial_prompt)
+        if planned.group:
+            agent.emit("message", planned.initial_prompt, role="user")
+        else:
+            agent.enqueue(planned.initial_prompt)
+        for number, member in enumerate(planned.members, 1):
+            own = Progress(branch=progress.branch)
+            self._create(client, member, agent, None, own, number if planned.group == "attempts" else None)
         return agent
 
-    def _start(self, agent: AgentState, earlier: Sequence[Message], question: SharedQuestion | None) -> None:
+    def _start(
+        self, agent: AgentState, earlier: Sequence[Message], question: SharedQuestion | None, work: Work | None = None
+    ) -> None:
         async def run_and_let_go() -> None:
             try:
-                await run.run(self._delegation_tools(self, run))
+                await run.run(self._delegation_tools(self, run), work)
             finally:
                 self._registry.let_go(agent.tree)
 
@@ -235,14 +305,15 @@ class Supervisor:
             "Agent %s begins, as %r on %r, in %s", agent.id, agent.role.name, agent.snapshot.model, agent.tree.folder
         )
         agent.tree.holds += 1
+        work = self._group_work(self, agent) if agent.snapshot.group else work
         run = Run(agent, earlier, self._services, self.runs, question)
         self._tasks.start_soon(run_and_let_go)
 
 
 def _interrupted_with(agent: AgentState) -> Iterator[AgentState]:
-    """Not a child that was stopped earlier, on purpose."""
+    """Not a child that was stopped earlier, on purpose. A group wakes its members itself."""
     yield agent
-    for child in agent.children:
+    for child in () if agent.snapshot.group else agent.children:
         ends = [datetime.fromisoformat(each.snapshot.ended_at or each.snapshot.updated_at) for each in (agent, child)]
         is_alike = child.snapshot.stop_reason == "restart" or abs(ends[0] - ends[1]) < _TOGETHER
         if child.snapshot.state == "interrupted" and not child.is_running and is_alike:
@@ -255,22 +326,15 @@ def _launch_record(client: Client, folder: Path) -> LaunchRecord:
     return launch_record(client, settings, masker_for(client.workspace.view(folder), settings, client.environ))
 
 
-def _check_children(parent: AgentState, planned: Sequence[Planned]) -> None:
-    most, started = parent.settings.agents.max_spawns, len(list(parent.root.subtree())) - 1
-    if started + len(planned) > most:
-        left = f"{max(most - started, 0)} more may start"
-        raise InvalidState("limit", f"None was started: agents.max_spawns limits this tree to {most}, so {left}.")
-    taken = {child.name for child in parent.children}
-    for each in planned:
-        if each.name in taken:
-            raise BadParams("nameTaken", f"None was started: the name {each.name!r} is taken. Names are unique.")
-        taken.add(each.name)
-
-
 async def _check_nothing_is_open(proposals: Proposals, agent: AgentState) -> None:
     for each in agent.subtree():
         _, _, summary = await proposals.assess(each)
-        if each.snapshot.state != "closed" and summary and summary.state in ("pending", "conflicted"):
+        if (
+            each.snapshot.state != "closed"
+            and not each.snapshot.attempt
+            and summary
+            and summary.state in ("pending", "conflicted")
+        ):
             advice = "Apply or reject it, or close with discard: true."
             message = f"The agent {each.name} has an open proposal. {advice}"
             raise InvalidState("openProposal", message, id=each.id, name=each.name)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from copy import copy
 from pathlib import Path
 from typing import Protocol
 
@@ -9,7 +10,7 @@ from attrs import frozen
 
 from lsp_server.drafts.files import File, read_file
 from lsp_server.drafts.scope import Scope
-from lsp_server.drafts.view import View, link_on_disk
+from lsp_server.drafts.view import UserView, View, link_on_disk
 
 
 @frozen
@@ -89,3 +90,13 @@ class Draft:
         if not self.left_out.keys().isdisjoint(made):
             self.left_out = {path: why for path, why in self.left_out.items() if path not in made}
         self.rewritten.update(() if exact else made)
+
+
+def as_of_now(view: View) -> View:
+    """Later typing does not reach it. Files that are not open still come from the disk."""
+    if isinstance(view, Draft):
+        draft = copy(view)
+        draft.parent = as_of_now(view.parent)
+        return draft
+    assert isinstance(view, UserView)
+    return UserView(view.root, copy(view.buffers))

@@ -93,6 +93,15 @@ class HunkSet:
     def marked(self, entries: Iterable[DraftHunk], **fields: Any) -> "HunkSet":
         return self.with_entries(evolve(entry, **fields) for entry in entries)
 
+    def with_outdated_taken(self, view: View, paths: Iterable[str]) -> "HunkSet":
+        """These withheld changes as hunks, where the user has changed the file since and no draft can hold them."""
+        taken = sorted(path for path in paths if not still_is(view, path, self.withheld[path].base))
+        patches = [(path, patch) for path in taken for patch in patches_of(self.withheld[path])]
+        new = (DraftHunk(f"h{number}", *pair) for number, pair in enumerate(patches, self.issued + 1))
+        withheld = {path: change for path, change in self.withheld.items() if path not in taken}
+        counts = self.revision + bool(taken), self.issued + len(patches)
+        return HunkSet((*self.entries, *new), withheld, *counts, self.left_out)
+
     def after_renames(self, renames: Mapping[str, str]) -> "HunkSet":
         """Hunks go along with their files, which are now at these new paths."""
         return self.with_entries(evolve(e, path=renames[e.path]) for e in self.entries if e.path in renames)

@@ -40,6 +40,12 @@ def readings(text: str) -> list[str]:
     return list({text, *(re.sub(pattern, r"\\[", text) for pattern in patterns)})
 
 
+def literal(path: str) -> str:
+    """The glob for just this path."""
+    escaped = re.sub(r"[*?\[\]{}]", r"\\\g<0>", path)
+    return f"./{escaped}" if path.startswith(("!", "~", " ")) else escaped
+
+
 def _refuse(text: str, why: str) -> BadParams:
     return BadParams("invalidScope", f"The scope glob {text!r:.200} {why}.")
 

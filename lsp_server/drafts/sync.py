@@ -38,6 +38,7 @@ class DraftSync:
     def __init__(self, draft: Draft, start: StartingPoint) -> None:
         self.memory = Memory(draft, start)
         self.moves: list[tuple[str, str]] = []  # the user's renames, for the hunks to follow
+        self.is_widened = False  # the scope has grown, so withheld changes may now be proposed
         self._draft = draft
         self._recorded: Mapping[str, Change] = {}  # the draft's changes, as far as the hunk set has them
         self._named: dict[str, File] = {}
@@ -48,9 +49,8 @@ class DraftSync:
         self._stored: dict[str, bool] = {}  # for each file that was seen, whether its text may go into the store
 
     def has_news(self, hunk_set: HunkSet) -> bool:
-        return (
-            self._draft.changes is not self._recorded or self._draft.left_out != hunk_set.left_out or bool(self.moves)
-        )
+        is_changed = self._draft.changes is not self._recorded or self._draft.left_out != hunk_set.left_out
+        return is_changed or bool(self.moves) or self.is_widened
 
     def record(self, hunk_set: HunkSet) -> HunkSet:
         """Brings the hunk set up to the draft."""
@@ -59,6 +59,9 @@ class DraftSync:
         done = reconcile(draft, before, self.memory)
         taken_back = {path: f"a command's change was taken back, since {why}" for path, why in done.refused.items()}
         draft.left_out = {**draft.left_out, **taken_back}
+        if self.is_widened:
+            self.is_widened, freed = False, set(filter(draft.scope.allows, hunk_set.withheld))
+            before = {path: change for path, change in before.items() if path not in freed}
         after = recorded(hunk_set, before, draft, done.conflicts)
         ours = done.refused.keys() | (after.withheld.keys() & after.left_out.keys() - hunk_set.left_out.keys())
         self._remarks += [f"{one_line(path, 200)}: {after.left_out[path]}." for path in sorted(ours)[:_MOST_NAMED]]

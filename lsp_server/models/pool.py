@@ -111,14 +111,14 @@ class ModelPool:
                 await self._connect(current.provider, provider)
                 await self._listing(provider, current.name)
 
-    async def open(self, choice: ModelChoice, settings: Settings, host: Host) -> Model:
-        """Raises ModelError."""
+    async def open(self, choice: ModelChoice, settings: Settings, host: Host, *, varies: bool = False) -> Model:
+        """Raises ModelError. `varies` is for one of several attempts, which greedy decoding would make all alike."""
         catalog, entry = ModelCatalog(settings, self._environ), settings.models.get(choice.id, ModelEntry())
         if settings.model_context_window and (current := catalog.current()) and current.id == choice.id:
             entry = evolve(entry, context_window=entry.context_window or settings.model_context_window)
         target = Target(choice.name, f"{choice.provider}/{choice.name}", max_tokens=entry.max_tokens)
         if is_embedded(choice.provider, settings):
-            return await self._open_embedded(evolve(target, temperature=0), entry, settings, host)
+            return await self._open_embedded(evolve(target, temperature=0.7 if varies else 0), entry, settings, host)
         if not (provider := find_provider(choice.provider, settings, self._environ)):
             raise ModelError(f"The provider {choice.provider!r} is not defined. Add it under model_providers.")
         try:

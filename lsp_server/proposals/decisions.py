@@ -147,6 +147,20 @@ class Decisions:
         await self._proposals.redraft(child)
         return []
 
+    async def pass_up(self, agent: AgentState) -> AgentState:
+        """After a follow-up on work that is part of an undecided proposal above: only there can its changes land.
+
+        Gives the agent that has them in the end.
+        """
+        while (parent := agent.parent) and _builds_on_open_work(agent, parent):
+            await self._proposals.redraft(parent)
+            if await self.accept(agent, parent):
+                break
+            for each in (agent, parent):
+                await self._proposals.refresh(each)
+            agent = parent
+        return agent
+
     async def _apply(
         self, agent: AgentState, chosen: Sequence[DraftHunk], patches: Mapping[str, Sequence[Patch]]
     ) -> None:
@@ -227,6 +241,14 @@ class Decisions:
             _after_landing, self._view(agent), self._client.owners, before.with_entries(awaited), chosen, done, outcome
         )
         agent.update_progress(hunk_set=hunk_set, landing_error=outcome.error)
+
+
+def _builds_on_open_work(child: AgentState, parent: AgentState) -> bool:
+    hunk_set = child.progress.hunk_set
+    was_accepted = any(entry.decision == "applied" and not entry.undo for entry in hunk_set.entries)
+    is_at_rest = not any(each.snapshot.active or each.snapshot.attempt for each in parent.lineage())
+    is_open = any(each.snapshot.has_open_proposal for each in parent.lineage())
+    return bool(hunk_set.open) and was_accepted and is_at_rest and is_open and not child.snapshot.attempt
 
 
 def _conflict_among_the_rest(view: UserView, agent: AgentState, chosen: Sequence[DraftHunk]) -> bool:

@@ -35,7 +35,10 @@ class Proposals:
 
     def view_for(self, agent: AgentState) -> View:
         """A child proposes to its parent for as long as that is there to decide."""
-        return agent.parent.draft if agent.parent and agent.parent.phase == "working" else self.user_view(agent)
+        parent = agent.parent
+        if parent and parent.phase == "working":
+            return agent.draft.parent
+        return self.view_for(parent) if parent and agent.snapshot.attempt else self.user_view(agent)
 
     async def record(self, agent: AgentState) -> None:
         """Brings the hunk set up to the draft. Only the agent's own run calls this."""
@@ -68,12 +71,12 @@ class Proposals:
         self._keep(agent, hunk_set)
         return news
 
-    def _keep(self, agent: AgentState, hunk_set: HunkSet) -> None:
+    def _keep(self, agent: AgentState, hunk_set: HunkSet, *, is_drafted: bool = True) -> None:
         if hunk_set is not (before := agent.progress.hunk_set):
             agent.update_progress(hunk_set=hunk_set, landing_error=None)
             is_new = hunk_set.revision != before.revision
             agent.set_proposal(summary(hunk_set, {}, self._verification(agent, stale=is_new)))
-        if agent.scope:
+        if agent.scope and is_drafted:
             agent.update_progress(seen=agent.sync.seen_to_store())
 
     async def redraft(self, agent: AgentState) -> None:
@@ -95,12 +98,22 @@ class Proposals:
         await self.redraft(agent)
         if agent.scope:
             news = await to_thread.run_sync(agent.sync.take_news)
-            decided = None if agent.parent else decisions_in_words(agent.progress.hunk_set)  # its parent has said
+            decided = None if _is_decided_by_parent(agent) else decisions_in_words(agent.progress.hunk_set)
             agent.update_progress(
                 notes=(*agent.progress.notes, *filter(None, [decided, news])), seen=dict(agent.draft.seen)
             )
             if not agent.progress.hunk_set.open:
                 agent.update_progress(branch=await to_thread.run_sync(branch, agent.tree.folder))
+
+    async def take_withheld(self, agent: AgentState) -> None:
+        """For an agent that has ended, and whose scope has grown."""
+        hunk_set = agent.progress.hunk_set
+        freed = [path for path in hunk_set.withheld if agent.draft.scope.allows(path) and path not in hunk_set.left_out]
+        hunk_set = await to_thread.run_sync(hunk_set.with_outdated_taken, agent.draft.parent, freed)
+        self._keep(agent, hunk_set, is_drafted=False)
+        await self.redraft(agent)
+        await self.record(agent)
+        await self.refresh(agent)
 
     async def follow_moves(self, agent: AgentState) -> None:
         """For an agent that has ended: its hunks go along with files that the user has renamed."""
@@ -133,7 +146,7 @@ class Proposals:
         await self.refresh(agent)
         hunk_set = agent.progress.hunk_set
         hunk_set = hunk_set.marked(hunk_set.undoable, undo=None, sent=False, unsaved_in=None)
-        if agent.snapshot.has_open_proposal:
+        if agent.snapshot.has_open_hunks:
             hunk_set = hunk_set.marked(hunk_set.open, decision="rejected", undo=None, sent=False)
         agent.update_progress(hunk_set=hunk_set, seen={}, inbox=(), notes=(), landing_error=None)
         await self.refresh(agent)
@@ -178,9 +191,20 @@ class Proposals:
         return evolve(verification, stale=True) if verification and stale else verification
 
 
+def _is_decided_by_parent(agent: AgentState) -> bool:
+    """Then it has been told of the decisions."""
+    return (agent.delegator if agent.snapshot.attempt else agent.parent) is not None
+
+
 def no_proposal(agent: AgentState) -> InvalidState:
     so_far = " so far" if agent.snapshot.active else ""
     return InvalidState("noProposal", f"The agent {agent.name} has no proposal: it changed nothing{so_far}.")
+
+
+def not_chosen(attempt: AgentState) -> InvalidState:
+    group = attempt.snapshot.parent_id
+    advice = f"Choose it, and then use the agent {group}."
+    return InvalidState("isAttempt", f"That is {attempt.name} of a task, of which one lands. {advice}", id=group)
 
 
 def mark_check_stale(agent: AgentState) -> None:

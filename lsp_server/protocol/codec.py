@@ -1,6 +1,7 @@
 """JSON to attrs classes and back, with camelCase names and no coercion."""
 
 from collections.abc import Callable, Mapping
+from types import UnionType
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import attrs
@@ -46,6 +47,10 @@ def _generic(origin: object) -> Callable[[Any], bool]:
     return matches
 
 
+def _is_count_or_list(kind: Any) -> bool:
+    return get_origin(kind) is UnionType and [get_origin(each) or each for each in get_args(kind)[:2]] == [int, tuple]
+
+
 def _one_of(value: Any, literal: Any) -> Any:
     if value not in get_args(literal):
         raise Mismatch(f"expected one of {', '.join(map(str, get_args(literal)))}, got {value!r:.80}")
@@ -62,6 +67,9 @@ def strict_converter(*, rename: Callable[[str], str] = str, forbid_extra_keys: b
 
     def checked(hook: Callable[[Any, Any], Any], *kinds: type) -> Callable[[Any, Any], Any]:
         return lambda value, target: hook(_expect(value, *kinds), target)
+
+    def count_or_list(value: Any, kind: Any) -> Any:
+        return converter.structure(value, get_args(kind)[1]) if type(value) is list else _expect(value, int, type(None))
 
     def overrides(cls: type) -> dict[str, Any]:
         return {
@@ -86,6 +94,7 @@ def strict_converter(*, rename: Callable[[str], str] = str, forbid_extra_keys: b
     converter.register_unstructure_hook_factory(
         attrs.has, lambda cls: make_dict_unstructure_fn(cls, converter, **overrides(cls))
     )
+    converter.register_structure_hook_func(_is_count_or_list, count_or_list)
     return converter
 
 

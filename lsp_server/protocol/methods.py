@@ -25,6 +25,8 @@ from lsp_server.protocol.types import (
 class SpawnParams(Task):
     approved: bool | None = None
     """The client has already shown the user this scope."""
+    approved_children: bool | None = None
+    """With `approved`: its descendants need no approval either. They stay within its scope."""
 
 
 @frozen
@@ -32,6 +34,7 @@ class DispatchParams:
     tasks: tuple[Task, ...]
     approved: bool | None = None
     """The client has already shown the user these scopes."""
+    approved_children: bool | None = None
 
 
 @frozen
@@ -81,6 +84,20 @@ class SteerParams:
     message: str
     interrupt: bool | None = None
     """Abandon the reply or the tool call in flight."""
+    scope: tuple[str, ...] | None = None
+    """More globs, under approval as for a dispatch. For an active agent, the answer waits for that approval."""
+    verify: str | None = None
+    """The check from now on. The empty string is none."""
+    approved: bool | None = None
+    """The client has already shown the user these globs."""
+
+
+@frozen
+class ChooseParams:
+    id: str
+    """The agent whose task had `attempts`."""
+    attempt: str
+    """The attempt's id."""
 
 
 @frozen
@@ -239,6 +256,30 @@ class ResolveParams:
 
 
 @frozen
+class TakeParams:
+    id: str
+    paths: tuple[str, ...]
+    """From `Proposal.withheld`."""
+    approved: bool | None = None
+    """The client has already shown the user these paths. If not, the answer waits for an approval."""
+
+
+@frozen
+class CommitParams:
+    id: str
+    branch: str
+    """A new one."""
+    message: str | None = None
+    """The first line of the prompt if left out."""
+
+
+@frozen
+class Commit:
+    branch: str
+    commit: str
+
+
+@frozen
 class PreviewParams:
     id: str
     path: str
@@ -300,7 +341,8 @@ CLIENT_TO_SERVER = (
     Method("agent/wait", WaitParams, WaitResult, "Answers, in the order of `ids`, when they are no longer active."),
     Method("agent/transcript", TranscriptParams, Transcript, "Gives an agent's events, and can follow them."),
     Method("agent/steer", SteerParams, Agent, "Sends a message. An agent that has ended becomes active again."),
-    Method("agent/resume", IdParams, Agent, "Takes up an interrupted agent, and its interrupted descendants."),
+    Method("agent/resume", IdParams, Agent, "Takes up an interrupted tree, or the items that did not complete."),
+    Method("agent/choose", ChooseParams, Agent, "Makes another attempt's changes the proposal."),
     Method("agent/move", MoveParams, Agent, "Gives an ended agent another provider or model. It sends nothing yet."),
     Method("agent/stop", IdParams, Agent, "Stops an agent and its descendants. Work so far is proposed."),
     Method("agent/close", CloseParams, Agent, "Stops an agent and its descendants, and puts them away for good."),
@@ -317,6 +359,8 @@ CLIENT_TO_SERVER = (
     Method("proposal/reject", RejectParams, Proposal, "Rejects hunks."),
     Method("proposal/resolve", ResolveParams, Proposal, "Decides a conflicted hunk: one side, both, or own text."),
     Method("proposal/undo", UndoParams, Proposal, "Takes applied hunks back, and keeps later typing."),
+    Method("proposal/take", TakeParams, Proposal, "Adds withheld paths to the scope and the proposal."),
+    Method("proposal/commit", CommitParams, Commit, "Commits the undecided hunks onto `HEAD`, as a new branch."),
 )
 
 CLIENT_NOTIFICATIONS = (

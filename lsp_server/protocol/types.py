@@ -13,6 +13,8 @@ EventKind = Literal["message", "delta", "toolCall", "toolResult", "state", "appr
 ApprovalKind = Literal["dispatch", "command", "tool", "trust", "question"]
 Decision = Literal["approve", "approveAlways", "deny"]
 Grant = Literal["network", "disk"]
+GroupKind = Literal["attempts", "each"]
+ItemOutcome = Literal["changed", "unchanged", "failed", "unfinished"]
 Difficulty = Literal["simple", "hard"]
 Permission = Literal["explore", "worker", "inherit"]
 SandboxMode = Literal["read-only", "workspace-write", "danger-full-access"]
@@ -58,6 +60,14 @@ class Diagnostic:
 
 
 @frozen
+class AttemptModel:
+    """What one attempt has in place of its task's."""
+
+    model: str | None = None
+    effort: str | None = None
+
+
+@frozen
 class Task:
     """What one agent is asked to do."""
 
@@ -80,6 +90,12 @@ class Task:
     """Problems that are shown to the agent with the prompt."""
     workspace_folder: str | None = None
     """A folder's URI. If left out: the folder of the first `context` location, else the first folder."""
+    attempts: int | tuple[AttemptModel, ...] | None = None
+    """Runs the task 2 to 8 times at once. The best result becomes the proposal."""
+    stop_at_first_pass: bool | None = None
+    """With `attempts`: stops the others once one has `passed`, with no `changedTests`."""
+    each: tuple[str, ...] | None = None
+    """Globs. The task runs once for each matching file, whose path replaces `{item}` in the prompt and the scope."""
 
 
 @frozen
@@ -150,6 +166,39 @@ class ProposalSummary:
 
 
 @frozen
+class RankedAttempt:
+    id: str
+    reason: str
+    """The evidence for its place."""
+    same_as: str | None = None
+    """A better ranked attempt with the very same changes. Show them as one."""
+
+
+@frozen
+class Item:
+    path: str
+    id: str
+    """Its agent's."""
+    outcome: ItemOutcome
+    """The first two count as completed."""
+    error: str | None
+    withheld: tuple[str, ...]
+    """Paths that it changed outside its scope."""
+
+
+@frozen
+class Batch:
+    total: int
+    completed: int
+    failed: int
+    items: tuple[Item, ...] | None = None
+    """Once it has ended."""
+
+    def __str__(self) -> str:
+        return f"{self.completed:,} of {self.total:,}" + (f", {self.failed:,} failed" if self.failed else "")
+
+
+@frozen
 class Agent:
     id: str
     parent_id: str | None
@@ -185,14 +234,34 @@ class Agent:
     """Why the work that it ended with is not complete. Such work is applied only by hand."""
     provider: str | None = None
     """The provider that its thread stays with, once it has run."""
+    group: GroupKind | None = None
+    """It asks no model itself: its children are the attempts or the items of its task."""
+    attempts: tuple[RankedAttempt, ...] | None = None
+    """Best first, once they have ended."""
+    chosen: str | None = None
+    """The attempt whose changes are its proposal."""
+    attempt: int | None = None
+    """Its number, if it is an attempt. Its proposal can be looked at, but only its parent's can be decided on."""
+    batch: Batch | None = None
+    """How far the items of `each` have got."""
 
     @property
     def active(self) -> bool:
         return self.state in ACTIVE_STATES
 
     @property
-    def has_open_proposal(self) -> bool:
+    def has_open_hunks(self) -> bool:
         return self.proposal is not None and self.proposal.state in ("pending", "conflicted")
+
+    @property
+    def has_open_proposal(self) -> bool:
+        """One that somebody has to decide on."""
+        return self.has_open_hunks and not self.attempt
+
+    @property
+    def can_resume(self) -> bool:
+        has_items_left = self.batch is not None and self.batch.completed < self.batch.total
+        return self.state == "interrupted" or (has_items_left and self.state in ("completed", "failed"))
 
 
 @frozen
@@ -317,6 +386,8 @@ class Approval:
     """Of a `question`: answers to offer. The answer, one of these or any text, is the `reason`."""
     grants: tuple[Grant, ...] | None = None
     """What a command gets beyond its sandbox."""
+    delegates: bool | None = None
+    """Of a `dispatch` whose agents may start children: `approveAlways` approves those too, within the scope."""
 
 
 @frozen

@@ -27,7 +27,7 @@ def shortfall(agent: Agent) -> str | None:
         return agent.incomplete
     if early := EARLY_ENDS.get(agent.stop_reason):  # after a kill, no run was there to say so
         return f"It {early}."
-    check = agent.proposal.verification if agent.proposal and agent.has_open_proposal else None
+    check = agent.proposal.verification if agent.proposal and agent.has_open_hunks else None
     return f"The check {IN_BRIEF[check.verdict]}." if check and check.verdict != "passed" else None
 
 

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from attrs import evolve
 
 from lsp_server.config.trust_requests import Grant, TrustRequest
 from lsp_server.protocol.types import Approval, ApprovalAnswer, DispatchedTask
-from lsp_server.protocol.visible import one_line, visible
+from lsp_server.protocol.visible import counted, one_line, visible
 from lsp_server.state.agent import AgentState
+from lsp_server.state.client import Client
 from lsp_server.state.questions import OpenQuestions
 from lsp_server.state.settings import SettingsResolver
 from lsp_server.tools.tool import Question
@@ -103,7 +104,7 @@ class Approvals:
         first, settings = agents[0], agents[0].settings
         if not any(agent.scope and not agent.progress.approved for agent in agents):
             return None
-        if settings.approval_policy == "never" or first.tree.client.scope_approval != "asked":
+        if not _asks_about_scope(first) or any(each.progress.approves_children for each in list(first.lineage())[1:]):
             return None
 
         async def ask() -> ApprovalAnswer:
@@ -115,10 +116,37 @@ class Approvals:
             approval = _approval(
                 first.parent or first, Question("dispatch", _dispatch_title(agents), subject, (*warnings,))
             )
-            answer = await self._put(evolve(approval, tasks=tasks), agents, approval.title)
+            leads = [agent for agent in agents if _may_start_writers(agent)]
+            answer = await self._put(
+                evolve(approval, tasks=tasks, delegates=bool(leads) or None), agents, approval.title
+            )
+            for lead in leads if answer.decision == "approveAlways" else ():
+                lead.update_progress(approves_children=True)
             return ApprovalAnswer("deny", denial(answer)) if answer.decision == "deny" else answer
 
         return SharedQuestion(self._tasks, ask)
+
+    def widening(self, agent: AgentState, globs: Sequence[str]) -> Callable[[], Awaitable[ApprovalAnswer]] | None:
+        """The question whether it may change these too. None if nobody has to be asked."""
+
+        async def ask() -> ApprovalAnswer:
+            if why := agent.settings.why_nobody_is_asked:
+                return ApprovalAnswer("deny", why)
+            more = visible(", ".join(globs), keep="")
+            title = f'Let "{one_line(agent.name, 40)}" also change {one_line(more, 120)}?'
+            approval = _approval(agent, Question("dispatch", title, f"{_described(agent)}\nAnd from now on: {more}"))
+            task = DispatchedTask(agent.name, agent.snapshot.role, agent.prompt, (*(agent.scope or ()), *globs))
+            answer = await self._put(evolve(approval, tasks=(task,)), [agent], title)
+            return ApprovalAnswer("deny", denial(answer)) if answer.decision == "deny" else answer
+
+        return ask if _asks_about_scope(agent) else None
+
+    def reconsider(self, client: Client, agents: Mapping[str, AgentState]) -> None:
+        """Settles the open questions that its permissions would no longer have asked, as they would have gone."""
+        for approval in self._questions.of(client):
+            if (agent := agents.get(approval.agent_id)) and (why := agent.settings.why_nobody_is_asked):
+                goes_ahead = approval.kind == "dispatch" and not _asks_about_scope(agent)
+                self._questions.answer(approval.id, APPROVED if goes_ahead else ApprovalAnswer("deny", why))
 
     def trust(self, agent: AgentState) -> SharedQuestion | None:
         """None unless the project's files hold something for this agent that the user has not decided on."""
@@ -166,6 +194,15 @@ class Approvals:
         return answer
 
 
+def _asks_about_scope(agent: AgentState) -> bool:
+    return agent.settings.approval_policy != "never" and agent.tree.client.scope_approval == "asked"
+
+
+def _may_start_writers(agent: AgentState) -> bool:
+    caps = agent.settings.agents
+    return bool(agent.scope) and agent.role.delegates and caps.enabled and agent.depth < caps.max_depth
+
+
 def _approval(agent: AgentState, question: Question) -> Approval:
     texts = question.title, question.detail, visible(question.subject), tuple(map(visible, question.remarks))
     approval = Approval(f"q{secrets.token_hex(6)}", agent.id, question.kind, *texts)
@@ -194,16 +231,29 @@ def _dispatch_title(agents: Sequence[AgentState]) -> str:
 def _described(agent: AgentState) -> str:
     lines = [f"{one_line(agent.name)} ({one_line(agent.snapshot.role)}): {one_line(agent.prompt, 300)}"]
     lines.append(f"May change: {_globs(agent)}" if agent.scope else "Reads only")
-    if agent.config.verify:
-        lines.append(f"Checked with: {visible(agent.config.verify, keep='')}")
+    if agent.snapshot.batch:
+        lines.append(f"One agent for each of {counted(agent.snapshot.batch.total, 'file')}")
+    elif agent.snapshot.group:
+        models = ", ".join(dict.fromkeys(one_line(each.snapshot.model or "its own model") for each in agent.children))
+        lines.append(f"{len(agent.children)} attempts, on {models}")
+    if agent.verify:
+        lines.append(f"Checked with: {visible(agent.verify, keep='')}")
     return "\n".join(lines)
+
+
+def _is_member(agent: AgentState) -> bool:
+    """Its group stands for it."""
+    return agent.parent is not agent.delegator
 
 
 def _overlaps(agents: Sequence[AgentState], at_work: Sequence[AgentState]) -> list[str]:
     warnings: list[str] = []
     for place, agent in enumerate(agents):
         ancestors = set(agent.lineage())
-        for other in (*agents[place + 1 :], *(each for each in at_work if each not in ancestors)):
+        for other in (
+            *agents[place + 1 :],
+            *(each for each in at_work if each not in ancestors and not _is_member(each)),
+        ):
             if len(warnings) == _MOST_WARNINGS:
                 return [*warnings, "More scopes may overlap."]
             if other.tree.folder == agent.tree.folder and agent.draft.scope.overlaps(other.draft.scope):

@@ -20,14 +20,14 @@ def brief(context: Context) -> str:
     agent, system = context.agent, platform.system()
     lines = [f"Today is {date.today()}, on {_SYSTEMS.get(system, system)}.", *_repository(context)]
     if context.writes:
-        scopes = [", ".join(each.scope or ()) for each in agent.lineage()]
+        scopes = [", ".join(each.scope or ()) for each in agent.lineage() if not each.snapshot.group]
         lines.append(
             f"You may change only: {scopes[0]}" + "".join(f", within: {each}" for each in scopes[1:] if each != "**")
         )
-        if check := context.settings.verify if agent.config.verify is None else agent.config.verify:
+        if check := context.settings.verify if agent.verify is None else agent.verify:
             lines.append(f"When you finish, your change is checked with `{one_line(check, 1000)}`.")
-        elif agent.root.config.verify:
-            lines.append(f"The whole task will be checked with `{one_line(agent.root.config.verify, 1000)}`.")
+        elif agent.root.verify:
+            lines.append(f"The whole task will be checked with `{one_line(agent.root.verify, 1000)}`.")
     for path in map(Path, agent.config.images):
         try:
             file = read_file(path)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from lsp_server.protocol.types import StopReason
 from lsp_server.protocol.verdicts import EARLY_ENDS
-from lsp_server.protocol.visible import one_line
+from lsp_server.protocol.visible import counted, one_line
 from lsp_server.state.agent import AgentState
 
 _MOST_REASONS = 5
@@ -22,9 +22,13 @@ def gaps(agent: AgentState, reason: StopReason | None) -> Iterator[str]:
     """A check is none of them: a child's part may fail alone, and the parent's check covers the whole."""
     if reason in EARLY_ENDS:
         yield EARLY_ENDS[reason]
+    if batch := agent.snapshot.batch:
+        if left := batch.total - batch.completed:
+            yield f"did not complete {left:,} of {counted(batch.total, 'item')}"
+        return
     if left_out := sorted(agent.progress.hunk_set.left_out):
         yield f"made changes that cannot land: {one_line(', '.join(left_out), 200)}"
-    for child in agent.children:
+    for child in (agent.chosen.children if agent.chosen else ()) if agent.snapshot.group else agent.children:
         name = one_line(child.name, 40)
         if child.snapshot.has_open_proposal:
             yield f"did not review the changes of {name}"
@@ -63,7 +67,7 @@ class RedoTracker:
 
     def settle(self) -> None:
         """As the parent's run ends."""
-        for child in self._parent.children:
+        for child in () if self._parent.snapshot.group else self._parent.children:
             if owed_by(child) and (self._is_given_up(child) or self._is_done_again(child)):
                 child.update_progress(excused=True)
 

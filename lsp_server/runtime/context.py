@@ -6,9 +6,7 @@ from pathlib import Path
 
 import anyio
 from anyio import to_thread
-from attrs import evolve
 
-from lsp_server.config.rules import restriction
 from lsp_server.config.settings import Settings
 from lsp_server.drafts.draft import Draft
 from lsp_server.models.messages import Image
@@ -18,6 +16,7 @@ from lsp_server.protocol.visible import one_line
 from lsp_server.runtime.approvals import Approvals, denial
 from lsp_server.runtime.masking import Masking
 from lsp_server.runtime.scheduler import Permit
+from lsp_server.runtime.widening import check_widening, widen
 from lsp_server.sandbox.service import Shell
 from lsp_server.state.agent import AgentState
 from lsp_server.tools.images import as_image
@@ -96,22 +95,19 @@ class Context:
             raise ToolError(f"Not done. {denial(answer)}")
         return answer.reason
 
+    async def widen(self, globs: Sequence[str], why: str) -> None:
+        agent, more = self.agent, ", ".join(globs)
+        check_widening(agent, globs)
+        if agent.snapshot.attempt:
+            raise ToolError("You are one of several attempts, which all have one scope. Say what else is needed.")
+        await self._put(Question("tool", "Asks to change more", more, (why,), quotes_subject=True))
+        widen(agent, globs)
+
     def output(self, text: str) -> None:
         self.masking.output(text)
 
     def notice(self, text: str) -> None:
         self.agent.emit("notice", self.masking.masker.mask(text))
-
-    def bar_by_rules(self) -> None:
-        """So that a command's change to such a file is withheld too. What is proposed already was allowed then."""
-        root, rules = self.draft.root.as_posix(), self.settings.rules
-        self.approved_edits.update(entry.path for entry in self.agent.progress.hunk_set.entries)
-
-        def is_barred(path: str) -> bool:
-            rule = restriction(rules, "edit", f"{root}/{path}")
-            return rule is not None and (rule.decision == "forbidden" or path not in self.approved_edits)
-
-        self.draft.scope = evolve(self.draft.scope, is_barred=is_barred)
 
     async def temporary(self) -> Path:
         return await to_thread.run_sync(self.shell.temporary, await self.shell.backend(self.settings))

@@ -64,7 +64,9 @@ async def open_loop(
     if route_of(agent) is None:
         agent.update_progress(route=routing.route)
     agent.set_model(routing.route)
-    model = await client.models.open(routing.choice, routing.settings, context)
+    model = await client.models.open(
+        routing.choice, routing.settings, context, varies=(agent.snapshot.attempt or 1) > 1
+    )
     if model.tool_calls == "text":
         tools = under_rules((tool for tool in WRITE_TOOLS if role.allows(tool.name)), agent.settings.rules)
         writing = {tool.name: tool for tool in tools}

@@ -21,7 +21,7 @@ def system_prompt(context: Context, guidance: str, *, delegates: bool) -> str:
 def _situation(context: Context) -> str:
     agent = context.agent
     where = f"The workspace is {agent.tree.folder}. Use paths relative to it."
-    reader = "the agent that gave you the task" if agent.parent else "the user"
+    reader = "the agent that gave you the task" if agent.delegator else "the user"
     if not context.writes:
         return f"{where} You can read it, and change nothing. Your last message is your report to {reader}."
     return (

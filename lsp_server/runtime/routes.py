@@ -70,7 +70,7 @@ async def _kept(agent: AgentState) -> Routing:
     if agent.progress.route:
         return _restored(agent, agent.progress.route, settings)
     try:
-        now = await for_task(agent.tree.launch, agent.tree.folder, role, agent.config, agent.parent)
+        now = await for_task(agent.tree.launch, agent.tree.folder, role, agent.config, agent.delegator)
     except RequestError:
         now = None
     if route is None:
@@ -87,7 +87,10 @@ async def _kept(agent: AgentState) -> Routing:
 async def check_thread(agent: AgentState) -> None:
     """Raises RequestError if it cannot go on where it is."""
     role, route = agent.role, route_of(agent)
-    if not role.external:
+    if agent.snapshot.group:
+        for member in [agent.chosen] if agent.chosen else agent.children[:1]:
+            await check_thread(member)
+    elif not role.external:
         await for_thread(agent)
     elif route:
         why = f"its role {role.name} now stands for an external agent. Start a new agent"
@@ -109,6 +112,10 @@ async def check_external(role: Role, parent: AgentState | None) -> None:
 async def move(agent: AgentState, provider: str | None, model: str | None) -> None:
     """With the descendants that share its provider. With neither name, to the model that a new agent would get."""
     role, settings = agent.role, agent.settings
+    if agent.snapshot.group:
+        for member in [agent.chosen] if agent.chosen else agent.children:
+            await move(member, provider, model)
+        return
     if role.external:
         raise BadParams("invalidParams", f"{agent.name} is an external agent, which chooses its own provider.")
     if any(name is not None and not name.strip() for name in (provider, model)):

@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 import anyio
 from anyio import to_thread
 from attrs import evolve
 
 from lsp_server.checks.staleness import mark_if_stale
-from lsp_server.concurrency import innermost
+from lsp_server.concurrency import Flag, innermost
 from lsp_server.models.messages import Message, ModelError
 from lsp_server.proposals.decisions import Decisions
 from lsp_server.proposals.service import Proposals
@@ -22,12 +23,22 @@ from lsp_server.runtime.history import History
 from lsp_server.runtime.loop_factory import Services, open_loop
 from lsp_server.runtime.scheduler import Permit
 from lsp_server.runtime.text_mode.loop import TextLoop
-from lsp_server.runtime.verify import Verifier
+from lsp_server.runtime.verify import Baseline, Verifier
+from lsp_server.runtime.widening import bar_by_rules
 from lsp_server.state.agent import AgentState
 from lsp_server.state.run_result import STOPPED, RunResult, StopRun
 from lsp_server.tools.tool import Tool, ToolError
 
 log = logging.getLogger(__name__)
+
+
+class Work(Protocol):
+    """What a run does in place of asking a model."""
+
+    async def do(self, run: "Run") -> RunResult: ...
+
+    async def finish(self, run: "Run", result: RunResult) -> RunResult:
+        """However it went, once the agent's children have ended."""
 
 
 class Runs(dict[AgentState, "Run"]):
@@ -58,6 +69,8 @@ class Run:
     ) -> None:
         self.agent = agent
         self.approved, self.ended = anyio.Event(), anyio.Event()
+        self.news = Flag()  # a child has ended, or a message has come
+        self.ended_children: list[AgentState] = []  # for a group to take
         self.permit = Permit(agent, services.scheduler)
         shell = services.sandbox.shell(agent.draft, agent.id, agent.tree.launch.environ)
         self.context = Context(agent, self.permit, services.approvals, shell)
@@ -65,8 +78,10 @@ class Run:
         self._services, self._runs = services, runs
         self._history = History(self.context, earlier)
         self._proposals = Proposals(agent.tree.client)
-        self._verifier = Verifier(self.context, services.sandbox)
-        self._dispatch, self._trust = dispatch, services.approvals.trust(agent)
+        self._group = runs.get(agent.parent) if agent.parent and agent.parent.snapshot.group else None
+        self.baseline: Baseline = self._group.baseline if self._group else Baseline()
+        self.verifier = Verifier(self.context, services.sandbox, self.baseline)
+        self._dispatch, self._trust = dispatch, None if self._group else services.approvals.trust(agent)
         self._scope = anyio.CancelScope()
         self._reports: str | None = None  # given before a check that sent it back to work
         self._stopped: RunResult | None = None
@@ -74,6 +89,8 @@ class Run:
         agent.begin()
         if self._dispatch or self._trust:
             agent.enter("awaitingApproval")
+        elif self._group and not self._group.approved.is_set():
+            agent.enter("queued")
         else:
             self.permit.request()
 
@@ -83,24 +100,36 @@ class Run:
             self._stopped = result
             self._scope.cancel()
 
-    async def run(self, delegation: Sequence[Tool]) -> None:
+    def child_ended(self, child: AgentState) -> None:
+        if self.agent.snapshot.group:
+            self.ended_children.append(child)
+            self.news.set()
+        else:
+            self.redo.child_ended(child)
+
+    async def run(self, delegation: Sequence[Tool], work: Work | None) -> None:
         result = STOPPED
         try:
             with self._scope:
-                result = await self._work(delegation)
+                await self._begin()
+                result = await (work.do(self) if work else self._converse(delegation))
         except Exception as error:
             result = self._failure(error)
         self.agent.wind_up()
         result = self._stopped or result
         try:
+            await self._runs.stop(self.agent.children, result if result.reason in ("budget", "restart") else STOPPED)
+            result = await work.finish(self, result) if work else result
             await self._wind_up(result)
         except Exception as error:
             result = self._failure(error) if result.error is None else result
         finally:
             self._end(result)
 
-    async def _work(self, delegation: Sequence[Tool]) -> RunResult:
+    async def _begin(self) -> None:
         agent, context = self.agent, self.context
+        if self._group:
+            await self._group.approved.wait()
         if self._trust:
             await self._trust.answer()
         if self._dispatch and (answer := await self._dispatch.answer()).decision == "deny":
@@ -109,9 +138,12 @@ class Run:
             agent.update_progress(approved=True)
         self.approved.set()
         await self.permit.take()
-        if agent.scope and not context.writes:
+        if agent.scope and not (context.writes or self._group):
             context.notice("The sandbox is read-only, so this agent can change nothing.")
-        context.bar_by_rules()
+        bar_by_rules(agent)
+
+    async def _converse(self, delegation: Sequence[Tool]) -> RunResult:
+        agent, context = self.agent, self.context
         await context.masking.refresh()
         budget = TokenBudget(agent, self._stop_others)
         async with (
@@ -125,7 +157,7 @@ class Run:
                 with context.interruptible() as checking:
                     if await context.jobs.stop_all(context):
                         await self._proposals.record(agent)
-                    is_answer = await self._verifier.check(
+                    is_answer = await self.verifier.check(
                         may_retry=result.reason == "done" and loop.has_rounds_left,
                         runs_commands=agent.role.allows("bash") and not isinstance(loop, TextLoop),
                     )
@@ -141,7 +173,6 @@ class Run:
 
     async def _wind_up(self, result: RunResult) -> None:
         agent, proposals = self.agent, self._proposals
-        await self._runs.stop(agent.children, result if result.reason in ("budget", "restart") else STOPPED)
         self._history.answer_open_calls()
         if result.reason == "stopped" and self._history.messages:
             self._history.note_interruption()
@@ -150,15 +181,25 @@ class Run:
             await proposals.refresh(each)
         await mark_if_stale(proposals, *agent.children, agent)
         self.redo.settle()
-        if self._verifier.may_land and result.status == "completed":
+        if result.reason == "done" and agent.parent and not agent.parent.is_running:
+            await self._pass_up()
+        if self.verifier.may_land and result.status == "completed":
             ended = evolve(agent.snapshot, incomplete=self._incomplete(result))
             if why_not := await Decisions(agent.tree.client).apply_unseen(agent, ended):
                 agent.emit("notice", f"Not applied: {why_not}", is_error=True)
-        if not agent.snapshot.has_open_proposal:
+        if not agent.snapshot.has_open_hunks:
             await to_thread.run_sync(self._services.sandbox.discard, agent.id)
 
+    async def _pass_up(self) -> None:
+        async with self.agent.tree.lock:
+            holder = await Decisions(self.agent.tree.client).pass_up(self.agent)
+        if holder is not self.agent:
+            self.context.notice(f"These changes have joined the proposal of {holder.name}, which they build on.")
+
     def _incomplete(self, result: RunResult) -> str | None:
-        return incomplete(self.agent, result.reason, self._verifier.gap)
+        if (chosen := self.agent.chosen) and result.reason == chosen.snapshot.stop_reason:
+            return chosen.snapshot.incomplete or self.verifier.gap
+        return incomplete(self.agent, result.reason, self.verifier.gap)
 
     def _end(self, result: RunResult) -> None:
         agent = self.agent
@@ -166,7 +207,7 @@ class Run:
         del self._runs[agent]
         agent.end(RunResult(result.reason, result.report or self._history.last_reply, error), self._incomplete(result))
         if agent.parent and agent.parent in self._runs:
-            self._runs[agent.parent].redo.child_ended(agent)
+            self._runs[agent.parent].child_ended(agent)
         self.permit.leave()
         self.ended.set()
 

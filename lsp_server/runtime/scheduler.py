@@ -49,7 +49,7 @@ class Permit:
     def __init__(self, agent: AgentState, scheduler: Scheduler) -> None:
         self._agent = agent
         self._scheduler = scheduler
-        self._is_needed = not agent.role.only_coordinates
+        self._is_needed = not (agent.role.only_coordinates or agent.snapshot.group)
         self._granted: anyio.Event | None = None
         self._absences = 0
 

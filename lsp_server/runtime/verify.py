@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import anyio
 from anyio import to_thread
-from attrs import evolve, frozen
+from attrs import Factory, define, evolve, frozen
 
 from lsp_server.checks.failures import could_not_start, same_failure, without_times
 from lsp_server.checks.setup import setup_commands, worth_trying
@@ -50,8 +50,16 @@ class _Subject:
     snapshot: Snapshot
 
 
+@define
+class Baseline:
+    """The check's result without any change. Attempts share one."""
+
+    lock: anyio.Lock = Factory(anyio.Lock)
+    known: tuple[str, Snapshot, CommandResult] | None = None  # with its command, and the files that it saw
+
+
 class Verifier:
-    def __init__(self, context: Context, sandbox: Sandbox) -> None:
+    def __init__(self, context: Context, sandbox: Sandbox, baseline: Baseline) -> None:
         self._unchanged: Verification | None = None  # the check of an agent with nothing to propose
         self._is_overtaken = False  # the files changed under every try, so the pass is not of what would land
         self._context = context
@@ -60,11 +68,11 @@ class Verifier:
         self._feedbacks = 0
         self._checked: Mapping[str, Change] = {}
         self._told: object = None  # the last failure that it was sent, and of which changes
-        self._baseline: tuple[Snapshot, CommandResult] | None = None
+        self._baseline = baseline
 
     @property
     def command(self) -> str | None:
-        asked = self._agent.config.verify
+        asked = self._agent.verify
         return (self._context.settings.verify if asked is None else asked) or None
 
     @property
@@ -105,7 +113,7 @@ class Verifier:
     def _lacks_projects_check(self) -> bool:
         """A child's work is checked with its parent's."""
         agent = self._agent
-        is_due = agent.config.verify is None and not agent.parent and agent.snapshot.has_open_proposal
+        is_due = agent.verify is None and not agent.parent and agent.snapshot.has_open_proposal
         return is_due and self._context.settings.is_verify_withheld
 
     async def _until_it_holds(self, command: str) -> Verification:
@@ -236,13 +244,15 @@ class Verifier:
 
     async def _without_changes(self, command: str) -> CommandResult:
         """Run again only once the user's files have changed."""
-        scan = FileScan(self._agent.tree.view, self._agent.draft.parent)
-        if self._baseline:
-            then, result = self._baseline
-            if not await to_thread.run_sync(lambda: scan.contents_differ(then, {}) or scan.others_differ(then)):
-                return result
-        self._baseline = await to_thread.run_sync(scan.snapshot, {}, ()), await self._run(command, {})
-        return self._baseline[1]
+        async with self._baseline.lock:
+            scan = FileScan(self._agent.tree.view, self._agent.draft.parent)
+            if (known := self._baseline.known) and known[0] == command:
+                _, then, result = known
+                if not await to_thread.run_sync(lambda: scan.contents_differ(then, {}) or scan.others_differ(then)):
+                    return result
+            snapshot, result = await to_thread.run_sync(scan.snapshot, {}, ()), await self._run(command, {})
+            self._baseline.known = command, snapshot, result
+            return result
 
     async def _run(self, command: str, changes: Mapping[str, Change]) -> CommandResult:
         sandbox, key = self._sandbox, f"{self._agent.id}-verify"

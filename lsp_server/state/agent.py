@@ -15,7 +15,17 @@ from lsp_server.drafts.memory import StartingPoint
 from lsp_server.drafts.scope import Scope
 from lsp_server.drafts.sync import DraftSync
 from lsp_server.models.messages import Message
-from lsp_server.protocol.types import Agent, AgentStatus, Decision, Event, EventKind, ProposalSummary, Usage
+from lsp_server.protocol.types import (
+    Agent,
+    AgentStatus,
+    Batch,
+    Decision,
+    Event,
+    EventKind,
+    ProposalSummary,
+    RankedAttempt,
+    Usage,
+)
 from lsp_server.roles.role import Role
 from lsp_server.state.run_result import RunResult
 from lsp_server.state.tree import Tree
@@ -38,6 +48,8 @@ class ProgressChanges(TypedDict, total=False):
     route: Route | None
     checked: Snapshot | None
     excused: bool
+    verify: str | None
+    approves_children: bool
 
 
 class EventFields(TypedDict, total=False):
@@ -88,10 +100,13 @@ class AgentState:
         self.tree, self.parent, self.config, self.sink = tree, parent, config, sink
         self.id, self.name, self.prompt, self.scope = snapshot.id, snapshot.name, snapshot.prompt, snapshot.scope
         self.root: AgentState = parent.root if parent else self
-        self.depth: int = parent.depth + 1 if parent else 0
+        # The agent whose model gave it its task. A group only passes on what its own was given.
+        self.delegator: AgentState | None = parent.delegator if parent and parent.snapshot.group else parent
+        self.depth: int = self.delegator.depth + 1 if self.delegator else 0
         self.children: list[AgentState] = []
         scope = Scope(self.scope or (), parent.draft.scope if parent else None)
-        self.draft: Draft = Draft(parent.draft if parent else tree.view, scope)
+        below = self.delegator if snapshot.attempt else parent  # no attempt sees the chosen one's changes
+        self.draft: Draft = Draft(below.draft if below else tree.view, scope)
         self.sync = DraftSync(
             self.draft, StartingPoint(int(datetime.fromisoformat(snapshot.created_at).timestamp() * 1e9))
         )
@@ -132,8 +147,17 @@ class AgentState:
     @property
     def settings(self) -> Settings:
         return self.tree.launch.settings.settings_for(
-            self.tree.folder, self.role, self.parent.settings if self.parent else None
+            self.tree.folder, self.role, self.delegator.settings if self.delegator else None
         )
+
+    @property
+    def verify(self) -> str | None:
+        """As its task or a follow-up has named it. None leaves it to the settings."""
+        return self.config.verify if self._progress.verify is None else self._progress.verify
+
+    @property
+    def chosen(self) -> "AgentState | None":
+        return next((child for child in self.children if child.id == self._snapshot.chosen), None)
 
     def lineage(self) -> Iterator["AgentState"]:
         """Itself, then its ancestors."""
@@ -165,8 +189,7 @@ class AgentState:
         """Also for one whose process has gone."""
         assert self._snapshot.active
         self._phase = "idle"
-        ended = evolve(self._snapshot, state=result.status, stop_reason=result.reason, activity=None)
-        self._enter(evolve(ended, result=result.report, error=result.error, incomplete=incomplete))
+        self._enter(ended := _ended(self._snapshot, result, incomplete))
         log.info("Agent %s: %s, after %d rounds. %.300r", self.id, result.reason, ended.rounds, result.error or "")
 
     def close(self) -> None:
@@ -188,6 +211,45 @@ class AgentState:
     def set_proposal(self, proposal: ProposalSummary | None) -> None:
         if proposal != self._snapshot.proposal:
             self._change(evolve(self._snapshot, proposal=proposal))
+
+    def set_ranking(self, attempts: tuple[RankedAttempt, ...]) -> None:
+        self._change(evolve(self._snapshot, attempts=attempts))
+
+    def set_batch(self, batch: Batch) -> None:
+        self._change(evolve(self._snapshot, batch=batch))
+
+    def choose(self, attempt: "AgentState") -> None:
+        """The attempt's hunks become its own, under a revision that is new to both."""
+        hunk_set, theirs = attempt.progress.hunk_set, attempt.snapshot
+        revision = max(hunk_set.revision, self._progress.hunk_set.revision + (attempt is not self.chosen))
+        attempt.update_progress(hunk_set=evolve(hunk_set, revision=revision))
+        attempt.set_proposal(theirs.proposal and evolve(theirs.proposal, revision=revision))
+        self.copy_hunks_of(attempt)
+        self._change(evolve(self._snapshot, chosen=attempt.id, model=theirs.model, effort=theirs.effort))
+        if not self._snapshot.active:
+            ending = RunResult(theirs.stop_reason or "done", theirs.result, theirs.error)
+            self._enter(_ended(self._snapshot, ending, theirs.incomplete))
+
+    def copy_hunks_of(self, other: "AgentState") -> None:
+        """With the decisions on them, and their check."""
+        theirs = other.progress
+        self.update_progress(
+            hunk_set=theirs.hunk_set,
+            seen=theirs.seen,
+            notes=theirs.notes,
+            checked=theirs.checked,
+            branch=theirs.branch,
+            landing_error=None,
+        )
+        self.set_proposal(other.snapshot.proposal)
+
+    def widen(self, globs: Sequence[str]) -> None:
+        self.scope = tuple(dict.fromkeys([*(self.scope or ()), *globs]))
+        self._change(evolve(self._snapshot, scope=self.scope))
+        for each in self.subtree():
+            above = each.parent.draft.scope if each.parent else None
+            each.draft.scope = evolve(each.draft.scope, globs=each.scope or (), parent=above)
+            each.sync.is_widened = True
 
     def spend(self, usage: Usage, *, rounds: int) -> None:
         self._change(evolve(self._snapshot, usage=self._snapshot.usage + usage, rounds=self._snapshot.rounds + rounds))
@@ -237,3 +299,8 @@ class AgentState:
         if after != self._snapshot:
             self._snapshot = evolve(after, updated_at=timestamp())
             self.sink.agent_changed(self)
+
+
+def _ended(agent: Agent, result: RunResult, incomplete: str | None) -> Agent:
+    ended = evolve(agent, state=result.status, stop_reason=result.reason, activity=None)
+    return evolve(ended, result=result.report, error=result.error, incomplete=incomplete)

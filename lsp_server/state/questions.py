@@ -29,6 +29,10 @@ class OpenQuestions:
     def seen_by(self, client: Client) -> list[Approval]:
         return [question.approval for question in self._open.values() if question.tree.is_seen_by(client)]
 
+    def of(self, client: Client) -> list[Approval]:
+        """Those of the trees that work for it."""
+        return [question.approval for question in self._open.values() if question.tree.client is client]
+
     async def ask(self, approval: Approval, tree: Tree) -> ApprovalAnswer:
         """It waits while no client is there. Cancelling withdraws it."""
         async with background() as tasks:

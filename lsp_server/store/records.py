@@ -79,6 +79,7 @@ class TaskConfig:
     focus: tuple[str, ...] = ()  # the paths of the task's context
     route: Route | None = None  # None for an external agent, and in a store of format 1
     images: tuple[str, ...] = ()  # the pictures among its context
+    stop_at_first_pass: bool = False
 
 
 @frozen
@@ -104,6 +105,8 @@ class Progress:
     route: Route | None = None  # in place of the setup's, once the user has moved the thread
     checked: Snapshot | None = None
     excused: bool = False  # its parent had its task done in another way, or gave it up on purpose
+    verify: str | None = None  # in place of the task's, once a follow-up has named another
+    approves_children: bool = False
 
 
 @frozen

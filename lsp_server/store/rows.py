@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 from attrs import fields, frozen
 
 from lsp_server.protocol.codec import from_json, to_json
-from lsp_server.protocol.types import Agent, Event, ProposalSummary, Usage, Verification
+from lsp_server.protocol.types import Agent, Batch, Event, Item, ProposalSummary, RankedAttempt, Usage, Verification
 
 T = TypeVar("T")
 
@@ -44,6 +44,30 @@ class ProposalRow:
 
 
 @frozen
+class AttemptRow:
+    id: str
+    reason: str
+    same_as: str | None = None
+
+
+@frozen
+class ItemRow:
+    path: str
+    id: str
+    outcome: str
+    error: str | None
+    withheld: tuple[str, ...]
+
+
+@frozen
+class BatchRow:
+    total: int
+    completed: int
+    failed: int
+    items: tuple[ItemRow, ...] | None = None
+
+
+@frozen
 class AgentRow:
     id: str
     parent_id: str | None
@@ -69,6 +93,11 @@ class AgentRow:
     ended_at: str | None = None
     incomplete: str | None = None
     provider: str | None = None
+    group: str | None = None
+    attempts: tuple[AttemptRow, ...] | None = None
+    chosen: str | None = None
+    attempt: int | None = None
+    batch: BatchRow | None = None
 
 
 @frozen
@@ -93,6 +122,9 @@ _ROWS: dict[type, type] = {
     Usage: UsageRow,
     Verification: CheckRow,
     ProposalSummary: ProposalRow,
+    RankedAttempt: AttemptRow,
+    Item: ItemRow,
+    Batch: BatchRow,
     Agent: AgentRow,
     Event: EventRow,
 }
@@ -110,6 +142,8 @@ def from_row(data: object, cls: type[T]) -> T:
 
 
 def _value_of(row: Any) -> Any:
+    if isinstance(row, tuple):
+        return tuple(map(_value_of, row))
     if (cls := _VALUES.get(type(row))) is None:
         return row
     return cls(**{field.name: _value_of(getattr(row, field.name)) for field in fields(type(row))})

@@ -74,6 +74,9 @@ class ToolContext(Protocol):
     async def ask(self, question: Question) -> str | None:
         """Gives any words of the user's, once they approve. Raises ToolError if they deny, or nobody may be asked."""
 
+    async def widen(self, globs: Sequence[str], why: str) -> None:
+        """Asks the user to add these to its scope. Raises as `ask` does."""
+
     def output(self, text: str) -> None:
         """Streams to the thread, as part of the call in flight."""
 

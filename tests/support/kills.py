@@ -135,8 +135,8 @@ class Kills:
         is_applied = self.desk.read(job.path) == _AFTER
         assert (await editor.proposal(agent))["state"] == ("applied" if is_applied else "pending")
         for action, content in [("apply", _AFTER), ("undo", _BEFORE)][is_applied:]:
-            await editor.proposal(agent, action)
-            assert self.desk.read(job.path) == content, f"{action} failed after a kill in {job.doing}"
+            error = (await editor.proposal(agent, action)).get("error")
+            assert self.desk.read(job.path) == content, (action, job.doing, error, await editor.events(agent))
         await editor.request("agent/close", id=agent["id"], discard=True)
 
 

@@ -9,6 +9,8 @@ export type EventKind = "message" | "delta" | "toolCall" | "toolResult" | "state
 export type ApprovalKind = "dispatch" | "command" | "tool" | "trust" | "question";
 export type Decision = "approve" | "approveAlways" | "deny";
 export type Grant = "network" | "disk";
+export type GroupKind = "attempts" | "each";
+export type ItemOutcome = "changed" | "unchanged" | "failed" | "unfinished";
 export type Difficulty = "simple" | "hard";
 export type Permission = "explore" | "worker" | "inherit";
 export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
@@ -51,6 +53,16 @@ export interface Agent {
   incomplete?: string;
   /** The provider that its thread stays with, once it has run. */
   provider?: string;
+  /** It asks no model itself: its children are the attempts or the items of its task. */
+  group?: GroupKind;
+  /** Best first, once they have ended. */
+  attempts?: RankedAttempt[];
+  /** The attempt whose changes are its proposal. */
+  chosen?: string;
+  /** Its number, if it is an attempt. Its proposal can be looked at, but only its parent's can be decided on. */
+  attempt?: number;
+  /** How far the items of `each` have got. */
+  batch?: Batch;
 }
 
 export interface AgentChanged {
@@ -103,6 +115,8 @@ export interface Approval {
   options?: string[];
   /** What a command gets beyond its sandbox. */
   grants?: Grant[];
+  /** Of a `dispatch` whose agents may start children: `approveAlways` approves those too, within the scope. */
+  delegates?: boolean;
 }
 
 export interface ApprovalAnswer {
@@ -119,10 +133,44 @@ export interface ApprovalListParams {
   askAgain?: boolean;
 }
 
+/** What one attempt has in place of its task's. */
+export interface AttemptModel {
+  model?: string;
+  effort?: string;
+}
+
+export interface Batch {
+  total: number;
+  completed: number;
+  failed: number;
+  /** Once it has ended. */
+  items?: Item[];
+}
+
+export interface ChooseParams {
+  /** The agent whose task had `attempts`. */
+  id: string;
+  /** The attempt's id. */
+  attempt: string;
+}
+
 export interface CloseParams {
   id: string;
   /** Needed while the proposal is open. */
   discard?: boolean;
+}
+
+export interface Commit {
+  branch: string;
+  commit: string;
+}
+
+export interface CommitParams {
+  id: string;
+  /** A new one. */
+  branch: string;
+  /** The first line of the prompt if left out. */
+  message?: string;
 }
 
 export interface ContextItem {
@@ -169,6 +217,7 @@ export interface DispatchParams {
   tasks: Task[];
   /** The client has already shown the user these scopes. */
   approved?: boolean;
+  approvedChildren?: boolean;
 }
 
 export interface DispatchedTask {
@@ -222,6 +271,17 @@ export interface Hunk {
 export interface IdParams {
   /** The agent's. */
   id: string;
+}
+
+export interface Item {
+  path: string;
+  /** Its agent's. */
+  id: string;
+  /** The first two count as completed. */
+  outcome: ItemOutcome;
+  error: string | null;
+  /** Paths that it changed outside its scope. */
+  withheld: string[];
 }
 
 /** A change that the agent made and that cannot land. */
@@ -349,6 +409,14 @@ export interface Range {
   end: Position;
 }
 
+export interface RankedAttempt {
+  id: string;
+  /** The evidence for its place. */
+  reason: string;
+  /** A better ranked attempt with the very same changes. Show them as one. */
+  sameAs?: string;
+}
+
 export interface RejectParams {
   id: string;
   /** All that are undecided if left out. */
@@ -416,8 +484,16 @@ export interface SpawnParams {
   diagnostics?: Diagnostic[];
   /** A folder's URI. If left out: the folder of the first `context` location, else the first folder. */
   workspaceFolder?: string;
+  /** Runs the task 2 to 8 times at once. The best result becomes the proposal. */
+  attempts?: number | AttemptModel[];
+  /** With `attempts`: stops the others once one has `passed`, with no `changedTests`. */
+  stopAtFirstPass?: boolean;
+  /** Globs. The task runs once for each matching file, whose path replaces `{item}` in the prompt and the scope. */
+  each?: string[];
   /** The client has already shown the user this scope. */
   approved?: boolean;
+  /** With `approved`: its descendants need no approval either. They stay within its scope. */
+  approvedChildren?: boolean;
 }
 
 export interface SteerParams {
@@ -425,6 +501,20 @@ export interface SteerParams {
   message: string;
   /** Abandon the reply or the tool call in flight. */
   interrupt?: boolean;
+  /** More globs, under approval as for a dispatch. For an active agent, the answer waits for that approval. */
+  scope?: string[];
+  /** The check from now on. The empty string is none. */
+  verify?: string;
+  /** The client has already shown the user these globs. */
+  approved?: boolean;
+}
+
+export interface TakeParams {
+  id: string;
+  /** From `Proposal.withheld`. */
+  paths: string[];
+  /** The client has already shown the user these paths. If not, the answer waits for an approval. */
+  approved?: boolean;
 }
 
 /** What one agent is asked to do. */
@@ -448,6 +538,12 @@ export interface Task {
   diagnostics?: Diagnostic[];
   /** A folder's URI. If left out: the folder of the first `context` location, else the first folder. */
   workspaceFolder?: string;
+  /** Runs the task 2 to 8 times at once. The best result becomes the proposal. */
+  attempts?: number | AttemptModel[];
+  /** With `attempts`: stops the others once one has `passed`, with no `changedTests`. */
+  stopAtFirstPass?: boolean;
+  /** Globs. The task runs once for each matching file, whose path replaces `{item}` in the prompt and the scope. */
+  each?: string[];
 }
 
 /** A saved task. A prompt of `/name`, with any arguments after it, stands for its text. */
@@ -536,8 +632,10 @@ export interface ClientRequests {
   "agent/transcript": { params: TranscriptParams; result: Transcript };
   /** Sends a message. An agent that has ended becomes active again. */
   "agent/steer": { params: SteerParams; result: Agent };
-  /** Takes up an interrupted agent, and its interrupted descendants. */
+  /** Takes up an interrupted tree, or the items that did not complete. */
   "agent/resume": { params: IdParams; result: Agent };
+  /** Makes another attempt's changes the proposal. */
+  "agent/choose": { params: ChooseParams; result: Agent };
   /** Gives an ended agent another provider or model. It sends nothing yet. */
   "agent/move": { params: MoveParams; result: Agent };
   /** Stops an agent and its descendants. Work so far is proposed. */
@@ -570,6 +668,10 @@ export interface ClientRequests {
   "proposal/resolve": { params: ResolveParams; result: Proposal };
   /** Takes applied hunks back, and keeps later typing. */
   "proposal/undo": { params: UndoParams; result: Proposal };
+  /** Adds withheld paths to the scope and the proposal. */
+  "proposal/take": { params: TakeParams; result: Proposal };
+  /** Commits the undecided hunks onto `HEAD`, as a new branch. */
+  "proposal/commit": { params: CommitParams; result: Commit };
 }
 
 export interface ClientNotifications {

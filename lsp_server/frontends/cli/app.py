@@ -17,7 +17,7 @@ from cyclopts.exceptions import (
 
 from lsp_server import __version__
 from lsp_server.concurrency import run_for_good
-from lsp_server.frontends.cli.commands import agents, daemon, proposals, setup, work
+from lsp_server.frontends.cli.commands import agents, daemon, proposals, results, setup, work
 from lsp_server.frontends.cli.invocation import BAD_USAGE, FAILURE, SUCCESS, status_of
 from lsp_server.frontends.cli.screen import Screen
 from lsp_server.protocol.errors import RequestError
@@ -39,6 +39,9 @@ _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
         "reject": proposals.reject,
         "resolve": proposals.resolve,
         "undo": proposals.undo,
+        "choose": results.choose,
+        "take": results.take,
+        "commit": results.commit,
     },
     "Set up": {
         "doctor": setup.doctor,

@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 
@@ -13,12 +13,13 @@ from lsp_server.concurrency import background, first_of, hear_stop_signals
 from lsp_server.frontends.cli.diffs import as_printed, print_diff
 from lsp_server.frontends.cli.invocation import FAILURE, SUCCESS, Invocation
 from lsp_server.frontends.cli.options import WorkFlags
-from lsp_server.frontends.cli.outcome import check_lines, incomplete_lines, next_steps, withheld_lines
+from lsp_server.frontends.cli.outcome import attempt_lines, check_lines, incomplete_lines, next_steps, withheld_lines
 from lsp_server.frontends.cli.progress import ProgressDisplay
 from lsp_server.frontends.cli.screen import Screen, paragraph
 from lsp_server.protocol.methods import ApprovalListParams, IdParams, WaitParams
 from lsp_server.protocol.types import Agent, Proposal
 from lsp_server.protocol.verdicts import shortfall
+from lsp_server.protocol.visible import some
 
 _READER_POLL_SECONDS = 0.2
 
@@ -57,7 +58,7 @@ async def follow(
             elif progress:
                 for each in await api.agents.family(agent_id):
                     progress.agent_changed(each)
-            agent = await _until_it_ends(invocation, agent_id, stop, stops_it=not is_attached)
+            agent = await _until_it_ends(invocation, agent_id, stop, flags.timeout, stops_it=not is_attached)
         if agent.active:
             screen.err.line(f"It goes on. To follow it again: subagent-lsp attach {agent_id}")
             return FAILURE
@@ -65,17 +66,18 @@ async def follow(
             await api.proposals.apply_unseen(IdParams(agent_id))
     proposal = await api.proposals.get(IdParams(agent_id)) if agent.proposal else None
     agent = await invocation.agent(agent_id)
+    family = await invocation.api.agents.family(agent_id)
     if progress:
         _report(screen, progress, agent, proposal and await as_printed(invocation, proposal))
+        screen.err.advise(attempt_lines(agent, family))
     else:
         screen.out.json(agent)
-    family = await invocation.api.agents.family(agent_id)
     status = _conclude(
         screen,
         agent,
         proposal,
         to_apply=bool(flags.permissions.auto_apply),
-        changed=any(each.proposal for each in family),
+        changed=[each for each in family if each.proposal],
     )
     screen.err.advise(next_steps(agent, proposal, family))
     return status
@@ -96,13 +98,18 @@ async def _stop_requests() -> AsyncIterator[anyio.Event]:
         yield stop
 
 
-async def _until_it_ends(invocation: Invocation, agent_id: str, stop: anyio.Event, *, stops_it: bool) -> Agent:
+async def _until_it_ends(
+    invocation: Invocation, agent_id: str, stop: anyio.Event, seconds: float | None, *, stops_it: bool
+) -> Agent:
     async def reader_has_left() -> None:
         while not invocation.screen.out.outlet.fault:
             await anyio.sleep(_READER_POLL_SECONDS)
 
     agents = invocation.api.agents
-    await first_of(partial(agents.wait, WaitParams((agent_id,))), stop.wait, reader_has_left)
+    with anyio.move_on_after(seconds) as limit:
+        await first_of(partial(agents.wait, WaitParams((agent_id,))), stop.wait, reader_has_left)
+    if limit.cancelled_caught:
+        invocation.terminal.tell(f"The time limit of {seconds:g} s has passed.")
     if stops_it and (await invocation.agent(agent_id)).active:
         await agents.stop(IdParams(agent_id))
     return await invocation.agent(agent_id)
@@ -121,14 +128,23 @@ def _report(screen: Screen, progress: ProgressDisplay, agent: Agent, proposal: P
     screen.err.table([[], *progress.summary(agent)])
 
 
-def _conclude(screen: Screen, agent: Agent, proposal: Proposal | None, *, to_apply: bool, changed: bool) -> int:
+def _work_so_far(agent: Agent, changed: Sequence[Agent]) -> str:
+    own = "The work so far is kept as a proposal." if agent.proposal else ""
+    if names := [each.name for each in changed if each.id != agent.id and each.has_open_proposal]:
+        return f"{own} The unreviewed work of {some(names, 10)} is kept in proposals of its own.".strip()
+    return own or "It had changed nothing."
+
+
+def _conclude(
+    screen: Screen, agent: Agent, proposal: Proposal | None, *, to_apply: bool, changed: Sequence[Agent]
+) -> int:
     state = proposal.state if proposal else None
     if agent.stop_reason == "denied" and not screen.has_user:
         screen.error("Its scope needs your approval, and there is no terminal to ask at. Pass --yes to approve it.")
     elif agent.error:
         screen.error(agent.error)
     elif agent.state == "interrupted":
-        screen.warn(f"Stopped. {'The work so far is kept as a proposal.' if changed else 'It had changed nothing.'}")
+        screen.warn(f"Stopped. {_work_so_far(agent, changed)}")
     else:
         screen.err.lines(incomplete_lines(agent))
     if proposal and proposal.error:

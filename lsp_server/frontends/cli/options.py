@@ -69,6 +69,10 @@ class WorkFlags(SettingFlags):
     yolo: Annotated[bool, Parameter(help="As the mode auto, and commands get the network and the whole disk.")] = False
     yes: Annotated[bool, Parameter(alias="-y", help="Approve this scope, for the agent and its children.")] = False
     apply: Annotated[bool, Parameter(help="Write the proposal to disk if it is complete and passes its check.")] = False
+    timeout: Annotated[
+        float | None,
+        Parameter(metavar="SECONDS", help="Stop then, and propose the work so far.", validator=validators.Number(gt=0)),
+    ] = None
     json: Annotated[bool, Parameter(help="Print one event a line, and the final agent last.")] = False
 
     @property

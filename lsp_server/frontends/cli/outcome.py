@@ -33,20 +33,41 @@ def incomplete_lines(agent: Agent) -> list[Line]:
     return [[("Incomplete: ", "red"), agent.incomplete]] if agent.incomplete else []
 
 
+def attempt_lines(agent: Agent, family: Iterable[Agent]) -> list[Line]:
+    """Best first, and those with the same changes as one."""
+    known, rows = {each.id: each for each in family}, list[Line]()
+    for ranked in agent.attempts or ():
+        if not ranked.same_as:
+            alike = [known[each.id] for each in agent.attempts or () if ranked.id in (each.id, each.same_as)]
+            mark = "chosen" if agent.chosen in [each.id for each in alike] else ""
+            numbers = ", ".join(str(each.attempt) for each in alike)
+            models = one_line(", ".join(dict.fromkeys(each.model or "" for each in alike)), 40)
+            rows.append([(f"attempt {numbers}", "bold"), (ranked.id, "dim"), models, (mark, "green"), ranked.reason])
+    return columns(rows)
+
+
 def next_steps(agent: Agent, proposal: Proposal | None, family: Iterable[Agent] = ()) -> list[Line]:
     """Work that a parent never reviewed is left to the user, so `family` is searched for it."""
     steps: dict[str, str] = {}
-    match agent.proposal.state if agent.proposal else None:
+    match agent.proposal.state if agent.proposal and not agent.attempt else None:
         case "pending":
             steps["Apply it anyway:" if shortfall(agent) else "Apply it:"] = f"apply {agent.id}"
+            steps["Or commit it:"] = f"commit {agent.id} --branch NAME"
             steps["Reject it:"] = f"reject {agent.id}"
         case "conflicted":
             steps["See the conflicts:"] = f"diff {agent.id} --hunks"
             steps |= _conflict_steps(proposal) if proposal else {}
         case "applied" if agent.proposal and agent.proposal.applied_hunks:
             steps["Undo it:"] = f"undo {agent.id}"
-    if (
+    if agent.attempts and agent.has_open_proposal:
+        steps["Take another attempt:"] = f"choose {agent.id} NUMBER"
+    if proposal and proposal.outside_scope and not agent.active and not agent.attempt and agent.state != "closed":
+        steps["Take the withheld too:"] = f"take {agent.id}"
+    if agent.can_resume and not agent.attempt:
+        steps["Go on:"] = f"resume {agent.id}"
+    elif (
         not agent.active
+        and not agent.attempt
         and agent.state != "closed"
         and (agent.incomplete or agent.state != "completed")
         and agent.stop_reason != "denied"

@@ -21,9 +21,10 @@ _ANSWERS: dict[str, Decision] = {
 }
 
 
-async def ask(stream: Stream, title: str, detail: str, *, offers_always: bool = False) -> ApprovalAnswer:
+async def ask(stream: Stream, title: str, detail: str, *, always: str | None = None) -> ApprovalAnswer:
+    """`always` says what `approveAlways` means here, if anything."""
     stream.lines([[], [("? ", "bold yellow"), (title, "bold")], *quoted(detail)])
-    choices = f"y: yes, {'a: always in this task, ' if offers_always else ''}n [reason]: no"
+    choices = f"y: yes, {f'a: {always}, ' if always else ''}n [reason]: no"
     while True:
         stream.send(segments([("Allow? ", "bold yellow"), (f"({choices}) ", "dim")]))
         line = ""
@@ -35,7 +36,7 @@ async def ask(stream: Stream, title: str, detail: str, *, offers_always: bool = 
         word, _, reason = line.strip().partition(" ")
         decision = _ANSWERS.get(word.lower().rstrip(",.:"))
         # "a moment" and "yes, but not that" are no approvals.
-        if decision == "deny" or (decision and not reason and (offers_always or decision == "approve")):
+        if decision == "deny" or (decision and not reason and (always or decision == "approve")):
             return ApprovalAnswer(decision, reason.strip() or None)
 
 

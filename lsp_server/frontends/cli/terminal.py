@@ -59,8 +59,9 @@ class Terminal:
             with self.progress.paused() if self.progress else nullcontext():
                 if approval.kind == "question":
                     return await questions.ask_openly(self._screen.err, approval)
-                repeats = approval.kind in ("command", "tool")
-                return await questions.ask(self._screen.err, approval.title, approval.detail, offers_always=repeats)
+                always = "always in this task" if approval.kind in ("command", "tool") else None
+                always = "its children too" if approval.delegates else always
+                return await questions.ask(self._screen.err, approval.title, approval.detail, always=always)
 
     async def diagnostics(self, uri: str | None) -> Sequence[Diagnostic]:
         return ()

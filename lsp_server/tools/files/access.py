@@ -140,9 +140,10 @@ class Access:
         while scope:
             scopes.append(", ".join(scope.globs) or "empty")
             scope = scope.parent
+        how = "say so in your answer" if self._context.settings.why_nobody_is_asked else "give ask_user that `scope`"
         return (
             f"Your scope is {', within '.join(scopes)}; it never holds .git, nor agents' settings unless it names them."
-            " If the task needs more, say so in your answer."
+            f" If the task needs more, {how}."
         )
 
     def not_a_file(self, place: ResolvedPath) -> ToolError:

@@ -5,7 +5,7 @@ from typing import get_args
 from lsp_server.frontends.cli import finding
 from lsp_server.frontends.cli.invocation import SUCCESS, opened
 from lsp_server.frontends.cli.options import HERE, AgentId, AsJson, Count, Folder
-from lsp_server.frontends.cli.outcome import check_lines, next_steps, withheld_lines
+from lsp_server.frontends.cli.outcome import attempt_lines, check_lines, next_steps, withheld_lines
 from lsp_server.frontends.cli.screen import Line, columns
 from lsp_server.frontends.cli.transcript import transcript_lines
 from lsp_server.frontends.cli.tree import age_of, branches, proposal_in_brief, state_of, table, usage_in_words
@@ -59,6 +59,7 @@ async def show(
             list(transcript_lines(events, full=full)),
             check_lines(agent.proposal.verification if agent.proposal else None),
             table(branches(family)) if len(family) > 1 else [],
+            attempt_lines(agent, family),
         ]
         screen.out.sections(sections)
         proposal = await invocation.api.proposals.get(IdParams(agent.id)) if agent.has_open_proposal else None

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +21,7 @@ from lsp_server.protocol import limits
 from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.methods import DispatchParams, IdParams, MoveParams, SteerParams
 from lsp_server.protocol.text import readable
-from lsp_server.protocol.types import Agent, RoleSummary, Task
+from lsp_server.protocol.types import Agent, AttemptModel, RoleSummary, Task
 
 _AS_WORDS = Parameter(converter=lambda _, tokens: readable(tokens[0].value))
 Words = Annotated[str, _AS_WORDS]
@@ -39,6 +40,9 @@ async def run(
     verify: Annotated[str | None, Parameter(metavar="CMD")] = None,
     name: Annotated[str | None, Parameter(metavar="NAME")] = None,
     max_rounds: Count = None,
+    attempts: Count = None,
+    stop_at_first_pass: bool = False,
+    each: Annotated[tuple[str, ...], Parameter(metavar="GLOB")] = (),
     detach: bool = False,
     flags: WorkFlags = NO_WORK_FLAGS,
 ) -> int:
@@ -52,14 +56,20 @@ async def run(
     :param verify: A command that must pass on what would land.
     :param name: What to call the agent.
     :param max_rounds: The most rounds that it may take. 0 is unbounded.
+    :param attempts: Run it 2 to 8 times at once, and propose the best. Several models go in --model, with commas.
+    :param stop_at_first_pass: Stop the other attempts once one has passed its check.
+    :param each: Run it once for each matching file, whose path replaces {item} in the prompt and the scope.
     :param detach: Start it in the background process, print its id, and leave. `attach` follows it.
     """
+    if detach and flags.timeout:
+        raise BadParams("invalidParams", "--timeout needs a command that stays, so it does not go with --detach.")
     prompt = text_of(prompt)
     async with opened(directory, "always" if detach else "never") as invocation:
         await prepare(invocation, flags)
         if model is None and flags.local and await invocation.api.settings.is_local_embedded(invocation.folder):
             model = LOCAL  # so that a follow-up from an editor stays on this machine too
         task = Task(prompt, role, name, scope or None, model=model, effort=effort, max_rounds=max_rounds, verify=verify)
+        task = evolve(_with_attempts(task, attempts), stop_at_first_pass=stop_at_first_pass, each=each or None)
 
         async def start() -> Agent:
             try:
@@ -82,13 +92,21 @@ async def run(
         return SUCCESS
 
 
+def _with_attempts(task: Task, count: int | None) -> Task:
+    """The attempts take the models in turn."""
+    models = [name.strip() for name in (task.model or "").split(",")]
+    if count is None or len(models) < 2 or count > limits.ATTEMPTS:
+        return evolve(task, attempts=count)
+    return evolve(task, model=None, attempts=tuple(map(AttemptModel, islice(cycle(models), count))))
+
+
 def _doubts(folder: Path, task: Task, role: RoleSummary, flags: WorkFlags) -> Iterator[str]:
     """What is allowed, and yet is probably not what was meant."""
     expects_changes = flags.apply or flags.yolo or flags.permission_mode in ("accept_edits", "auto") or task.verify
     if role.permission == "explore":
         if task.scope or expects_changes:
             yield f"The role {role.name} only reads, so it will change nothing. The role worker can."
-    elif role.permission == "inherit" and not (task.scope or role.default_scope) and expects_changes:
+    elif role.permission == "inherit" and not (task.scope or task.each or role.default_scope) and expects_changes:
         yield "Without --scope GLOB it only reads, so it will change nothing."
     else:
         check_scope(task.scope or ())
@@ -107,11 +125,15 @@ async def steer(
     directory: Folder = HERE,
     provider: Annotated[str | None, Parameter(metavar="PROVIDER")] = None,
     model: Annotated[str | None, Parameter(metavar="MODEL")] = None,
+    scope: Annotated[tuple[str, ...], Parameter(metavar="GLOB")] = (),
+    verify: Annotated[str | None, Parameter(metavar="CMD")] = None,
     flags: WorkFlags = NO_WORK_FLAGS,
 ) -> int:
     """Send a follow-up to an agent that has ended. It goes on with its context.
 
     :param message: What it should do next. A single - reads it from stdin.
+    :param scope: What it may change besides. Repeat it for more.
+    :param verify: The check from now on.
     :param provider: Move the thread there first, with all the files that it has seen.
     :param model: Go on with this model. Without --provider, it is one of the thread's own provider.
     """
@@ -120,7 +142,9 @@ async def steer(
             agent_id, message = None, await _lone_message(invocation, agent_id)
         agent, message = await invocation.find(agent_id), text_of(message)
         if provider is None and model is None and await invocation.api.agents.is_at_work_here(agent.id):
-            await invocation.api.agents.steer(SteerParams(agent.id, message))
+            if scope and not flags.yes:
+                raise BadParams("invalidParams", "It is at work, so pass --yes to approve the wider scope.")
+            await invocation.api.agents.steer(SteerParams(agent.id, message, None, scope, verify, flags.yes))
             invocation.screen.err.line(f"Sent. To follow it: subagent-lsp attach {agent.id}")
             return SUCCESS
     async with opened(directory) as invocation:
@@ -129,7 +153,7 @@ async def steer(
         async def wake() -> None:
             if provider is not None or model is not None:
                 await invocation.api.agents.move(MoveParams(agent.id, provider, model))
-            await invocation.api.agents.steer(SteerParams(agent.id, message))
+            await invocation.api.agents.steer(SteerParams(agent.id, message, None, scope, verify))
 
         return await wake_and_follow(invocation, agent, flags, wake)
 
@@ -155,7 +179,7 @@ async def attach(agent_id: AgentId = None, /, *, directory: Folder = HERE, as_js
 
 
 async def resume(agent_id: AgentId = None, /, *, directory: Folder = HERE, flags: WorkFlags = NO_WORK_FLAGS) -> int:
-    """Take up an interrupted agent, with its interrupted descendants, and follow it as `run` does."""
+    """Take up an interrupted agent, with its descendants or its unfinished items, and follow it as `run` does."""
     async with opened(directory) as invocation:
         agent = await invocation.find(agent_id, finding.INTERRUPTED)
         return await wake_and_follow(invocation, agent, flags, lambda: invocation.api.agents.resume(IdParams(agent.id)))

@@ -1,0 +1,106 @@
+"""One task over many files. Each item that completes joins the group's draft, which is checked once as a whole."""
+
+from collections.abc import Sequence
+
+import anyio
+
+from lsp_server.core.groups.group import Group
+from lsp_server.core.supervisor import Supervisor
+from lsp_server.proposals.decisions import Decisions
+from lsp_server.protocol.types import Batch, Item, ItemOutcome
+from lsp_server.protocol.visible import one_line
+from lsp_server.runtime.completion import owed_by
+from lsp_server.runtime.run import Run
+from lsp_server.state.agent import AgentState
+from lsp_server.state.run_result import RunResult
+
+_MOST_LISTED = 20
+_REDO = "Your changes conflict with those of another item. Make them again, on the files as they are now."
+
+
+class Items(Group):
+    def __init__(self, supervisor: Supervisor, agent: AgentState) -> None:
+        super().__init__(supervisor, agent)
+        self._outcomes: dict[AgentState, ItemOutcome] = {}
+
+    async def do(self, run: Run) -> RunResult:
+        agent, items = self._agent, self._agent.children
+        is_fresh = any(item.is_running for item in items)
+        await self._merge([item for item in items if not item.is_running])  # a kill may have come in between
+        while True:
+            if not is_fresh:
+                await self._wake_those_concerned(self._take_message())
+            await self._until_all_ended(run, self._merge)
+            await run.context.masking.refresh()
+            await run.verifier.check(may_retry=False, runs_commands=False)
+            if not agent.progress.inbox:
+                break
+            is_fresh = False
+        if all(item.snapshot.state == "failed" for item in items):
+            return RunResult("error", error=f"Every item failed. The first: {items[0].snapshot.error}")
+        return RunResult("done")
+
+    async def finish(self, run: Run, result: RunResult) -> RunResult:
+        await self._merge(run.ended_children)
+        items = tuple(map(_item, self._agent.children))
+        outcomes = [item.outcome for item in items]
+        self._agent.set_batch(batch := _counted(outcomes, len(items), items))
+        return RunResult(result.reason, _report(batch, items), result.error)
+
+    async def _wake_those_concerned(self, message: str | None) -> None:
+        """A follow-up is for every item, unless it comes with a rejection of some files."""
+        agent, items = self._agent, self._agent.children
+        if message:
+            hunk_set, notes = agent.progress.hunk_set, agent.progress.notes
+            rejected = {entry.path for entry in hunk_set.proposed if notes and entry.decision == "rejected"}
+            concerned = [item for item in items if any(e.path in rejected for e in item.progress.hunk_set.entries)]
+            agent.update_progress(notes=())
+            await self._wake(woken := concerned or items, message)
+        else:
+            woken = [item for item in items if _outcome(item) in ("failed", "unfinished")]
+            for item in woken:
+                await self._wake([item], None if owed_by(item) else _REDO)
+        self._count(woken)
+
+    async def _merge(self, ended: Sequence[AgentState]) -> None:
+        with anyio.CancelScope(shield=True):
+            for item in ended:
+                async with item.tree.lock:
+                    if not (item.is_running or owed_by(item)) and item.progress.hunk_set.open:
+                        await Decisions(self._client).accept(item, self._agent)
+                        await self._proposals.refresh(item)
+        self._count(ended)
+
+    def _count(self, changed: Sequence[AgentState]) -> None:
+        self._outcomes |= {item: _outcome(item) for item in changed}
+        self._agent.set_batch(batch := _counted(list(self._outcomes.values()), len(self._agent.children)))
+        self._agent.set_activity(str(batch))
+
+
+def _counted(outcomes: list[ItemOutcome], total: int, items: tuple[Item, ...] | None = None) -> Batch:
+    return Batch(total, outcomes.count("changed") + outcomes.count("unchanged"), outcomes.count("failed"), items)
+
+
+def _outcome(item: AgentState) -> ItemOutcome:
+    if item.snapshot.active or item.snapshot.stop_reason in ("stopped", "restart", "budget"):
+        return "unfinished"
+    if owed_by(item) or item.progress.hunk_set.open:
+        return "failed"
+    return "changed" if any(entry.decision == "applied" for entry in item.progress.hunk_set.entries) else "unchanged"
+
+
+def _item(item: AgentState) -> Item:
+    outcome, error = _outcome(item), item.snapshot.error or item.snapshot.incomplete
+    if outcome == "failed" and not error:
+        error = "Its changes conflict with another item's, or with newer text."
+    withheld = tuple(sorted(item.progress.hunk_set.withheld))
+    return Item(item.config.focus[0], item.id, outcome, error and one_line(error, 300), withheld)
+
+
+def _report(batch: Batch, items: Sequence[Item]) -> str:
+    lines = [f"- {item.path} failed: {item.error}" for item in items if item.outcome == "failed"]
+    lines += [f"- {item.path}: withheld {one_line(', '.join(item.withheld), 200)}" for item in items if item.withheld]
+    more = [f"- And {len(lines) - _MOST_LISTED:,} more."] if len(lines) > _MOST_LISTED else []
+    unchanged = sum(item.outcome == "unchanged" for item in items)
+    head = f"Items completed: {batch}." + (f" {unchanged:,} of them changed nothing." if unchanged else "")
+    return "\n".join([head, *lines[:_MOST_LISTED], *more])
