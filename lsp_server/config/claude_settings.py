@@ -7,10 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from attrs import evolve
+
 from lsp_server.config.faults import Fault, Unreadable
 from lsp_server.config.json_text import STRING, line_of, parse_json, without_comments
 from lsp_server.config.layer import Layer
-from lsp_server.config.rules import Rule, RuleDecision, Subject, path_pattern, wildcard
+from lsp_server.config.rules import Paths, Rule, RuleDecision, Subject, path_pattern, wildcard
 from lsp_server.config.spelling import near_word
 from lsp_server.config.toml import Table
 
@@ -80,6 +82,7 @@ class _Reader:
     def __init__(self, layer: Layer, home: Path, folder: Path) -> None:
         self._source, self._home, self._folder = layer.source, home, folder
         self._anchor = folder if layer.in_project else Path(layer.source).parent
+        self._relative: dict[int, str] = {}  # the globs that `!` can make exceptions to, by their rule's place
 
     def add(self, rules: list[Rule], decision: RuleDecision, entry: Any) -> str | None:
         """Gives what is wrong with it, if it restricts."""
@@ -88,16 +91,19 @@ class _Reader:
         tool = near_word(tool, [*_TOOLS, *_PATHS]) or tool if decision != "allow" else tool
         inner = (found[2] or "").strip() if found else ""
 
-        def add(about: Subject, pattern: str, folder: str = "") -> None:
-            rules.append(Rule(decision, about, pattern, str(entry), self._source, folder=folder))
+        def add(about: Subject, pattern: str, folder: str = "", depth: int | None = None) -> None:
+            rules.append(Rule(decision, about, pattern, str(entry), self._source, folder=folder, depth=depth))
 
         if tool == "Bash" and inner and inner != "*":
-            add("command", wildcard(re.sub(r":\*$", " *", inner)))
+            add("command", wildcard(re.sub(r"\s*:\*$", " *", inner).strip()))
         elif tool == "WebFetch" and inner.startswith("domain:"):
             add("host", wildcard(inner.removeprefix("domain:").strip().lower()))
         elif decision == "allow":
             pass  # we ask for nothing else that it could allow, and a bare `Bash` would open the network to all
+        elif tool in _PATHS and inner.startswith("!"):
+            self._except(rules, decision, _PATHS[tool], inner[1:])
         elif tool in _PATHS and inner:
+            self._relative |= {} if inner.startswith(("/", "~/")) else {len(rules): _at_any_depth(inner)}
             add(_PATHS[tool], *self._path(inner))
         elif tool in ("Agent", "Task") and inner:
             add("role", f"(?i){re.escape(inner)}$")
@@ -112,26 +118,40 @@ class _Reader:
             return "is not a rule"
         return None
 
+    def _except(self, rules: list[Rule], decision: RuleDecision, about: Subject, written: str) -> None:
+        """As in .gitignore, it opens nothing in a folder that is barred as a whole."""
+        opened = path_pattern(self._folder, _at_any_depth(written)).pattern
+        for place, glob in self._relative.items():
+            if ((rule := rules[place]).decision, rule.about) == (decision, about):
+                within = path_pattern(self._folder, f"{glob}/*").pattern
+                rules[place] = evolve(rule, unless=f"(?!{within})(?:{opened})|{rule.unless}")
+
     def of_sandbox(self, filesystem: Table) -> Iterator[Rule]:
         lists: dict[str, Subject] = {"denyRead": "read", "denyWrite": "edit"}
         for name, about in lists.items():
-            excepted = [self._sandbox_path(each)[0] for each in _texts(filesystem, "allowRead") if about == "read"]
+            allowed = [self._sandbox_path(each) for each in _texts(filesystem, "allowRead") if about == "read"]
             for entry in _texts(filesystem, name):
-                pattern, folder = self._sandbox_path(entry)
-                unless = "|".join(each for each in excepted if not re.match(each, folder)) or "(?!)"
-                yield Rule("forbidden", about, pattern, f"{name} {entry}", self._source, "", unless, folder, True)
+                pattern, folder, depth = self._sandbox_path(entry)
+                opened = [each for each in allowed if not re.match(each.pattern, folder)]
+                unless, excepted = "|".join(each.pattern for each in opened), tuple(each.folder for each in opened)
+                rule = Rule("forbidden", about, pattern, f"{name} {entry}", self._source, is_of_sandbox=True)
+                yield evolve(rule, unless=unless or "(?!)", folder=folder, depth=depth, excepted=excepted)
 
-    def _sandbox_path(self, written: str) -> tuple[str, str]:
+    def _sandbox_path(self, written: str) -> Paths:
         base = self._home if written.startswith("~") else Path("/") if written.startswith("/") else self._anchor
         return path_pattern(base, written.removeprefix("~"))
 
-    def _path(self, written: str) -> tuple[str, str]:
-        """As in .gitignore, a bare name matches at any depth."""
+    def _path(self, written: str) -> Paths:
         for start, base in (("//", Path("/")), ("~/", self._home), ("/", self._anchor)):
             if written.startswith(start):
                 return path_pattern(base, written.removeprefix(start))
-        name = re.sub(r"^\./|/(\*\*)?$", "", written)
-        return path_pattern(self._folder, written if "/" in name or name in ("", ".", "..") else f"**/{name}")
+        return path_pattern(self._folder, _at_any_depth(written))
+
+
+def _at_any_depth(written: str) -> str:
+    """Claude Code matches a single name at any depth, with or without `./` before it and `/**` after it."""
+    name = re.sub(r"^\./|/(\*\*)?$", "", written)
+    return written if "/" in name or name in ("", ".", "..") else f"**/{name}"
 
 
 def _texts(table: Table, name: str) -> list[str]:

@@ -17,6 +17,12 @@ _BUILT_IN: dict[str, Table] = {
     ":workspace": {"filesystem": {":root": "read", ":workspace_roots": {".": "write"}}},
 }
 _ACCESS = {"read": "read", "write": "write", "deny": "deny", "none": "deny"}
+_MINIMAL = ("/bin", "/sbin", "/usr", "/etc", "/lib", "/lib64", "/nix/store", "/System/Library", "/opt/homebrew")
+# These say where Codex's proxy listens, or allow more. None of them limits where a command may connect.
+_NOT_LIMITS = re.compile(
+    r"enabled|(proxy|socks)_url|enable_socks5(_udp)?|(allow_)?unix_sockets|allow_(local_binding|upstream_proxy)"
+    r"|dangerously_allow_\w+"
+)
 
 
 class _Entry(NamedTuple):
@@ -25,6 +31,7 @@ class _Entry(NamedTuple):
     folder: Path
     text: str
     is_glob: bool
+    depth: int | None
 
 
 class Profiles:
@@ -79,36 +86,36 @@ class Profiles:
         inside = [each for each in writes if self._folder in each.folder.parents]
         may_write = inside or (of_workspace and of_workspace[-1].access == "write")
         _narrow(layer, "workspace-write" if may_write else "read-only")
+        has_minimal = _table(profile, "filesystem").get(":minimal") in ("read", "write")
+        minimal = [self._entry(Path(folder), ".", "read", ":minimal") for folder in _MINIMAL if has_minimal]
         rules = []
         for entry in entries:
             is_own = entry.folder.is_relative_to(self._folder) or entry in of_workspace[-1:]
             if entry.access == "deny" or (entry.access == "read" and may_write and is_own):
                 wider = ("read", "write") if entry.access == "deny" else ("write",)
-                below = (each.pattern for each in plain if each.access in wider and entry.folder in each.folder.parents)
-                unless = "|".join(() if entry.is_glob else below) or "(?!)"
-                about: Any = "read" if entry.access == "deny" else "edit"
-                rules.append(
-                    Rule(
-                        "forbidden", about, entry.pattern, entry.text, layer.source, "", unless, str(entry.folder), True
-                    )
-                )
+                below = [each for each in plain if each.access in wider and entry.folder in each.folder.parents]
+                below += minimal if entry.access == "deny" and entry.folder == entry.folder.parent else []
+                rules.append(_rule(entry, [] if entry.is_glob else below, layer.source))
         network = _table(profile, "network")
-        domains = _table(network, "domains")
-        denied = [host for host, decision in domains.items() if decision != "allow"]
         rules += [
-            Rule("forbidden", "host", wildcard(re.sub(r"^\*\*\.", "*", host)), host, layer.source) for host in denied
+            Rule("forbidden", "host", wildcard(re.sub(r"^\*\*\.", "*", host)), host, layer.source)
+            for host in _denied_hosts(network)
         ]
-        is_limited = bool(denied or (domains and "*" not in domains))
-        if is_limited and network.get("enabled") is True:
-            message = "a command's network cannot be limited to domains, so each command asks for it"
-            layer.faults.append(Fault((*key, "network", "domains"), message, "warning"))
+        limit = next((name for name, value in network.items() if not _leaves_open(name, value)), None)
+        if limit and network.get("enabled") is True:
+            what = "to domains" if "domains" in limit else "in this way"
+            message = f"a command's network cannot be limited {what}, so each command asks for it"
+            layer.faults.append(Fault((*key, "network", limit), message, "warning"))
         outside = [
             each.folder for each in writes if not each.folder.is_relative_to(self._folder) and each not in of_workspace
         ]
         guarded = [each.folder for each in plain if each.access == "read"]
         roots = [str(root) for root in outside if not any(root in each.parents for each in guarded)]
-        options = {"network_access": network.get("enabled") is True and not is_limited, "writable_roots": roots}
-        layer.values["sandbox_workspace_write"] = options | layer.values.get("sandbox_workspace_write", {})
+        is_open = network.get("enabled") is True and not limit
+        options = {"network_access": is_open, "writable_roots": roots} | layer.values.get("sandbox_workspace_write", {})
+        layer.values["sandbox_workspace_write"] = options | (
+            {"network_access": False} if network and not is_open else {}
+        )
         layer.values["rules"] = [*layer.values.get("rules", ()), *dict.fromkeys(rules)]
 
     def _entries(self, filesystem: Table) -> Iterator[_Entry]:
@@ -125,9 +132,42 @@ class Profiles:
                 yield self._entry(base, f"{start}/{below}", _ACCESS.get(str(access), "deny"), text)
 
     def _entry(self, base: Path, written: str, access: str, text: str) -> _Entry:
-        pattern, folder = path_pattern(base, written)
+        pattern, folder, depth = path_pattern(base, written)
         is_glob = bool(re.search(r"[*?\[{]", re.sub(r"(/\*\*|/\.)+$", "", written)))
-        return _Entry(access, pattern, Path(folder), f'"{text}" = "{access}"', is_glob)
+        return _Entry(access, pattern, Path(folder), f'"{text}" = "{access}"', is_glob, depth)
+
+
+def _rule(entry: _Entry, opened: list[_Entry], source: str) -> Rule:
+    return Rule(
+        "forbidden",
+        "read" if entry.access == "deny" else "edit",
+        entry.pattern,
+        entry.text,
+        source,
+        unless="|".join(each.pattern for each in opened) or "(?!)",
+        folder=entry.folder.as_posix(),
+        depth=entry.depth,
+        excepted=tuple(each.folder.as_posix() for each in opened),
+        is_of_sandbox=True,
+    )
+
+
+def _denied_hosts(network: Table) -> list[str]:
+    listed = network.get("denied_domains")  # Codex's earlier spelling
+    denied = [host for host, decision in _table(network, "domains").items() if decision != "allow"]
+    return denied + ([host for host in listed if isinstance(host, str)] if isinstance(listed, list) else [])
+
+
+def _leaves_open(name: str, value: Any) -> bool:
+    """A key or a shape that is not known here may be a limit."""
+    match name, value:
+        case ("mode", "full") | ("denied_domains", []):
+            return True
+        case "domains", dict():
+            return "*" in value and all(decision == "allow" for decision in value.values())
+        case "allowed_domains", list():
+            return "*" in value
+    return bool(_NOT_LIMITS.fullmatch(name))
 
 
 def _table(table: Table, name: str) -> Table:

@@ -59,10 +59,12 @@ class _Reader:
         self.rules: list[Rule] = []
         self._source = source
         self._names: dict[str, Any] = {}
+        self._functions: dict[str, ast.FunctionDef] = {}
         self._steps = 0
 
     def run(self, nodes: list[ast.stmt]) -> None:
         for node in nodes:
+            self._count()
             match node:
                 case ast.Assign([ast.Name(name)], value):
                     self._names[name] = self._value(value)
@@ -74,15 +76,34 @@ class _Reader:
                     keywords = {str(each.arg): self._value(each.value) for each in named}
                     add = self._prefix_rule if name == "prefix_rule" else self._network_rule
                     add(*map(self._value, given), **keywords)
+                case ast.FunctionDef(name):
+                    self._functions[name] = node
+                case ast.Expr(ast.Call(ast.Name(name)) as call) if name in self._functions:
+                    self._call(self._functions[name], call)
                 case ast.Expr(ast.Call(ast.Name("host_executable")) | ast.Constant()):
                     pass  # a restriction holds for a program at any path, and `allow` only for its bare name
                 case _:
-                    raise _Unsupported("only rules, variables and `for` are understood")
+                    raise _Unsupported("only rules, variables, `for` and `def` are understood")
 
-    def _value(self, node: ast.expr) -> Any:
+    def _call(self, function: ast.FunctionDef, call: ast.Call) -> None:
+        names, outer = [each.arg for each in function.args.args], self._names
+        given = dict(zip(reversed(names), reversed(function.args.defaults), strict=False))
+        given |= dict(zip(names, call.args, strict=False)) | {str(each.arg): each.value for each in call.keywords}
+        if given.keys() != set(names) or len(call.args) > len(names):
+            raise _Unsupported(f"these are not the arguments of {function.name}")
+        self._names = outer | {name: self._value(value) for name, value in given.items()}
+        try:
+            self.run(function.body)
+        finally:
+            self._names = outer
+
+    def _count(self) -> None:
         if (steps := self._steps + 1) > 20 * limits.CONFIG_VALUES:
             raise _Unsupported("the file has too many rules")
         self._steps = steps
+
+    def _value(self, node: ast.expr) -> Any:
+        self._count()
         match node:
             case ast.Constant(value):
                 return value

@@ -8,6 +8,7 @@ from typing import Any
 
 from attrs import Factory, define
 
+from lsp_server.config.broken_profiles import salvaged_profile
 from lsp_server.config.faults import Fault, Key, Unreadable
 from lsp_server.config.folders import expand
 from lsp_server.config.naming import Doubt
@@ -56,7 +57,8 @@ def salvage(layer: Layer, error: Unreadable, text: str | None) -> Table:
     layer.faults.append(error.fault)
     layer.doubts += in_text(layer.source, text, str(error))
     has_profile = re.search(r"(?m)^[ \t]*default_permissions\b(?!.*:danger|.*:workspace)", text or "")
-    return dict(_RESTRICTION.findall(text or "")) | ({"sandbox_mode": "read-only"} if has_profile else {})
+    modes = dict(_RESTRICTION.findall(text or "")) | ({"sandbox_mode": "read-only"} if has_profile else {})
+    return modes | salvaged_profile(text or "")
 
 
 def with_profile(layer: Layer, raw: Table) -> Table:

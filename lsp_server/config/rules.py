@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from fnmatch import translate
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from attrs import frozen
 from wcmatch import glob
@@ -27,14 +27,44 @@ class Rule:
     justification: str = ""
     unless: str = "(?!)"  # what a more specific entry excepts
     folder: str = ""  # of a path: all that it matches lies here
+    depth: int | None = None  # how many levels below `folder` a match may begin, if there is a limit
+    excepted: tuple[str, ...] = ()  # the folders that hold what `unless` opens within a folder that matches
     is_of_sandbox: bool = False  # its own tool enforces it on every program, or lets the command leave the sandbox
 
     def matches(self, subject: str) -> bool:
         return bool(re.match(self.pattern, subject)) and not re.match(self.unless, subject)
 
+    def covers(self, folder: str) -> bool:
+        """Whether it matches that folder with all that is in it."""
+        has_exception = any(lies_in(each, folder) or lies_in(folder, each) for each in self.excepted)
+        return self.matches(folder) and self.matches(f"{folder}/\0") and not has_exception
+
+    def reaches_into(self, folder: str) -> bool:
+        """Whether it may match something in that folder."""
+        if not lies_in(folder, self.folder):
+            return lies_in(self.folder, folder)
+        level = folder.count("/") - self.folder.rstrip("/").count("/")
+        return self.depth is None or level < self.depth or self.matches(folder)
+
+    @property
+    def is_of_whole_disk(self) -> bool:
+        return bool(re.match(self.pattern, "/"))
+
     @property
     def cited(self) -> str:
         return f"the rule {self.text} in {self.source}" + (f" ({self.justification})" if self.justification else "")
+
+
+class Paths(NamedTuple):
+    """The fields of a rule that a glob gives."""
+
+    pattern: str
+    folder: str
+    depth: int | None
+
+
+def lies_in(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
 def restriction(rules: Iterable[Rule], about: Subject, *subjects: str) -> Rule | None:
@@ -49,14 +79,14 @@ def restriction(rules: Iterable[Rule], about: Subject, *subjects: str) -> Rule |
     return min(found, key=lambda rule: rule.decision != "forbidden", default=None)
 
 
-def wildcard(text: str) -> str:
-    """A pattern in which `*` is any text. A last ` *` also matches nothing, so `git *` matches `git`."""
-    plain = re.sub(r"([?\[])", r"[\1]", text)
+def wildcard(text: str, *, has_marks: bool = False) -> str:
+    """`*` is any text, and with `has_marks`, `?` is any character. `git *` also matches `git`."""
+    plain = re.sub(r"(\[)" if has_marks else r"([?\[])", r"[\1]", text)
     return "|".join(map(translate, [plain, *([plain[:-2]] if plain.endswith(" *") else [])]))
 
 
-def path_pattern(base: Path, written: str) -> tuple[str, str]:
-    """For a glob below `base`, with all that lies in what it matches. Also gives the folder before its wildcards."""
+def path_pattern(base: Path, written: str) -> Paths:
+    """For a glob below `base`, with all that lies in what it matches."""
     parts = [part for part in written.split("/") if part not in ("", ".")]
     while parts[-1:] == ["**"]:
         parts.pop()
@@ -66,5 +96,5 @@ def path_pattern(base: Path, written: str) -> tuple[str, str]:
     try:
         sources, _ = glob.translate([whole, f"{whole}/**"], flags=_FLAGS, limit=256)
     except Exception:  # wcmatch and bracex share no public base class for their limits
-        return re.escape(folder.as_posix()), str(folder)  # the wider reading
-    return "|".join(sources), str(folder)
+        return Paths(re.escape(folder.as_posix()), folder.as_posix(), None)  # the wider reading
+    return Paths("|".join(sources), folder.as_posix(), None if "**" in "/".join(parts) else len(parts) - plain)

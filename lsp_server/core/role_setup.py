@@ -13,9 +13,10 @@ from lsp_server.protocol.methods import ContextItem
 from lsp_server.roles.catalog import RoleCatalog
 from lsp_server.roles.role import Role
 from lsp_server.runtime.loop_factory import own_tool_specs
+from lsp_server.sandbox.denied_files import not_hidden
 from lsp_server.state.client import Client
 from lsp_server.tools.instructions import Given, Instructions
-from lsp_server.tools.skills import find_skills, preloaded
+from lsp_server.tools.skills import broken_skills, find_skills, preloaded
 
 _BUILT_IN, _DEFAULT = "built in", "default"
 _LIMITS = (
@@ -71,9 +72,15 @@ class RoleSetup:
     def skills(self) -> Iterator[ContextItem]:
         skills = find_skills(self._folder, self._settings, self._client.environ)
         whole = preloaded(skills, self._role.skills)
-        for skill in (skill for skill in skills if skill.is_listed or skill in whole):
-            text, note = (skill.text, "in full") if skill in whole else (skill.description, "listed")
-            yield ContextItem("skill", skill.name, str(skill.real), len(text.encode(errors="replace")), note)
+        for skill in skills:
+            if skill.is_listed or skill in whole:
+                text, note = (skill.text, "in full") if skill in whole else (skill.description, "listed")
+                yield ContextItem("skill", skill.name, str(skill.real), len(text.encode(errors="replace")), note)
+            else:
+                why = "it has disable-model-invocation, so only a role that names it in `skills` gets it"
+                yield ContextItem("unused", f"the skill {skill.name}", str(skill.real), note=why)
+        for skill in broken_skills(self._folder, self._settings, self._client.environ):
+            yield ContextItem("unused", f"the skill {skill.name}", str(self._folder / skill.path), note=skill.fault)
 
     def rules(self) -> Iterator[ContextItem]:
         for rule in self._settings.rules:
@@ -84,6 +91,8 @@ class RoleSetup:
     def unused(self) -> Iterator[ContextItem]:
         for layer in self._catalog.loaded.layers:
             yield from [ContextItem("unused", ", ".join(layer.unused), layer.source)] if layer.unused else ()
+        for rule, why in not_hidden(self._settings.rules, self._view.root).items():
+            yield ContextItem("unused", rule.text, rule.source, note=why)
         if self._role.unused:
             yield ContextItem("unused", ", ".join(self._role.unused), self._role.source)
         files = (folder / name for folder in self._catalog.loaded.folders for name in NOT_READ)
@@ -103,7 +112,9 @@ class RoleSetup:
                 yield ContextItem("tool", spec.name, _BUILT_IN, size, "asks first" if rule else None)
         for name, server in settings.mcp_servers.items():
             is_named = any(tool.startswith(f"mcp__{name}__") for tool in role.tools or ())
-            if server.enabled and (is_named or role.allows(f"mcp__{name}__*")):
+            rule = restriction(settings.rules, "tool", f"mcp__{name}__*")
+            is_barred = rule and rule.decision == "forbidden" and rule.unless == "(?!)"
+            if server.enabled and not is_barred and (is_named or role.allows(f"mcp__{name}__*")):
                 yield ContextItem("tool", f"mcp__{name}__*", self._source_of("mcp_servers", name), note="an MCP server")
 
     def _limits(self) -> Iterator[ContextItem]:

@@ -62,9 +62,12 @@ def copilot_tools(header: Header) -> frozenset[str] | None:
     tools: set[str] = set()
     for word in words:
         group, slash, name = word.rpartition("/")
-        if slash and group.lower() not in _TOOL_SETS:
-            server = re.sub(r"[^\w-]", "_", group.rpartition("/")[2])
-            tools.add(f"mcp__{server}" if name == "*" else f"mcp__{server}__{name}")
+        own = _TOOLS.get(re.sub(r"[_-]", "", group if name == "*" else name).lower(), ())
+        if group.lower() in _TOOL_SETS or (own and not slash):
+            tools.update(own)
         else:
-            tools.update(_TOOLS.get(re.sub(r"[_-]", "", group if name == "*" else name).lower(), ()))
+            # A server's name may hold a slash, and stands for all its tools when it is alone.
+            servers = {group, group.rpartition("/")[2]} - {""}
+            named = servers if name == "*" else {word, *(f"{server}__{name}" for server in servers)}
+            tools.update(re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{each}") for each in named)
     return frozenset(tools)

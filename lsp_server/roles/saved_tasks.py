@@ -20,7 +20,11 @@ from lsp_server.roles.header import optional_header
 from lsp_server.roles.reading import first_line
 
 _KEYS = ("name", "description", "argument-hint", "agent", "mode", "model", "tools", "allowed-tools")
-_PLACEHOLDER = re.compile(r"\$ARGUMENTS(?:\[(\d)\])?|\$(\d)(?!\d|[.,]\d)|\$\{input:([^:}]+)[^}]*\}")
+_PLACEHOLDER = re.compile(
+    r"(?P<escape>(?<!\\)\\\$(?=\d|ARGUMENTS))"
+    r"|\$ARGUMENTS(?:\[(?P<index>\d{1,3})\])?|\$(?P<number>\d)(?!\d|[.,]\d)|\$\{input:(?P<input>[^:}]+)[^}]*\}"
+)
+_AWK = re.compile(r"""\b[gmn]?awk(?:[ \t]+(?:-|\w+=)(?:[^\s'"]|'[^'\n]*'|"[^"\n]*")*+)*+[ \t]+'[^']*'""")
 _COMMAND = re.compile(r"(?<!\S)!`([^`\n]+)`")
 _WORD = re.compile(r""""([^"]*)"|'([^']*)'|(\S+)""")
 
@@ -38,21 +42,27 @@ class SavedTask:
     def prompt(self, arguments: str) -> str:
         """A command in it is left to the agent, and so to the sandbox and the rules."""
         words = ["".join(groups) for groups in _WORD.findall(arguments)]
-        inputs = list(dict.fromkeys(found[3] for found in _PLACEHOLDER.finditer(self.text) if found[3]))
-        first = 0 if re.search(r"\$0\b", self.text) else 1  # Claude Code has counted in both ways
-        used = False
+        text = _COMMAND.sub(r"(run `\1` to see)", self.text)
+        programs = [range(*found.span()) for found in _AWK.finditer(text)]
+
+        def is_literal(found: re.Match[str]) -> bool:
+            return bool(found["escape"] or (found["number"] and any(found.start() in each for each in programs)))
+
+        places = [found for found in _PLACEHOLDER.finditer(text) if not is_literal(found)]
+        inputs = list(dict.fromkeys(found["input"] for found in places if found["input"]))
+        first = 0 if any(found["number"] == "0" for found in places) else 1  # Claude Code has counted in both ways
+        unused = set(range(len(words)))
 
         def filled(found: re.Match[str]) -> str:
-            nonlocal used
-            place = int(found[1]) if found[1] else int(found[2]) - first if found[2] else None
-            place = inputs.index(found[3]) if found[3] and len(inputs) > 1 else place
-            if place is not None and not 0 <= place < len(words):
-                return found[0]
-            used = used or place is None or place == len(words) - 1
+            place = int(found["index"]) if found["index"] else int(found["number"]) - first if found["number"] else None
+            place = inputs.index(found["input"]) if found["input"] and (len(inputs) > 1 or not words) else place
+            if is_literal(found) or not (place is None or 0 <= place < len(words)):
+                return found[0].removeprefix("\\")
+            unused.difference_update(range(len(words)) if place is None else [place])
             return arguments if place is None else words[place]
 
-        text = _PLACEHOLDER.sub(filled, _COMMAND.sub(r"(run `\1` to see)", self.text))
-        return f"{text}\n\nARGUMENTS: {arguments}" if arguments and not used else text
+        text = _PLACEHOLDER.sub(filled, text)
+        return f"{text}\n\nARGUMENTS: {arguments}" if unused else text
 
 
 def find_tasks(

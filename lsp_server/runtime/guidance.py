@@ -10,6 +10,7 @@ from lsp_server.models.messages import Message
 from lsp_server.protocol import limits
 from lsp_server.protocol.visible import cut_middle, some
 from lsp_server.runtime.context import Context
+from lsp_server.sandbox.denied_files import not_hidden
 from lsp_server.sandbox.outputs import is_installed
 from lsp_server.tools.bash_secrets import possible_paths
 from lsp_server.tools.instructions import Given, Instructions
@@ -30,6 +31,8 @@ class Guidance:
         self._notices += [
             f"There is no skill {name}, which its role names." for name in names if not preloaded(skills, [name])
         ]
+        if context.agent.role.allows("bash"):
+            self._notices += not_hidden(context.settings.rules, context.draft.root).values()
         parts = [
             instructions.prompt,
             *(

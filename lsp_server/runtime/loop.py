@@ -256,7 +256,7 @@ def _in_our_words(call: ToolCall, tools: Mapping[str, Tool]) -> tuple[ToolCall, 
 def _not_offered(name: str, tools: Mapping[str, Tool]) -> str:
     why = (
         " You only read: describe the change instead."
-        if name in (*WRITING_TOOLS, "apply_patch") and "write_file" not in tools
+        if name in (*WRITING_TOOLS, "apply_patch") and tools.keys().isdisjoint((*WRITING_TOOLS, "apply_patch"))
         else ""
     )
     return f"You have no tool {name!r:.100}.{why} Your tools: {', '.join(tools) or 'none'}."

@@ -3,12 +3,12 @@
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 
-from lsp_server.config.rules import Rule, restriction
+from lsp_server.config.rules import Rule, lies_in
 from lsp_server.drafts.buffers import Buffers
 from lsp_server.drafts.ignore import IgnoreRules
 from lsp_server.drafts.secrets import is_secret
@@ -16,6 +16,7 @@ from lsp_server.drafts.view import UserView
 from lsp_server.sandbox import disk
 
 _MOST = 200  # each is a mount
+_MOST_SEARCHED = 50_000  # names, in ignored folders and outside the workspace
 _LOCK_FILE = re.compile(r"(?i)[.-]lock(\.json|\.yaml|b)?$|go\.sum$")
 
 
@@ -30,29 +31,77 @@ def is_kept_from_commands(rule: Rule, path: str, root: Path, ignored: IgnoreRule
 
 def denied_files(rules: tuple[Rule, ...], root: Path, *, is_check: bool) -> tuple[Path, ...]:
     """The check is the user's own command, and must see the project whole unless a sandbox's rule says otherwise."""
-    wanted = (rule for rule in rules if (rule.about, rule.decision) == ("read", "forbidden"))
-    rules = tuple(rule for rule in wanted if rule.is_of_sandbox or not is_check)
-    return tuple(path for path in _found(rules, root, time.monotonic() // 5) if path.exists()) if rules else ()
+    wanted = _denying(rule for rule in rules if rule.is_of_sandbox or not is_check)
+    return tuple(path for path in _searched(wanted, root).hidden if path.exists()) if wanted else ()
+
+
+def not_hidden(rules: tuple[Rule, ...], root: Path) -> dict[Rule, str]:
+    """The rules of whose files a command may still read some, each with a sentence for the user."""
+    missed = _searched(wanted, root).missed if (wanted := _denying(rules)) else {}
+    return {rule: f"The sandbox cannot hide all that {rule.text} bars: {why}." for rule, why in missed.items()}
+
+
+def _denying(rules: Iterable[Rule]) -> tuple[Rule, ...]:
+    return tuple(rule for rule in rules if (rule.about, rule.decision) == ("read", "forbidden"))
+
+
+def _searched(rules: tuple[Rule, ...], root: Path) -> "_Search":
+    return _recent(rules, root, time.monotonic() // 5)
 
 
 @lru_cache(maxsize=8)
-def _found(rules: tuple[Rule, ...], root: Path, _period: float) -> list[Path]:
-    folders = (
-        Path(rule.folder) for rule in rules if rule.folder and rule.matches(rule.folder) and rule.unless == "(?!)"
-    )
-    outside = [path for path in folders if not (path.is_relative_to(root) or root.is_relative_to(path))]
-    inside = sorted(islice(_in_workspace(rules, root), 50 * _MOST), key=lambda path: not is_secret(path.name))
-    return [*outside, *inside][:_MOST]
+def _recent(rules: tuple[Rule, ...], root: Path, _period: float) -> "_Search":
+    return _Search(rules, root)
 
 
-def _in_workspace(rules: tuple[Rule, ...], root: Path) -> Iterator[Path]:
-    ignored, folders = IgnoreRules(UserView(root, Buffers())), [""]
-    for folder in folders:
-        for entry in disk.listing(root / folder):
-            path, is_folder = disk.join(folder, entry.name), entry.is_dir(follow_symlinks=False)
-            rule = restriction(rules, "read", entry.path.replace(os.sep, "/"))
-            if rule and not entry.is_symlink() and (not is_folder or rule.unless == "(?!)"):
-                yield from [Path(entry.path)] if is_kept_from_commands(rule, entry.path, root, ignored) else ()
-            elif is_folder and entry.name != ".git":
-                is_named = any(f"{each.folder}/".startswith(f"{entry.path}/") for each in rules)
-                folders += [path] if is_named or not ignored.ignores(path, True) else []
+class _Search:
+    """Searches the project's own files in full, and the rest from the top down as far as the limit goes."""
+
+    def __init__(self, rules: tuple[Rule, ...], root: Path) -> None:
+        self.missed: dict[Rule, str] = {}
+        self._root, self._top = root, root.as_posix()
+        self._ignored = IgnoreRules(UserView(root, Buffers()))
+        self._found: dict[str, Rule] = {}
+        self._near = deque([(self._top, [rule for rule in rules if rule.reaches_into(self._top)])])
+        self._far: deque[tuple[str, list[Rule]]] = deque()
+        for rule in rules:
+            if rule.folder == "/":
+                self.missed[rule] = "it holds for the whole disk"
+            elif not lies_in(rule.folder, self._top) and os.path.lexists(rule.folder):
+                self._visit(rule.folder, disk.is_folder(rule.folder), [rule])
+        while self._near:
+            self._list(*self._near.popleft())
+        searched = 0
+        while self._far and searched < _MOST_SEARCHED:
+            searched += self._list(*self._far.popleft())
+        self.missed |= {rule: "there are too many folders to search" for _, left in self._far for rule in left}
+        paths = sorted(self._found, key=lambda path: (not is_secret(path), path.count("/")))
+        self.missed |= {self._found[path]: f"the rules match more than {_MOST} files" for path in paths[_MOST:]}
+        self.hidden = [Path(path) for path in paths[:_MOST]]
+
+    def _list(self, folder: str, rules: list[Rule]) -> int:
+        entries = disk.listing(folder) if rules else []
+        for entry in entries:
+            if not entry.is_symlink():
+                self._visit(entry.path.replace(os.sep, "/"), entry.is_dir(), rules)
+        return len(entries)
+
+    def _visit(self, path: str, is_folder: bool, rules: list[Rule]) -> None:
+        if path == self._top:
+            return
+        may_hide = not lies_in(self._top, path)
+        for rule in rules if may_hide else ():
+            if rule.covers(path) if is_folder else rule.matches(path):
+                if is_kept_from_commands(rule, path, self._root, self._ignored):
+                    self._found[path] = rule
+                    return
+                rules = [each for each in rules if each is not rule]
+        if not is_folder or not (rules := [rule for rule in rules if rule.reaches_into(path)]):
+            return
+        if not lies_in(path, self._top):
+            self._far.append((path, rules))
+        elif path.endswith("/.git") or self._ignored.ignores(path[len(self._top) :].lstrip("/"), True):
+            kept = [rule for rule in rules if rule.is_of_sandbox or lies_in(rule.folder, path)]
+            self._far += [(path, kept)] if kept else []
+        else:
+            self._near.append((path, rules))

@@ -23,7 +23,8 @@ from lsp_server.tools.files.content import as_shown, content_of
 _CODE = re.compile(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`")
 _IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s)*])+)")
 _IMPORT_DEPTH = 5
-_GLOB = re.compile(r"""(?:\{[^{}]*\}|[^\s,"'])+""")
+_MOST_GLOBS = 200
+_GLOB = re.compile(r"""(?:\{[^{}]*\}|[^\n,"'])+""")
 _EVERYTHING = {"**", "**/*", "*"}
 _KEYS = ("description", "paths", "applyTo", "globs", "alwaysApply", "name", "excludeAgent")
 
@@ -88,22 +89,25 @@ class InstructionFiles:
         return [Instruction(path, text)] if (text := self._text(path)) else []
 
     def _imported(self, path: Path, *, is_personal: bool = False) -> Iterator[Instruction]:
-        """The file, and then those that it names with `@`."""
-        ahead, seen = [(path, 0)], {path}
+        if text := self._text(path, is_personal=is_personal):
+            yield from self._with_imports(Instruction(path, text), is_personal=is_personal)
+
+    def _with_imports(self, first: Instruction, *, is_personal: bool) -> Iterator[Instruction]:
+        """The file, and then those that it names with `@`, which hold where it does."""
+        ahead, seen = [(first, 0)], {first.path}
         for current, depth in ahead:
-            if not (text := self._text(current, is_personal=is_personal)):
-                continue
-            yield Instruction(current, text)
-            for written in _IMPORT.findall(_CODE.sub("", text)) if depth < _IMPORT_DEPTH else ():
+            yield current
+            for written in _IMPORT.findall(_CODE.sub("", current.text)) if depth < _IMPORT_DEPTH else ():
                 name = written.replace("\\ ", " ").partition("#")[0].rstrip(".,;:!?")
-                target = Path(os.path.realpath(expand(name.replace("\0", ""), self._dirs.user, current.parent)))
+                target = Path(os.path.realpath(expand(name.replace("\0", ""), self._dirs.user, current.path.parent)))
                 if target in seen or not os.path.isfile(target):  # noqa: PTH113 (it never raises)
                     continue
                 seen.add(target)
-                if is_personal or target.is_relative_to(self._folders[0]):
-                    ahead.append((target, depth + 1))
-                else:
-                    self.problems.append((current, f"its import of {name} is left out: it lies outside the project"))
+                if not (is_personal or target.is_relative_to(self._folders[0])):
+                    why = f"its import of {name} is left out: it lies outside the project"
+                    self.problems.append((current.path, why))
+                elif text := self._text(target, is_personal=is_personal):
+                    ahead.append((evolve(first, path=target, text=text), depth + 1))
 
     def _listed(self, folder: Path, suffix: str, base: Path) -> Iterator[Instruction]:
         try:
@@ -111,6 +115,7 @@ class InstructionFiles:
         except Unreadable as error:
             self.problems.append((folder, str(error)))
             return
+        is_claudes, is_personal = folder.parent.name not in (".github", ".cursor"), folder.parent == self._dirs.claude
         for path in (path for path in paths if not is_documentation(path)):
             try:
                 header = optional_header(self._text(path), _KEYS)
@@ -118,7 +123,8 @@ class InstructionFiles:
                 self.problems.append((path, f"line {(error.fault.line or 0) + 1}: {error}"))
                 continue
             if header.body:
-                yield _conditional(path, header, base, is_claudes=folder.parent.name not in (".github", ".cursor"))
+                found = _conditional(path, header, base, is_claudes=is_claudes)
+                yield from self._with_imports(found, is_personal=is_personal) if is_claudes else [found]
 
     def _text(self, path: Path, *, is_personal: bool = False) -> str:
         inside = relative(self._view, path)
@@ -136,7 +142,10 @@ class InstructionFiles:
             if is_personal
             else may_quote(real, self._folders[0], self._environ)
         )
-        if not is_open or restriction(self._settings.rules, "read", real.as_posix()):
+        # A rule that keeps agents to the project is not about the user's own instructions.
+        in_project = real.is_relative_to(self._folders[0])
+        rules = (rule for rule in self._settings.rules if in_project or not rule.is_of_whole_disk)
+        if not is_open or restriction(rules, "read", real.as_posix()):
             self.problems.append(
                 (path, "it is left out: it is a secret or restricted file, or a link out of the project")
             )
@@ -147,21 +156,30 @@ class InstructionFiles:
         return ""
 
 
+def _globs(header: Header) -> tuple[str, ...]:
+    """A space belongs to a name, unless it stands between two patterns."""
+    if not (field := next((header.fields[key] for key in ("paths", "applyTo", "globs") if key in header.fields), None)):
+        return ()
+    written = re.sub(r"(?m)(^|\s)#.*|^\s*- |^\[|\]\s*\Z", "\n", "\n".join([field.first, *field.more]).strip())
+    globs: list[str] = []
+    for item in map(str.strip, _GLOB.findall(written)):
+        pieces = re.findall(r"(?:\{[^{}]*\}|\S)+", item)
+        globs += pieces if all("*" in piece for piece in pieces) else [item]
+    return tuple(glob for glob in globs if glob not in ("[", "]", "null", "|", ">"))[:_MOST_GLOBS]
+
+
 def _conditional(path: Path, header: Header, base: Path, *, is_claudes: bool) -> Instruction:
     """Without patterns, one of Claude Code's always holds, and one of Copilot's or Cursor's is read on demand."""
-    field = next((header.fields[key] for key in ("paths", "applyTo", "globs") if key in header.fields), None)
-    written = (
-        re.sub(r"(?m)(^|\s)#.*|^\s*- |^\[|\]\s*\Z", " ", "\n".join([field.first, *field.more]).strip()) if field else ""
-    )
-    globs = tuple(glob for glob in _GLOB.findall(written) if glob not in ("]", "null"))
-    if (
-        (header.word("alwaysApply") or "").lower() == "true"
-        or _EVERYTHING.intersection(globs)
-        or (is_claudes and not globs)
-    ):
+    globs = _globs(header)
+    is_everywhere = _EVERYTHING.intersection(globs) and not any(glob.startswith("!") for glob in globs)
+    if (header.word("alwaysApply") or "").lower() == "true" or is_everywhere or (is_claudes and not globs):
         return Instruction(path, header.body)
     if globs:
-        patterns = (path_pattern(base, glob if "/" in glob else f"**/{glob}")[0] for glob in globs)
-        return Instruction(path, header.body, globs, "|".join(patterns))
+        pattern = "" if all(glob.startswith("!") for glob in globs) else "(?!)"
+        for glob in globs:  # the last that matches decides
+            bare = glob.removeprefix("!")
+            own = path_pattern(base, bare if "/" in bare else f"**/{bare}").pattern
+            pattern = f"{own}|{pattern}" if bare == glob else f"(?!{own})(?:{pattern})"
+        return Instruction(path, header.body, globs, pattern)
     description = header.fields["description"].prose() if "description" in header.fields else ""
     return Instruction(path, header.body, description=description)

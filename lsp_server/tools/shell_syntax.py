@@ -4,19 +4,19 @@ import re
 import shlex
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import TYPE_CHECKING
+
+from lsp_server.tools.wrappers import actions, name_of, wrapped
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
-_WRAPPERS = {
-    *("env", "sudo", "doas", "command", "builtin", "exec", "time", "timeout", "nice", "nohup", "stdbuf", "setsid"),
-    *("xargs", "find", "watch", "npx", "bunx", "uvx"),
-}
 _SHELLS = {"sh", "bash", "zsh", "dash"}
 _SCRIPT_FLAG = re.compile(r"-\w*c\w*")
-_GIT_OPTIONS = re.compile(r"^git(?: (?:-[Cc] \S+|--[\w-]+(?:=\S+)?))+")
-_MOST_WRAPPED, _MOST_NESTED = 30, 3
+_MOST_WRAPPED, _MOST_NESTED = 100, 3
+_COMMANDS = ("command", "declaration_command", "unset_command")
+_JOINING = ("list", "pipeline", "negated_command")
 _LITERAL = {"command_name", "word", "number", "string", "string_content", "raw_string", "concatenation", '"'}
 
 
@@ -61,21 +61,47 @@ def leaves_running(command: str) -> bool:
     return detaches and names.isdisjoint((b"wait", b"kill", b"pkill"))
 
 
-def simple_commands(command: str, depth: int = 0) -> Iterator[str]:
-    """Each program that it may run, with its words unquoted: also behind `env` or `sudo`, and in `sh -c`."""
+def simple_commands(command: str, depth: int = 0) -> Iterator[list[str]]:
+    """Each part that it may run, unquoted: first as it is written, and then as each command that it stands for."""
     program = _parsed(command)
-    listed = [_words(node) for node in _nodes(program) if node.type == "command"]
-    listed += [part.split() for part in re.split(r"[;&|\n()`]", command)] if program.has_error else []
-    for words in filter(None, listed):
-        starts = range(min(len(words), _MOST_WRAPPED)) if _name(words[0]) in _WRAPPERS else [0]
-        for first, *rest in (words[start:] for start in starts):
-            yield from {" ".join([first, *rest]), " ".join([_name(first), *rest])}
-            if _name(first) == "git":
-                yield _GIT_OPTIONS.sub("git", " ".join(["git", *rest]))
-            is_script = _name(first) == "eval" or (_name(first) in _SHELLS and any(map(_SCRIPT_FLAG.fullmatch, rest)))
-            if is_script and depth < _MOST_NESTED:
-                for script in [" ".join(rest)] if first == "eval" else rest:
-                    yield from simple_commands(script, depth + 1)
+    listed = [(_words(node), node) for node in _nodes(program) if node.type in _COMMANDS]
+    listed += [(part.split(), program) for part in re.split(r"[;&|\n()`]", command)] if program.has_error else []
+    for written, node in listed:
+        forms = [written] if written else []
+        for words in islice(forms, _MOST_WRAPPED):
+            forms += wrapped(words)
+            listed += [(action, node) for action in actions(words)][: _MOST_WRAPPED if len(listed) < 10_000 else 0]
+            for script in _scripts(words, node) if depth < _MOST_NESTED else ():
+                yield from simple_commands(script, depth + 1)
+        if forms:
+            yield [" ".join([program, *rest]) for first, *rest in forms for program in (first, name_of(first))]
+
+
+def _scripts(words: list[str], command: "Node") -> list[str]:
+    """The text that it hands to a shell."""
+    first, *rest = words
+    if first == "eval" or " " in first:  # the second as in `watch 'git pull'`
+        return [" ".join(rest if first == "eval" else words)]
+    if name_of(first) not in _SHELLS:
+        return []
+    if any(map(_SCRIPT_FLAG.fullmatch, rest)):
+        return rest
+    names_file = bool(rest) and not rest[0].startswith("-")
+    return [] if names_file else list(_input_of(command))
+
+
+def _input_of(command: "Node") -> Iterator[str]:
+    """What its statement spells out and may feed to it."""
+    top = command
+    while top.parent and top.parent.type in ("pipeline", "redirected_statement", "heredoc_redirect"):
+        top = top.parent
+    for node in (node for each in (top, *_redirects(command)) for node in _nodes(each)):
+        if node.type == "heredoc_body":
+            yield _text(node)
+        elif node.type == "herestring_redirect":
+            yield from map(_unquoted, node.named_children)
+        elif node.type == "command" and (words := _words(node))[:1] in (["echo"], ["printf"]):
+            yield " ".join(word for word in words[1:] if word not in ("-e", "-n")).replace("\\n", "\n")
 
 
 def plain_commands(command: str) -> list[str] | None:
@@ -97,15 +123,28 @@ def _text(node: "Node") -> str:
 
 
 def _words(command: "Node") -> list[str]:
-    words = []
-    for node in command.children:
-        if node.type not in ("variable_assignment", "file_redirect", "herestring_redirect"):
-            try:
-                words.append(" ".join(shlex.split(_text(node))))
-            except ValueError:
-                words.append(_text(node))
-    return words
+    apart = ("file_redirect", "herestring_redirect", *(["variable_assignment"] if command.type == "command" else []))
+    nodes = [node for node in command.children if node.type not in apart]
+    for redirect in (each for outer in _redirects(command) for each in (outer, *outer.children)):
+        # The grammar counts the words that follow a redirection as its own.
+        has_target = not any(child.type in (">&-", "<&-") for child in redirect.children)
+        if redirect.type.endswith("_redirect"):
+            nodes += redirect.children_by_field_name("destination")[has_target:]
+            nodes += redirect.children_by_field_name("argument")
+    return list(map(_unquoted, nodes))
 
 
-def _name(program: str) -> str:
-    return program.rpartition("/")[2]
+def _redirects(command: "Node") -> list["Node"]:
+    """The grammar hangs those of a list's last command on the whole list."""
+    node = command
+    while node.parent and node.parent.type in _JOINING and node.next_sibling is None:
+        node = node.parent
+    is_redirected = node.parent is not None and node.parent.type == "redirected_statement"
+    return node.parent.children[1:] if node.parent and is_redirected else []
+
+
+def _unquoted(word: "Node") -> str:
+    try:
+        return " ".join(shlex.split(_text(word)))
+    except ValueError:
+        return _text(word)

@@ -1,6 +1,7 @@
 """Skills: folders with a SKILL.md. The prompt lists them, and an agent reads one when it needs it."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from lsp_server.config.loader import project_folders
 from lsp_server.config.settings import Settings, SkillSwitch, Source
 from lsp_server.protocol.text import readable
 from lsp_server.protocol.visible import one_line
-from lsp_server.roles.header import read_header
+from lsp_server.roles.header import optional_header
 from lsp_server.tools.instruction_files import may_quote
 
 _KEYS = (
@@ -50,6 +51,7 @@ class Skill:
     text: str
     source: Source | None = None
     is_listed: bool = True  # else only a role that names it gets it
+    fault: str | None = None  # why it cannot be used
 
 
 _known: dict[tuple[Path, UserDirs], tuple[Disk, list[Skill]]] = {}
@@ -57,6 +59,18 @@ _known: dict[tuple[Path, UserDirs], tuple[Disk, list[Skill]]] = {}
 
 def find_skills(root: Path, settings: Settings, environ: Mapping[str, str]) -> list[Skill]:
     """The enabled ones, nearest first; the nearest of a name wins. May block."""
+    by_name: dict[str, Skill] = {}
+    for skill in _enabled(root, settings, environ):
+        if not skill.fault:
+            by_name.setdefault(skill.name, skill)
+    return list(by_name.values())
+
+
+def broken_skills(root: Path, settings: Settings, environ: Mapping[str, str]) -> list[Skill]:
+    return [skill for skill in _enabled(root, settings, environ) if skill.fault]
+
+
+def _enabled(root: Path, settings: Settings, environ: Mapping[str, str]) -> list[Skill]:
     dirs = UserDirs.of(environ)
     disk, skills = _known.get((root, dirs), (None, []))
     if disk is None or not disk.unchanged():
@@ -64,11 +78,7 @@ def find_skills(root: Path, settings: Settings, environ: Mapping[str, str]) -> l
         skills = list(_discover(disk, root, dirs, environ))
         _known[root, dirs] = disk, skills
     switches = [(switch, switch.path and os.path.realpath(switch.path)) for switch in settings.skills.config]
-    by_name: dict[str, Skill] = {}
-    for skill in skills:
-        if _is_enabled(skill, switches) and skill.source not in settings.ignored_sources:
-            by_name.setdefault(skill.name, skill)
-    return list(by_name.values())
+    return [each for each in skills if _is_enabled(each, switches) and each.source not in settings.ignored_sources]
 
 
 def preloaded(skills: Sequence[Skill], names: Sequence[str]) -> list[Skill]:
@@ -113,19 +123,29 @@ def _discover(disk: Disk, root: Path, dirs: UserDirs, environ: Mapping[str, str]
         except Unreadable:
             continue
         for path in paths:
-            real = Path(os.path.realpath(path))
-            if may_quote(real, project[0], environ) and (skill := _read(disk, path, real, root)):
-                yield evolve(skill, source=source)
+            shown = path.relative_to(root) if path.is_relative_to(root) else path
+            skill = Skill(
+                one_line(path.parent.name, 64), "", shown.as_posix(), Path(os.path.realpath(path)), "", source
+            )
+            if may_quote(skill.real, project[0], environ):
+                yield _read(disk, path, skill)
+            else:
+                yield evolve(skill, fault="it is a secret file, or a link out of the project")
 
 
-def _read(disk: Disk, path: Path, real: Path, root: Path) -> Skill | None:
+def _read(disk: Disk, path: Path, skill: Skill) -> Skill:
     try:
-        header = read_header(disk.read(path) or "", _KEYS, {}, "description")
-    except Unreadable:
-        return None
-    fields, is_listed = header.fields, header.word("disable-model-invocation") != "true"
-    if not (description := "description" in fields and fields["description"].prose()):
-        return None
-    name = ("name" in fields and fields["name"].word()) or path.parent.name
-    shown = path.relative_to(root) if path.is_relative_to(root) else path
-    return Skill(one_line(name, 64), description, shown.as_posix(), real, header.body, is_listed=is_listed)
+        header = optional_header(disk.read(path) or "", _KEYS)
+    except Unreadable as error:
+        return evolve(skill, fault=str(error))
+    description = header.fields["description"].prose() if "description" in header.fields else ""
+    if not description and skill.source == "claude_skills":  # Claude Code alone takes the first paragraph
+        description = " ".join(re.split(r"\n\s*\n", header.body, maxsplit=1)[0].lstrip("#").split())
+    return evolve(
+        skill,
+        name=one_line(header.word("name") or skill.name, 64),
+        description=description,
+        text=header.body,
+        is_listed=header.word("disable-model-invocation") != "true",
+        fault=None if description else "it has no description",
+    )

@@ -276,3 +276,41 @@ async def test_codex_and_claude_spellings_that_used_to_stop_a_run(desk):
     assert "THE-SKILL" in (await first_request(desk, editor, role="a")).text
     assert (await editor.agents())[0]["effort"] == "medium" and not (await editor.request("agent/roles"))["problems"]
     assert "tidy" not in (await first_request(desk, editor)).text
+
+
+async def test_a_profile_hides_files_in_ignored_folders_and_outside_the_project(desk):
+    config = """default_permissions = "t"
+[permissions.t]
+extends = ":workspace"
+filesystem = { "**/*.dump" = "deny", "~/notes" = "deny", "~/notes/pub" = "read", "/**/*.old" = "deny" }
+"""
+    files = {"out/a.dump": "WORD-1", "~/notes/a": "WORD-2", "~/notes/pub/a": "WORD-3", ".gitignore": "out/"}
+    desk.write({"~/.codex/config.toml": config, **files})
+    editor = await sandboxed(desk)
+    agent = await work(desk, editor, bash("grep -rh WORD- . ~"))
+    assert [f"WORD-{number}" in results(desk)[0] for number in (1, 2, 3)] == [False, False, True]
+    assert '"/**/*.old" = "deny"' in (await editor.events(agent, "notice"))[0]["text"]
+
+
+async def test_an_opencode_role_lacks_the_tools_that_it_switches_off(desk):
+    server = {"command": sys.executable, "args": ["server.py", "hi"]}
+    servers = json.dumps({"mcpServers": {"my_db": server, "notes": server}})
+    role = "---\ndescription: d\ntools:\n  my_db_find: false\n  write: false\n---\nBODY"
+    desk.write({"server.py": SERVER, ".mcp.json": servers, ".opencode/agent/a.md": role})
+    await work(desk, await desk.editor(trusted=True), write("a", ""), role="a")
+    assert [name for name in desk.model.requests[-1].tools if name.startswith("mcp")] == ["mcp__notes__find"]
+    assert "edit_file" in results(desk)[0] and "only read" not in results(desk)[0]
+
+
+async def test_no_skill_is_left_out_in_silence(desk):
+    desk.write(
+        {
+            ".claude/skills/bare/SKILL.md": "Tidies\nthe code.\n\nTHE-REST",
+            ".claude/skills/manual/SKILL.md": "---\ndescription: d\ndisable-model-invocation: true\n---\nx",
+            ".agents/skills/broken/SKILL.md": "No header.",
+        }
+    )
+    editor = await desk.editor()
+    assert "SKILL.md): Tidies the code." in (await first_request(desk, editor)).text
+    items = (await editor.request("agent/context", role="default"))["items"]
+    assert [each["name"] for each in items if each["kind"] == "unused"] == ["the skill manual", "the skill broken"]
