@@ -8,6 +8,8 @@ _NAME = "of the broken file"
 _HEADER = re.compile(r"\s*\[(.*)")
 _BASE = re.compile(r"""filesystem\s*\.\s*["']([^"']+)|["']([^"']+)["']\s*=\s*\{""")
 _DENIED = re.compile(r"""(?:["']([^"'=]++)["']?|(?<![^\s{,])([^\s"'={},]++))\s*+[=:]?\s*+["']?(?:deny|none)\b""")
+_FILESYSTEM = re.compile(r"(?m)^[ \t[]*permissions\.[^#\n]*filesystem|^[ \t]*filesystem[ \t]*[=.]")
+_READS_ALL = re.compile(r""":root\b|extends\W+:|["']/["']""")
 _OF_NO_FILES = re.compile(r"\b(network|domains)\b")
 
 
@@ -26,7 +28,7 @@ def salvaged_profile(text: str) -> Table:
                 is_whole = not bases or path.startswith(("/", "~", ":"))
                 base, below = (path, ".") if is_whole else (bases[-1], path)
                 denied.setdefault(base, {})[below] = "deny"
-    reads_little = ":root" in denied or (":minimal" in text and not re.search(r":root|extends", text))
+    reads_little = ":root" in denied or bool(_FILESYSTEM.search(text) and not _READS_ALL.search(text))
     if not (denied or reads_little):
         return {}
     opened = {":minimal": "read", ":cwd": "read"} if reads_little else {":root": "read"}

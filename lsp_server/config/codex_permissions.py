@@ -47,7 +47,8 @@ class Profiles:
         defined = layer.raw.get("permissions")
         defined = defined if isinstance(defined, dict) else {}
         self._tables = joined(self._tables, defined)
-        self._chosen = layer.raw.get("default_permissions", self._chosen)
+        # Some installers write the choice below the header of `permissions`.
+        self._chosen = layer.raw.get("default_permissions", defined.get("default_permissions", self._chosen))
         if self._chosen is None or not ("default_permissions" in layer.raw or defined):
             return
         if self._chosen == ":danger-full-access":

@@ -156,7 +156,7 @@ class Assist:
         path = self._resolved(subject) / path.relative_to(subject.place)
         new = RoleFile(path, kind, in_project=not self._configuration.is_personal(subject.place))
         file = next((file for file in reversed(catalog.files) if file.path == path), new)
-        reading = file.read(text, self._configuration.dirs.user, catalog.loaded.folders[0])
+        reading = file.read(text, self._configuration.dirs.user, catalog.loaded)
         admit_role(reading, file, catalog.loaded)
         return reading.faults
 

@@ -90,7 +90,7 @@ class Roles:
         owners: dict[tuple[Path | None, str], Role] = {}
         doubts: defaultdict[str, list[Doubt]] = defaultdict(list)  # by role, from files that were passed over
         for file in files:
-            reading, text = self._read(disk, file, loaded.folders[0])
+            reading, text = self._read(disk, file, loaded)
             discovery.faults.append((str(file.path), reading.faults))
             if not (role := admit_role(reading, file, loaded)):
                 for name, doubt in of_broken(file, text, reading.faults):
@@ -125,12 +125,12 @@ class Roles:
         by_name = {role.name: role for _, role in sorted(roles.items())}
         return RoleCatalog(loaded, by_name, report(discovery.faults), files, tasks)
 
-    def _read(self, disk: Disk, file: RoleFile, root: Path) -> tuple[Reading, str | None]:
+    def _read(self, disk: Disk, file: RoleFile, loaded: Loaded) -> tuple[Reading, str | None]:
         try:
             text = (disk.read(file.path) or "") if file.has_text else ""
         except Unreadable as error:
             return Reading(faults=[error.fault]), error.legible
-        return file.read(text, self.configuration.dirs.user, root), text
+        return file.read(text, self.configuration.dirs.user, loaded), text
 
 
 def admit_role(reading: Reading, file: RoleFile, loaded: Loaded) -> Role | None:

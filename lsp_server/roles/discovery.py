@@ -46,7 +46,7 @@ class RoleFile:
     def only_describes(self) -> bool:
         return self.declared is not None and self.declared.table.keys() <= {"description", "nickname_candidates"}
 
-    def read(self, text: str, home: Path, root: Path) -> Reading:
+    def read(self, text: str, home: Path, loaded: Loaded) -> Reading:
         if self.format == "codex":
             return read_codex_role(self.path, text, home, self.in_project, self.declared)
         if self.format == "atomcode":
@@ -54,7 +54,7 @@ class RoleFile:
         if self.format == "copilot":
             return read_copilot_role(self.path, text)
         if self.format == "opencode":
-            return read_opencode_role(self.path, text, home, root, self.in_project)
+            return read_opencode_role(self.path, text, home, loaded, self.in_project)
         return read_claude_role(self.path, text, home, self.in_project)
 
 

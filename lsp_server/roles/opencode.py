@@ -4,6 +4,7 @@ from pathlib import Path
 
 from lsp_server.config.faults import Unreadable, has_error
 from lsp_server.config.layer import Layer, read_layer
+from lsp_server.config.loader import Loaded
 from lsp_server.config.settings import ON_THIS_MACHINE
 from lsp_server.roles.claude import permission_of
 from lsp_server.roles.header import read_header
@@ -27,7 +28,7 @@ _KEYS = (
 )
 
 
-def read_opencode_role(path: Path, text: str, home: Path, root: Path, in_project: bool) -> Reading:
+def read_opencode_role(path: Path, text: str, home: Path, loaded: Loaded, in_project: bool) -> Reading:
     try:
         header = read_header(text, _KEYS, _RESTRICTING, prose="description")
     except Unreadable as error:
@@ -36,7 +37,7 @@ def read_opencode_role(path: Path, text: str, home: Path, root: Path, in_project
     if header.word("disable") == "true":
         header.fault("disable", "the agent is switched off", "hint")
         return Reading(faults=header.faults)
-    permissions = Permissions(header, str(path), home, root)
+    permissions = Permissions(header, str(path), home, loaded)
     denied, rules = frozenset(permissions.denied), permissions.rules
     if has_error(header.faults):
         return skipped(header.faults)

@@ -10,6 +10,7 @@ from typing import Any
 from attrs import evolve
 
 from lsp_server.config.faults import Unreadable
+from lsp_server.config.loader import Loaded
 from lsp_server.config.rules import Rule, RuleDecision, Subject, wildcard
 from lsp_server.roles.header import Header
 from lsp_server.roles.role import DELEGATING_TOOLS, WRITING_TOOLS
@@ -49,12 +50,13 @@ _Entries = list[tuple[str, RuleDecision]]  # the last that matches decides
 
 
 class Permissions:
-    def __init__(self, header: Header, source: str, home: Path, root: Path) -> None:
-        """`root` is the repository's, where opencode's relative paths start."""
+    def __init__(self, header: Header, source: str, home: Path, loaded: Loaded) -> None:
         self.denied: set[str] = set()
         self.rules: list[Rule] = []
         self.unused: list[str] = []
-        self._header, self._source, self._home, self._root = header, source, home, root.as_posix()
+        self._header, self._source, self._home = header, source, home
+        self._root = loaded.folders[0].as_posix()  # the repository's, where opencode's relative paths start
+        self._servers = [re.sub(r"[^\w-]", "_", f"{name}_") for name in loaded.settings.mcp_servers]
         self._entries: dict[str, _Entries] = defaultdict(list)
         for key in ("tools", "permission"):
             for name, value in _table(header, key).items():
@@ -79,9 +81,15 @@ class Permissions:
             self.unused += [f"{key}.{name}"] if strictest != "allow" else []
         elif name != _OUTSIDE and re.search(r"[_*?]", name):  # an MCP tool is named `server_tool`
             self._entries["mcp"].append((name, strictest))
+            if strictest != "allow" and not (matched or self._names_a_server(name)):
+                self.unused.append(f"{key}.{name}")
         elif not matched and strictest != "allow":
             why = "a skill is a file that agents read" if name == "skill" else "there is no such tool here"
             self._header.fault(key, f"{name!r:.60} is not enforced: {why}", "warning")
+
+    def _names_a_server(self, name: str) -> bool:
+        start = re.split(r"[*?]", name)[0]
+        return any(start.startswith(each) or (start != name and each.startswith(start)) for each in self._servers)
 
     def _settle(self, tool: str, listed: _Entries) -> None:
         if tool == _OUTSIDE or (tool in _SUBJECTS and any(pattern != "*" for pattern, _ in listed)):

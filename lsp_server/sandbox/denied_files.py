@@ -68,25 +68,26 @@ class _Search:
             if rule.folder == "/":
                 self.missed[rule] = "it holds for the whole disk"
             elif not lies_in(rule.folder, self._top) and os.path.lexists(rule.folder):
-                self._visit(rule.folder, disk.is_folder(rule.folder), [rule])
+                self._visit(rule.folder, disk.is_folder(rule.folder), [rule], is_far=True)
         while self._near:
-            self._list(*self._near.popleft())
+            self._list(*self._near.popleft(), is_far=False)
         searched = 0
         while self._far and searched < _MOST_SEARCHED:
-            searched += self._list(*self._far.popleft())
+            searched += self._list(*self._far.popleft(), is_far=True)
         self.missed |= {rule: "there are too many folders to search" for _, left in self._far for rule in left}
         paths = sorted(self._found, key=lambda path: (not is_secret(path), path.count("/")))
         self.missed |= {self._found[path]: f"the rules match more than {_MOST} files" for path in paths[_MOST:]}
         self.hidden = [Path(path) for path in paths[:_MOST]]
 
-    def _list(self, folder: str, rules: list[Rule]) -> int:
+    def _list(self, folder: str, rules: list[Rule], *, is_far: bool) -> int:
         entries = disk.listing(folder) if rules else []
         for entry in entries:
-            if not entry.is_symlink():
-                self._visit(entry.path.replace(os.sep, "/"), entry.is_dir(), rules)
+            path, is_folder = entry.path.replace(os.sep, "/"), entry.is_dir(follow_symlinks=False)
+            if is_folder or (any(rule.matches(path) for rule in rules) and not entry.is_symlink()):
+                self._visit(path, is_folder, rules, is_far=is_far)
         return len(entries)
 
-    def _visit(self, path: str, is_folder: bool, rules: list[Rule]) -> None:
+    def _visit(self, path: str, is_folder: bool, rules: list[Rule], *, is_far: bool) -> None:
         if path == self._top:
             return
         may_hide = not lies_in(self._top, path)
@@ -98,7 +99,7 @@ class _Search:
                 rules = [each for each in rules if each is not rule]
         if not is_folder or not (rules := [rule for rule in rules if rule.reaches_into(path)]):
             return
-        if not lies_in(path, self._top):
+        if is_far:
             self._far.append((path, rules))
         elif path.endswith("/.git") or self._ignored.ignores(path[len(self._top) :].lstrip("/"), True):
             kept = [rule for rule in rules if rule.is_of_sandbox or lies_in(rule.folder, path)]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _SHELLS = {"sh", "bash", "zsh", "dash"}
 _SCRIPT_FLAG = re.compile(r"-\w*c\w*")
-_MOST_WRAPPED, _MOST_NESTED = 100, 3
+_MOST_WRAPPED, _MOST_NESTED = 30, 3
 _COMMANDS = ("command", "declaration_command", "unset_command")
 _JOINING = ("list", "pipeline", "negated_command")
 _LITERAL = {"command_name", "word", "number", "string", "string_content", "raw_string", "concatenation", '"'}
@@ -66,15 +66,21 @@ def simple_commands(command: str, depth: int = 0) -> Iterator[list[str]]:
     program = _parsed(command)
     listed = [(_words(node), node) for node in _nodes(program) if node.type in _COMMANDS]
     listed += [(part.split(), program) for part in re.split(r"[;&|\n()`]", command)] if program.has_error else []
+    listed += [(action, node) for words, node in listed if words for form in _forms(words) for action in actions(form)]
     for written, node in listed:
-        forms = [written] if written else []
-        for words in islice(forms, _MOST_WRAPPED):
-            forms += wrapped(words)
-            listed += [(action, node) for action in actions(words)][: _MOST_WRAPPED if len(listed) < 10_000 else 0]
+        forms = _forms(written) if written else []
+        for words in forms:
             for script in _scripts(words, node) if depth < _MOST_NESTED else ():
                 yield from simple_commands(script, depth + 1)
         if forms:
             yield [" ".join([program, *rest]) for first, *rest in forms for program in (first, name_of(first))]
+
+
+def _forms(written: list[str]) -> list[list[str]]:
+    forms = [written]
+    for words in forms:
+        forms += islice(wrapped(words), _MOST_WRAPPED - len(forms))
+    return forms
 
 
 def _scripts(words: list[str], command: "Node") -> list[str]:

@@ -54,9 +54,10 @@ def wrapped(words: list[str]) -> Iterator[list[str]]:
 
 def actions(words: list[str]) -> Iterator[list[str]]:
     """What `find` runs. To allow a search is not to allow these."""
-    for place, word in enumerate(words if name_of(words[0]) == "find" else ()):
+    ahead = iter(words if name_of(words[0]) == "find" else ())
+    for word in ahead:
         if word in _FIND_ACTIONS:
-            yield list(takewhile(lambda each: each not in (";", "+"), words[place + 1 :]))
+            yield list(takewhile(lambda each: each not in (";", "+"), ahead))
 
 
 def _after_options(words: list[str], flags: str) -> Iterator[list[str]]:

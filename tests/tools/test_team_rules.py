@@ -69,9 +69,7 @@ def codex(text):
 
 
 ALLOW_LIST = {"*": "deny"} | dict.fromkeys(("find *", "npx tsc*", "./run.sh*", "git -C * log*", "uv run *"), "allow")
-HELPER = (
-    'def no(w, how="forbidden"):\n    prefix_rule(pattern=w, decision=how)\nno(["id"])\nno(["ls"], "allow")'
-)
+HELPER = 'def no(w, how="forbidden"):\n    prefix_rule(pattern=w, decision=how)\nno(["id"])\nno(["ls"], "allow")'
 CASES = {
     "forms of a command": (
         claude("Bash(git push:*)", "Bash(head :*)"),
@@ -97,6 +95,12 @@ CASES = {
         "command",
         [r"find . -exec rm {} \;", "npx other", "/x/find .", "./run.sh; id", "git -C . push", "uv run rm -rf a"],
         ["find . -name x", "npx tsc -b", "./run.sh", "git -C . log", "uv run pytest"],
+    ),
+    "a choice below the header": (
+        codex("[permissions]\n" + PROFILE + 'filesystem = { a = "deny" }'),
+        "read",
+        ["a"],
+        ["b"],
     ),
     "a helper function": ({".codex/rules/a.rules": HELPER}, "command", ["id -u"], ["ls", "true"]),
     "opencode's paths start at the root": (
@@ -144,6 +148,9 @@ def test_an_opencode_restriction_that_maps_to_nothing_is_reported(load):
     team = load(opencode(permission={"skill": "deny", "bsah": "ask", "websearch": "deny", "other": "allow"}))
     assert "'skill' is not enforced" in team.problems and "'bsah' is not enforced" in team.problems
     assert "other" not in team.problems and team.role.unused == ("permission.websearch",)
+    servers = codex('[mcp_servers.my_db]\ncommand = "a"')
+    team = load(opencode(tools=dict.fromkeys(("my_db_find", "my*", "no_db_*", "*"), False)) | servers)
+    assert team.role.unused == ("tools.no_db_*",)
 
 
 @pytest.mark.parametrize(
@@ -194,6 +201,11 @@ def test_a_syntax_error_lifts_no_denied_path(load, file, broken):
     team = load({file: PROFILE + broken + more})
     decided = [team.decide("read", path) for path in ("a/b.dump", "~/notes/old/a", "~/notes/new", "free")]
     assert decided == ["forbidden", "forbidden", None, None] and team.settings.sandbox_mode == "read-only"
+
+
+def test_a_syntax_error_keeps_reading_to_the_project(load):
+    team = load(codex('default_permissions = "t"\n[permissions.t.filesystem]\n":workspace_roots" = "write"\noops'))
+    assert [team.decide("read", path) for path in ("~/notes", "a")] == ["forbidden", None]
 
 
 def test_the_sandbox_finds_denied_files_wherever_they_are(load):
