@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lsp_server.config.layer import Layer, read_layer
+from lsp_server.config.loader import Loaded
 from lsp_server.config.overlay import overlay, usable_servers
 from lsp_server.config.project_limits import admit
-from lsp_server.config.settings import Settings
+from lsp_server.config.settings import EnvironmentPolicy, Settings
 from lsp_server.config.trust import Trust
 from lsp_server.roles.assist import Assist
 from lsp_server.roles.discovery import RoleFile
@@ -91,7 +92,7 @@ def slips(line):
 )
 def test_no_slip_gives_more_rights(kind, template, line):
     def writes(text):
-        role = RoleFile(Path("a"), kind, in_project=True).read(template.format(text), Path()).role
+        role = RoleFile(Path("a"), kind, in_project=True).read(template.format(text), Path(), Loaded(Settings())).role
         return role and role.permission != "explore" and (role.allows("write_file") or role.allows("edit_file"))
 
     assert [slip for slip in slips(line) if writes(slip)] == []
@@ -117,4 +118,5 @@ def test_no_table_lets_an_untrusted_project_start_or_widen_anything(entries):
     result = usable_servers(overlay(Settings(), admit(layer, Settings(), Trust()).values))
     assert result.sandbox_mode != "danger-full-access" and result.approval_policy != "never"
     free = ("model", "model_reasoning_effort", "skills", "agents", "interactive", "sandbox_mode", "approval_policy")
-    assert result == Settings(**{name: getattr(result, name) for name in free})
+    excluding = EnvironmentPolicy(filters=dict.fromkeys(result.shell_environment_policy.filters, "exclude"))
+    assert result == Settings(shell_environment_policy=excluding, **{name: getattr(result, name) for name in free})
