@@ -37,6 +37,10 @@ class Job:
     contents: list = field(default_factory=lambda: [_BEFORE])  # what the file may hold
     doing: str = "spawn"
 
+    @property
+    def prompt(self):
+        return f"Change {self.path}."
+
 
 class Kills:
     def __init__(self, desk, seed):
@@ -82,8 +86,8 @@ class Kills:
         while True:
             self.jobs.append(job := Job(f"job{next(self.numbers)}"))
             self.desk.write({job.path: _BEFORE})
-            self.desk.model.script(job.path, lambda request, path=job.path: _next_step(request, path))
-            agent = await editor.spawn(job.path, role="worker", scope=[job.path])
+            self.desk.model.script(job.prompt, lambda request, path=job.path: _next_step(request, path))
+            agent = await editor.spawn(job.prompt, role="worker", scope=[job.path])
             job.id, job.doing, self.agents[agent["id"]] = agent["id"], "work", agent
             self.events += (await editor.request("agent/transcript", id=job.id, follow=True))["events"]
             await editor.ended(agent)
@@ -117,10 +121,10 @@ class Kills:
         by_prompt = {agent["prompt"]: agent for agent in found.values()}
         for job in self.jobs:
             assert self.desk.read(job.path) in job.contents, f"{job.path} is not as the client was told"
-            if agent := by_prompt.get(job.path):
+            if agent := by_prompt.get(job.prompt):
                 await self._finish(editor, job, agent, transcripts[agent["id"]])
             self.desk.path(job.path).unlink()
-            del self.desk.model.scripts[job.path]
+            del self.desk.model.scripts[job.prompt]
         assert {path.name for path in self.desk.root.iterdir()} <= {".git"}
         self.jobs, self.agents, self.events = [], {}, []
 
@@ -136,7 +140,7 @@ class Kills:
         assert (await editor.proposal(agent))["state"] == ("applied" if is_applied else "pending")
         for action, content in [("apply", _AFTER), ("undo", _BEFORE)][is_applied:]:
             error = (await editor.proposal(agent, action)).get("error")
-            assert self.desk.read(job.path) == content, (action, job.doing, error, await editor.events(agent))
+            assert self.desk.read(job.path) == content, (action, job.doing, error)
         await editor.request("agent/close", id=agent["id"], discard=True)
 
 
