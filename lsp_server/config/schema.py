@@ -87,6 +87,8 @@ def check_value(value: Any, kind: Any, key: Key, faults: list[Fault]) -> Any:
 
 def _value(value: Any, kind: Any, key: Key, faults: list[Fault]) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
+    if kind is Any:
+        return _plain(value)
     if origin is Literal:
         if isinstance(value, str) and (choice := same_word(value, arguments)):
             return choice
@@ -104,6 +106,15 @@ def _value(value: Any, kind: Any, key: Key, faults: list[Fault]) -> Any:
     if attrs.has(kind):
         return _record(_table(value), kind, key, faults)
     return _scalar(value, kind, key, faults)
+
+
+def _plain(value: Any) -> Any:
+    """What is passed on to another program, as JSON."""
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        raise _Bad("holds a date, a time or a number that JSON lacks") from None
+    return value
 
 
 def _table(value: Any) -> Table:

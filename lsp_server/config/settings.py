@@ -1,7 +1,7 @@
 """The one schema of settings, in Codex's spelling."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
 from attrs import Factory, field, frozen
 
@@ -118,6 +118,17 @@ class McpServer:
 
 
 @frozen
+class LanguageServer:
+    """What is left out comes from the preset of the same id."""
+
+    command: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    enabled: bool = True
+    initialization_options: dict[str, Any] = Factory(dict)
+    settings: dict[str, Any] = Factory(dict)
+
+
+@frozen
 class SkillSwitch:
     name: str | None = None
     path: str | None = None
@@ -205,6 +216,7 @@ class Settings:
     is_verify_withheld: bool = False  # set by the loader: a trusted project's check awaits new trust
     trusted: bool | None = None
     mcp_servers: dict[str, McpServer] = Factory(dict)
+    language_servers: dict[str, LanguageServer] = Factory(dict)
     skills: Skills = Skills()
     shell_environment_policy: EnvironmentPolicy = EnvironmentPolicy()
     agents: AgentSettings = AgentSettings()

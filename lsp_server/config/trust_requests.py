@@ -81,7 +81,7 @@ def _widening(values: Table, below: Settings) -> Iterator[tuple[Key, Any]]:
             yield from [((name,), allowed)] if allowed else ()
         elif name == "shell_environment_policy" and value == exclusions(value):
             pass
-        elif name in ("mcp_servers", "sandbox_workspace_write", "agents"):
+        elif name in ("mcp_servers", "language_servers", "sandbox_workspace_write", "agents"):
             yield from (((name, part), item) for part, item in value.items() if _part_widens(name, part, item, below))
         elif name not in _HARMLESS and _widens(name, value, below):
             yield (name,), value
@@ -99,6 +99,8 @@ def _part_widens(name: str, part: str, value: Any, below: Settings) -> bool:
     match name, part:
         case "mcp_servers", _:
             return bool(value != narrowing(value))
+        case "language_servers", _:
+            return value not in ({}, {"enabled": False})
         case "sandbox_workspace_write", "writable_roots":
             return not set(value) <= set(below.sandbox_workspace_write.writable_roots)
         case "sandbox_workspace_write", "network_access":

@@ -26,6 +26,7 @@ from lsp_server.state.questions import OpenQuestions
 from lsp_server.state.store_writer import StoreWriter
 from lsp_server.store.database import StoreError
 from lsp_server.store.store import Store
+from lsp_server.tools.language.pool import LanguagePool
 from lsp_server.tools.mcp import McpPool
 
 _KEEP_CLOSED = timedelta(days=30)
@@ -43,7 +44,10 @@ class Core:
         self.writer = StoreWriter(Store(self.state_folder), self.clients)
         self.registry = Registry(self.writer)
         self.questions = OpenQuestions(self.clients)
-        self.services = Services(Approvals(self.questions, tasks), Scheduler(), Sandbox(environ), McpPool(tasks))
+        sandbox = Sandbox(environ)
+        self.services = Services(
+            Approvals(self.questions, tasks), Scheduler(), sandbox, McpPool(tasks), LanguagePool(tasks, sandbox)
+        )
         self.supervisor = Supervisor(
             self.services,
             self.writer,

@@ -33,6 +33,11 @@ from lsp_server.state.client import Client
 from lsp_server.state.tree import Launch
 from lsp_server.store.database import FILE_NAME
 from lsp_server.store.store import Batch
+from lsp_server.tools.language.faults import NoAnswer
+from lsp_server.tools.language.pool import Project
+from lsp_server.tools.language.presets import PRESETS
+from lsp_server.tools.language.servers import Server
+from lsp_server.tools.language.tools import servers_of
 from lsp_server.tools.tool import ToolError
 
 _SANDBOXES = {
@@ -83,6 +88,8 @@ class Doctor:
         if self._verify:
             yield await self._check(settings)
         yield self._search()
+        for finding in await self._language_servers(settings):
+            yield finding
         for finding in self._external_agents(settings):
             yield finding
         for name, server in settings.mcp_servers.items():
@@ -173,6 +180,26 @@ class Doctor:
         install = "brew install ripgrep" if sys.platform == "darwin" else "apt install ripgrep"
         fix = f"Install ripgrep (`{install}`, or from conda-forge)."
         return Finding("note", "search", "rg is not on PATH, so searching a large project is slow.", fix)
+
+    async def _language_servers(self, settings: Settings) -> list[Finding]:
+        project = Project(self._folder, settings, self._client.environ)
+        if not (servers := await to_thread.run_sync(servers_of, project)):
+            own = "" if settings.trusted else " Those in .venv or node_modules need trust: subagent-lsp trust"
+            text = "No language server was found for this project, so agents are not told of the errors that they make."
+            return [Finding("note", "language", text, f"Install one of {', '.join(PRESETS)}.{own}")]
+        return [await self._language_server(project, server) for server in servers]
+
+    async def _language_server(self, project: Project, server: Server) -> Finding:
+        self._progress(f"Starting {server.id}")
+        try:
+            await self._core.services.language.ask(project, server, lambda session: session.show({}))
+        except (NoAnswer, OSError) as error:
+            is_fault = server.id in project.settings.language_servers
+            fix = f"Correct language_servers.{server.id}, or give it `enabled = false`."
+            return Finding(
+                "fault" if is_fault else "note", "language", f"{server.id} {error}", fix if is_fault else None
+            )
+        return Finding("ok", "language", f"{server.id}: started {self._short(server.command[0])}.")
 
     def _external_agents(self, settings: Settings) -> Sequence[Finding]:
         findings = []

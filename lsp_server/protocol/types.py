@@ -254,6 +254,16 @@ class LeftOut:
 
 
 @frozen
+class NewProblem:
+    """An error that a language server finds with the proposal, and not without it."""
+
+    path: str
+    line: int
+    """From 1, in the file as it would be."""
+    message: str
+
+
+@frozen
 class Proposal:
     id: str
     """The agent's."""
@@ -277,6 +287,8 @@ class Proposal:
     """The git branch on which the agent worked."""
     warning: str | None = None
     """For the user to see before and after applying: another branch is checked out, or a command must be run."""
+    new_problems: tuple[NewProblem, ...] | None = None
+    """The errors that the undecided hunks would introduce. Left out where no language server could tell."""
 
     @property
     def outside_scope(self) -> list[str]:

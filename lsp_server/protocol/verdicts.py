@@ -1,7 +1,9 @@
 """How an agent's work stands, in the words that every client and every parent reads."""
 
-from lsp_server.protocol.types import Agent, StopReason, Verdict, Verification
-from lsp_server.protocol.visible import one_line, some
+from collections.abc import Sequence
+
+from lsp_server.protocol.types import Agent, NewProblem, StopReason, Verdict, Verification
+from lsp_server.protocol.visible import counted, one_line, some
 
 IN_BRIEF: dict[Verdict, str] = {
     "passed": "passed",
@@ -53,3 +55,11 @@ def setup_advice(check: Verification) -> str:
     commands = ", then ".join(f"`{one_line(command, 200)}`" for command in check.setup or ())
     advice = f" After applying, run {commands}." if commands else ""
     return f"The check passes with {some(check.passes_with or ())}, which the agent made and which cannot land.{advice}"
+
+
+def new_errors_in_words(problems: Sequence[NewProblem]) -> str:
+    return (
+        f"Language servers find {counted(len(problems), 'new error')}:"
+        if problems
+        else "Language servers find no new errors."
+    )

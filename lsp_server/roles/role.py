@@ -14,6 +14,9 @@ WRITING_TOOLS = ("edit_file", "write_file", "delete_file", "search_replace")
 DELEGATING_TOOLS = ("task", "team", "review")
 TOOLS = (*READING_TOOLS, *WRITING_TOOLS, "bash", "web_fetch", "ask_user", *DELEGATING_TOOLS)
 
+# A role treats each of these as the tool that it goes with.
+GOES_WITH = {"job": "bash", "symbol": "diagnostics", "rename_symbol": "search_replace"}
+
 
 @frozen
 class Role:
@@ -44,7 +47,7 @@ class Role:
     def allows(self, tool: str) -> bool:
         if tool == "apply_patch":
             return all(map(self.allows, ("edit_file", "write_file", "delete_file")))
-        tool = "bash" if tool == "job" else tool
+        tool = GOES_WITH.get(tool, tool)
         return not _lists(self.denied_tools, tool) and (self.tools is None or _lists(self.tools, tool))
 
 

@@ -30,6 +30,7 @@ from lsp_server.runtime.compaction import SUMMARY_REQUEST, compacted
 from lsp_server.runtime.context import Context
 from lsp_server.runtime.guidance import Guidance
 from lsp_server.runtime.history import History
+from lsp_server.runtime.new_errors import NewErrors
 from lsp_server.runtime.prompts import system_prompt
 from lsp_server.runtime.repetition import Repetition
 from lsp_server.state.agent import AgentState
@@ -44,15 +45,24 @@ Tools = Callable[[], Mapping[str, Tool]]  # asked anew each time, since permissi
 _COMPACT_AT = 0.8  # of the window; the rest is for the reply
 _COMPACT_TO = 0.5  # far enough that it is rare, since each time spoils the provider's cache
 _OVERFLOW_RETRIES = 3
+_WRITING = (*WRITING_TOOLS, "apply_patch", "rename_symbol")
 _CLOSING = "You have used all your rounds, and have no tools now. Report what you did, and what is left to do."
 
 
 class Loop:
     def __init__(
-        self, model: Model, tools: Tools, history: History, context: Context, budget: TokenBudget, guidance: Guidance
+        self,
+        model: Model,
+        tools: Tools,
+        history: History,
+        context: Context,
+        budget: TokenBudget,
+        guidance: Guidance,
+        errors: NewErrors | None = None,
     ) -> None:
         self._model, self._tools, self._history = model, tools, history
         self._context, self._budget, self._guidance = context, budget, guidance
+        self._errors = errors  # None where the model does not see the results of calls
         self._agent = context.agent
         self._proposals = Proposals(self._agent.tree.client)
         self._repetition = Repetition(self._agent)
@@ -227,9 +237,11 @@ class Loop:
             context.call_id = None
         with anyio.CancelScope(shield=True):  # a call that has run keeps its result
             text = cut_middle(await masking.result(readable(text)), context.result_limit) or "(no output)"
+            # Between the calls of one reply, the code is often broken on purpose.
+            errors = await self._errors.after_call() if self._errors and is_last else ""
             if news := await self._proposals.after_call(agent, text, masking.fresh_masker, is_last=is_last):
                 text += f"\n\n[{news}]"
-        return text, is_error
+        return text + (f"\n\n[{errors}]" if errors else ""), is_error
 
     async def _last_report(self, system: str) -> str:
         self._history.append(Message("user", _CLOSING))
@@ -248,17 +260,13 @@ def _in_our_words(call: ToolCall, tools: Mapping[str, Tool]) -> tuple[ToolCall, 
     if call.name not in tools:
         return call, []
     arguments, ignored = respelled(tools[call.name], call.arguments)
-    if ignored and call.name in (*WRITING_TOOLS, "apply_patch"):
+    if ignored and call.name in _WRITING:
         return evolve(call, fault=f"Nothing was changed: {call.name} has no argument {some(ignored)}."), []
     return evolve(call, arguments=arguments), ignored
 
 
 def _not_offered(name: str, tools: Mapping[str, Tool]) -> str:
-    why = (
-        " You only read: describe the change instead."
-        if name in (*WRITING_TOOLS, "apply_patch") and "write_file" not in tools
-        else ""
-    )
+    why = " You only read: describe the change instead." if name in _WRITING and "write_file" not in tools else ""
     return f"You have no tool {name!r:.100}.{why} Your tools: {', '.join(tools) or 'none'}."
 
 

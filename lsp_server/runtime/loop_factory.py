@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 
 from anyio import to_thread
 from attrs import frozen
@@ -15,6 +16,7 @@ from lsp_server.runtime.external.loop import ExternalLoop
 from lsp_server.runtime.guidance import Guidance
 from lsp_server.runtime.history import History
 from lsp_server.runtime.loop import Loop
+from lsp_server.runtime.new_errors import NewErrors
 from lsp_server.runtime.routes import check_thread, for_thread, route_of
 from lsp_server.runtime.scheduler import Scheduler
 from lsp_server.runtime.text_mode.loop import TextLoop
@@ -23,7 +25,6 @@ from lsp_server.tools.ask_user import ASK_USER
 from lsp_server.tools.bash import bash_spec, bash_tool
 from lsp_server.tools.files.apply_patch import APPLY_PATCH
 from lsp_server.tools.files.delete_file import DELETE_FILE
-from lsp_server.tools.files.diagnostics import DIAGNOSTICS
 from lsp_server.tools.files.edit_file import EDIT_FILE
 from lsp_server.tools.files.glob import GLOB
 from lsp_server.tools.files.grep import GREP
@@ -32,6 +33,8 @@ from lsp_server.tools.files.read_file import READ_FILE
 from lsp_server.tools.files.search_replace import SEARCH_REPLACE
 from lsp_server.tools.files.write_file import WRITE_FILE
 from lsp_server.tools.jobs import JOB
+from lsp_server.tools.language.pool import LanguagePool
+from lsp_server.tools.language.tools import language_tools
 from lsp_server.tools.mcp import McpPool
 from lsp_server.tools.tool import Tool
 from lsp_server.tools.tool_rules import under_rules
@@ -47,11 +50,17 @@ class Services:
     scheduler: Scheduler
     sandbox: Sandbox
     mcp: McpPool
+    language: LanguagePool
 
 
 @asynccontextmanager
 async def open_loop(
-    services: Services, context: Context, history: History, budget: TokenBudget, delegation: Sequence[Tool]
+    services: Services,
+    context: Context,
+    history: History,
+    budget: TokenBudget,
+    delegation: Sequence[Tool],
+    errors: NewErrors,
 ) -> AsyncIterator[Loop | ExternalLoop]:
     agent, role, client = context.agent, context.agent.role, context.agent.tree.client
     if role.external:
@@ -70,8 +79,12 @@ async def open_loop(
         writing = {tool.name: tool for tool in tools}
         yield TextLoop(model, lambda: writing, history, context, budget, await _guidance(context, {}))
         return
-    reading = [*READ_TOOLS, DIAGNOSTICS] if client.editor.capabilities.diagnostics else READ_TOOLS
-    writing_tools = (APPLY_PATCH, *WRITE_TOOLS) if model.prefers_patch else WRITE_TOOLS
+    has_editor, masker = client.editor.capabilities.diagnostics, context.masking.fresh_masker
+    asking, renaming = await to_thread.run_sync(
+        partial(language_tools, context, services.language, masker, has_editor=has_editor)
+    )
+    reading = [*READ_TOOLS, *asking]
+    writing_tools = [*([APPLY_PATCH] if model.prefers_patch else ()), *WRITE_TOOLS, *renaming]
     backend = await context.shell.backend(context.settings) if role.allows("bash") else None
     async with services.mcp.lease(routing.settings, agent.tree.folder, context.environ, context.notice) as served:
 
@@ -84,7 +97,7 @@ async def open_loop(
             allowed = under_rules((tool for tool in tools if role.allows(tool.name)), agent.settings.rules)
             return {tool.name: context.jobs.following(tool) for tool in allowed}
 
-        yield Loop(model, offered, history, context, budget, await _guidance(context, served.instructions))
+        yield Loop(model, offered, history, context, budget, await _guidance(context, served.instructions), errors)
 
 
 def own_tool_specs(settings: Settings, *, writes: bool) -> list[ToolSpec]:

@@ -20,6 +20,7 @@ from lsp_server.runtime.context import Context
 from lsp_server.runtime.external.outcome import ExternalFailure
 from lsp_server.runtime.history import History
 from lsp_server.runtime.loop_factory import Services, open_loop
+from lsp_server.runtime.new_errors import NewErrors
 from lsp_server.runtime.scheduler import Permit
 from lsp_server.runtime.text_mode.loop import TextLoop
 from lsp_server.runtime.verify import Verifier
@@ -114,9 +115,11 @@ class Run:
         context.bar_by_rules()
         await context.masking.refresh()
         budget = TokenBudget(agent, self._stop_others)
+        errors = NewErrors(context, self._services.language)
         async with (
             context.shell.opened(),
-            open_loop(self._services, context, self._history, budget, delegation) as loop,
+            errors.opened(),
+            open_loop(self._services, context, self._history, budget, delegation, errors) as loop,
         ):
             while True:
                 result, is_answer = await loop.run(), False
@@ -125,8 +128,10 @@ class Run:
                 with context.interruptible() as checking:
                     if await context.jobs.stop_all(context):
                         await self._proposals.record(agent)
-                    is_answer = await self._verifier.check(
-                        may_retry=result.reason == "done" and loop.has_rounds_left,
+                    may_retry = result.reason == "done" and loop.has_rounds_left
+                    is_answer = await errors.conclude(may_retry=may_retry)
+                    is_answer |= await self._verifier.check(
+                        may_retry=may_retry,
                         runs_commands=agent.role.allows("bash") and not isinstance(loop, TextLoop),
                     )
                 self._reports = result.report if is_answer else None

@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +23,8 @@ from lsp_server.sandbox.strategy import Base, Mount, Writes, is_too_deep
 # A larger file is left to the kernel, which may share its blocks. On macOS it always does.
 _READ_WHOLE_BYTES = 0 if sys.platform == "darwin" else 64 * 1024
 
+Listing = Mapping[str, Mapping[str, Hashable]]  # for each folder, the version of each of its files
+
 
 class _Copied(NamedTuple):
     source: Hashable
@@ -39,13 +41,15 @@ def copy_of(root: Path, folder: Path, loan: Loan) -> Path:
 
 
 class CopyStrategy:
-    """One agent at a time uses it."""
+    """One agent at a time uses it. A mirror is never written, and stays mounted while it is brought up to date."""
 
-    def __init__(self, root: Path, folder: Path, loan: Loan) -> None:
+    def __init__(self, root: Path, folder: Path, loan: Loan, *, is_mirror: bool = False) -> None:
         self.root, self.loan, self.tree = root, loan, copy_of(root, folder, loan)
         self.stamps = Stamps()
         self.redirects: Redirects | None = None  # unless the copy is mounted
-        self._plan = CopyPlan(loan)
+        self._is_mirror = is_mirror
+        self._plan = CopyPlan(loan, lends_gladly=is_mirror and loan == "mount")
+        self._listed: dict[str, tuple[object, dict[str, Hashable]]] = {}
         self._in_root = FolderChanges(root, is_bound_to_path=True)
         self._in_copy = FolderChanges(self.tree, is_bound_to_path=False)
         self._known: dict[str, dict[str, _Copied]] = {}  # what each folder of the copy holds; empty if in doubt
@@ -76,8 +80,18 @@ class CopyStrategy:
         self._in_root.close()
         self._in_copy.close()
 
+    def listing(self) -> Listing:
+        """A folder that has not been looked at since the last listing is the same object as in that."""
+        listed, self._listed = self._listed, {}
+        for folder, known in self._known.items():
+            source, files = listed.get(folder, (None, {}))
+            if source is not known:
+                files = {name: each.source for name, each in known.items() if each is not _FOLDER}
+            self._listed[folder] = known, files
+        return {folder: files for folder, (_, files) in self._listed.items()}
+
     def prepare(self, layers: Layers, *, writable: bool) -> Mount:
-        if self.loan == "mount" and not writable and layers.is_plain_disk:
+        if self.loan == "mount" and not (writable or self._is_mirror) and layers.is_plain_disk:
             return Mount(layers.root, [layers.root], False)
         self._forget_writes()
         if not (self._known and disk.is_folder(self.tree)):
@@ -178,7 +192,8 @@ class CopyStrategy:
         elif status:
             with suppress(FileNotFoundError, PermissionError):  # just deleted, or not ours to read
                 content, copy = _duplicate(entry.real, place, status, may_be_proposed and not entry.is_artifact)
-        if known and content and any(each.has_built for each in layers.artifacts) and not layers.outputs.has(path):
+        may_have_built = self._is_mirror or any(each.has_built for each in layers.artifacts)
+        if known and content and may_have_built and not layers.outputs.has(path):
             copy = None
             with suppress(OSError, NotImplementedError):  # the agent may have built the old text after this was saved
                 os.utime(place, follow_symlinks=False)

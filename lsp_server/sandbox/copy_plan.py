@@ -37,8 +37,9 @@ class _Size(NamedTuple):
 
 
 class CopyPlan:
-    def __init__(self, loan: Loan) -> None:
+    def __init__(self, loan: Loan, *, lends_gladly: bool = False) -> None:
         self._loan = loan
+        self._most = _Size(_SMALL_ENTRIES, _SMALL_BYTES) if lends_gladly else None
         self._large: dict[str, bool] = {}
         self._stores: set[str] = set()  # of git's objects, which are borrowed
         self._lent: set[str] = set()
@@ -100,7 +101,8 @@ class CopyPlan:
         return self._large[path]
 
     def _room(self, copy: Path) -> _Size:
-        return _Size(COPIED_ENTRIES, min(COPIED_BYTES - self._taken, shutil.disk_usage(copy).free // 2))
+        room = _Size(COPIED_ENTRIES, min(COPIED_BYTES - self._taken, shutil.disk_usage(copy).free // 2))
+        return _Size(*map(min, room, self._most or room))
 
     def _takes(self, size: _Size, copy: Path) -> bool:
         fits = not _exceeds(size, self._room(copy))

@@ -3,11 +3,13 @@
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from lsp_server.config.rules import Rule
 from lsp_server.config.settings import Settings
 from lsp_server.drafts.draft import Draft
 from lsp_server.sandbox.backends import Backend, Backends
 from lsp_server.sandbox.draft_sandbox import DraftSandbox
 from lsp_server.sandbox.folders import Folders
+from lsp_server.sandbox.mirror import Mirror
 from lsp_server.sandbox.process import SandboxError
 from lsp_server.sandbox.shell import CommandResult, Shell
 from lsp_server.sandbox.spare_copies import SpareCopies
@@ -33,6 +35,9 @@ class Sandbox:
         sandbox = self._sandboxes[key]
         draft.artifacts, sandbox.artifacts.draft = sandbox.artifacts, draft
         return Shell(draft, sandbox, self._backends, environ)
+
+    def mirror(self, root: Path, key: str, backend: Backend, rules: tuple[Rule, ...]) -> Mirror:
+        return Mirror(root, self._folders, key, backend, rules)
 
     def discard(self, key: str) -> None:
         """Blocks."""

@@ -19,7 +19,7 @@ from lsp_server.protocol.types import Agent, AgentStatus, Decision, Event, Event
 from lsp_server.roles.role import Role
 from lsp_server.state.run_result import RunResult
 from lsp_server.state.tree import Tree
-from lsp_server.store.records import Progress, Route, Snapshot, TaskConfig
+from lsp_server.store.records import ProblemsRecord, Progress, Route, Snapshot, TaskConfig
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,7 @@ class ProgressChanges(TypedDict, total=False):
     route: Route | None
     checked: Snapshot | None
     excused: bool
+    problems: ProblemsRecord | None
 
 
 class EventFields(TypedDict, total=False):

@@ -14,7 +14,7 @@ from lsp_server.drafts.files import File
 from lsp_server.drafts.hunk_set import DraftHunk, HunkSet
 from lsp_server.drafts.patches import Patch
 from lsp_server.models.messages import Message
-from lsp_server.protocol.types import Difficulty, Permission, SandboxMode
+from lsp_server.protocol.types import Difficulty, NewProblem, Permission, SandboxMode
 from lsp_server.roles.role import Role
 
 T = TypeVar("T")
@@ -91,6 +91,14 @@ class Snapshot:
 
 
 @frozen
+class ProblemsRecord:
+    """What language servers found in a proposal."""
+
+    found: tuple[NewProblem, ...]
+    contents: dict[str, str]  # the digest of each file that it changes or breaks, as that would land
+
+
+@frozen
 class Progress:
     """What changes as the agent works and the user decides."""
 
@@ -104,6 +112,7 @@ class Progress:
     route: Route | None = None  # in place of the setup's, once the user has moved the thread
     checked: Snapshot | None = None
     excused: bool = False  # its parent had its task done in another way, or gave it up on purpose
+    problems: ProblemsRecord | None = None
 
 
 @frozen

@@ -15,7 +15,8 @@ from lsp_server.tools.tool import Question, Tool, ToolContext
 def under_rules(tools: Iterable[Tool], rules: tuple[Rule, ...]) -> Iterator[Tool]:
     """A forbidden one is not offered, and one that the user wants to be asked about asks first."""
     for tool in tools:
-        if not (rule := restriction(rules, "tool", tool.name)):
+        like = ["search_replace"] if tool.name == "rename_symbol" else []
+        if not (rule := restriction(rules, "tool", tool.name, *like)):
             yield tool
         elif rule.decision == "prompt":
             yield evolve(tool, run=partial(_asking, tool, rule))

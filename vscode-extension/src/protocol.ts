@@ -259,6 +259,14 @@ export interface MoveParams {
   model?: string;
 }
 
+/** An error that a language server finds with the proposal, and not without it. */
+export interface NewProblem {
+  path: string;
+  /** From 1, in the file as it would be. */
+  line: number;
+  message: string;
+}
+
 export interface PatchText {
   /** As `Proposal.diff`, but with git's binary patch for each file that is not UTF-8 text. */
   patch: string;
@@ -321,6 +329,8 @@ export interface Proposal {
   branch?: string;
   /** For the user to see before and after applying: another branch is checked out, or a command must be run. */
   warning?: string;
+  /** The errors that the undecided hunks would introduce. Left out where no language server could tell. */
+  newProblems?: NewProblem[];
 }
 
 export interface ProposalFile {

@@ -13,7 +13,7 @@ from lsp_server.concurrency import background, first_of, hear_stop_signals
 from lsp_server.frontends.cli.diffs import as_printed, print_diff
 from lsp_server.frontends.cli.invocation import FAILURE, SUCCESS, Invocation
 from lsp_server.frontends.cli.options import WorkFlags
-from lsp_server.frontends.cli.outcome import check_lines, incomplete_lines, next_steps, withheld_lines
+from lsp_server.frontends.cli.outcome import check_lines, incomplete_lines, next_steps, problem_lines, withheld_lines
 from lsp_server.frontends.cli.progress import ProgressDisplay
 from lsp_server.frontends.cli.screen import Screen, paragraph
 from lsp_server.protocol.methods import ApprovalListParams, IdParams, WaitParams
@@ -116,7 +116,7 @@ def _report(screen: Screen, progress: ProgressDisplay, agent: Agent, proposal: P
         if proposal.diff:
             screen.out.line()
             print_diff(screen, proposal)
-        if notes := [*withheld_lines(proposal), *check_lines(proposal.verification)]:
+        if notes := [*withheld_lines(proposal), *problem_lines(proposal), *check_lines(proposal.verification)]:
             screen.out.lines([[], *notes])
     screen.err.table([[], *progress.summary(agent)])
 

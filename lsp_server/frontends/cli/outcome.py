@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 from lsp_server.frontends.cli.screen import Line, columns, quoted
 from lsp_server.protocol.types import Agent, HunkState, Proposal, Verification
-from lsp_server.protocol.verdicts import in_full, shortfall
+from lsp_server.protocol.verdicts import in_full, new_errors_in_words, shortfall
 from lsp_server.protocol.visible import one_line
 
 UNDECIDED: tuple[HunkState, ...] = ("pending", "conflicted")
 _CHECK_OUTPUT_LINES = 30
+_MOST_PROBLEMS = 20
 
 
 def check_lines(check: Verification | None) -> list[Line]:
@@ -19,6 +20,13 @@ def check_lines(check: Verification | None) -> list[Line]:
     heading: Line = [(in_full(check), style), (stale, "yellow")]
     tail = "\n".join(check.output.rstrip().split("\n")[-_CHECK_OUTPUT_LINES:])
     return [heading, *(quoted(tail) if check.exit_code != 0 and tail else ())]
+
+
+def problem_lines(proposal: Proposal) -> list[Line]:
+    if (problems := proposal.new_problems) is None:
+        return []
+    lines: list[Line] = [[(new_errors_in_words(problems), "red" if problems else "green")]]
+    return lines + [[f"  {each.path}:{each.line}: {each.message}"] for each in problems[:_MOST_PROBLEMS]]
 
 
 def withheld_lines(proposal: Proposal) -> list[Line]:

@@ -1,1 +1,1 @@
-"""The only package that knows pygls and lsprotocol."""
+"""The language server that editors talk to."""

@@ -5,7 +5,7 @@ from typing import get_args
 from lsp_server.frontends.cli import finding
 from lsp_server.frontends.cli.invocation import SUCCESS, opened
 from lsp_server.frontends.cli.options import HERE, AgentId, AsJson, Count, Folder
-from lsp_server.frontends.cli.outcome import check_lines, next_steps, withheld_lines
+from lsp_server.frontends.cli.outcome import check_lines, next_steps, problem_lines, withheld_lines
 from lsp_server.frontends.cli.screen import Line, columns
 from lsp_server.frontends.cli.transcript import transcript_lines
 from lsp_server.frontends.cli.tree import age_of, branches, proposal_in_brief, state_of, table, usage_in_words
@@ -54,14 +54,15 @@ async def show(
                 screen.out.json(each)
             return SUCCESS
         family = await invocation.api.agents.family(agent.id)
+        proposal = await invocation.api.proposals.get(IdParams(agent.id)) if agent.has_open_proposal else None
         sections = [
             columns(_facts(agent)),
             list(transcript_lines(events, full=full)),
             check_lines(agent.proposal.verification if agent.proposal else None),
+            problem_lines(proposal) if proposal else [],
             table(branches(family)) if len(family) > 1 else [],
         ]
         screen.out.sections(sections)
-        proposal = await invocation.api.proposals.get(IdParams(agent.id)) if agent.has_open_proposal else None
         screen.err.advise([*(withheld_lines(proposal) if proposal else ()), *next_steps(agent, proposal, family)])
     return SUCCESS
 

@@ -15,7 +15,14 @@ from lsp_server.frontends.cli.diffs import as_printed, hunk_lines, print_diff
 from lsp_server.frontends.cli.editing import edited
 from lsp_server.frontends.cli.invocation import FAILURE, SUCCESS, Invocation, opened
 from lsp_server.frontends.cli.options import HERE, NO_WORK_FLAGS, AgentId, AsJson, Folder, WorkFlags
-from lsp_server.frontends.cli.outcome import UNDECIDED, check_lines, incomplete_lines, next_steps, withheld_lines
+from lsp_server.frontends.cli.outcome import (
+    UNDECIDED,
+    check_lines,
+    incomplete_lines,
+    next_steps,
+    problem_lines,
+    withheld_lines,
+)
 from lsp_server.frontends.cli.screen import Line
 from lsp_server.protocol.errors import BadParams, InvalidState
 from lsp_server.protocol.methods import ApplyParams, IdParams, RejectParams, ResolveParams, UndoParams
@@ -57,7 +64,14 @@ async def diff(
             print_diff(screen, await as_printed(invocation, proposal), raw=raw)
             if proposal.diff and not screen.out.is_terminal:
                 screen.err.advise(_patch_advice(path_of(agent.workspace_folder) or invocation.folder))
-        screen.err.advise([*withheld_lines(proposal), *check_lines(proposal.verification), *incomplete_lines(agent)])
+        screen.err.advise(
+            [
+                *withheld_lines(proposal),
+                *problem_lines(proposal),
+                *check_lines(proposal.verification),
+                *incomplete_lines(agent),
+            ]
+        )
         if proposal.state == "conflicted" and not hunks:
             screen.warn(f"It conflicts with changes made meanwhile. See `subagent-lsp diff {agent.id} --hunks`.")
         elif proposal.state not in UNDECIDED and not hunks:

@@ -14,6 +14,7 @@ from lsp_server.client.proposal_views import ProposalView
 from lsp_server.frontends.lsp.stock.wording import block, check_of, code, diff_of, size_of, state_of
 from lsp_server.protocol.costs import cost_in_words
 from lsp_server.protocol.types import ACTIVITY_WIDTH, Agent, Approval, Event, Hunk, ProposalFile, Usage
+from lsp_server.protocol.verdicts import new_errors_in_words
 from lsp_server.protocol.visible import counted, cut_middle, one_line
 
 MESSAGE_FIELD = "Message:"
@@ -134,6 +135,9 @@ def _proposal(review: ProposalView) -> Iterator[str]:
         yield f"Withheld, since they are outside the scope: {', '.join(map(code, withheld[:20]))}"
     for each in proposal.left_out[:20]:
         yield f"Left out: {code(each.path)}: {code(each.reason)}"
+    if (problems := proposal.new_problems) is not None:
+        yield new_errors_in_words(problems)
+        yield from (f"- {code(f'{each.path}:{each.line}')}: {code(each.message)}" for each in problems[:20])
     if check := proposal.verification:
         yield f"{check_of(check).capitalize()}: {code(check.command)}"
         if check.changed_tests:

@@ -1,0 +1,1 @@
+"""Language servers, run on drafts: the errors that a change introduces, and tools for symbols."""

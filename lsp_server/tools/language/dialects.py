@@ -1,0 +1,130 @@
+"""Gets diagnostics that are surely about the latest text, which takes another way with each kind of server."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+import anyio
+
+from lsp_server.concurrency import background
+from lsp_server.sandbox.mirror import Shown
+from lsp_server.tools.language.connection import Connection
+from lsp_server.tools.language.faults import NoAnswer
+from lsp_server.tools.language.presets import Dialect
+
+Found = dict[str, list[Any]]  # LSP's diagnostics, by path
+
+_AT_ONCE = 8
+_TS_SEVERITIES = {"error": 1, "warning": 2}
+
+
+class Standard:
+    """Asks, where the server can be asked. Otherwise it opens each file anew, and waits for word of that version."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def follow(self, shown: Shown, texts: Mapping[str, str]) -> None:
+        """Tells of changes on disk. `texts` are those of the changed files that the server covers."""
+        connection = self._connection
+        connection.close([*shown.deleted, *(path for path in shown.changed if path not in texts)])
+        connection.tell_of_files(shown)
+        for path, text in texts.items():
+            connection.put(path, text)
+
+    async def settle(self) -> None:
+        """Until the server can answer for the whole project."""
+
+    async def diagnostics(self, texts: Mapping[str, str]) -> Found:
+        await self.settle()
+        return await _each(list(texts), lambda path: self._of_file(path, texts[path]))
+
+    async def _of_file(self, path: str, text: str) -> list[Any]:
+        connection = self._connection
+
+        def can_be_asked() -> bool:
+            return connection.offers("diagnosticProvider")
+
+        def is_published() -> bool:
+            return connection.published.get(path, (None,))[0] == connection.versions[path]
+
+        connection.close(() if can_be_asked() else [path])
+        connection.put(path, text)
+        await connection.until(lambda: can_be_asked() or is_published())
+        if not can_be_asked():
+            return connection.published[path][1]
+        report = await connection.request("textDocument/diagnostic", {"textDocument": connection.document(path)})
+        return list(report["items"])
+
+
+class Tsserver(Standard):
+    """What typescript-language-server publishes names no version, but it passes questions on to tsserver."""
+
+    _must_reload = False
+
+    def follow(self, shown: Shown, texts: Mapping[str, str]) -> None:
+        super().follow(shown, texts)
+        others = [path for path in shown.changed if path not in texts]
+        files = [*shown.created, *shown.deleted, *others]
+        # It would notice these by itself, but only after a while.
+        self._must_reload |= any(path.endswith(".json") or self._connection.server.covers(path) for path in files)
+
+    async def settle(self) -> None:
+        if self._must_reload and self._connection.texts:
+            await self._ask("reloadProjects", {})
+            self._must_reload = False
+
+    async def diagnostics(self, texts: Mapping[str, str]) -> Found:
+        for path, text in texts.items():
+            self._connection.put(path, text)
+        return await super().diagnostics(texts)
+
+    async def _of_file(self, path: str, text: str) -> list[Any]:
+        found, file = [], {"file": self._connection.document(path)["uri"]}
+        for command in ("syntacticDiagnosticsSync", "semanticDiagnosticsSync"):
+            for each in (await self._ask(command, file))["body"]:
+                start = {"line": each["start"]["line"] - 1, "character": each["start"]["offset"] - 1}
+                severity = _TS_SEVERITIES.get(each["category"], 4)
+                found.append(
+                    {"range": {"start": start}, "severity": severity, "code": each["code"], "message": each["text"]}
+                )
+        return found
+
+    async def _ask(self, command: str, arguments: dict[str, Any]) -> Any:
+        params = {"command": "typescript.tsserverRequest", "arguments": [command, arguments]}
+        return await self._connection.request("workspace/executeCommand", params)
+
+
+class Cargo(Standard):
+    """rust-analyzer's own diagnostics miss most errors. The rest come from `cargo check`, which reads the disk."""
+
+    _is_checked = False
+
+    def follow(self, shown: Shown, texts: Mapping[str, str]) -> None:
+        super().follow(shown, texts)
+        self._is_checked = False
+
+    async def settle(self) -> None:
+        connection = self._connection
+        await connection.until(lambda: connection.status.get("quiescent"))
+        if connection.status.get("health") == "error":
+            raise NoAnswer(f"cannot load the project: {connection.status.get('message')}")
+
+    async def diagnostics(self, texts: Mapping[str, str]) -> Found:
+        raise NoAnswer("is not supported")
+
+
+DIALECTS: dict[Dialect, type[Standard]] = {"standard": Standard, "tsserver": Tsserver, "cargo": Cargo}
+
+
+async def _each(paths: Sequence[str], ask: Callable[[str], Awaitable[list[Any]]]) -> Found:
+    found: Found = {}
+    ahead = iter(paths)
+
+    async def work() -> None:
+        for path in ahead:
+            found[path] = await ask(path)
+
+    async with background(), anyio.create_task_group() as tasks:
+        for _ in paths[:_AT_ONCE]:
+            tasks.start_soon(work)
+    return found

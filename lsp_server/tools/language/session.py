@@ -1,0 +1,114 @@
+"""One running language server, and the mirror of the workspace in which it is shown one view at a time."""
+
+import importlib
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import anyio
+from anyio import to_thread
+
+from lsp_server.concurrency import background
+from lsp_server.config.settings import Settings
+from lsp_server.protocol import limits
+from lsp_server.sandbox.mirror import Mirror, Overlay, Shown
+from lsp_server.sandbox.process import running
+from lsp_server.tools.language.connection import Connection
+from lsp_server.tools.language.dialects import DIALECTS, Standard
+from lsp_server.tools.language.faults import NoAnswer
+from lsp_server.tools.language.presets import variables
+from lsp_server.tools.language.problems import Checked
+from lsp_server.tools.language.servers import Server
+from lsp_server.tools.language.sources import Sources
+
+_REMEMBERED_VIEWS = 64
+_MOST_OPEN = 100
+_CONFIGURATION = (".toml", ".json", ".cfg", ".ini", ".mod", ".work")
+
+
+class Outdated(Exception):
+    """The server must be started anew."""
+
+
+class Session:
+    """For one task at a time."""
+
+    connection: Connection
+    dialect: Standard
+
+    def __init__(self, server: Server, mirror: Mirror) -> None:
+        self.server, self.mirror = server, mirror
+        self.sources = Sources(server, mirror)
+        self.disturbances = 0  # how often the user has changed on disk what the server reads
+        self._checked: dict[frozenset[Any], dict[str, Checked]] = {}  # by view, for as long as the disk stays as it is
+        self._view: frozenset[Any] = frozenset()
+
+    async def run(self, settings: Settings, environ: Mapping[str, str], started: Callable[[], None]) -> None:
+        """Ends only by being cancelled, or by raising."""
+
+        def prepare() -> Any:
+            self.sources.follow(self.mirror.show({}))
+            return importlib.import_module("lsp_server.tools.language.client").Client
+
+        client = await to_thread.run_sync(prepare)
+        launch = await to_thread.run_sync(self.mirror.launch, self.server.command, settings, environ, variables)
+        async with running(*launch, interactive=True) as process, background() as tasks:
+            self.connection = Connection(self.server, self.mirror.place, process, client)
+            self.dialect = DIALECTS[self.server.dialect](self.connection)
+            tasks.start_soon(self.connection.client.run)
+            with anyio.move_on_after(limits.LANGUAGE_START_SECONDS) as waiting:
+                await self.connection.initialize()
+            if waiting.cancelled_caught:
+                raise NoAnswer(f"did not start within {limits.LANGUAGE_START_SECONDS} s")
+            started()
+            await anyio.sleep_forever()
+
+    async def show(self, overlay: Overlay) -> None:
+        def update() -> tuple[Shown, dict[str, str]]:
+            self.sources.follow(shown := self.mirror.show(overlay))
+            if self.mirror.is_outdated:
+                raise Outdated
+            written = [path for path in (*shown.created, *shown.changed) if self.server.covers(path)]
+            return shown, self.sources.texts(written if len(written) <= _MOST_OPEN else ())
+
+        with anyio.CancelScope(shield=True):  # the server must hear of all that has changed
+            shown, texts = await to_thread.run_sync(update)
+            if len(self.connection.texts) > _MOST_OPEN:
+                self.connection.close(self.connection.texts.keys() - texts.keys())
+            if shown.created or shown.changed or shown.deleted:
+                self.dialect.follow(shown, texts)
+        if shown.on_disk:
+            self._checked.clear()
+            self.disturbances += any(self.server.covers(p) or p.endswith(_CONFIGURATION) for p in shown.on_disk)
+        self._view = frozenset(overlay.items())
+
+    async def open(self, path: str) -> None:
+        """Readies the server for a question about a place in this file."""
+        self._refuse_withheld([path])
+        for text in (await to_thread.run_sync(self.sources.texts, [path])).values():
+            self.connection.put(path, text)
+        await self.dialect.settle()
+
+    async def check(self, paths: Collection[str]) -> dict[str, Checked]:
+        """Of the view that is shown. A file that it lacks has no problems."""
+        self._refuse_withheld(paths)
+        known = self._checked[self._view] = self._checked.pop(self._view, {})
+        if len(self._checked) > _REMEMBERED_VIEWS:
+            del self._checked[next(iter(self._checked))]
+        if unknown := [path for path in paths if path not in known]:
+            texts = await to_thread.run_sync(self.sources.texts, unknown)
+            found = await self.dialect.diagnostics(texts) if texts else {}
+            place, root = str(self.mirror.place), str(self.mirror.root)
+            for path in unknown:
+                said = [each | {"message": each["message"].replace(place, root)} for each in found.get(path, ())]
+                known[path] = Checked.of(path, texts.get(path, ""), said)
+        return {path: known[path] for path in paths}
+
+    def remembered(self, overlay: Overlay, paths: Collection[str]) -> dict[str, Checked] | None:
+        """What `check` gave for another view, if that still holds."""
+        view = frozenset(overlay.items())
+        known = self._checked[view] = self._checked.pop(view, {})
+        return {path: known[path] for path in paths} if known.keys() >= set(paths) else None
+
+    def _refuse_withheld(self, paths: Collection[str]) -> None:
+        if not self.mirror.withheld.isdisjoint(paths):
+            raise NoAnswer("is not shown the files that rules guard")

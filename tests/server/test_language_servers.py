@@ -1,0 +1,248 @@
+"""Real language servers on drafts, and one that misbehaves."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.client import until
+from tests.support.command_line import CommandLine
+from tests.support.programs import require_program
+from tests.support.scripted_model import call, calls, say
+from tests.support.shells import search_path
+from tests.support.steps import bash, delete, edit, results, work, write
+from tests.support.stock import StockUser
+
+TY = Path(sys.executable).with_name("ty")  # not on PATH, so that no other test starts it
+SHOP = {
+    "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\n',
+    "prices.py": "def total(count: int) -> int:\n    return count * 2\n",
+    "till.py": "from prices import total\n\nprint(total(3))\nprint(an_old_mistake)\n",
+}
+SHOP_IN_TYPESCRIPT = {
+    "tsconfig.json": '{"compilerOptions": {"strict": true, "lib": ["es5"], "types": []}}',
+    "prices.ts": "export function total(count: number) {\n  return count * 2;\n}\n",
+    "till.ts": 'import { total } from "./prices";\n\ntotal(3);\nan_old_mistake;\n',
+}
+BREAK = edit("prices.py", "count: int", "count: int, rate: int")
+
+
+def ty():
+    return {"ty": {"command": [str(TY), "server"]}}
+
+
+def misbehaving(desk, *habit):
+    desk.write({"~/server.py": Path(__file__).parents[1].joinpath("support/language_server.py").read_text()})
+    command = [str(Path(sys.executable).resolve()), "-I", str(desk.path("~/server.py")), *habit]
+    return {"odd": {"command": command, "files": ["*.odd"]}}
+
+
+async def editor_on(desk, backend="overlay", **settings):
+    desk.environ["PATH"] = search_path(backend)
+    return await desk.editor(sandbox_backend=backend, **{"language_servers": ty()} | settings)
+
+
+async def problems(editor, agent):
+    found = (await editor.proposal(agent)).get("newProblems")
+    return found and [(each["path"], each["line"]) for each in found]
+
+
+def started(editor, name="ty"):
+    return [each for each in psutil.Process(editor.process.pid).children(recursive=True) if each.name() == name]
+
+
+def answered(step):
+    """The answer may be late on a busy machine. `diagnostics` waits its turn, and its result then carries it."""
+    return step, call("diagnostics", file_path="."), call("list_directory")
+
+
+def notes(desk):
+    """For each answered step, what was added to its results."""
+    added = ["".join(result.split("\n\n[")[1:]) for result in results(desk)]
+    return ["".join(added[first : first + 3]) for first in range(0, len(added), 3)]
+
+
+@pytest.mark.parametrize("backend", ["overlay", "copy"])
+@pytest.mark.parametrize("suffix", ["py", "ts"])
+async def test_the_model_hears_of_what_each_change_breaks_and_of_no_old_error(desk, backend, suffix):
+    if suffix == "ts":
+        require_program("typescript-language-server")
+    desk.write(files := SHOP if suffix == "py" else SHOP_IN_TYPESCRIPT)
+    prices, till, costs = (f"{name}.{suffix}" for name in ("prices", "till", "costs"))
+    editor = await editor_on(desk, backend)
+    steps = [
+        edit(prices, "count:", "rate: int, count:" if suffix == "py" else "rate: number, count:"),
+        write(prices, files[prices]),
+        bash(f"mv {prices} {costs}"),
+        edit(till, "prices", "costs"),
+        delete(costs),
+    ]
+    agent = await work(desk, editor, *(each for step in steps for each in answered(step)))
+
+    broken, mended, moved, followed, deleted = notes(desk)
+    assert f"1 error ({'ty' if suffix == 'py' else 'typescript-language-server'}):\n{till}:3: " in broken
+    assert f"{till}:1: " in moved and "prices" in moved and f"{till}:1: " in deleted and "costs" in deleted
+    assert all("1 fixed, 0 left" in each and "introduce" not in each for each in (mended, followed))
+    assert "an_old_mistake" not in "".join(notes(desk)) and "an_old_mistake" in results(desk)[1]
+    assert await problems(editor, agent) == [(till, 1)]
+    assert desk.files() == {path: text.encode() for path, text in files.items()}
+
+
+async def test_problems_are_of_what_would_land_and_survive_a_restart(desk):
+    desk.write(SHOP | {"other.py": "x = 1\n"})
+    editor = await editor_on(desk)
+    mend_outside_the_scope = bash("sed -i 's/(3)/(3, 4)/' till.py")
+    agent = await work(desk, editor, BREAK, edit("other.py", "1", "2"), mend_outside_the_scope, scope=["[po]*"])
+    assert await problems(editor, agent) == [("till.py", 3)]
+    await editor.leave()
+
+    cli = CommandLine(desk)
+    try:
+        assert "1 new error:\n  till.py:3: No argument" in cli("show", agent["id"]).out
+    finally:
+        cli.clear()
+    user = await StockUser.at(desk, language_servers=ty())
+    await user.run({"command": "subagent.status", "arguments": []})
+    await user.page_shows("`till.py:3`")
+    [hunk] = (await user.editor.proposal(agent))["files"][1]["hunks"]
+    assert (await user.editor.proposal(agent, "reject", hunks=[hunk["id"]])).get("newProblems") in (None, [])
+
+
+async def test_a_model_without_tool_calls_is_sent_its_errors_twice_at_most(desk):
+    desk.write(SHOP)
+    replies = [
+        say(f"prices.py\n```\ndef total(count: int) -> int:\n    return count * slip_{n}\n```") for n in range(9)
+    ]
+    desk.model.script("GO", *replies)
+    models = {"small": {"provider": "test", "model": "scripted", "tool_calls": "text"}}
+    editor = await editor_on(desk, models=models, model="small")
+    agent = await editor.run("GO, in prices.py", role="worker", scope=["**"])
+
+    _, second, third = desk.model.requests
+    assert "prices.py:2: Name `slip_0`" in second.text and "prices.py:2: Name `slip_1`" in third.text
+    [problem] = (await editor.proposal(agent))["newProblems"]
+    assert agent["state"] == "completed" and "slip_2" in problem["message"]
+
+
+async def test_agents_share_one_server_and_each_hears_of_its_own_draft(desk):
+    desk.write(SHOP)
+    editor = await editor_on(desk)
+    await work(desk, editor, call("read_file", file_path="till.py"), write("notes.txt", "hello\n"))
+    assert not started(editor)
+
+    for n in range(6):
+        desk.model.script(f"GO{n}", write(f"new_{n}.py", "\n" * n + f"print(slip_{n})\n"), say("Done."))
+    agents = [await editor.spawn(f"GO{n}", role="worker", scope=["**"]) for n in range(6)]
+    for n, agent in enumerate(agents):
+        assert await problems(editor, await editor.ended(agent)) == [(f"new_{n}.py", n + 1)]
+    [server] = started(editor)
+    await editor.leave()
+    await until(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE)
+
+
+async def test_what_the_user_breaks_meanwhile_is_not_the_agents_error(desk):
+    desk.write(SHOP | {"typed.py": "x = 1\n"})
+    editor = await editor_on(desk)
+    editor.open("typed.py")
+
+    def meanwhile():
+        desk.write({"saved.py": "from prices import total\ntotal('a', 1)\n", "till.py": "print(saved_slip)\n"})
+        editor.type("typed.py", "x = 1", "from prices import total\ntotal(1)\ntyped_slip")
+
+    agent = await work(desk, editor, *answered(BREAK), (meanwhile, edit("prices.py", "* 2", "* 3")))
+    found = (await editor.proposal(agent))["newProblems"]
+    assert [(each["path"], each["line"]) for each in found if each["path"] != "saved.py"] == [("typed.py", 2)]
+
+
+@pytest.mark.parametrize("suffix", ["py", "ts"])
+async def test_a_symbol_is_found_and_renamed_in_all_files_or_none(desk, suffix):
+    if suffix == "ts":
+        require_program("typescript-language-server")
+    files = SHOP if suffix == "py" else SHOP_IN_TYPESCRIPT
+    prices, till = f"prices.{suffix}", f"till.{suffix}"
+    desk.write(files | {till: "\ufeff" + files[till].replace("\n", "\r\n")})
+    editor = await editor_on(desk)
+    editor.open(till)
+    editor.type(till, "total(3)", "['😀 total', total(3)]")
+    place = {"file_path": till, "line": 3, "name": "total"}
+    rename = call("rename_symbol", new_name="amount", **place)
+
+    narrow = await work(desk, editor, rename, scope=[till])
+    assert f"Nothing was renamed, since that would change {prices}" in results(desk)[0] and not narrow["proposal"]
+    asked = [call("symbol", action=action, **place) for action in ("definition", "references")]
+    agent = await work(desk, editor, *asked, call("symbol", action="definition", **place | {"line": 2}), rename)
+    definition, references, misplaced, _ = results(desk)
+    assert definition.startswith(f"{prices}:1: ") and "It is on line 1, 3." in misplaced
+    assert [line.split(": ")[0] for line in references.split("\n")] == [f"{prices}:1", f"{till}:1", f"{till}:3"]
+    assert await problems(editor, agent) == []
+    await editor.proposal(agent, "apply")
+    editor.save(till)
+    wanted = files[till].replace("total", "amount").replace("amount(3)", "['😀 total', amount(3)]")
+    assert desk.read(till) == "\ufeff" + wanted.replace("\n", "\r\n")
+    assert editor.text(prices) == files[prices].replace("total", "amount")
+
+
+async def test_a_server_tells_neither_a_secret_nor_what_rules_guard(desk):
+    secret, denied = "sk-live-4eC39HqLyjWDarjtT1zdp7dc", json.dumps({"permissions": {"deny": ["Read(./private/**)"]}})
+    guarded = "from typing import Final\nfrom prices import total\nWORD: Final = 'unspeakable'\ntotal(1)\n"
+    desk.write(SHOP | {".env": f"API_KEY={secret}\n", ".claude/settings.json": denied, "private/words.py": guarded})
+    desk.write({"keys.py": f"from prices import total\ntotal('{'x' * 90} {secret}')\ntotal('{secret}')\n"})
+    editor = await editor_on(desk)
+    steps = [
+        *answered(edit("prices.py", "count: int", "count: bytes")),
+        *answered(write("peek.py", "from private.words import WORD\nx: int = WORD\n")),
+        call("symbol", action="references", file_path="prices.py", line=1, name="total"),
+        call("diagnostics", file_path="private/words.py"),
+    ]
+    agent = await work(desk, editor, *steps)
+    told = desk.model.requests[-1].text + json.dumps([await editor.events(agent), await editor.proposal(agent)])
+    assert "keys.py:2" in told and "keys.py:3" in told and "Denied" in results(desk)[-1]
+    assert secret[:12] not in told and "unspeakable" not in told and "words.py:" not in told
+    assert await problems(editor, agent) is None  # it cannot tell whether the guarded caller breaks
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+async def test_only_a_trusted_project_starts_programs_of_its_own(desk, trusted):
+    config = f"[language_servers.own]\ncommand = [{json.dumps(str(TY))}, 'server']\nfiles = ['*.py']\n"
+    desk.write(SHOP | {".subagent-lsp/config.toml": config, ".venv/bin/.keep": ""})
+    shutil.copy(TY, desk.path(".venv/bin/ty"))
+    desk.environ["PATH"] = os.pathsep.join([str(desk.path(".venv/bin")), search_path("overlay")])
+    others = {name: {"enabled": False} for name in ("basedpyright", "pyright")}
+    editor = await desk.editor(trusted=trusted, language_servers=others)
+    agent = await work(desk, editor, BREAK)
+    assert len(started(editor)) == 2 * trusted
+    assert await problems(editor, agent) == ([("till.py", 3)] if trusted else None)
+
+
+async def test_without_a_sandbox_only_a_server_that_runs_no_code_starts(desk):
+    desk.write(SHOP)
+    editor = await editor_on(desk, "none", language_servers=ty() | misbehaving(desk, "behaves"), trusted=True)
+    assert await problems(editor, await work(desk, editor, BREAK)) == [("till.py", 3)]
+    assert await problems(editor, await work(desk, editor, write("a.odd", "BAD\n"))) is None
+    assert "it can run the project's code, and there is no sandbox" in results(desk)[0]
+
+
+@pytest.mark.parametrize(
+    ("habit", "why"), [("crashes", "out of cheese"), ("floods", "flood"), ("garbles", "cannot be read")]
+)
+async def test_a_server_that_fails_is_named_and_claims_nothing(desk, habit, why):
+    editor = await editor_on(desk, language_servers=misbehaving(desk, habit))
+    agent = await work(desk, editor, write("a.odd", "fine\n"), call("diagnostics", file_path="a.odd"))
+    assert agent["state"] == "completed" and await problems(editor, agent) is None
+    assert why in results(desk)[1] and "No problems" not in results(desk)[1]
+    assert any(why in event["text"] for event in await editor.events(agent, "notice"))
+
+
+async def test_a_late_answer_goes_with_a_later_result_and_one_reply_is_checked_once(desk):
+    editor = await editor_on(desk, language_servers=misbehaving(desk, "waits", str(desk.path("~/go"))))
+    both = calls(write("a.odd", "BAD at first\n"), write("a.odd", "fine\nBAD at last\n"))
+    agent = await work(
+        desk, editor, both, (lambda: desk.write({"~/go": ""}), answered(None)[1]), call("glob", pattern="*")
+    )
+    first, second, *later = results(desk)
+    assert "[" not in first and "Not yet checked" in second and "a.odd:2: BAD at last" in "".join(later)
+    assert await problems(editor, agent) == [("a.odd", 2)]
