@@ -17,7 +17,8 @@ from tests.support.shells import search_path
 from tests.support.steps import bash, delete, edit, results, work, write
 from tests.support.stock import StockUser
 
-TY = Path(sys.executable).with_name("ty")  # not on PATH, so that no other test starts it
+TY = Path(sys.executable).with_name("ty")
+CONFIG = "~/xdg/subagent-lsp/config.toml"
 SHOP = {
     "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\n',
     "prices.py": "def total(count: int) -> int:\n    return count * 2\n",
@@ -32,7 +33,7 @@ BREAK = edit("prices.py", "count: int", "count: int, rate: int")
 
 
 def ty():
-    return {"ty": {"command": [str(TY), "server"]}}
+    return {"ty": {"command": [str(TY), "server"], "enabled": True}}
 
 
 def misbehaving(desk, *habit):
@@ -41,8 +42,11 @@ def misbehaving(desk, *habit):
     return {"odd": {"command": command, "files": ["*.odd"]}}
 
 
-async def editor_on(desk, backend="overlay", **settings):
+async def editor_on(desk, backend="overlay", suffix="py", **settings):
     desk.environ["PATH"] = search_path(backend)
+    if suffix == "ts":
+        program = require_program(os.environ.get("TYPESCRIPT_SERVER", "typescript-language-server"))
+        desk.environ["PATH"] += f"{os.pathsep}{Path(program).parent}"
     return await desk.editor(sandbox_backend=backend, **{"language_servers": ty()} | settings)
 
 
@@ -69,11 +73,9 @@ def notes(desk):
 @pytest.mark.parametrize("backend", ["overlay", "copy"])
 @pytest.mark.parametrize("suffix", ["py", "ts"])
 async def test_the_model_hears_of_what_each_change_breaks_and_of_no_old_error(desk, backend, suffix):
-    if suffix == "ts":
-        require_program("typescript-language-server")
     desk.write(files := SHOP if suffix == "py" else SHOP_IN_TYPESCRIPT)
     prices, till, costs = (f"{name}.{suffix}" for name in ("prices", "till", "costs"))
-    editor = await editor_on(desk, backend)
+    editor = await editor_on(desk, backend, suffix)
     steps = [
         edit(prices, "count:", "rate: int, count:" if suffix == "py" else "rate: number, count:"),
         write(prices, files[prices]),
@@ -160,12 +162,10 @@ async def test_what_the_user_breaks_meanwhile_is_not_the_agents_error(desk):
 
 @pytest.mark.parametrize("suffix", ["py", "ts"])
 async def test_a_symbol_is_found_and_renamed_in_all_files_or_none(desk, suffix):
-    if suffix == "ts":
-        require_program("typescript-language-server")
     files = SHOP if suffix == "py" else SHOP_IN_TYPESCRIPT
     prices, till = f"prices.{suffix}", f"till.{suffix}"
     desk.write(files | {till: "\ufeff" + files[till].replace("\n", "\r\n")})
-    editor = await editor_on(desk)
+    editor = await editor_on(desk, suffix=suffix)
     editor.open(till)
     editor.type(till, "total(3)", "['😀 total', total(3)]")
     place = {"file_path": till, "line": 3, "name": "total"}
@@ -212,6 +212,7 @@ async def test_only_a_trusted_project_starts_programs_of_its_own(desk, trusted):
     shutil.copy(TY, desk.path(".venv/bin/ty"))
     desk.environ["PATH"] = os.pathsep.join([str(desk.path(".venv/bin")), search_path("overlay")])
     others = {name: {"enabled": False} for name in ("basedpyright", "pyright")}
+    desk.write({CONFIG: desk.read(CONFIG).partition("[language_servers")[0]})
     editor = await desk.editor(trusted=trusted, language_servers=others)
     agent = await work(desk, editor, BREAK)
     assert len(started(editor)) == 2 * trusted

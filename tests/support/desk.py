@@ -30,6 +30,7 @@ class Desk:
 
     def use_wire(self, wire_api):
         provider = f'[model_providers.test]\nbase_url = {json.dumps(self.model.url)}\nwire_api = "{wire_api}"\n'
+        provider += "[language_servers.ty]\nenabled = false\n"  # it is on PATH wherever our environment is active
         self.write({"~/xdg/subagent-lsp/config.toml": f'model = "scripted"\nmodel_provider = "test"\n{provider}'})
 
     def path(self, name):

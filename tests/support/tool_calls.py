@@ -2,7 +2,8 @@
 
 import pytest
 
-from lsp_server.runtime.loop_factory import DIAGNOSTICS, READ_TOOLS, WRITE_TOOLS
+from lsp_server.runtime.loop_factory import READ_TOOLS, WRITE_TOOLS
+from lsp_server.tools.files.diagnostics import DIAGNOSTICS
 from lsp_server.tools.tool import ToolError
 
 TOOLS = {tool.name: tool for tool in (*READ_TOOLS, *WRITE_TOOLS, DIAGNOSTICS)}

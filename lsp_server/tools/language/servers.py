@@ -58,8 +58,18 @@ def find_servers(settings: Settings, root: Path, environ: Mapping[str, str]) -> 
             options = joined({"tsserver": {"path": str(compiler)}}, options)
             fault = fault if compiler else "TypeScript is not installed beside it, and the project is not trusted"
         command = (program, *preset.command[1:]) if program else preset.command
-        server = Server(name, command, files, preset.dialect, preset.runs_project_code, options, preset.settings, fault)
-        rank = 0 if entry else 1 if Path(command[0]).is_relative_to(root) else 2
+        is_projects = bool(program) and _belongs_to_project(Path(command[0]), root, environ)
+        server = Server(
+            name,
+            command,
+            files,
+            preset.dialect,
+            preset.runs_project_code or is_projects,
+            options,
+            preset.settings,
+            fault,
+        )
+        rank = 0 if entry else 1 if is_projects else 2
         key = f"for {preset.language}" if preset.language and not entry else name
         if key not in found or rank < found[key][0]:
             found[key] = rank, server
@@ -79,10 +89,12 @@ def refusal(server: Server, settings: Settings, backend: Backend) -> str | None:
 
 
 def search_path(settings: Settings, root: Path, environ: Mapping[str, str]) -> str:
-    """An environment that the user has activated is still the project's own. Their home folder is no project."""
+    """An environment that the user has activated is still the project's own."""
     entries = environ.get("PATH", os.defpath).split(os.pathsep)
-    if not (settings.trusted or UserDirs.of(environ).user.is_relative_to(root)):
-        entries = [each for each in entries if Path(each).is_absolute() and not _is_within(Path(each), root)]
+    if not settings.trusted:
+        entries = [
+            each for each in entries if Path(each).is_absolute() and not _belongs_to_project(Path(each), root, environ)
+        ]
     return os.pathsep.join(entries)
 
 
@@ -123,6 +135,11 @@ def _typescript_beside(program: Path, search: str, root: Path) -> Path | None:
     starts = [Path(each).resolve() for each in (program, find_program("tsserver", {"PATH": search})) if each]
     found = (folder / "node_modules/typescript/lib/tsserver.js" for start in starts for folder in start.parents)
     return next((path for path in found if path.is_file() and not _is_within(path, root / "node_modules")), None)
+
+
+def _belongs_to_project(path: Path, root: Path, environ: Mapping[str, str]) -> bool:
+    """The home folder is no project."""
+    return _is_within(path, root) and not UserDirs.of(environ).user.is_relative_to(root)
 
 
 def _is_within(path: Path, folder: Path) -> bool:
