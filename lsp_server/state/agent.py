@@ -29,7 +29,7 @@ from lsp_server.protocol.types import (
 from lsp_server.roles.role import Role
 from lsp_server.state.run_result import RunResult
 from lsp_server.state.tree import Tree
-from lsp_server.store.records import Progress, Route, Snapshot, TaskConfig
+from lsp_server.store.records import ProblemsRecord, Progress, Route, Snapshot, TaskConfig
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +50,7 @@ class ProgressChanges(TypedDict, total=False):
     excused: bool
     verify: str | None
     approves_children: bool
+    problems: ProblemsRecord | None
 
 
 class EventFields(TypedDict, total=False):
