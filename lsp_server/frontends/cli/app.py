@@ -82,7 +82,9 @@ def _completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
 
     :param shell: In bash, add this to ~/.bashrc: eval "$(subagent-lsp completion bash)"
     """
-    Screen().out.outlet.write(_app().generate_completion(shell=shell))
+    # The script for zsh only defines its function.
+    registration = "compdef _cyclopts_subagent-lsp subagent-lsp\n" if shell == "zsh" else ""
+    Screen().out.outlet.write(_app().generate_completion(shell=shell) + registration)
 
 
 def execute(arguments: Sequence[str]) -> int:

@@ -105,8 +105,6 @@ class ProgressDisplay:
         match event.kind:
             case "delta":
                 self._tails[agent.id] = (tail + event.text)[-_TAIL_CHARACTERS:]
-            case "message" if event.is_error:  # a check that failed, as the agent is told of it
-                self._step(agent, event.text.partition("\n")[0], "red")
             case "message":
                 self._remarks[agent.id] = event.text if event.role == "assistant" else ""
             case "toolCall":
