@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import anyio
+from anyio.abc import TaskGroup
 
 from lsp_server.concurrency import first_of
 from lsp_server.core.check_watcher import CheckWatcher
@@ -21,13 +22,20 @@ _POLL_SECONDS = 0.2  # of the store, for an agent of another process
 
 
 class AgentsApi:
-    def __init__(self, core: Core, client: Client, watcher: ProposalWatcher, checks: CheckWatcher) -> None:
+    def __init__(
+        self, core: Core, client: Client, watcher: ProposalWatcher, checks: CheckWatcher, tasks: TaskGroup
+    ) -> None:
+        self._tasks = tasks
         self._core, self._client, self._watcher, self._checks = core, client, watcher, checks
         self._registry, self._supervisor = core.registry, core.supervisor
 
     def follow_own_trees(self, scope_approval: ScopeApproval) -> None:
         """From now on it gets every event of the trees that work for it, and their scopes are approved like this."""
         self._client.follows_its_trees, self._client.scope_approval = True, scope_approval
+
+    def watch_other_processes(self) -> None:
+        """From now on it also hears of the agents that work in another process."""
+        self._tasks.start_soon(self._registry.watch_other_processes, self._client)
 
     async def spawn(self, params: m.SpawnParams) -> Agent:
         return (await self.dispatch(m.DispatchParams((params,), params.approved))).agents[0]

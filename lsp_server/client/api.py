@@ -37,7 +37,7 @@ class Api:
             lambda: [agent for agent in core.supervisor.writers() if agent.tree.depends_on(client)],
         )
         self.workspace, self.capabilities = client.workspace, client.editor.capabilities
-        self.agents = AgentsApi(core, client, self._watcher, self._checks)
+        self.agents = AgentsApi(core, client, self._watcher, self._checks, tasks)
         self.proposals = ProposalsApi(core, client, self._watcher, self._checks)
         self.views = ProposalViews(client, core.registry)
         self.settings = SettingsApi(core, client, tasks)
@@ -76,7 +76,7 @@ class Api:
         """For a client that stays: it follows typing and other processes, and is asked the questions that wait."""
         for watch in (self._watcher.follow_typing, self._watcher.follow_renames, self._checks.run, self._core.prune):
             self._tasks.start_soon(watch)
-        self._tasks.start_soon(self._core.registry.watch_other_processes, self._client)
+        self.agents.watch_other_processes()
         self._client.is_editor = True
         self._core.take_over_buffers(self._client)
         self._core.questions.ask_again(self._client)

@@ -119,7 +119,9 @@ async def _answer(stream: ByteStream, **fields: object) -> None:
 def _import_everything() -> None:
     """An upgrade may replace our files while we run, and a late import would then mix two versions."""
     for module in pkgutil.walk_packages(lsp_server.__path__, "lsp_server."):
-        if ".embedded." not in module.name and not module.name.endswith(("mcp.client", "external.session")):
+        if not any(part in module.name for part in (".embedded.", ".terminal.")) and not module.name.endswith(
+            ("mcp.client", "external.session")
+        ):
             with suppress(ImportError):
                 importlib.import_module(module.name)
 

@@ -15,3 +15,7 @@ def ending_of(result: Event) -> tuple[str, bool] | None:
         return None
     code, timeout, job = found[-1]
     return (f"Exit code {code}", code == "0") if code else (timeout or job, bool(job))
+
+
+def without_exit_code(result: str) -> str:
+    return re.sub(r"(?s)\A(.*)\nExit code: -?\d+(?=\n|\Z)", r"\1", result)

@@ -1,6 +1,7 @@
 """Slips, help, and the way to the language server."""
 
 import re
+import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -35,6 +36,7 @@ MANUAL = Path(__file__).parents[2] / "docs" / "command-line.md"
         (["run", "--yolo", "--permission-mode", "plan", "FIX"], "contradicts"),
         (["apply", ""], "subagent-lsp list"),
         (["serve", "--tcp"], "--tcp"),
+        (["ui"], "needs a terminal"),
     ],
 )
 def test_a_slip_starts_nothing_and_says_what_to_type(cli, desk, arguments, words):
@@ -76,3 +78,12 @@ async def test_serving_imports_nothing_of_the_command_line(desk, arguments):
 
     imported = set(re.findall(r"\| +(\w+)$", editor.log, re.MULTILINE))
     assert "pygls" in imported and not imported & {"cyclopts", "rich"}
+
+
+@pytest.mark.parametrize("arguments", [["list"], ["ui", "--help"]])
+def test_no_other_command_imports_the_panel(desk, arguments):
+    command = [sys.executable, "-X", "importtime", PROGRAM, *arguments]
+    log = subprocess.run(command, cwd=desk.root, env=desk.environ, check=True, capture_output=True, text=True).stderr
+
+    imported = set(re.findall(r"\| +([\w.]+)$", log, re.MULTILINE))
+    assert "cyclopts" in imported and not imported & {"textual", "lsp_server.frontends.terminal"}

@@ -34,11 +34,12 @@ class TerminalEditor:
                 configs[name] = configs.get(name, "") + text
         self.desk.write(configs)
         subprocess.run(["git", "init", "-q"], cwd=self.desk.root, env=self.desk.environ, check=True)
-        command = require_program(self.program), *self.arguments, path
-        self._tmux(
-            "-f", "/dev/null", "new-session", "-d", "-x", "170", "-y", "60", "-c", self.desk.root, "env", *command
-        )
+        self._launch(170, 60, require_program(self.program), *self.arguments, path)
         await self.sees(Path(path).name)
+
+    def _launch(self, columns, rows, *command):
+        size = "-x", columns, "-y", rows
+        self._tmux("-f", "/dev/null", "new-session", "-d", *size, "-c", self.desk.root, "env", *command)
 
     def stop(self):
         print(self._tmux("capture-pane", "-p", check=False))

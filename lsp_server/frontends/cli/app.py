@@ -17,13 +17,14 @@ from cyclopts.exceptions import (
 
 from lsp_server import __version__
 from lsp_server.concurrency import run_for_good
-from lsp_server.frontends.cli.commands import agents, daemon, proposals, setup, work
+from lsp_server.frontends.cli.commands import agents, daemon, panel, proposals, setup, work
 from lsp_server.frontends.cli.invocation import BAD_USAGE, FAILURE, SUCCESS, status_of
 from lsp_server.frontends.cli.screen import Screen
 from lsp_server.protocol.errors import RequestError
 
 _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
     "Work": {
+        "ui": panel.ui,
         "run": work.run,
         "attach": work.attach,
         "steer": work.steer,

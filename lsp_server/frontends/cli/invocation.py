@@ -9,11 +9,11 @@ from typing import Any, Literal
 from attrs import define
 
 from lsp_server.background.reach import Unreachable, connect
-from lsp_server.client import Workspace
+from lsp_server.client import Editor, Workspace
 from lsp_server.client.api import Api, connect_alone
 from lsp_server.client.settings import project_folders
 from lsp_server.frontends.cli import finding
-from lsp_server.frontends.cli.remote import through
+from lsp_server.frontends.cli.remote import Ask, through
 from lsp_server.frontends.cli.screen import Screen
 from lsp_server.frontends.cli.terminal import Terminal
 from lsp_server.protocol.errors import BadParams, RequestError
@@ -22,6 +22,9 @@ from lsp_server.protocol.types import Agent
 from lsp_server.protocol.uris import path_of
 
 SUCCESS, FAILURE, BAD_USAGE = 0, 1, 2
+
+# When to work through the background process, which knows other clients' agents and buffers.
+Sharing = Literal["never", "if running", "always"]
 
 
 def status_of(refusal: RequestError) -> int:
@@ -69,24 +72,34 @@ class Invocation:
             raise BadParams("unknownFolder", f"The agent worked in {self.folder}, which is gone.")
 
 
-@asynccontextmanager
-async def opened(given: Path, shared: Literal["never", "if running", "always"] = "never") -> AsyncIterator[Invocation]:
-    """`shared` says when to work through the background process, which knows other clients' agents and buffers."""
+def folder_at(given: Path) -> Path:
     if not (folder := Path(os.path.realpath(given))).is_dir():
         raise BadParams("unknownFolder", f"There is no folder {given}.")
-    screen, workspace = Screen(), Workspace()
+    return folder
+
+
+@asynccontextmanager
+async def connected(folder: Path, shared: Sharing, editor: Editor, ask: Ask) -> AsyncIterator[tuple[Api, bool]]:
+    """With whether its core is the background process, whose questions go to `ask`."""
+    workspace, found = Workspace(), None
     # The folders above it too, so that a project's agents can be listed from anywhere inside it.
     for each in reversed(project_folders(folder)):
         workspace.add_folder(each.as_uri())
-    terminal = Terminal(screen)
-    found = None
     try:
         if shared != "never":
             found = connect("api", starts=shared == "always", folders=list(workspace.folders.values()))
     except Unreachable as error:
-        screen.warn(f"Working in this process, since the background process cannot be used. {error}")
-    async with through(found[0], terminal) if found else connect_alone(terminal, workspace, os.environ) as api:
-        yield Invocation(api, folder, screen, terminal, found is not None)
+        editor.tell(f"Working in this process, since the background process cannot be used. {error}")
+    async with through(found[0], editor, ask) if found else connect_alone(editor, workspace, os.environ) as api:
+        yield api, found is not None
+
+
+@asynccontextmanager
+async def opened(given: Path, shared: Sharing = "never") -> AsyncIterator[Invocation]:
+    folder, screen = folder_at(given), Screen()
+    terminal = Terminal(screen)
+    async with connected(folder, shared, terminal, terminal.ask_if_followed) as (api, is_remote):
+        yield Invocation(api, folder, screen, terminal, is_remote)
     fault = screen.out.outlet.fault
     if fault and not isinstance(fault, BrokenPipeError):  # a reader such as `head` has had enough
         raise OSError(f"The output could not be written: {fault.strerror}.")

@@ -12,8 +12,9 @@ from rich.live import Live
 from rich.spinner import Spinner
 
 from lsp_server.concurrency import background
+from lsp_server.frontends.agent_words import branches, proposal_in_brief, state_of, usage_in_words
 from lsp_server.frontends.cli.screen import Line, Prose, Stream, columns, cropped
-from lsp_server.frontends.cli.tree import branches, proposal_in_brief, state_of, table, usage_in_words
+from lsp_server.frontends.cli.tree import table
 from lsp_server.protocol.costs import cost_in_words
 from lsp_server.protocol.endings import ending_of
 from lsp_server.protocol.types import ACTIVITY_WIDTH, THINKING, WAITING, WRITING, Agent, Event

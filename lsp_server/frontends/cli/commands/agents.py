@@ -2,13 +2,14 @@
 
 from typing import get_args
 
+from lsp_server.frontends.agent_words import age_of, branches, proposal_in_brief, state_of, usage_in_words
 from lsp_server.frontends.cli import finding
 from lsp_server.frontends.cli.invocation import SUCCESS, opened
 from lsp_server.frontends.cli.options import HERE, AgentId, AsJson, Count, Folder
 from lsp_server.frontends.cli.outcome import check_lines, next_steps, withheld_lines
 from lsp_server.frontends.cli.screen import Line, columns
 from lsp_server.frontends.cli.transcript import transcript_lines
-from lsp_server.frontends.cli.tree import age_of, branches, proposal_in_brief, state_of, table, usage_in_words
+from lsp_server.frontends.cli.tree import table
 from lsp_server.protocol.errors import InvalidState
 from lsp_server.protocol.methods import CloseParams, IdParams, ListParams, TranscriptParams
 from lsp_server.protocol.types import Agent, AgentStatus

@@ -12,11 +12,11 @@ from lsp_server.client.settings import project_folders
 from lsp_server.frontends.cli import finding
 from lsp_server.frontends.cli.commands.work import Words, wake_and_follow
 from lsp_server.frontends.cli.diffs import as_printed, hunk_lines, print_diff
-from lsp_server.frontends.cli.editing import edited
 from lsp_server.frontends.cli.invocation import FAILURE, SUCCESS, Invocation, opened
 from lsp_server.frontends.cli.options import HERE, NO_WORK_FLAGS, AgentId, AsJson, Folder, WorkFlags
 from lsp_server.frontends.cli.outcome import UNDECIDED, check_lines, incomplete_lines, next_steps, withheld_lines
 from lsp_server.frontends.cli.screen import Line
+from lsp_server.frontends.editing import edited
 from lsp_server.protocol.errors import BadParams, InvalidState
 from lsp_server.protocol.methods import ApplyParams, IdParams, RejectParams, ResolveParams, UndoParams
 from lsp_server.protocol.types import Hunk, HunkState, Proposal, ProposalFile

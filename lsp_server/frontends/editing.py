@@ -23,7 +23,7 @@ async def edited(path: str, hunk: Hunk) -> AsyncIterator[str]:
     """The text that they saved. If it is then refused, its file stays, and the refusal names it."""
     command = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     if not command:
-        raise BadParams("invalidParams", "--edit needs an editor. Set VISUAL or EDITOR.")
+        raise BadParams("invalidParams", "Editing needs an editor. Set VISUAL or EDITOR.")
     yours, theirs = (
         side + ("\n" if side[-1:] not in "\r\n" else "") for side in (hunk.current_text or "", hunk.new_text)
     )
