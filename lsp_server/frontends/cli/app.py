@@ -17,13 +17,14 @@ from cyclopts.exceptions import (
 
 from lsp_server import __version__
 from lsp_server.concurrency import run_for_good
-from lsp_server.frontends.cli.commands import agents, daemon, proposals, results, setup, work
+from lsp_server.frontends.cli.commands import agents, daemon, panel, proposals, results, setup, work
 from lsp_server.frontends.cli.invocation import BAD_USAGE, FAILURE, SUCCESS, status_of
 from lsp_server.frontends.cli.screen import Screen
 from lsp_server.protocol.errors import RequestError
 
 _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
     "Work": {
+        "ui": panel.ui,
         "run": work.run,
         "attach": work.attach,
         "steer": work.steer,
@@ -85,7 +86,9 @@ def _completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
 
     :param shell: In bash, add this to ~/.bashrc: eval "$(subagent-lsp completion bash)"
     """
-    Screen().out.outlet.write(_app().generate_completion(shell=shell))
+    # The script for zsh only defines its function.
+    registration = "compdef _cyclopts_subagent-lsp subagent-lsp\n" if shell == "zsh" else ""
+    Screen().out.outlet.write(_app().generate_completion(shell=shell) + registration)
 
 
 def execute(arguments: Sequence[str]) -> int:

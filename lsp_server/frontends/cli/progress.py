@@ -12,8 +12,9 @@ from rich.live import Live
 from rich.spinner import Spinner
 
 from lsp_server.concurrency import background
+from lsp_server.frontends.agent_words import branches, proposal_in_brief, state_of, usage_in_words
 from lsp_server.frontends.cli.screen import Line, Prose, Stream, columns, cropped
-from lsp_server.frontends.cli.tree import branches, proposal_in_brief, state_of, table, usage_in_words
+from lsp_server.frontends.cli.tree import table
 from lsp_server.protocol.costs import cost_in_words
 from lsp_server.protocol.endings import ending_of
 from lsp_server.protocol.types import ACTIVITY_WIDTH, THINKING, WAITING, WRITING, Agent, Event
@@ -105,8 +106,6 @@ class ProgressDisplay:
         match event.kind:
             case "delta":
                 self._tails[agent.id] = (tail + event.text)[-_TAIL_CHARACTERS:]
-            case "message" if event.is_error:  # a check that failed, as the agent is told of it
-                self._step(agent, event.text.partition("\n")[0], "red")
             case "message":
                 self._remarks[agent.id] = event.text if event.role == "assistant" else ""
             case "toolCall":
