@@ -153,13 +153,19 @@ class Supervisor:
                 return
 
     def permit(self, client: Client, change: PermissionsParams) -> None:
-        """An external agent's sandbox and mode are set as it starts, so it starts anew when they change."""
+        """An editor can also restrict the agents in its folders whose client has gone, as before a window's reload.
+
+        An external agent's sandbox and mode are set as it starts, so it starts anew when they change.
+        """
 
         def confinement(agent: AgentState) -> tuple[str, bool]:
             return agent.settings.sandbox_mode, is_unguarded(agent.settings)
 
         before = {agent: confinement(agent) for agent in self.runs if agent.role.external}
         client.permissions.choose(change)
+        for tree in {agent.tree for agent in self.runs}:
+            if client.is_editor and tree.client.has_left and tree.is_seen_by(client):
+                tree.client.permissions.tighten(change)
         for agent, was in before.items():
             if confinement(agent) != was:
                 self.runs[agent].context.interrupt()

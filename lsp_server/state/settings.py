@@ -33,6 +33,12 @@ class LivePermissions:
         """Each holds until a choice replaces it."""
         self._ceilings = _named(ceilings)
 
+    def tighten(self, change: PermissionsParams) -> None:
+        """Takes of a choice only what is stricter."""
+        for name, value in _named(change).items():
+            held = self._chosen if name in self._chosen else self._ceilings
+            held[name] = min(value, held.get(name, value), key=_STRICTEST_FIRST[name].index)
+
     def settings_changed(self, before: Settings, now: Settings) -> None:
         """A setting that has just become stricter wins over an older, looser choice."""
         for name, order in _STRICTEST_FIRST.items():

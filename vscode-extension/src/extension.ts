@@ -32,8 +32,8 @@ export function activate(context: vscode.ExtensionContext): void {
 
   /** False if the user would rather let the active agents finish. */
   async function restart(beforeStart?: () => Promise<void>): Promise<boolean> {
-    const active = board.children(null).filter(isActive).length;
-    const detail = `This interrupts ${count(active, "agent")}. Work so far is kept, and a follow-up resumes it.`;
+    const active = server.isShared ? 0 : board.children(null).filter(isActive).length;
+    const detail = `This interrupts ${count(active, "agent")}. Work so far is kept, and Resume takes it up again.`;
     if (active && !(await confirm("Restart the server?", detail, "Restart"))) return false;
     await beforeStart?.();
     await server.restart();
@@ -70,7 +70,8 @@ export function activate(context: vscode.ExtensionContext): void {
     panel.view.onDidChangeVisibility(() => reporting(startIfWanted)),
     vscode.workspace.onDidChangeWorkspaceFolders(() => reporting(startIfWanted)),
     vscode.workspace.onDidChangeConfiguration((change) => {
-      if (!change.affectsConfiguration("subagents.server") || server.state === "idle") return;
+      const needsRestart = ["server", "background"].some((name) => change.affectsConfiguration(`subagents.${name}`));
+      if (!needsRestart || server.state === "idle") return;
       notify("info", "The new server setting takes effect after a restart.", { "Restart Server": () => restart() });
     }),
   );

@@ -57,6 +57,7 @@ export class RowProvider implements TreeDataProvider<Target> {
   private readonly changed = new EventEmitter<Target[] | undefined>();
   private readonly drawn = new Map<string, Drawn>();
   private readonly settled = new Throttle(0, () => this.redraw());
+  private readonly overdue = new Throttle(1000, () => this.insist());
   private layout = "";
   private moves = 0;
   readonly onDidChangeTreeData = this.changed.event;
@@ -82,7 +83,9 @@ export class RowProvider implements TreeDataProvider<Target> {
       ({ target, stillness, look }) => look && look !== lookOf(this.source.row(target.key), stillness.isSettled),
     );
     for (const drawn of outdated) drawn.look = undefined;
-    if (outdated.length) this.changed.fire(outdated.map(({ target }) => target));
+    if (!outdated.length) return;
+    this.changed.fire(outdated.map(({ target }) => target));
+    this.overdue.request();
   }
 
   getChildren(parent?: Target): Target[] {
@@ -121,7 +124,13 @@ export class RowProvider implements TreeDataProvider<Target> {
 
   dispose(): void {
     this.changed.dispose();
+    this.overdue.dispose();
     this.settled.dispose();
+  }
+
+  /** VS Code loses its rows if all are refreshed while it fetches some, and then ignores a change to any one. */
+  private insist(): void {
+    if (this.source.roots().some((key) => !this.drawn.get(key)?.look)) this.changed.fire(undefined);
   }
 
   /** What a click on the row would mean now. The screen may lag behind. */

@@ -20,7 +20,7 @@ STOCK_REQUESTS = (
 )
 
 
-def initialize_result(encoding: Encoding) -> dict[str, Any]:
+def initialize_result(encoding: Encoding, *, is_shared: bool) -> dict[str, Any]:
     sync = {"openClose": True, "change": types.TextDocumentSyncKind.Incremental.value, "save": {"includeText": False}}
     capabilities = {
         "positionEncoding": encoding,
@@ -34,6 +34,6 @@ def initialize_result(encoding: Encoding) -> dict[str, Any]:
         "completionProvider": {"triggerCharacters": ["@"]},
         "hoverProvider": True,
         "executeCommandProvider": {"commands": [*COMMANDS, *(method.name for method in CLIENT_TO_SERVER)]},
-        "experimental": {"subagents": {"version": 1}},
+        "experimental": {"subagents": {"version": 1, **({"background": True} if is_shared else {})}},
     }
     return {"capabilities": capabilities, "serverInfo": {"name": "subagent-lsp", "version": __version__}}

@@ -74,7 +74,7 @@ class Lifecycle:
             self._serving = self._tasks.create_task(session.serve(self.ending))
             if os.name == "posix" and params.process_id and _is_alive(params.process_id):
                 self._tasks.start_soon(self._outlive_no_editor, params.process_id)
-            return initialize_result(session.encoding)
+            return initialize_result(session.encoding, is_shared=self._host.core is not None)
 
         return answer()
 

@@ -6,7 +6,18 @@ export type Group = keyof typeof GROUPS;
 
 /** Each is also a command, `subagents.<action>`, that takes an agent's id. */
 export type Action =
-  "openThread" | "steer" | "approve" | "deny" | "review" | "apply" | "reject" | "redo" | "undo" | "stop" | "resume" | "close";
+  | "openThread"
+  | "steer"
+  | "approve"
+  | "deny"
+  | "review"
+  | "apply"
+  | "reject"
+  | "redo"
+  | "undo"
+  | "stop"
+  | "resume"
+  | "close";
 
 export function isActive(agent: Agent | undefined): boolean {
   return agent !== undefined && ACTIVE_STATES.includes(agent.state);

@@ -30,12 +30,12 @@ export function registerOutline(review: Review): Disposable[] {
   });
   const view = window.createTreeView("subagents.proposal", { treeDataProvider: rows });
   const listener = review.onDidChange(() => {
+    rows.redraw(); // first, so that VS Code has the rows before the view appears and asks for them
     const { shown } = review;
     const hunks = shown && !shown.outdated ? shown.proposal.files.flatMap((file) => file.hunks) : [];
     setContext("review", shown ? ["open", ...actionsFor(hunks)].join(" ") : false);
     view.description = shown?.name;
-    view.message = message(shown);
-    rows.redraw();
+    if (view.message !== message(shown)) view.message = message(shown);
   });
   return [listener, view, rows];
 }

@@ -27,6 +27,10 @@ import { serverSettings } from "./settings";
 
 export type ServerState = "idle" | "installing" | "starting" | "ready" | "failed";
 
+interface Experimental {
+  subagents?: { background?: boolean };
+}
+
 export function isStale(error: unknown): boolean {
   return error instanceof ResponseError && error.code === LSPErrorCodes.ContentModified;
 }
@@ -71,6 +75,12 @@ export class Server {
         if (change.affectsConfiguration("subagents")) void reporting(() => this.sendSettings());
       }),
     ];
+  }
+
+  /** Whether its agents run in the background process, and so outlive a restart. */
+  get isShared(): boolean {
+    const ours = this.client?.initializeResult?.capabilities.experimental as Experimental | undefined;
+    return ours?.subagents?.background === true;
   }
 
   /** Starts the server, and installs it, if this is its first use. */

@@ -34,8 +34,10 @@ export class ModelSetup {
         useEmbedded: () => this.adopt({ modelProvider: "local", model: "" }, true),
         forgetKeys: async () => {
           for (const name of KEY_VARIABLES) await this.secrets.delete(name);
-          const restarted = await this.restart();
-          notify("info", `The keys are forgotten.${restarted ? "" : " The server has them until it restarts."}`);
+          const kept = !(await this.restart())
+            ? " The server has them until it restarts."
+            : this.server.isShared && " An agent that is at work has them until it ends.";
+          notify("info", `The keys are forgotten.${kept || ""}`);
         },
       }),
     ];

@@ -1,4 +1,4 @@
-import { isActive } from "../agents/board";
+import { type Action, isActive } from "../agents/board";
 import type { Agent } from "../protocol";
 import type { FromPage } from "../thread/messages";
 import { button, element, icon } from "./dom";
@@ -9,7 +9,8 @@ export class Composer {
   private isSending = false;
   private readonly box = element("textarea", "");
   private readonly problem = element("p", "problem");
-  private readonly stop = button("secondary", () => this.act(), icon("debug-stop"), "Stop");
+  private readonly stop = button("secondary", () => this.act("stop"), icon("debug-stop"), "Stop");
+  private readonly resume = button("secondary", () => this.act("resume"), icon("debug-continue"), "Resume");
   private readonly interrupt = button("secondary", () => this.send(true), "Interrupt and Send");
   private readonly submit = button("primary", () => this.send(false), "Send");
   readonly node = element(
@@ -17,7 +18,7 @@ export class Composer {
     "composer",
     this.box,
     this.problem,
-    element("div", "buttons", this.stop, element("span", "spacer"), this.interrupt, this.submit),
+    element("div", "buttons", this.stop, this.resume, element("span", "spacer"), this.interrupt, this.submit),
   );
 
   constructor(
@@ -42,6 +43,7 @@ export class Composer {
   /** Without an agent there is nobody to send to, but the text stays. */
   show(agent: Agent | undefined): void {
     this.stop.hidden = this.interrupt.hidden = !isActive(agent);
+    this.resume.hidden = agent?.state !== "interrupted";
     this.submit.hidden = !agent;
     if (!agent) return;
     this.box.placeholder = isActive(agent) ? "Steer this agent" : "Follow up with this agent";
@@ -77,7 +79,7 @@ export class Composer {
     this.post({ type: "steer", agentId: this.agentId, message: this.box.value, interrupt });
   }
 
-  private act(): void {
-    if (this.agentId) this.post({ type: "act", agentId: this.agentId, action: "stop" });
+  private act(action: Action): void {
+    if (this.agentId) this.post({ type: "act", agentId: this.agentId, action });
   }
 }

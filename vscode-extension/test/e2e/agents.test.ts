@@ -156,7 +156,7 @@ test("a crashed server comes back with the permissions that were chosen, and a f
   await code.choose("Ask for every command");
   await code.sidebar.getByText("Sandboxed · asks for every command").waitFor();
 
-  process.kill(code.stage.serverPid(), "SIGKILL");
+  code.stage.crash();
   await code.row(/interrupted by a restart, to review/).waitFor();
   code.stage.release("restarted");
   await code.thread.getByRole("textbox").fill("Go on");

@@ -44,6 +44,16 @@ const code = useWorkbench({
       { wait_for: "children", ...edit(TESTS, LAST_TEST, NEW_TEST + LAST_TEST) },
       { text: "Added." },
     ],
+    Outlast: [
+      call("task", { tasks: [{ name: "patient", role: "worker", prompt: "Take your time", scope: ["tickets/**"] }] }),
+      review("patient", "accept"),
+      { text: "It outlasted all that." },
+    ],
+    "Take your time": [
+      edit(PAGING, "total // per_page", "-(-total // per_page)"),
+      { wait_for: "restricted", ...call("bash", { command: "echo harmless" }) },
+      { wait_for: "crashed", text: "Rounded." },
+    ],
     Crowd: [
       call("task", {
         tasks: Array.from({ length: CROWD }, (_, n) => ({ name: `reader-${n}`, role: "explorer", prompt: "Skim" })),
@@ -94,6 +104,41 @@ test("a change on disk makes the check stale, here in a narrow sidebar", async (
   code.stage.write("tickets/other.py", "");
   await code.row(/^Verified \(stale\)/).waitFor();
   await code.screenshotInBothThemes("narrow");
+});
+
+test("a lead's open question is there again after a reload, and the new window can restrict its agents", async () => {
+  await code.resizeSidebar(380);
+  await code.command("View: Close All Editors");
+  await code.startAgent("lead", "Outlast", "**");
+  await code.row(/^Outlast, needs approval/).waitFor();
+  const daemon = code.stage.daemonPid();
+  await code.reload();
+  await code.toast("patient (worker) may change tickets/**").waitFor();
+  await code.act(/^Outlast, needs approval/, "Approve");
+  await code.row(/^patient, running.*\+1 −1/).waitFor();
+  await code.command("Subagents: Restart Server");
+  await code.command("Subagents: Change Permissions…");
+  await code.choose("Ask for every command");
+  await code.sidebar.getByText("asks for every command").waitFor();
+  code.stage.release("restricted");
+  await code.act(/^patient, needs approval.*echo harmless/, "Approve");
+  await code.command("Subagents: Change Permissions…");
+  await code.choose("Ask when needed");
+  await code.openRow(/^patient, running/);
+  await textOf(code.thread.locator(".call.done .output")).toContain("harmless");
+  expect(code.stage.daemonPid()).toBe(daemon);
+});
+
+test("Resume takes up the whole tree after the background process is killed, and the run finishes", async () => {
+  code.stage.crash();
+  await code.row(/^patient, interrupted by a restart/).waitFor();
+  await code.thread.getByRole("button", { name: "Resume" }).waitFor();
+  await code.screenshot("interrupted");
+  code.stage.release("crashed");
+  await code.act(/^Outlast, interrupted by a restart/, "Resume");
+  await code.row(/^patient, accepted/).waitFor();
+  await code.openRow(/^Outlast, to review · verified · \+1 −1/);
+  await textOf(code.thread.locator(".assistant")).toBe("It outlasted all that.");
 });
 
 test(`the editor takes typing while the view follows ${CROWD} agents`, async () => {

@@ -6,7 +6,7 @@ const CONFIG = "../home/.codex/config.toml";
 const RESTRICTED = "Read-only · asks for every command";
 
 const code = useWorkbench({
-  settings: { "subagents.notifications": "none" },
+  settings: { "subagents.notifications": "none", "subagents.background": false },
   files: { "todo.py": "# @default() Look around first\n" },
   scripts: { "Look around first": [call("bash", { command: "echo ran" }), { text: "Done." }] },
 });
@@ -45,6 +45,7 @@ test("they hold in a browser that remembers nothing", async () => {
 });
 
 test("they hold after the server has crashed", async () => {
+  expect(code.stage.daemonPid()).toBeUndefined();
   const before = code.stage.serverPid();
   process.kill(before, "SIGKILL");
   await expect.poll(() => code.stage.serverPid()).not.toBe(before);

@@ -124,10 +124,21 @@ export class Stage {
     put(join(this.project, path), text);
   }
 
-  /** The language server, among the processes of our own code-server. */
+  /** The program that the extension started, among the processes of our own code-server. */
   serverPid(): number {
     const group = String(this.groups.at(-1)?.pid);
     return Number(execFileSync("pgrep", ["-o", "-g", group, "-f", "subagent-lsp serve"], { encoding: "utf8" }));
+  }
+
+  /** The background process, where the agents run. */
+  daemonPid(): number | undefined {
+    return (JSON.parse(this.daemon("status", "--json")) as { pid?: number }).pid;
+  }
+
+  crash(): void {
+    const pid = this.daemonPid();
+    if (!pid) throw new Error("The background process is not running.");
+    process.kill(pid, "SIGKILL");
   }
 
   /** An extension host outlives its browser, so whole process groups are ended. */
@@ -137,7 +148,12 @@ export class Stage {
       process.kill(-child.pid, "SIGKILL");
       await once(child, "exit");
     }
+    this.daemon("stop", "--force");
     rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
+  }
+
+  private daemon(...args: string[]): string {
+    return execFileSync(CHECKOUT_SERVER, ["daemon", ...args], { env: { HOME: this.home }, encoding: "utf8" });
   }
 
   private startModel(scripts: StageOptions["scripts"]): Promise<string> {
