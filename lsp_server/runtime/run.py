@@ -82,6 +82,7 @@ class Run:
         self._group = runs.get(agent.parent) if agent.parent and agent.parent.snapshot.group else None
         self.baseline: Baseline = self._group.baseline if self._group else Baseline()
         self.verifier = Verifier(self.context, services.sandbox, self.baseline)
+        self.errors = NewErrors(self.context, services.language)
         self._dispatch, self._trust = dispatch, None if self._group else services.approvals.trust(agent)
         self._scope = anyio.CancelScope()
         self._reports: str | None = None  # given before a check that sent it back to work
@@ -143,11 +144,16 @@ class Run:
             context.notice("The sandbox is read-only, so this agent can change nothing.")
         bar_by_rules(agent)
 
+    async def check(self) -> None:
+        """What would land, with no model to hear of the result."""
+        await self.context.masking.refresh()
+        await self.errors.conclude(may_retry=False)
+        await self.verifier.check(may_retry=False, runs_commands=False)
+
     async def _converse(self, delegation: Sequence[Tool]) -> RunResult:
-        agent, context = self.agent, self.context
+        agent, context, errors = self.agent, self.context, self.errors
         await context.masking.refresh()
         budget = TokenBudget(agent, self._stop_others)
-        errors = NewErrors(context, self._services.language)
         async with (
             context.shell.opened(),
             errors.opened(),

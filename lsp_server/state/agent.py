@@ -239,6 +239,7 @@ class AgentState:
             seen=theirs.seen,
             notes=theirs.notes,
             checked=theirs.checked,
+            problems=theirs.problems,
             branch=theirs.branch,
             landing_error=None,
         )

@@ -31,9 +31,8 @@ class Attempts(Group):
             else:
                 await self._contest(run, message)
             await self._settle()
-            if run.verifier.may_land and agent.snapshot.has_open_proposal and not has_current_check(agent.snapshot):
-                await run.context.masking.refresh()
-                await run.verifier.check(may_retry=False, runs_commands=False)
+            if run.verifier.may_land and agent.snapshot.has_open_proposal and _is_stale(agent):
+                await run.check()
             if not agent.progress.inbox:
                 return _result_of(agent.chosen or agent)
 
@@ -54,7 +53,7 @@ class Attempts(Group):
         # Files that are not open come from the disk, which may have changed between two checks.
         await mark_if_stale(self._proposals, *attempts)
         checked = [each for each in attempts if each.snapshot.proposal and each.snapshot.proposal.verification]
-        if len(checked) > 1 and (stale := [each for each in checked if not has_current_check(each.snapshot)]):
+        if len(checked) > 1 and (stale := list(filter(_is_stale, checked))):
             run.context.notice("Files changed between the attempts' checks, so those run again.")
             for attempt in stale:
                 await self._supervisor.check_again(attempt, _CheckAgain(_result_of(attempt)))
@@ -97,8 +96,7 @@ class _CheckAgain:
         self._result = result
 
     async def do(self, run: Run) -> RunResult:
-        await run.context.masking.refresh()
-        await run.verifier.check(may_retry=False, runs_commands=False)
+        await run.check()
         return self._result
 
     async def finish(self, run: Run, result: RunResult) -> RunResult:
@@ -124,6 +122,11 @@ async def choose(proposals: Proposals, agent: AgentState, attempt_id: str) -> No
     agent.emit("notice", f"You chose {attempt.name}.")
     await proposals.refresh(agent)
     await mark_if_stale(proposals, agent)
+
+
+def _is_stale(agent: AgentState) -> bool:
+    proposal = agent.snapshot.proposal
+    return bool(proposal and proposal.verification and proposal.verification.stale)
 
 
 def _is_decided(agent: AgentState) -> bool:

@@ -31,8 +31,7 @@ class Items(Group):
             if not is_fresh:
                 await self._wake_those_concerned(self._take_message())
             await self._until_all_ended(run, self._merge)
-            await run.context.masking.refresh()
-            await run.verifier.check(may_retry=False, runs_commands=False)
+            await run.check()
             if not agent.progress.inbox:
                 break
             is_fresh = False

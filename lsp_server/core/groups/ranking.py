@@ -72,6 +72,6 @@ def _evidence(attempt: AgentState, target: View) -> _Evidence:
         owed_by(attempt),
         check.changed_tests if check else parted(changes, "").changed_tests,
         any(each.plan.conflicts for each in merge_files(target, forward(hunk_set.open)).values()),
-        None,
+        len(problems.found) if (problems := attempt.progress.problems) else None,
         sum(line_counts([entry.patch for entry in hunk_set.open])),
     )
