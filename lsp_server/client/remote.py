@@ -11,7 +11,7 @@ from lsp_server.client.proposals import ProposalsApi
 from lsp_server.client.settings import SettingsApi
 from lsp_server.config.folders import UserDirs
 from lsp_server.protocol.codec import from_json, to_json
-from lsp_server.protocol.errors import BadParams, InvalidState
+from lsp_server.protocol.errors import BadParams, InvalidState, StaleRevision
 from lsp_server.protocol.rpc import Connection, PeerError
 
 PARTS: dict[str, type] = {"agents": AgentsApi, "proposals": ProposalsApi, "settings": SettingsApi}
@@ -47,7 +47,7 @@ class RemotePart:
             answer = await self._connection.request(name, sent)
         except PeerError as error:
             fields = dict(error.data)
-            refusal = BadParams if error.code == BadParams.code else InvalidState
+            refusal = next((each for each in (BadParams, StaleRevision) if each.code == error.code), InvalidState)
             raise refusal(fields.pop("reason", "internal"), str(error), **fields) from None
         return None if answer is None else from_json(answer, result)
 

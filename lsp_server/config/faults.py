@@ -49,10 +49,14 @@ def without_stand_in(message: str) -> str:
 
 def report(files: Iterable[tuple[str, Iterable[Fault]]]) -> tuple[FileProblems, ...]:
     """One entry a file, with each message once."""
-    found: dict[str, dict[str, None]] = {}
+    found: dict[str, list[Fault]] = {}
     for path, faults in files:
-        found.setdefault(path, {}).update(dict.fromkeys(str(fault) for fault in faults if fault.severity != "hint"))
-    return tuple(FileProblems(path, _shortened(list(messages))) for path, messages in found.items() if messages)
+        found.setdefault(path, []).extend(fault for fault in faults if fault.severity != "hint")
+    return tuple(
+        FileProblems(path, _shortened(list(dict.fromkeys(map(str, faults)))), has_error(faults))
+        for path, faults in found.items()
+        if faults
+    )
 
 
 def _shortened(messages: list[str]) -> tuple[str, ...]:

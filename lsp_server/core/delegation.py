@@ -16,6 +16,7 @@ from lsp_server.drafts.hunk_set import by_path
 from lsp_server.drafts.secrets import is_guarded
 from lsp_server.proposals.decisions import Decisions
 from lsp_server.proposals.service import Proposals
+from lsp_server.protocol.types import Event
 from lsp_server.protocol.verdicts import in_full
 from lsp_server.protocol.visible import cut_middle, one_line
 from lsp_server.runtime.completion import owed_by
@@ -24,6 +25,7 @@ from lsp_server.state.agent import AgentState
 from lsp_server.tools.tool import Tool, ToolContext, ToolError, parse_arguments
 
 _STATUS_SECONDS = 0.2, 30  # between two polls, at the least and at the most
+_REFUSALS_TOLD = 5
 
 
 class Delegation:
@@ -164,13 +166,15 @@ class Delegation:
                     await runs[0].ended.wait()
         await mark_if_stale(self._proposals, *children)
         room = self._context.result_limit // len(children) - 2
-        return "\n\n".join([await self._report(child, room) for child in children])
+        refusals = await self._supervisor.refusals(children)
+        return "\n\n".join([await self._report(child, refusals, room) for child in children])
 
-    async def _report(self, child: AgentState, room: int) -> str:
+    async def _report(self, child: AgentState, refusals: Sequence[Event], room: int) -> str:
         agent = child.snapshot
         head = [f"## {_status(child)}", *filter(None, [agent.error and one_line(agent.error, 600)])]
         if agent.incomplete:
             head.append(f"Incomplete: {agent.incomplete}")
+        head += _refused(child, refusals)
         if agent.proposal and (verification := agent.proposal.verification):
             head.append(in_full(verification) + (" The files have changed since." if verification.stale else ""))
         left_out = child.progress.hunk_set.left_out
@@ -189,6 +193,14 @@ class Delegation:
     def _secrets_among(self, paths: Sequence[str]) -> list[str]:
         """A diff quotes what a file held, which a model reads only with the user's consent. Blocks."""
         return [path for path in paths if is_guarded(str(self._parent.tree.folder / path), self._context.environ)]
+
+
+def _refused(child: AgentState, refusals: Sequence[Event]) -> list[str]:
+    """The child's own report may keep quiet about them."""
+    whose = {each.id: "" if each is child else f"{one_line(each.name, 40)}: " for each in child.subtree()}
+    lines = list(dict.fromkeys(whose[each.agent_id] + each.text for each in refusals if each.agent_id in whose))
+    more = len(lines) - _REFUSALS_TOLD
+    return [*lines[:_REFUSALS_TOLD], f"And {more} more refusals."] if more > 0 else lines
 
 
 def _status(child: AgentState) -> str:

@@ -12,6 +12,7 @@ from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.methods import ContextItem
 from lsp_server.roles.catalog import RoleCatalog
 from lsp_server.roles.role import Role
+from lsp_server.runtime.loop import rounds_for
 from lsp_server.runtime.loop_factory import own_tool_specs
 from lsp_server.state.client import Client
 from lsp_server.tools.instructions import Given, Instructions
@@ -49,9 +50,8 @@ class RoleSetup:
     def instructions(self, path: str | None) -> Iterator[ContextItem]:
         role, found = self._role, Instructions(self._view, self._settings, self._client.environ)
         source = _BUILT_IN if role.built_in else role.source
-        yield ContextItem(
-            "instructions", f"the role {role.name}", source, len(role.instructions.encode(errors="replace"))
-        )
+        text = role.instructions + (role.on_delegating if role.delegates and self._settings.agents.enabled else "")
+        yield ContextItem("instructions", f"the role {role.name}", source, len(text.encode(errors="replace")))
         later = found.for_paths([self._inside(path)]) if path else []
         yield from (_item(each, None) for each in found.given)
         yield from (_item(each, f"once it works on {path}") for each in later)
@@ -107,11 +107,14 @@ class RoleSetup:
                 yield ContextItem("tool", f"mcp__{name}__*", self._source_of("mcp_servers", name), note="an MCP server")
 
     def _limits(self) -> Iterator[ContextItem]:
+        role = self._role
         for name in _LIMITS:
             value: object = self._settings
             for part in name.split("."):
                 value = getattr(value, part)
-            if value is not None:
+            if name == "agents.max_rounds" and value != rounds_for(role, self._settings, leads=role.only_coordinates):
+                yield ContextItem("limit", f"{name} = {value}", self._source_of(*name.split(".")), note="for children")
+            elif value is not None:
                 source = self._role.source if name == "sandbox_mode" and value == self._role.sandbox_mode else None
                 yield ContextItem("limit", f"{name} = {json.dumps(value)}", source or self._source_of(*name.split(".")))
 

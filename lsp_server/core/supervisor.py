@@ -18,7 +18,7 @@ from lsp_server.proposals.service import Proposals
 from lsp_server.protocol import limits
 from lsp_server.protocol.errors import BadParams, InvalidState
 from lsp_server.protocol.methods import PermissionsParams
-from lsp_server.protocol.types import NO_USAGE, Agent, Task
+from lsp_server.protocol.types import NO_USAGE, Agent, Event, Task
 from lsp_server.runtime import routes
 from lsp_server.runtime.approvals import SharedQuestion
 from lsp_server.runtime.history import with_calls_open
@@ -131,7 +131,7 @@ class Supervisor:
     async def move(self, client: Client, agent: AgentState, provider: str | None, model: str | None) -> None:
         async with agent.tree.lock:
             if self.runs.of(agent.subtree()):
-                raise InvalidState("active", f"The agent {agent.name} is at work. Stop it before you move it.")
+                raise InvalidState("agentActive", f"The agent {agent.name} is at work. Stop it before you move it.")
             await self._take_up(client, agent)
             await routes.move(agent, provider, model)
 
@@ -180,6 +180,12 @@ class Supervisor:
             agent.tree.hand_to(client)
         await agent.tree.launch.settings.load(agent.tree.folder)
         return is_at_rest
+
+    async def refusals(self, agents: Sequence[AgentState]) -> list[Event]:
+        """Of these and their descendants. The store has those from before a restart too."""
+        await self._writer.flush()
+        ids = [each.id for agent in agents for each in agent.subtree()]
+        return await self._writer.call(self._writer.store.refusals, ids)
 
     def _check_room(self, more: int) -> None:
         if self._is_ending:

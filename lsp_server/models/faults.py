@@ -102,6 +102,12 @@ class StreamError(Exception):
 
 def classify(who: str, status: int | None, body: str, headers: Mapping[str, str], key_hint: str) -> ModelError:
     """`body` is the provider's error with any key removed; `status` is None for an error within a stream."""
+    fault = _fault(who, status, body, headers, key_hint)
+    fault.is_refusal = status in (400, 401, 403, 404, 422) and not isinstance(fault, ContextOverflow)
+    return fault
+
+
+def _fault(who: str, status: int | None, body: str, headers: Mapping[str, str], key_hint: str) -> ModelError:
     error = _error_in(body)
     detail = one_line(_with_cause(error) or body, 500).rstrip(".") or "no details"
     said = f"{who} answered {status}: {detail}." if status else f"{who} broke off its reply: {detail}."

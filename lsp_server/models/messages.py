@@ -86,6 +86,7 @@ class ModelError(Exception):
     """A request failed for good. The message tells the user what to do."""
 
     usage = NO_USAGE  # what its attempts used all the same
+    is_refusal = False  # the provider will not take this request, and might take it for another model
 
 
 class ContextOverflow(ModelError):

@@ -188,6 +188,12 @@ class ModelPool:
         found = await self._capabilities.get((connection, choice.name), partial(probe, connection, choice.name, host))
         return found or unanswered
 
+    async def lists_nothing(self, provider_id: str, settings: Settings) -> bool:
+        """Whether only a request can tell which models it has. A vendor's are known by their names."""
+        if is_embedded(provider_id, settings) or ModelCatalog(settings, self._environ).vendor(provider_id):
+            return False
+        return not await self._model_names(provider_id, settings)
+
     async def _has(self, provider_id: str, name: str, settings: Settings) -> bool:
         return any(probes.is_named(listed, name) for listed in await self._model_names(provider_id, settings))
 

@@ -179,12 +179,8 @@ class Decisions:
 
     def _check_other_editors(self, agent: AgentState, paths: Sequence[str]) -> None:
         """Blocks. Whichever of the two were saved last would lose the other's text."""
-        for other in (each for each in list(self._client.attached) if each is not self._client):
-            view = other.workspace.view(agent.tree.folder)
-            if path := next(
-                (path for path in paths if view.root / path in view.buffers.open and view.is_unsaved(path)), None
-            ):
-                where = other.editor.capabilities.name
+        for path in paths:
+            if where := self._client.unsaved_elsewhere(agent.tree.folder, path):
                 message = f"{path} has unsaved text in {where}. Save it there, or apply the proposal there."
                 raise InvalidState("unsavedElsewhere", message, path=path, editor=where)
 

@@ -46,16 +46,16 @@ def is_renamed_by_the_editor(step: FileMerge, capabilities: EditorCapabilities) 
 def check(root: Path, step: FileMerge, capabilities: EditorCapabilities) -> None:
     """Raises OSError if it is already plain that this file cannot land."""
     if step.plan.new_path and not is_renamed_by_the_editor(step, capabilities):
-        _check_saved(root, step)
+        _check_saved(root, step, capabilities)
     if _changes_bytes(step) and not is_for_the_editor(step, capabilities):
-        _check_writable(root, step)
+        _check_writable(root, step, capabilities)
 
 
-def write(root: Path, step: FileMerge) -> bool:
+def write(root: Path, step: FileMerge, capabilities: EditorCapabilities) -> bool:
     """Whether it wrote. Raises OSError, also where it would go behind the back of typing that is not saved."""
     if not _changes_bytes(step):
         return False
-    real, target, on_disk = root / step.path, step.plan.target, _check_writable(root, step)
+    real, target, on_disk = root / step.path, step.plan.target, _check_writable(root, step, capabilities)
     if target is None:
         real.unlink(missing_ok=True)
     else:
@@ -64,8 +64,8 @@ def write(root: Path, step: FileMerge) -> bool:
     return True
 
 
-def rename(root: Path, step: FileMerge, new_path: str) -> None:
-    _check_saved(root, step)
+def rename(root: Path, step: FileMerge, new_path: str, capabilities: EditorCapabilities) -> None:
+    _check_saved(root, step, capabilities)
     new = root / new_path
     _clear_empty_folder(new)
     new.parent.mkdir(parents=True, exist_ok=True)
@@ -93,7 +93,10 @@ def _changes_bytes(step: FileMerge) -> bool:
     return before != after
 
 
-def _check_saved(root: Path, step: FileMerge) -> File | None:
+def _check_saved(root: Path, step: FileMerge, capabilities: EditorCapabilities) -> File | None:
+    if step.buffer and not capabilities.applies_edits:
+        # Nothing can make it send the typing that it holds back, or reload. Its next save would undo the change.
+        raise OSError(errno.EBUSY, "save and close it first: this client does not announce workspace.applyEdit")
     on_disk = read_file(root / step.path)
     if has_unsaved_text(step.buffer, on_disk) and (on_disk or step.plan.target):
         why = "it is not UTF-8, and " if on_disk and not on_disk.is_utf8 else ""
@@ -101,8 +104,8 @@ def _check_saved(root: Path, step: FileMerge) -> File | None:
     return on_disk
 
 
-def _check_writable(root: Path, step: FileMerge) -> File | None:
-    on_disk = _check_saved(root, step)
+def _check_writable(root: Path, step: FileMerge, capabilities: EditorCapabilities) -> File | None:
+    on_disk = _check_saved(root, step, capabilities)
     if on_disk != step.current and (on_disk or step.plan.target):
         raise OSError(errno.EBUSY, "it changed meanwhile")
     if on_disk and step.plan.target and not on_disk.is_link and not os.access(root / step.path, os.W_OK):

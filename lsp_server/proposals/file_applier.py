@@ -7,6 +7,7 @@ from functools import partial
 
 import anyio
 from anyio import to_thread
+from attrs import evolve
 
 from lsp_server.drafts.file_merge import FileMerge, merge_file
 from lsp_server.drafts.files import File, read_file
@@ -82,14 +83,19 @@ class FileApplier:
         direct = [] if faults else [step for step in steps if step.path not in sent]
         for step in [*(self._outcome.landed[path] for path in sent if path in self._outcome.landed), *direct]:
             with self._noting_faults(step.path):
-                wrote = await to_thread.run_sync(self._finish, step, step.path not in sent)
+                # The user may have typed in it, or opened it, while the editor was busy with the other files.
+                real = self._view.root / step.path
+                buffer = self._view.buffers.open.get(real)
+                wrote = await to_thread.run_sync(self._finish, evolve(step, buffer=buffer), step.path not in sent)
                 self._outcome.landed[step.path] = step
                 if step.plan.target is None and step.plan.new_path:
                     self._outcome.renamed[step.path] = step.plan.new_path  # only its hunks are left to move
-                self._workspace.changed_by_us(self._view.root / step.path, under_buffer=wrote)
+                self._workspace.changed_by_us(real, under_buffer=wrote and self._view.buffers.open.get(real) == buffer)
 
     def _finish(self, step: FileMerge, writes: bool) -> bool:
-        wrote = writes and disk.write(self._view.root, step)
+        if writes and (where := self._client.unsaved_elsewhere(self._view.root, step.path)):
+            raise OSError(f"it has unsaved text in {where}")
+        wrote = writes and disk.write(self._view.root, step, self._capabilities)
         disk.set_mode(self._view.root, step)
         if step.current and step.plan.target is None:
             disk.remove_emptied_folders(self._view.root, step.path)
@@ -105,7 +111,7 @@ class FileApplier:
                 if disk.is_renamed_by_the_editor(step, self._capabilities):
                     await self._rename_in_editor(step, new)
                 else:
-                    await to_thread.run_sync(disk.rename, root, step, new)
+                    await to_thread.run_sync(disk.rename, root, step, new, self._capabilities)
                 await to_thread.run_sync(disk.remove_emptied_folders, root, old)
                 self._outcome.renamed[old] = new
                 self._workspace.changed_by_us(root / old, under_buffer=True)

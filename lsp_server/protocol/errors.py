@@ -1,13 +1,18 @@
 """Refused requests. Each has a JSON-RPC code, a message for a person, and a `reason` and fields for a program."""
 
+from lsp_server.protocol.reasons import Reason
+
 
 class RequestError(Exception):
     code = -32803
 
-    def __init__(self, reason: str, message: str, **fields: object) -> None:
+    def __init__(self, reason: Reason, message: str, **fields: object) -> None:
         super().__init__(message)
-        self.reason = reason
+        self.reason: Reason = reason
         self.fields = fields
+
+    def as_json(self) -> dict[str, object]:
+        return {"code": self.code, "message": str(self), "data": {"reason": self.reason, **self.fields}}
 
 
 class BadParams(RequestError):
@@ -24,3 +29,10 @@ class StaleRevision(RequestError):
     """The client decided on a proposal that has changed since."""
 
     code = -32801
+
+
+class InternalError(RequestError):
+    code = -32603
+
+    def __init__(self, cause: Exception) -> None:
+        super().__init__("internal", f"An internal error: {cause!r:.300}")

@@ -14,11 +14,12 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from lsp_server.concurrency import Flag
 from lsp_server.protocol import limits
-from lsp_server.protocol.errors import BadParams, RequestError
+from lsp_server.protocol.errors import BadParams, InternalError, RequestError
+from lsp_server.protocol.reasons import Reason
 
 log = logging.getLogger(__name__)
 
-PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INTERNAL_ERROR = -32700, -32600, -32601, -32603
+PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND = -32700, -32600, -32601
 _CANCELLED = -32800
 _CANCEL = "$/cancelRequest"
 _HEADER_BYTES = 8192
@@ -32,7 +33,7 @@ MessageId = int | str
 class RpcError(RequestError):
     """With a code of JSON-RPC's own."""
 
-    def __init__(self, code: int, reason: str, message: str) -> None:
+    def __init__(self, code: int, reason: Reason, message: str) -> None:
         super().__init__(reason, message)
         self.code = code
 
@@ -203,9 +204,8 @@ class Connection:
             log.info("%.100r was refused: %s", method, error.reason)
         else:
             log.error("%.100r failed", method, exc_info=error)
-            error = RpcError(INTERNAL_ERROR, "internal", f"An internal error: {error!r:.300}")
-        data = {"reason": error.reason, **error.fields}
-        self._send({"id": message_id, "error": {"code": error.code, "message": str(error), "data": data}})
+            error = InternalError(error)
+        self._send({"id": message_id, "error": error.as_json()})
 
     def _send(self, message: dict[str, Any]) -> None:
         body = json.dumps({"jsonrpc": "2.0", **message}).encode()

@@ -215,7 +215,7 @@ class Event:
     state: AgentStatus | None = None
     approval_id: str | None = None
     decision: Decision | None = None
-    """Of an `approval`, once it is answered."""
+    """Of an `approval`, once it is answered; or `deny`, of a `notice` of an action that was left undone."""
     drops_deltas: bool | None = None
     """Of a `notice`: the reply that was streaming is abandoned."""
 
@@ -341,3 +341,5 @@ class RoleSummary:
 class FileProblems:
     path: str
     messages: tuple[str, ...]
+    broken: bool
+    """One of them is an error, so the file or a value in it is not used. Otherwise all are warnings."""

@@ -22,6 +22,7 @@ def built_in_roles() -> dict[str, Role]:
             built_in=True,
             difficulty=table.get("difficulty"),
             delegates=table.get("delegates", False),
+            on_delegating=table.get("on_delegating", "").strip(),
             only_coordinates=table.get("only_coordinates", False),
             default_scope=tuple(table.get("default_scope", ())) or None,
         )

@@ -38,7 +38,8 @@ class RoleCatalog:
 
     def find(self, name: str) -> Role | None:
         folded = name.casefold()
-        return self.roles.get(name) or next((role for role in self.roles.values() if _folded(role) == folded), None)
+        found = self.roles.get(name) or next((role for role in self.roles.values() if _folded(role) == folded), None)
+        return found or (self.find("explorer") if folded == "explore" else None)  # AtomCode's name for it
 
     def role_for(self, task: SavedTask) -> str:
         role = self.find(task.role or "")
@@ -161,9 +162,11 @@ def _folded(role: Role) -> str:
 
 def _in_place_of_built_in(role: Role) -> Role:
     replaced = built_in_roles().get(_folded(role))
+    instructing = role if role.instructions else replaced or built_in_roles()["default"]
     return evolve(
         role,
-        instructions=role.instructions or (replaced or built_in_roles()["default"]).instructions,
+        instructions=instructing.instructions,
+        on_delegating=instructing.on_delegating,
         delegates=bool(replaced and replaced.delegates),
         only_coordinates=bool(replaced and replaced.only_coordinates),
         default_scope=replaced.default_scope if replaced and role.permission != "explore" else None,

@@ -33,6 +33,7 @@ class Role:
     skills: tuple[str, ...] = ()  # whose whole text it is given
     unused: tuple[str, ...] = ()  # keys of its file that only that file's own tool uses
     delegates: bool = False
+    on_delegating: str = ""  # more instructions, for while it has the tools
     only_coordinates: bool = False  # so it does not count among the agents at work
     default_scope: tuple[str, ...] | None = None
     external: ExternalAgent | None = None

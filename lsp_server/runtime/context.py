@@ -84,17 +84,25 @@ class Context:
         return answer
 
     async def _put(self, question: Question) -> str | None:
-        if why := self.settings.why_nobody_is_asked:
-            raise ToolError(f"Not done. {why}")
         quote = f": {one_line(self.masking.masker.mask(question.subject))}" if question.quotes_subject else ""
         title = self.masking.masker.mask(question.title) + quote  # it is stored
+        if why := self.settings.why_nobody_is_asked:
+            self.refused(title, why)
+            raise ToolError(f"Not done. {why}")
         async with self.permit.away("awaitingApproval", one_line(title)):
             answer = await self._approvals.ask(self.agent, question, title)
         if question.kind == "question" and answer.reason:
             self.agent.emit("message", answer.reason, role="user")
         elif answer.decision == "deny" and question.kind != "question":
+            self.refused(title, denial(answer))
             raise ToolError(f"Not done. {denial(answer)}")
         return answer.reason
+
+    def refused(self, action: str, why: str) -> None:
+        mask = self.masking.masker.mask
+        self.agent.emit(
+            "notice", f"Refused: {one_line(mask(action), 300)} ({one_line(mask(why), 300)})", decision="deny"
+        )
 
     def output(self, text: str) -> None:
         self.masking.output(text)

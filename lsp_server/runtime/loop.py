@@ -1,12 +1,13 @@
 """The agent loop: query the model, run the tools that it calls, and go on until it answers or a guard ends it."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 import anyio
 from anyio import to_thread
 from attrs import evolve
 
+from lsp_server.config.settings import Settings
 from lsp_server.models.messages import (
     ContextOverflow,
     Message,
@@ -23,7 +24,7 @@ from lsp_server.protocol.errors import RequestError
 from lsp_server.protocol.text import readable
 from lsp_server.protocol.types import THINKING, WRITING
 from lsp_server.protocol.visible import counted, cut_middle, one_line, some
-from lsp_server.roles.role import WRITING_TOOLS
+from lsp_server.roles.role import WRITING_TOOLS, Role
 from lsp_server.runtime.brief import brief
 from lsp_server.runtime.budget import TokenBudget
 from lsp_server.runtime.compaction import SUMMARY_REQUEST, compacted
@@ -40,6 +41,7 @@ from lsp_server.tools.tool import Tool, ToolError
 log = logging.getLogger(__name__)
 
 Tools = Callable[[], Mapping[str, Tool]]  # asked anew each time, since permissions change live
+StandIn = Callable[[ModelError], Awaitable[Model]]  # opens another model, for a role's that is refused
 
 _COMPACT_AT = 0.8  # of the window; the rest is for the reply
 _COMPACT_TO = 0.5  # far enough that it is rare, since each time spoils the provider's cache
@@ -49,9 +51,16 @@ _CLOSING = "You have used all your rounds, and have no tools now. Report what yo
 
 class Loop:
     def __init__(
-        self, model: Model, tools: Tools, history: History, context: Context, budget: TokenBudget, guidance: Guidance
+        self,
+        model: Model,
+        tools: Tools,
+        history: History,
+        context: Context,
+        budget: TokenBudget,
+        guidance: Guidance,
+        stand_in: StandIn | None,
     ) -> None:
-        self._model, self._tools, self._history = model, tools, history
+        self._model, self._tools, self._history, self._stand_in = model, tools, history, stand_in
         self._context, self._budget, self._guidance = context, budget, guidance
         self._agent = context.agent
         self._proposals = Proposals(self._agent.tree.client)
@@ -61,8 +70,9 @@ class Loop:
 
     @property
     def has_rounds_left(self) -> bool:
-        asked = self._agent.config.max_rounds
-        most = self._agent.settings.agents.max_rounds if asked is None else asked
+        agent, asked = self._agent, self._agent.config.max_rounds
+        leads = agent.parent is None and (agent.role.only_coordinates or bool(agent.children))
+        most = rounds_for(agent.role, agent.settings, leads=leads) if asked is None else asked
         return not most or self._rounds < most
 
     async def run(self) -> RunResult:
@@ -175,6 +185,11 @@ class Loop:
                 if not retries or not await self._compact(fixed, request, is_too_long=True):
                     raise
                 retries -= 1
+            except ModelError as error:
+                if not (self._stand_in and error.is_refusal) or agent.snapshot.rounds:  # it has served the thread
+                    raise
+                self._model, self._stand_in = await self._stand_in(error), None
+                self._window = self._context.window = self._model.context_window
 
     async def _request(self, request: Request, stream: "ReplyStream") -> Reply:
         try:
@@ -239,6 +254,12 @@ class Loop:
         except ModelError as error:
             self._context.notice(f"The closing request failed: {error}")
         return f"Stopped at the limit of {counted(self._rounds, 'round')}."
+
+
+def rounds_for(role: Role, settings: Settings, *, leads: bool) -> int:
+    """The setting caps subtasks. Only its own file caps the agent that leads them. 0 is unbounded."""
+    own: int = role.layer.get("agents", {}).get("max_rounds", 0)
+    return own if leads else settings.agents.max_rounds
 
 
 def _in_our_words(call: ToolCall, tools: Mapping[str, Tool]) -> tuple[ToolCall, list[str]]:

@@ -2,12 +2,13 @@
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 
 from anyio import to_thread
 from attrs import frozen
 
 from lsp_server.config.settings import Settings
-from lsp_server.models.messages import ToolSpec
+from lsp_server.models.messages import Model, ModelError, ToolSpec
 from lsp_server.runtime.approvals import Approvals
 from lsp_server.runtime.budget import TokenBudget
 from lsp_server.runtime.context import Context
@@ -15,7 +16,7 @@ from lsp_server.runtime.external.loop import ExternalLoop
 from lsp_server.runtime.guidance import Guidance
 from lsp_server.runtime.history import History
 from lsp_server.runtime.loop import Loop
-from lsp_server.runtime.routes import check_thread, for_thread, route_of
+from lsp_server.runtime.routes import Routing, check_thread, for_thread, route_of
 from lsp_server.runtime.scheduler import Scheduler
 from lsp_server.runtime.text_mode.loop import TextLoop
 from lsp_server.sandbox.service import Sandbox
@@ -65,10 +66,11 @@ async def open_loop(
         agent.update_progress(route=routing.route)
     agent.set_model(routing.route)
     model = await client.models.open(routing.choice, routing.settings, context)
+    stand_in = partial(_stand_in, context, routing.stand_in, model) if routing.stand_in else None
     if model.tool_calls == "text":
         tools = under_rules((tool for tool in WRITE_TOOLS if role.allows(tool.name)), agent.settings.rules)
         writing = {tool.name: tool for tool in tools}
-        yield TextLoop(model, lambda: writing, history, context, budget, await _guidance(context, {}))
+        yield TextLoop(model, lambda: writing, history, context, budget, await _guidance(context, {}), stand_in)
         return
     reading = [*READ_TOOLS, DIAGNOSTICS] if client.editor.capabilities.diagnostics else READ_TOOLS
     writing_tools = (APPLY_PATCH, *WRITE_TOOLS) if model.prefers_patch else WRITE_TOOLS
@@ -84,7 +86,19 @@ async def open_loop(
             allowed = under_rules((tool for tool in tools if role.allows(tool.name)), agent.settings.rules)
             return {tool.name: context.jobs.following(tool) for tool in allowed}
 
-        yield Loop(model, offered, history, context, budget, await _guidance(context, served.instructions))
+        yield Loop(model, offered, history, context, budget, await _guidance(context, served.instructions), stand_in)
+
+
+async def _stand_in(context: Context, routing: Routing, refused: Model, refusal: ModelError) -> Model:
+    agent = context.agent
+    model = await agent.tree.client.models.open(routing.choice, routing.settings, context)
+    if model.tool_calls != refused.tool_calls:  # the thread has begun in the other way
+        raise refusal
+    asked = f"The role {agent.role.name} asks for {agent.role.model!r}, which was refused"
+    context.notice(f"{asked}, so {routing.choice.id} is used instead. {refusal}")
+    agent.update_progress(route=routing.route)
+    agent.set_model(routing.route)
+    return model
 
 
 def own_tool_specs(settings: Settings, *, writes: bool) -> list[ToolSpec]:

@@ -12,7 +12,8 @@ _PERMISSIONS = {"explore": "reads", "worker": "writes, needs a scope", "inherit"
 
 
 def system_prompt(context: Context, guidance: str, *, delegates: bool) -> str:
-    parts = [context.agent.role.instructions.strip(), _situation(context)]
+    role = context.agent.role
+    parts = [role.instructions.strip(), role.on_delegating if delegates else "", _situation(context)]
     if delegates:
         parts.append(_role_list(context.agent.tree.launch.settings.catalogs[context.draft.root].roles.values()))
     return "\n\n".join(filter(None, [*parts, guidance]))

@@ -25,6 +25,7 @@ class Routing:
     settings: Settings  # they define its provider
     route: Route
     notices: tuple[str, ...] = ()
+    stand_in: "Routing | None" = None  # on the same provider, for if that refuses the model
 
 
 def route_of(agent: AgentState) -> Route | None:
@@ -179,7 +180,21 @@ async def _choose(launch: Launch, settings: Settings, role: Role, config: TaskCo
     route = Route(
         choice.id, choice.name, choice.effort, choice.provider, address.host, address.digest, exclusive, address.keyless
     )
-    return Routing(choice, settings, route, tuple(notices))
+    routing = Routing(choice, settings, route, tuple(notices))
+    name = _unplaced_model(role, catalog, choice)
+    if name and await launch.client.models.lists_nothing(choice.provider, settings):
+        hoped = evolve(choice, id=name, name=name)
+        # The last notice says that the role's model is replaced.
+        return Routing(hoped, settings, evolve(route, model=name, name=name), tuple(notices[:-1]), routing)
+    return routing
+
+
+def _unplaced_model(role: Role, catalog: ModelCatalog, choice: ModelChoice) -> str | None:
+    """The role's, if no provider is known to have it. An alias such as `opus` names a rank, and no model."""
+    name = role.model
+    if not name or role.model_provider or name in ("inherit", *CLAUDE_ALIASES, *catalog.settings.models):
+        return None
+    return None if catalog.served(name, choice) else name
 
 
 def _restored(agent: AgentState, route: Route, settings: Settings) -> Routing:

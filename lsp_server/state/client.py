@@ -64,6 +64,14 @@ class Client:
     def folders(self) -> list[Path]:
         return list(self.workspace.folders)
 
+    def unsaved_elsewhere(self, folder: Path, path: str) -> str | None:
+        """The name of another client that holds unsaved text of this file. Blocks."""
+        for other in list(self.attached):
+            view = other.workspace.view(folder)
+            if other is not self and folder / path in view.buffers.open and view.is_unsaved(path):
+                return other.editor.capabilities.name
+        return None
+
     def configure(self, overrides: Mapping[str, Any]) -> None:
         self.overrides = overrides
         for resolver, kept in self._resolvers.items():

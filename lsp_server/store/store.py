@@ -209,6 +209,13 @@ class Store:
         query = "SELECT seq AS number, event AS value FROM events WHERE agent = ? AND seq > ?"
         return self._values(Event, query, agent, after)
 
+    def refusals(self, agents: Sequence[str]) -> list[Event]:
+        """The notices of what these agents left undone for want of approval."""
+        query = """
+            SELECT seq AS number, event AS value FROM events WHERE agent IN (SELECT value FROM json_each(?))
+            AND json_extract(event, '$.kind') = 'notice' AND json_extract(event, '$.decision') = 'deny'"""
+        return self._values(Event, query, json.dumps(agents))
+
     def messages(self, agent: str) -> list[Message]:
         with self._reader.use() as db:
             query = "SELECT place AS number, message AS value FROM messages WHERE agent = ?"

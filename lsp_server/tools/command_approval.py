@@ -72,6 +72,7 @@ async def authorize(
     if secrets:
         reasons.append(f"It names {some(secrets)}, which may hold keys or passwords. Its output goes to the model.")
     if reasons and settings.approval_policy == "never":
+        context.refused(f"Run {command}", settings.why_nobody_is_asked or "")
         raise ToolError(f"Not run: it needs approval, and approval_policy is never. {' '.join(reasons)}")
     if not reasons and (is_settled or settings.approval_policy != "untrusted"):
         return

@@ -74,6 +74,9 @@ class ToolContext(Protocol):
     async def ask(self, question: Question) -> str | None:
         """Gives any words of the user's, once they approve. Raises ToolError if they deny, or nobody may be asked."""
 
+    def refused(self, action: str, why: str) -> None:
+        """Records that it was left undone for want of approval, so that the agent's parent hears of it."""
+
     def output(self, text: str) -> None:
         """Streams to the thread, as part of the call in flight."""
 

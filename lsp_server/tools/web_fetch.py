@@ -103,7 +103,8 @@ async def _agree(context: ToolContext, url: "httpx2.URL", came_from: str | None)
     is_allowed = any((each.decision, each.about) == ("allow", "host") and each.matches(name) for each in rules)
     if host in context.approved_hosts or (not rule and (is_allowed or is_unguarded(context.settings))):
         return
-    if context.settings.why_nobody_is_asked:
+    if why := context.settings.why_nobody_is_asked:
+        context.refused(f"Fetch from {host}", why)
         raise ToolError(
             f"Not fetched: nobody is there to approve {host}. A rule `WebFetch(domain:{name})` would allow it."
         )

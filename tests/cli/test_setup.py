@@ -84,6 +84,18 @@ def test_roles_lists_the_good_files_and_the_faults_of_the_rest(cli, desk):
     assert [problem["path"] for problem in listed["problems"]] == [str(desk.path(".codex/agents/bad.toml"))]
 
 
+def test_the_check_of_roles_fails_on_an_error_and_not_on_a_warning(cli, desk):
+    desk.write({".codex/agents/odd.toml": codex_role(more="read_only = true")})
+    warned = cli("roles", "--check")
+    assert (warned.status, warned.out) == (0, "No file is broken.\n") and "odd.toml" in warned.err
+
+    desk.write({".atomcode/agents/bad.md": "No header."})
+    failed, as_json = cli("roles", "--check"), cli("roles", "--check", "--json")
+    assert (failed.status, failed.out) == (1, "1 broken file.\n") and "error: .atomcode/agents/bad.md" in failed.err
+    assert as_json.status == 1 and sorted(each["broken"] for each in as_json.records[0]["problems"]) == [False, True]
+    assert cli("roles").status == 0
+
+
 def test_a_projects_settings_hold_with_the_flag_or_the_record_until_it_is_revoked(cli, desk):
     def applies_itself(*flags):
         desk.write({"a.txt": "one\n", "b.txt": "old\n"})

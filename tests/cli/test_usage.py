@@ -55,6 +55,20 @@ def test_a_prompt_past_the_limit_is_refused(cli):
     assert ran.status == 2 and "limit" in ran.err
 
 
+def test_with_json_a_refusal_is_the_last_line(cli):
+    agent = cli.work("FIX")
+    for arguments, expected in {
+        ("run", "--json", "--role", "nobody", "FIX"): (2, -32602, "unknownRole"),
+        ("run", "--json", "--no-such-flag", "FIX"): (2, -32602, "invalidParams"),
+        ("undo", agent, "--json"): (1, -32803, "nothingApplied"),
+        ("apply", agent, "--revision", "9", "--json"): (1, -32801, "staleRevision"),
+    }.items():
+        ran = cli(*arguments)
+        error = ran.records[-1]["error"]
+        assert (ran.status, error["code"], error["data"]["reason"]) == expected and error["message"] in ran.err
+    assert cli("run", "--role", "nobody", "--", "--json").out == ""
+
+
 def test_version(cli):
     assert cli("--version").out == f"subagent-lsp {version('subagent-lsp')}\n"
 

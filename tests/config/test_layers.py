@@ -47,6 +47,12 @@ def test_atomcode_subagent_variable(tmp_path, value, enabled):
     assert Person(tmp_path, environ={"ATOMCODE_SUBAGENT": value}).settings.agents.enabled is enabled
 
 
+@pytest.mark.parametrize("rounds", [0, 300])
+def test_atomcode_variable_for_rounds_wins_over_its_file(tmp_path, rounds):
+    files, environ = {ATOMCODE: "subagent.max_rounds = 200"}, {"ATOMCODE_SUBAGENT_MAX_ROUNDS": str(rounds)}
+    assert Person(tmp_path, files, environ).settings.agents.max_rounds == rounds
+
+
 @pytest.mark.parametrize(
     ("text", "key", "expected"),
     [

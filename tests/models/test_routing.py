@@ -47,6 +47,7 @@ def choose(settings, environ=None, role=None, defaults=(None, None), **request):
         ({"model": "middle", "role": {"model": "strong"}}, ("strong", "medium")),
         ({"role": {"model": "strong"}}, ("strong", "low")),
         ({"role": {"model": "Strong"}}, ("strong", "low")),
+        ({"role": {"model": "fast", "difficulty": "hard"}}, ("fast", "low")),
         ({"effort": "high", "role": {"effort": "max"}}, ("middle", "max")),
         ({"model": "fast", "role": {"model": "inherit"}}, ("fast", None)),
     ],
@@ -55,6 +56,15 @@ def test_role_then_request_then_defaults_then_rank_then_parent(given, expected):
     choice, notices = choose(RANKED, **given)
     assert ((choice.id, choice.effort), notices) == (expected, [])
     assert (choice.provider, choice.name) == ("own", MODELS[choice.id].model or choice.id)
+
+
+def test_ranks_count_across_providers():
+    providers = OWN | {"second": Provider("http://127.0.0.1:2/v1")}
+    settings = RANKED | {
+        "model_providers": providers,
+        "models": MODELS | {"best": ModelEntry("second", capable_model=20)},
+    }
+    assert [choose(settings, difficulty=each)[0].provider for each in ("simple", "hard")] == ["own", "second"]
 
 
 @pytest.mark.parametrize("models", [{}, {"ranked": ModelEntry("own", capable_model=3)}])

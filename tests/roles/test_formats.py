@@ -44,7 +44,11 @@ def test_codex(tmp_path, more, expected, warning):
         ("", {"description": "Help.", "difficulty": "hard", "tools": None, "denied_tools": {"bash"}}, None),
         ("when: fixing #4: the cache   # a note", {"description": "fixing #4: the cache"}, None),
         ("Effort : 'XHigh' # a note\n\n# more\nmodel: \"a:7b\"", {"effort": "xhigh", "model": "a:7b"}, None),
-        ("name: other\ndescription: x\nallowed_tools: grep", {"name": "helper", "tools": None}, None),
+        (
+            "name: other\ndescription: x\nallowed_tools: grep\nuser_invocable: no",
+            {"name": "helper", "description": "Help.", "tools": None},
+            None,
+        ),
         ("tools: read_file, grep,", {"tools": READS}, None),
         ('tools: ["read_file", Grep]  # no more', {"tools": READS}, None),
         ("tools:\n  - read_file\n  - grep", {"tools": READS}, None),

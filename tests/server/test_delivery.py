@@ -187,3 +187,33 @@ async def test_a_client_that_applies_no_edits_gets_the_file_written(desk):
     await editor.proposal(await propose(desk, editor, edit("a")), "apply")
 
     assert desk.read("a") == changed(TEXT)
+
+
+@pytest.mark.parametrize("announced", [{}, {"applyEdit": False, "workspaceEdit": {"documentChanges": True}}])
+async def test_nothing_is_written_under_a_buffer_of_a_client_that_applies_no_edits(desk, announced):
+    desk.write({"a": TEXT, "b": TEXT})
+    editor = await desk.editor(capabilities={"workspace": announced})
+    editor.open("b")
+    agent = await propose(desk, editor, edit("a"), edit("b"))
+    editor.type_at("b", len(TEXT), len(TEXT), "typed\n", held_back=True)
+    refused = await editor.proposal(agent, "apply")
+
+    assert refused["state"] == "pending" and "b: save and close it first" in refused["error"]
+    assert (desk.read("a"), desk.read("b"), editor.heard["workspace/applyEdit"]) == (TEXT, TEXT, [])
+    editor.save("b")
+    editor.close("b")
+    await editor.proposal(agent, "apply")
+    assert desk.read("b") == changed(TEXT) + "typed\n"
+
+
+async def test_nothing_is_written_under_what_is_typed_during_an_apply(desk):
+    desk.write({"a": TEXT, "b": "\ufeffold\n"})
+    editor = await desk.editor()
+    editor.open("a")
+    editor.open("b")
+    agent = await propose(desk, editor, edit("a"), call("bash", command="echo new > b"))  # no edit can drop a BOM
+    editor.before_edit = lambda: editor.type("b", "old", "typed")
+    refused = await editor.proposal(agent, "apply")
+
+    assert "b: save it first" in refused["error"] and desk.read("b") == "\ufeffold\n"
+    assert "typed" in (await editor.proposal(agent, "preview", path="b"))["current"]

@@ -37,6 +37,9 @@ class Context:
         if not self.approves:
             raise ToolError("The user denied this.")
 
+    def refused(self, action, why):
+        self.notices.append(f"{action}: {why}")
+
     async def temporary(self):
         return self.root.parent / "its-tmp"
 

@@ -195,7 +195,7 @@ export interface Event {
   isError?: boolean;
   state?: AgentStatus;
   approvalId?: string;
-  /** Of an `approval`, once it is answered. */
+  /** Of an `approval`, once it is answered; or `deny`, of a `notice` of an action that was left undone. */
   decision?: Decision;
   /** Of a `notice`: the reply that was streaming is abandoned. */
   dropsDeltas?: boolean;
@@ -204,6 +204,8 @@ export interface Event {
 export interface FileProblems {
   path: string;
   messages: string[];
+  /** One of them is an error, so the file or a value in it is not used. Otherwise all are warnings. */
+  broken: boolean;
 }
 
 export interface Hunk {

@@ -2,7 +2,9 @@
 
 import inspect
 import logging
+import re
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import Literal
 
 from cyclopts import App, Group, Parameter
@@ -18,10 +20,11 @@ from cyclopts.exceptions import (
 from lsp_server import __version__
 from lsp_server.concurrency import run_for_good
 from lsp_server.frontends.cli.commands import agents, daemon, proposals, setup, work
-from lsp_server.frontends.cli.invocation import BAD_USAGE, FAILURE, SUCCESS, status_of
+from lsp_server.frontends.cli.invocation import SUCCESS, status_of
 from lsp_server.frontends.cli.screen import Screen
-from lsp_server.protocol.errors import RequestError
+from lsp_server.protocol.errors import BadParams, InternalError, InvalidState, RequestError
 
+_JSON_FLAG = re.compile(r"--json(=(?i:true|t|yes|y|1))?")
 _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
     "Work": {
         "run": work.run,
@@ -46,6 +49,7 @@ _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
         "context": setup.context,
         "trust": setup.trust,
         "serve": setup.serve,
+        "schema": setup.schema,
         "daemon": daemon.daemon,
     },
 }
@@ -94,17 +98,23 @@ def execute(arguments: Sequence[str]) -> int:
         result = command(*bound.args, **bound.kwargs)
         return run_for_good(result) if inspect.iscoroutine(result) else SUCCESS
     except CycloptsError as error:
-        Screen().error(complaint(error))
-        return BAD_USAGE
+        return _refuse(BadParams("invalidParams", complaint(error)), arguments)
     except RequestError as refusal:
-        Screen().error(str(refusal))
-        return status_of(refusal)
+        return _refuse(refusal, arguments)
     except OSError as error:
-        Screen().error(str(error))
-        return FAILURE
-    except Exception:
+        return _refuse(InvalidState("systemError", str(error)), arguments)
+    except Exception as error:
         logging.getLogger(__name__).exception("An internal error")
-        return FAILURE
+        return _refuse(InternalError(error), arguments)
+
+
+def _refuse(refusal: RequestError, arguments: Sequence[str]) -> int:
+    """It looks for the flag itself, since the arguments may be what was refused."""
+    screen = Screen()
+    screen.error(str(refusal))
+    if any(map(_JSON_FLAG.fullmatch, takewhile(lambda argument: argument != "--", arguments))):
+        screen.out.json({"error": refusal.as_json()})
+    return status_of(refusal)
 
 
 def complaint(error: CycloptsError) -> str:

@@ -87,6 +87,4 @@ async def opened(given: Path, shared: Literal["never", "if running", "always"] =
         screen.warn(f"Working in this process, since the background process cannot be used. {error}")
     async with through(found[0], terminal) if found else connect_alone(terminal, workspace, os.environ) as api:
         yield Invocation(api, folder, screen, terminal, found is not None)
-    fault = screen.out.outlet.fault
-    if fault and not isinstance(fault, BrokenPipeError):  # a reader such as `head` has had enough
-        raise OSError(f"The output could not be written: {fault.strerror}.")
+    screen.out.check_written()

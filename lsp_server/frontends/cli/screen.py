@@ -97,6 +97,11 @@ class Stream:
     def json(self, value: object) -> None:
         self.outlet.write(json.dumps(to_json(value)) + "\n")  # in ASCII, with every control character escaped
 
+    def check_written(self) -> None:
+        fault = self.outlet.fault
+        if fault and not isinstance(fault, BrokenPipeError):  # a reader such as `head` has had enough
+            raise OSError(f"The output could not be written: {fault.strerror}.")
+
 
 class Screen:
     """Results go to `out`. Progress, questions, faults and advice go to `err`."""

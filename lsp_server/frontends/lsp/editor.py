@@ -38,7 +38,7 @@ def capabilities_of(params: types.InitializeParams, encoding: Encoding) -> Edito
     counts_typing = has_versions and (operations or edit.failure_handling) and not is_eglot
     return EditorCapabilities(
         encoding=encoding,
-        applies_edits=bool(workspace.apply_edit or workspace.workspace_edit),
+        applies_edits=bool(workspace.workspace_edit) if workspace.apply_edit is None else workspace.apply_edit,
         versions_edits=has_versions,
         file_operations=frozenset(each.value for each in operations or ()),
         transactional=transactional,

@@ -48,7 +48,8 @@ def as_tool(server_name: str, server: McpServer, offer: Offer, call: Call, taken
 
     async def run(context: ToolContext, arguments: dict[str, Any]) -> str:
         secrets = await to_thread.run_sync(_secrets_named, context, server, arguments)
-        if secrets or mode == "prompt" or not (offer.read_only or mode == "approve"):
+        is_free = offer.read_only or mode == "approve" or is_unguarded(context.settings)
+        if secrets or mode == "prompt" or not is_free:
             shown = visible(json.dumps(arguments, indent=2, ensure_ascii=False))
             detail = f"An MCP tool acts outside the draft and the sandbox, at once. Its arguments:\n{shown}"
             identity = ("mcp", server_name, offer.name, server.url or "", server.command or "", *server.args)

@@ -1,5 +1,6 @@
 """The commands that tell how a machine and a project are set up."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -12,8 +13,9 @@ from lsp_server.frontends.cli import questions
 from lsp_server.frontends.cli.invocation import FAILURE, SUCCESS, Invocation, opened
 from lsp_server.frontends.cli.options import HERE, NO_SETTING_FLAGS, AsJson, Folder, Role, SettingFlags
 from lsp_server.frontends.cli.progress import News
-from lsp_server.frontends.cli.screen import Line, Prose, columns, quoted
+from lsp_server.frontends.cli.screen import Line, Prose, Screen, columns, quoted
 from lsp_server.protocol.methods import ContextItem, ContextParams, RolesParams
+from lsp_server.protocol.schema import json_schema
 from lsp_server.protocol.types import RoleSummary
 from lsp_server.protocol.visible import counted, one_line
 
@@ -66,24 +68,35 @@ async def doctor(
     return FAILURE if faults else SUCCESS
 
 
-async def roles(*, directory: Folder = HERE, flags: SettingFlags = NO_SETTING_FLAGS, as_json: AsJson = False) -> int:
-    """List the roles and saved tasks, and what is wrong in their files."""
+async def roles(
+    *, directory: Folder = HERE, check: bool = False, flags: SettingFlags = NO_SETTING_FLAGS, as_json: AsJson = False
+) -> int:
+    """List the roles and saved tasks, and what is wrong in their files.
+
+    :param check: Print only what is wrong, and exit with 1 if a file is broken. A warning does not count.
+    """
     async with opened(directory) as invocation:
         screen = invocation.screen
         invocation.configure(flags.overrides)
         listed = await invocation.api.settings.roles(RolesParams(), quietly=True)  # every fault is listed below
+        broken = sum(problems.broken for problems in listed.problems)
+        status = FAILURE if check and broken else SUCCESS
         if as_json:
             screen.out.json(listed)
-            return SUCCESS
-        screen.out.table(_role_lines(invocation, listed.roles))
-        if listed.tasks:
+            return status
+        if not check:
+            screen.out.table(_role_lines(invocation, listed.roles))
+        if listed.tasks and not check:
             rows: list[list[str | tuple[str, str]]] = [
                 [(f"  /{one_line(task.name)}", "bold"), one_line(task.description, 200)] for task in listed.tasks
             ]
             screen.out.table([[("Saved tasks, for `subagent-lsp run '/NAME ARGUMENTS'`", "cyan")], *columns(rows)])
         for problems in listed.problems:
-            screen.warn("\n".join([invocation.short(problems.path), *problems.messages]))
-    return SUCCESS
+            say = screen.error if check and problems.broken else screen.warn
+            say("\n".join([invocation.short(problems.path), *problems.messages]))
+        if check:
+            screen.out.line(f"{counted(broken, 'broken file')}." if broken else "No file is broken.")
+    return status
 
 
 async def context(
@@ -157,6 +170,13 @@ def serve(
     from lsp_server.frontends.lsp import server
 
     server.serve(f"The background process cannot be used. {relay()}" if shared else None)
+
+
+def schema() -> None:
+    """Print the protocol as JSON Schema."""
+    out = Screen().out
+    out.outlet.write(json.dumps(json_schema(), indent=2) + "\n")
+    out.check_written()
 
 
 def _role_lines(invocation: Invocation, listed: Sequence[RoleSummary]) -> list[Line]:
