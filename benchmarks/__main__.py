@@ -13,7 +13,7 @@ from benchmarks import codex, fan_out, first_command, grep, growth, latency, sca
 from benchmarks.rig import TOOLS
 from benchmarks.table import HEADER, Broken
 from lsp_server.frontends.lsp.server import YOUNG_OBJECTS
-from tests.support.client import RpcError
+from lsp_server.testing.client import RpcError
 
 # Each with its usual number of runs.
 ROWS = {

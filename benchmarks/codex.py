@@ -11,9 +11,9 @@ from typing import Any
 
 from benchmarks.rig import TOOLS
 from benchmarks.table import require
-from tests.support.desk import Desk
-from tests.support.scripted_model import Reply
-from tests.support.scripted_wires import Responses
+from lsp_server.testing.desk import Desk
+from lsp_server.testing.scripted_model import Reply
+from lsp_server.testing.scripted_wires import Responses
 
 VERSION = "0.177.3"
 

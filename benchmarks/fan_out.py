@@ -12,8 +12,8 @@ from benchmarks import codex
 from benchmarks.memory import Peak
 from benchmarks.rig import SHARED, complete, new_desk, room_for, start_background_process
 from benchmarks.table import Row, in_turns, require
-from tests.support.desk import Desk
-from tests.support.scripted_model import Reply, Request, call, say
+from lsp_server.testing.desk import Desk
+from lsp_server.testing.scripted_model import Reply, Request, call, say
 
 _LEAD, _CHILD, _REPORT = "Hand out the notes.", "Read the notes.", "All notes are read."
 _PATIENCE_SECONDS = 300

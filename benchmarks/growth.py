@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from benchmarks.rig import complete, new_desk, room_for
 from benchmarks.table import Row, in_turns, require
-from tests.support.client import until
-from tests.support.editor import Editor
-from tests.support.scripted_model import call, say
+from lsp_server.testing.client import until
+from lsp_server.testing.editor import Editor
+from lsp_server.testing.scripted_model import call, say
 
 _KEYSTROKES, _PAUSE_SECONDS = 20, 0.45  # longer than the server waits for the next one
 _HUNKS = 200

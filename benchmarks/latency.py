@@ -11,8 +11,8 @@ from contextlib import asynccontextmanager
 
 from benchmarks.rig import TOOLS, complete, new_desk, room_for
 from benchmarks.table import Row, require
-from tests.support.client import until
-from tests.support.desk import Desk
+from lsp_server.testing.client import until
+from lsp_server.testing.desk import Desk
 
 _AGENTS, _TOKENS_A_SECOND = 64, 50
 _SAMPLES_A_RUN, _PAUSE_SECONDS, _LIMIT_SECONDS = 100, 0.01, 0.05
@@ -26,7 +26,7 @@ async def _model(desk: Desk) -> AsyncIterator[str]:
     stream = {"text": "word " * _STREAM_TOKENS, "chunks": _STREAM_TOKENS, "delay": 1 / _TOKENS_A_SECOND}
     script = {"EDIT": [{"calls": [["edit_file", edit]]}, {"text": "Done."}], "STREAM": [stream]}
     desk.write({"~/script.json": json.dumps(script)})
-    command = sys.executable, "-m", "tests.support.scripted_model", desk.path("~/script.json")
+    command = sys.executable, "-m", "lsp_server.testing.scripted_model", desk.path("~/script.json")
     with subprocess.Popen(command, cwd=TOOLS.parent, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as model:
         yield model.stdout.readline().strip()
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.table import require
-from tests.support.desk import PROGRAM, Desk
-from tests.support.editor import Editor
-from tests.support.scripted_model import say
+from lsp_server.testing.desk import PROGRAM, Desk
+from lsp_server.testing.editor import Editor
+from lsp_server.testing.scripted_model import say
 
 TOOLS = Path(__file__).resolve().parents[1] / ".tools"
 SHARED = PROGRAM, "serve", "--shared"

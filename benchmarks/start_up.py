@@ -11,8 +11,8 @@ from benchmarks.rig import SHARED, complete, new_desk, start_background_process
 from benchmarks.table import Row, medians, require
 from lsp_server.config.folders import UserDirs
 from lsp_server.store.store import Batch, Store
-from tests.support.desk import PROGRAM, Desk
-from tests.support.scripted_model import call, say
+from lsp_server.testing.desk import PROGRAM, Desk
+from lsp_server.testing.scripted_model import call, say
 
 _BARE = (sys.executable, "-c", "from pygls.lsp.server import LanguageServer; LanguageServer('bare', '0').start_io()")
 _STORED, _NEWEST = 10_000, 50

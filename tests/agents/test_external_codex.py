@@ -6,9 +6,9 @@ import pytest
 
 from lsp_server.models.messages import Message
 from lsp_server.runtime.external.outcome import ExternalFailure
+from lsp_server.testing.scripted_model import Reply, ScriptedModel, call, say
 from tests.support.external_host import Host
 from tests.support.programs import require_program
-from tests.support.scripted_model import Reply, ScriptedModel, call, say
 
 CONFIG = """
 model = "scripted"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.client import until
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import call, say
 from tests.support.programs import require_program
-from tests.support.scripted_model import call, say
 
 PEER = Path(__file__).parents[1] / "support" / "acp_agent.py"
 

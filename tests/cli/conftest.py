@@ -1,7 +1,7 @@
 import pytest
 
+from lsp_server.testing.scripted_model import call, calls, say
 from tests.support.command_line import CommandLine
-from tests.support.scripted_model import call, calls, say
 
 
 @pytest.fixture

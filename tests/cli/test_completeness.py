@@ -2,8 +2,8 @@
 
 import pytest
 
+from lsp_server.testing.scripted_model import Reply, call, say
 from tests.support.people import PROJECT
-from tests.support.scripted_model import Reply, call, say
 from tests.support.shells import PYTHON
 from tests.support.steps import bash, edit, write
 

@@ -2,9 +2,9 @@
 
 import subprocess
 
-from tests.support.desk import PROGRAM
+from lsp_server.testing.desk import PROGRAM
+from lsp_server.testing.scripted_model import call, say
 from tests.support.programs import require_program
-from tests.support.scripted_model import call, say
 from tests.support.steps import bash, write
 
 

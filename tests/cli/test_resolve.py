@@ -2,8 +2,8 @@
 
 import pytest
 
+from lsp_server.testing.scripted_model import say
 from tests.support.repositories import commit, git
-from tests.support.scripted_model import say
 from tests.support.steps import bash
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.scripted_model import call, say
+from lsp_server.testing.scripted_model import call, say
 
 
 def hunks(cli, agent):

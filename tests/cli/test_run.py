@@ -7,9 +7,9 @@ from threading import Event
 
 import pytest
 
+from lsp_server.testing.scripted_model import Reply, call, say
 from tests.support.command_line import eventually
 from tests.support.programs import require_program
-from tests.support.scripted_model import Reply, call, say
 
 WRITE = ("run", "--scope", "**", "--yes")
 NEW_FILE = call("write_file", file_path="c.txt", content="half\n")

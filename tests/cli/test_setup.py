@@ -4,9 +4,9 @@ import json
 import sys
 from pathlib import Path
 
+from lsp_server.testing.scripted_model import Reply, say
 from tests.support.people import OURS, PROJECT, codex_role
 from tests.support.programs import require_program
-from tests.support.scripted_model import Reply, say
 
 MCP_SERVER = Path(__file__).parents[1] / "support" / "mcp_server.py"
 

@@ -2,8 +2,8 @@
 
 import re
 
+from lsp_server.testing.scripted_model import Reply, call, say
 from tests.support.programs import require_program
-from tests.support.scripted_model import Reply, call, say
 
 HOSTILE = "\x1b]0;title\x07\x1b[2J\x9b1m\u202e[blink]x[/blink]"
 

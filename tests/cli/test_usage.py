@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.desk import PROGRAM
+from lsp_server.testing.desk import PROGRAM
 from tests.support.people import OURS
 
 MANUAL = Path(__file__).parents[2] / "docs" / "command-line.md"

@@ -4,10 +4,10 @@ from threading import Event
 
 import pytest
 
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import call, calls, say
 from tests.support import background
-from tests.support.client import until
 from tests.support.command_line import CommandLine
-from tests.support.scripted_model import call, calls, say
 from tests.support.terminal_editors import Neovim
 
 pytestmark = [pytest.mark.editors, pytest.mark.timeout(300)]

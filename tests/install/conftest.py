@@ -62,3 +62,17 @@ def installed(request, python, repository, tmp_path_factory):
     run(folder / "bin" / "python", "-m", "pip", "install", "--no-compile", source, cwd=folder)
     yield folder / "bin"
     shutil.rmtree(folder)
+
+
+@pytest.fixture
+def pip_install(tmp_path):
+    """Installs into an environment of the test's own, and gives its folder of programs."""
+    folder = tmp_path / "environment"
+    run(sys.executable, "-m", "venv", folder, cwd=tmp_path)
+
+    def install(*wanted):
+        run(folder / "bin" / "python", "-m", "pip", "install", "--no-compile", *wanted, cwd=folder)
+        return folder / "bin"
+
+    yield install
+    shutil.rmtree(folder)

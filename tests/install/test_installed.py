@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from lsp_server.roles.built_in import built_in_roles
+from lsp_server.testing.scripted_model import call, say
 from tests.support.people import OURS
 from tests.support.programs import require_program
-from tests.support.scripted_model import call, say
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
 
@@ -21,7 +21,7 @@ IMPORT_ALL = """
 import importlib, pkgutil, sys, lsp_server
 assert lsp_server.__file__.startswith(sys.prefix), lsp_server.__file__
 for module in pkgutil.walk_packages(lsp_server.__path__, "lsp_server."):
-    if not module.name.startswith("lsp_server.models.embedded."):
+    if not module.name.startswith(("lsp_server.models.embedded.", "lsp_server.testing.")):
         print(importlib.import_module(module.name).__name__)
 """
 

@@ -4,8 +4,8 @@ import pytest
 
 from lsp_server.models import retries, served_model
 from lsp_server.models.pool import ModelPool
+from lsp_server.testing.scripted_model import ScriptedModel
 from tests.support.model_client import KEY, WIRE_APIS, Thread, open_model
-from tests.support.scripted_model import ScriptedModel
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ from lsp_server.models.providers import CLAUDE_ALIASES, DEFAULT_MODELS, find_pro
 from lsp_server.models.routing import ModelChoice
 from lsp_server.protocol.costs import cost_in_words
 from lsp_server.protocol.types import NO_USAGE, Usage
+from lsp_server.testing.scripted_model import Reply, attempts, say
+from lsp_server.testing.scripted_wires import chunk
 from tests.support.model_client import Listener
-from tests.support.scripted_model import Reply, attempts, say
-from tests.support.scripted_wires import chunk
 
 CACHED = Reply("done", usage=(1_000_000, 100_000), cache=(600_000, 200_000))
 BILLED = {"prompt_tokens": 10, "completion_tokens": 5, "cost": 0.5, "cost_details": {"upstream_inference_cost": 2}}

@@ -12,8 +12,8 @@ from lsp_server.models.catalog import ModelCatalog
 from lsp_server.models.messages import ModelError
 from lsp_server.models.pool import ModelPool
 from lsp_server.models.providers import find_provider
+from lsp_server.testing.scripted_model import Reply, say
 from tests.support.model_client import Listener, Thread, children_with, failure
-from tests.support.scripted_model import Reply, say
 
 COUNTING = "import os; print(f'secret-token-{len(os.listdir())}'); open(str(len(os.listdir())), 'w')"
 

@@ -12,8 +12,8 @@ from lsp_server.config.settings import ModelEntry
 from lsp_server.models import connection, rate_limiter
 from lsp_server.models.messages import ContextOverflow, Message, ModelError
 from lsp_server.protocol.types import Usage
+from lsp_server.testing.scripted_model import Reply, attempts, call, say
 from tests.support.model_client import KEY, Thread, failure
-from tests.support.scripted_model import Reply, attempts, call, say
 
 OVERLOADED = {"type": "overloaded_error", "message": "Overloaded"}
 PASSING = {

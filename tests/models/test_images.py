@@ -6,8 +6,8 @@ import pytest
 
 from lsp_server.config.settings import ModelEntry
 from lsp_server.models.messages import Image, Message, ToolCall, estimate_tokens
+from lsp_server.testing.scripted_model import Reply, say
 from tests.support.model_client import failure
-from tests.support.scripted_model import Reply, say
 
 SEES = ModelEntry(images=True)
 OLD, NEW = Image("image/png", "T0xE"), Image("image/jpeg", "TkVX")

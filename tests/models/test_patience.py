@@ -8,8 +8,8 @@ import anyio
 import pytest
 
 from lsp_server.models import retries, served_model, waits
+from lsp_server.testing.scripted_model import Reply, attempts, say
 from tests.support.model_client import Thread, failure, open_model
-from tests.support.scripted_model import Reply, attempts, say
 
 OVERLOADED = {"type": "overloaded_error", "message": "Overloaded"}
 BUSY = [

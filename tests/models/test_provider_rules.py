@@ -7,9 +7,9 @@ import pytest
 from attrs import evolve
 
 from lsp_server.models.messages import Message, ToolCall, ToolSpec
+from lsp_server.testing.scripted_model import Reply, call, say
+from lsp_server.testing.scripted_wires import chunk, piece
 from tests.support.model_client import READ, failure
-from tests.support.scripted_model import Reply, call, say
-from tests.support.scripted_wires import chunk, piece
 
 PLACEHOLDER = "skip_thought_signature_validator"
 FOREIGN_ROUND = [

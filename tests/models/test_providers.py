@@ -13,8 +13,8 @@ from lsp_server.models.pool import ModelPool
 from lsp_server.models.providers import find_provider, ollama_url
 from lsp_server.models.routing import choose_model
 from lsp_server.roles.role import Role
+from lsp_server.testing.scripted_model import Reply, say
 from tests.support.model_client import KEY, Listener, Thread, open_model
-from tests.support.scripted_model import Reply, say
 
 
 async def chosen(pool, environ, role_model=None, **settings):

@@ -7,9 +7,9 @@ import threading
 import pytest
 
 from lsp_server.models.messages import ModelError
+from lsp_server.testing.scripted_model import Reply, say
 from tests.support.model_client import Thread, failure, open_model
 from tests.support.programs import require_program
-from tests.support.scripted_model import Reply, say
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ from pydantic import TypeAdapter
 from lsp_server.config.settings import ModelEntry
 from lsp_server.models.messages import Image, Message, ToolCall
 from lsp_server.protocol.types import Usage
+from lsp_server.testing.scripted_model import Reply, call, calls, say
+from lsp_server.testing.scripted_wires import chunk, piece
 from tests.support.model_client import Thread
-from tests.support.scripted_model import Reply, call, calls, say
-from tests.support.scripted_wires import chunk, piece
 
 THOUGHTFUL = Reply("Looking.", [("read_file", {"file_path": "a"})], reasoning="THOUGHT")
 SDK_TYPES = {

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.support.desk import Desk
+from lsp_server.testing.desk import Desk
 from tests.support.programs import require_program
 from tests.support.shells import search_path
 from tests.support.steps import bash, edit, results, work, write

@@ -2,7 +2,6 @@
 
 import ast
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,8 +12,7 @@ import lsp_server
 from lsp_server.protocol.methods import SERVER_TO_CLIENT
 from lsp_server.protocol.reasons import meanings
 from lsp_server.protocol.standard import STANDARD_TO_CLIENT
-from tests.support.client import until
-from tests.support.desk import PROGRAM
+from lsp_server.testing.client import until
 from tests.support.steps import edit, work
 
 PACKAGE = Path(lsp_server.__file__).parent
@@ -67,7 +65,7 @@ async def test_a_message_that_needs_a_capability_is_sent_only_with_it(desk, anno
 
 
 async def test_the_schema_fits_what_is_sent_and_refuses_what_the_server_does(desk):
-    schema = json.loads(subprocess.run([PROGRAM, "schema"], env=desk.environ, capture_output=True, check=True).stdout)
+    schema = json.loads(desk.run("subagent-lsp", "schema").stdout)
     Draft202012Validator.check_schema(schema)
     validator = Draft202012Validator(schema)
     desk.write({"a.txt": "old\n", ".codex/agents/bad.toml": "name = 1"})

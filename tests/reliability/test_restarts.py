@@ -5,10 +5,10 @@ import threading
 
 import pytest
 
+from lsp_server.testing.client import RpcError, until
+from lsp_server.testing.scripted_model import call, say
 from tests.reliability.work import ON_DISK, edits, hunks, lines, propose
-from tests.support.client import RpcError, until
 from tests.support.kills import Kills
-from tests.support.scripted_model import call, say
 
 
 async def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(desk):

@@ -6,10 +6,10 @@ import json
 import pytest
 
 from lsp_server.protocol import limits
+from lsp_server.testing.client import RpcError
+from lsp_server.testing.scripted_model import call, say
 from tests.reliability.work import ON_DISK, edits, hunks, lines, propose
-from tests.support.client import RpcError
 from tests.support.file_machine import SEEING, Files
-from tests.support.scripted_model import call, say
 from tests.support.typing_machine import explore
 
 

@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
+from lsp_server.testing.client import RpcError, until
+from lsp_server.testing.scripted_model import Reply, call, say
 from tests.reliability.work import edits, lines, propose, store_of
-from tests.support.client import RpcError, until
-from tests.support.scripted_model import Reply, call, say
 
 
 async def test_the_store_is_the_users_alone_and_holds_no_key(desk):

@@ -1,6 +1,6 @@
 """Workers that change numbered lines, and what those lines then are."""
 
-from tests.support.scripted_model import call, calls, say
+from lsp_server.testing.scripted_model import call, calls, say
 
 ON_DISK = {"workspace": {}}  # a client with these capabilities leaves the writing to the server
 

@@ -3,8 +3,8 @@
 import asyncio
 from threading import Event
 
-from tests.support.client import RpcError, until
-from tests.support.scripted_model import call, say
+from lsp_server.testing.client import RpcError, until
+from lsp_server.testing.scripted_model import call, say
 
 WRITE = call("write_file", file_path="a.txt", content="a\n")
 

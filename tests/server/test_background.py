@@ -14,11 +14,11 @@ import pytest
 
 from lsp_server.background import reach
 from lsp_server.config.folders import UserDirs
+from lsp_server.testing.client import RpcError, until
+from lsp_server.testing.desk import PROGRAM
+from lsp_server.testing.scripted_model import Reply, call, say
 from tests.support import background
-from tests.support.client import RpcError, until
 from tests.support.command_line import CommandLine
-from tests.support.desk import PROGRAM
-from tests.support.scripted_model import Reply, call, say
 from tests.support.steps import bash, edit, write
 
 STATE = "~/state/subagent-lsp"

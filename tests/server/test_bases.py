@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.scripted_model import call, say
+from lsp_server.testing.scripted_model import call, say
 from tests.support.steps import LINES, bash, edit, hunks, results, state, work, write
 
 TYPED = LINES.replace("value_2 = 2\n", "value_2 = 2\ntyped by the user\n")

@@ -12,8 +12,8 @@ from lsp_server.protocol import methods as m
 from lsp_server.protocol.errors import InvalidState
 from lsp_server.protocol.types import ApprovalAnswer
 from lsp_server.store.store import Store
-from tests.support.client import until
-from tests.support.scripted_model import call, say
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import call, say
 from tests.support.steps import bash, results, write
 
 YOLO = m.PermissionsParams("danger-full-access", "never", True)

@@ -7,9 +7,9 @@ import uuid
 
 import pytest
 
+from lsp_server.testing.scripted_model import call, say
 from lsp_server.tools.shell_syntax import leaves_running, plain_words
 from tests.support.repositories import commit
-from tests.support.scripted_model import call, say
 from tests.support.shells import PYTHON, search_path, until
 from tests.support.steps import bash, edit, results, work, write
 

@@ -4,8 +4,8 @@ from threading import Event
 
 import pytest
 
-from tests.support.client import RpcError, until
-from tests.support.scripted_model import Reply, call, say
+from lsp_server.testing.client import RpcError, until
+from lsp_server.testing.scripted_model import Reply, call, say
 
 WRITE = call("write_file", file_path="a.txt", content="a\n")
 

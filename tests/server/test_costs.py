@@ -2,9 +2,9 @@
 
 import pytest
 
+from lsp_server.testing.scripted_model import Reply, call, say
 from tests.support.command_line import CommandLine
 from tests.support.people import OURS, codex_role
-from tests.support.scripted_model import Reply, call, say
 from tests.support.stock import StockUser
 
 LOOKS = [call("glob", pattern=f"{number}*") for number in range(9)]

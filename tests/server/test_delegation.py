@@ -5,10 +5,10 @@ from threading import Event
 
 import pytest
 
-from tests.support.client import RpcError, until
+from lsp_server.testing.client import RpcError, until
+from lsp_server.testing.scripted_model import call, calls, say
 from tests.support.people import codex_role
 from tests.support.programs import require_program
-from tests.support.scripted_model import call, calls, say
 
 
 def write(path, content="text\n"):

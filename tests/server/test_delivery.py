@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from tests.support.client import until
-from tests.support.editor import HABITS
-from tests.support.scripted_model import call, calls, say
+from lsp_server.testing.client import until
+from lsp_server.testing.editor import HABITS
+from lsp_server.testing.scripted_model import call, calls, say
 
 every_editor = pytest.mark.parametrize("like", HABITS)
 

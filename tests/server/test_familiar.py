@@ -8,9 +8,9 @@ from threading import Event
 
 import pytest
 
-from tests.support.client import until
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import Reply, call, calls, say
 from tests.support.people import ATOMCODE, CODEX, atomcode_role, codex_role
-from tests.support.scripted_model import Reply, call, calls, say
 from tests.support.steps import edit, write
 
 ESCALATE = call("bash", command="echo THE-COMMAND", escalate=True, justification="It is needed.")

@@ -3,7 +3,7 @@
 import json
 import threading
 
-from tests.support.scripted_model import Reply, attempts, call, calls, say
+from lsp_server.testing.scripted_model import Reply, attempts, call, calls, say
 
 WRITE = call("write_file", file_path="a.txt", content="a\n")
 LOOKS = [call("glob", pattern=f"*.{number}") for number in range(30)]

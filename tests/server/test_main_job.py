@@ -4,8 +4,8 @@ from threading import Event
 
 import pytest
 
-from tests.support.client import RpcError, until
-from tests.support.scripted_model import call, say
+from lsp_server.testing.client import RpcError, until
+from lsp_server.testing.scripted_model import call, say
 
 SOURCE = "def total(items):\n    return sum(items) - 1\n\n\ndef other():\n    pass\n"
 FIX = call("edit_file", file_path="a.py", old_string="sum(items) - 1", new_string="sum(items)")

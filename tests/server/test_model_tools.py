@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from lsp_server.protocol import limits
+from lsp_server.testing.scripted_model import call, say
 from tests.support.repositories import commit, git
-from tests.support.scripted_model import call, say
 from tests.support.shells import search_path
 from tests.support.steps import bash, hunks, results, work, write
 

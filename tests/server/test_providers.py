@@ -4,10 +4,10 @@ from contextlib import closing, suppress
 
 import pytest
 
-from tests.support.client import RpcError
+from lsp_server.testing.client import RpcError
+from lsp_server.testing.scripted_model import ScriptedModel, say
 from tests.support.command_line import CommandLine
 from tests.support.people import OURS, PROJECT, codex_role
-from tests.support.scripted_model import ScriptedModel, say
 
 OLLAMA = 'model = "qwen"\nmodel_provider = "ollama"\n'
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from lsp_server.testing.scripted_model import call, say
 from tests.support.repositories import commit
-from tests.support.scripted_model import call, say
 from tests.support.steps import LINES, bash, delete, edit, state, work, write
 
 TYPED = LINES.replace("= 2\n", "= typed\n")

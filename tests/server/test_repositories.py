@@ -1,7 +1,7 @@
 """Branches, attributes, submodules and sparse checkouts."""
 
+from lsp_server.testing.scripted_model import call, say
 from tests.support.repositories import commit, git
-from tests.support.scripted_model import call, say
 from tests.support.steps import LINES, bash, edit, results, state, work, write
 
 CHANGE = edit("a", "= 9", "= 90")

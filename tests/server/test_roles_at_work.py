@@ -4,9 +4,9 @@ import json
 import sys
 from pathlib import Path
 
-from tests.support.client import until
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import call, say
 from tests.support.people import atomcode_role, claude_role, codex_role
-from tests.support.scripted_model import call, say
 
 
 async def test_a_role_file_takes_effect_without_a_restart(desk):

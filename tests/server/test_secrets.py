@@ -3,9 +3,9 @@
 import json
 import re
 
+from lsp_server.testing.scripted_model import call
 from tests.reliability.work import store_of
 from tests.support.repositories import commit, git
-from tests.support.scripted_model import call
 from tests.support.steps import bash, edit, results, work, write
 
 SECRET = "made-up-Zq81xT4mVb"

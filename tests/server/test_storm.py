@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from tests.support.client import RpcError
-from tests.support.scripted_model import call, calls, say
+from lsp_server.testing.client import RpcError
+from lsp_server.testing.scripted_model import call, calls, say
 
 ACTIVE = ["awaitingApproval", "queued", "running"]
 DECIDING = {"closed", "agentActive", "parentActive", "noProposal"}

@@ -5,8 +5,8 @@ from threading import Event
 
 import pytest
 
-from tests.support.client import until
-from tests.support.scripted_model import Reply, call, say
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import Reply, call, say
 
 LOOK = call("list_directory")
 OUT_OF_TURN = [

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support.scripted_model import call, say
+from lsp_server.testing.scripted_model import call, say
 from tests.support.shells import search_path
 from tests.support.steps import bash, edit, results, work, write
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.client import RpcError
+from lsp_server.testing.client import RpcError
 from tests.support.steps import LINES, delete, edit, hunks, state, work, write
 
 CHANGED = LINES.replace("= 9", "= 90")

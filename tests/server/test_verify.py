@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from lsp_server.testing.scripted_model import call, say
 from tests.support.programs import require_program
-from tests.support.scripted_model import call, say
 from tests.support.shells import PYTHON
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "ticket-service"

@@ -4,10 +4,10 @@ from threading import Event
 
 import pytest
 
-from tests.support.client import until
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import Reply, attempts, call, say
 from tests.support.command_line import CommandLine
 from tests.support.people import CODEX, OURS, codex_role
-from tests.support.scripted_model import Reply, attempts, call, say
 from tests.support.stock import StockUser
 
 REASON = "All of our machines are busy. " * 14 + "THAT-IS-WHY"

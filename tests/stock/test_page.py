@@ -2,8 +2,8 @@
 
 from threading import Event
 
-from tests.support.client import until
-from tests.support.scripted_model import call, say
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import call, say
 from tests.support.stock import StockUser
 
 STATUS = {"command": "subagent.status", "arguments": []}

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from tests.support.client import RpcError, until
-from tests.support.scripted_model import call, say
+from lsp_server.testing.client import RpcError, until
+from lsp_server.testing.scripted_model import call, say
 from tests.support.stock import StockUser
 
 PROMPT = "window/showMessageRequest"

@@ -1,7 +1,7 @@
 """Hints, hover and actions on hunks."""
 
-from tests.support.client import until
-from tests.support.scripted_model import call, calls, say
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import call, calls, say
 from tests.support.stock import StockUser
 
 TEXT = "🙂 one\r\n\r\n\r\n🙂 two\r\n\r\n\r\n🙂 three\r\n\r\n\r\nend\r\n"

@@ -1,7 +1,7 @@
 """Help in role and config files, and changes to them while the server runs."""
 
-from tests.support.client import until
-from tests.support.scripted_model import say
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import say
 from tests.support.stock import StockUser
 
 ROLE, CONFIG = ".codex/agents/critic.toml", "~/.codex/config.toml"

@@ -5,8 +5,8 @@ from threading import Event
 import pytest
 
 from lsp_server.protocol.methods import CLIENT_TO_SERVER
-from tests.support.client import RpcError, until
-from tests.support.scripted_model import call, say
+from lsp_server.testing.client import RpcError, until
+from lsp_server.testing.scripted_model import call, say
 from tests.support.stock import StockUser
 
 CODE = """\

@@ -8,10 +8,10 @@ from contextlib import closing
 from pathlib import Path
 
 from lsp_server.store.database import MIGRATIONS
+from lsp_server.testing.client import until
+from lsp_server.testing.desk import Desk
+from lsp_server.testing.scripted_model import call, calls, say
 from tests.reliability.work import ON_DISK, edits, hunks, lines, store_of
-from tests.support.client import until
-from tests.support.desk import Desk
-from tests.support.scripted_model import call, calls, say
 
 FOLDER = Path("/project")
 FILES = {"reviewed": lines(), "gone": "bye\r\n", "script": b"caf\xe9\n", "cut": lines()}

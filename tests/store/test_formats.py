@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from lsp_server.store.database import MIGRATIONS
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import say
 from tests.reliability.work import ON_DISK, hunks, lines, store_of
 from tests.store.make_fixture import FILES
-from tests.support.client import until
-from tests.support.scripted_model import say
 
 
 @pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))

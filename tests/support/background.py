@@ -8,7 +8,7 @@ from contextlib import chdir
 
 import psutil
 
-from tests.support.client import until
+from lsp_server.testing.client import until
 
 
 def status(desk):

@@ -5,9 +5,9 @@ import json
 import os
 
 from lsp_server.protocol import limits
-from tests.support.client import RpcError, until
-from tests.support.desk import PROGRAM
-from tests.support.scripted_model import call, say
+from lsp_server.testing.client import RpcError, until
+from lsp_server.testing.desk import PROGRAM
+from lsp_server.testing.scripted_model import call, say
 
 MEMORY_MIB, CPU_SECONDS = 1024, 120
 _HUGE = 8 * 1024 * limits.MIB  # sparse, and far more than the cap

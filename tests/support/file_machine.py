@@ -18,10 +18,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.support.client import RpcError, until
-from tests.support.desk import Desk
+from lsp_server.testing.client import RpcError, until
+from lsp_server.testing.desk import Desk
+from lsp_server.testing.scripted_model import call, say
 from tests.support.repositories import commit
-from tests.support.scripted_model import call, say
 from tests.support.steps import bash, delete, edit, write
 
 _WORD = re.compile(r"\b[wua]\d+x\b")

@@ -12,9 +12,9 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import Reply, call
 from tests.support import background
-from tests.support.client import until
-from tests.support.scripted_model import Reply, call
 
 _VICTIMS = ("server", "client", "background process")
 _LANES = 3

@@ -8,8 +8,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from tests.support.client import until
-from tests.support.scripted_model import call, say
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import call, say
 
 _SUPPORT = Path(__file__).parent
 _STUBBORN = "sleep 91 & (setsid sleep 92 >/dev/null 2>&1 &); trap '' TERM; sleep 93"

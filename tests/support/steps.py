@@ -2,8 +2,8 @@
 
 import threading
 
-from tests.support.client import until
-from tests.support.scripted_model import call, say
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import call, say
 
 LINES = "".join(f"value_{number} = {number}\n" for number in range(12))
 

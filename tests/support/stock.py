@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pygls.uris import to_fs_path
 
-from tests.support.client import until
+from lsp_server.testing.client import until
 
 CAPABILITIES = {"textDocument": {"codeAction": {}}, "window": {"workDoneProgress": True}}
 

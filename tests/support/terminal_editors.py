@@ -6,8 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.support.client import PATIENCE, until
-from tests.support.desk import PROGRAM
+from lsp_server.testing.client import PATIENCE, until
+from lsp_server.testing.desk import PROGRAM
 from tests.support.programs import require_program
 
 MANUAL = Path(__file__).parents[2] / "docs/editors.md"

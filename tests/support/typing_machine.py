@@ -23,11 +23,11 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from tests.support.client import until
-from tests.support.desk import Desk
-from tests.support.editor import Habits
+from lsp_server.testing.client import until
+from lsp_server.testing.desk import Desk
+from lsp_server.testing.editor import Habits
+from lsp_server.testing.scripted_model import call, calls, say
 from tests.support.positions import CODECS
-from tests.support.scripted_model import call, calls, say
 
 _WORD = re.compile(r"<[a-z]+\d+😀é>")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")

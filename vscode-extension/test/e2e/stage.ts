@@ -12,7 +12,7 @@ const VSIX = resolve("dist/subagent-lsp.vsix");
 const CHECKOUT_SERVER = join(REPOSITORY, ".venv/bin/subagent-lsp");
 const PYTHON = join(REPOSITORY, ".venv/bin/python");
 
-/** A reply of tests/support/scripted_model.py. `wait_for` names a gate that `Stage.release` opens. */
+/** A reply of lsp_server/testing/scripted_model.py. `wait_for` names a gate that `Stage.release` opens. */
 export interface Step {
   text?: string;
   calls?: [tool: string, arguments: object][];
@@ -145,7 +145,7 @@ export class Stage {
     const placeGate = (key: string, value: unknown) =>
       key === "wait_for" ? join(this.root, "gates", value as string) : value;
     put(file, JSON.stringify(scripts, placeGate));
-    return this.serve(PYTHON, ["-m", "tests.support.scripted_model", file], { HOME: this.home });
+    return this.serve(PYTHON, ["-m", "lsp_server.testing.scripted_model", file], { HOME: this.home });
   }
 
   private startEditor(extra: NodeJS.ProcessEnv = {}, restricted = false): Promise<string> {

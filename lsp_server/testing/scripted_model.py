@@ -1,6 +1,6 @@
 """A model server on loopback that plays a script for each prompt, in all three wire formats.
 
-`python -m tests.support.scripted_model SCRIPT.json` prints its URL and serves until stdin closes. The file maps
+`python -m lsp_server.testing.scripted_model SCRIPT.json` prints its URL and serves until stdin closes. The file maps
 prompts to steps. A step has the fields of `Reply`, and `wait_for` holds it until that file exists:
 
     {"FIX": [{"calls": [["read_file", {"file_path": "a.py"}]]},
@@ -12,58 +12,40 @@ import re
 import sys
 import threading
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any, Protocol
 
-from tests.support.scripted_wires import WIRES, frame
+from lsp_server.testing.reply import Json, Reply
+from lsp_server.testing.scripted_wires import WIRES, Wire, frame
 
-
-@dataclass
-class Reply:
-    text: str = ""  # with an error status, the error's message
-    calls: list = field(default_factory=list)  # (tool, arguments), where arguments given as a string go out as they are
-    reasoning: str = ""
-    usage: tuple = (100, 10)
-    cache: tuple = (0, 0)  # of the input tokens, those read from the cache and those written to it
-    status: int = 200
-    headers: dict = field(default_factory=dict)
-    error: dict = field(default_factory=dict)  # more fields of the error, such as `code`
-    # After the first piece of text: "drop" hangs up, "stall" falls silent, "end" ends the body, "error" sends `error`.
-    # "length" sends everything, and reports that the output limit was reached.
-    fault: str | None = None
-    chunks: int = 1  # the text comes in this many pieces
-    delay: float = 0  # seconds between events
-    call_id: str | None = None  # one id for every call, as some servers send
-    events: list | None = None  # sent in place of all the above
-
-    def pieces(self):
-        size = max(1, -(-len(self.text) // self.chunks))
-        return [self.text[start : start + size] for start in range(0, len(self.text), size)]
+__all__ = ["Reply", "Request", "ScriptedModel", "attempts", "call", "calls", "say"]
 
 
-def say(text):
+def say(text: str) -> Reply:
     return Reply(text)
 
 
-def call(tool, /, **arguments):
+def call(tool: str, /, **arguments: Any) -> Reply:
     return Reply(calls=[(tool, arguments)])
 
 
-def calls(*replies):
+def calls(*replies: Reply) -> Reply:
     """Parallel calls in one reply."""
     return Reply("".join(reply.text for reply in replies), [each for reply in replies for each in reply.calls])
 
 
-def attempts(*replies):
+def attempts(*replies: Reply) -> "Step":
     """A step that answers differently each time it is asked. The last reply repeats."""
     remaining = iter(replies)
     return lambda request: next(remaining, replies[-1])
 
 
 class Request:
-    def __init__(self, wire, path, headers, raw):
+    def __init__(self, wire: Wire, path: str, headers: Message, raw: bytes) -> None:
         self.wire, self.path, self.headers, self.size = wire.name, path, headers, len(raw)
         self.at = time.monotonic()
         self.raw, self.body = raw, json.loads(raw)
@@ -75,57 +57,67 @@ class Request:
         self.brief = "\n".join(text for role, text in opening if role == "user")
 
     @property
-    def text(self):
+    def text(self) -> str:
         return "\n".join(text for _, text in self.turns)
 
     @property
-    def system(self):
+    def system(self) -> str:
         return "\n".join(text for role, text in self.turns if role == "system")
 
     @property
-    def results(self):
+    def results(self) -> list[str]:
         return [text for role, text in self.turns if role == "tool"]
 
-    def has(self, prompt):
+    def has(self, prompt: str) -> bool:
         return prompt in self.brief and bool(re.search(rf"(?<!\w){re.escape(prompt)}(?!\w)", self.brief))
+
+
+Step = Reply | Callable[[Request], Reply]
+
+
+class Gate(Protocol):
+    def is_set(self) -> bool: ...
 
 
 class ScriptedModel(ThreadingHTTPServer):
     request_queue_size = 512
 
-    def __init__(self):
+    def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.scripts, self.requests = {}, []
-        self.pages = {}  # JSON for other paths, such as /props; or a function from the request's JSON to it
-        self.visits = []  # (path, headers) of every request, whatever it asked for
+        self.scripts: dict[str, tuple[Step, ...]] = {}
+        self.requests: list[Request] = []
+        self.pages: dict[
+            str, Any
+        ] = {}  # JSON for other paths, such as /props; or a function from the request's JSON to it
+        self.visits: list[tuple[str, Message]] = []  # (path, headers) of every request, whatever it asked for
         self.in_flight = self.peak = 0  # requests whose step is being worked out or held
         self.closed, self._lock = threading.Event(), threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
-    def script(self, prompt, *steps):
+    def script(self, prompt: str, *steps: Step) -> None:
         """A step is a Reply or a function from the Request to one; the nth answers after n assistant turns."""
         self.scripts[prompt] = steps
 
-    def asked(self, prompt):
+    def asked(self, prompt: str) -> list[Request]:
         return [request for request in self.requests if request.has(prompt)]
 
-    def hold(self, reply, until=None):
+    def hold(self, reply: Step, until: Gate | None = None) -> Step:
         """A step that answers once `until` is set; without it, never."""
 
-        def step(request):
+        def step(request: Request) -> Reply:
             while not (until and until.is_set()) and not self.closed.wait(0.01):
                 pass
             return reply(request) if callable(reply) else reply
 
         return step
 
-    def close(self):
+    def close(self) -> None:
         self.closed.set()
         self.shutdown()
         self.server_close()
 
-    def answer(self, request):
+    def answer(self, request: Request) -> Reply:
         with self._lock:
             self.requests.append(request)
             self.in_flight += 1
@@ -140,20 +132,21 @@ class ScriptedModel(ThreadingHTTPServer):
             with self._lock:
                 self.in_flight -= 1
 
-    def handle_error(self, request, client_address):
+    def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # clients hang up when they are stopped
             super().handle_error(request, client_address)
 
 
 class _Handler(BaseHTTPRequestHandler):
+    server: ScriptedModel
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     wbufsize = -1
 
-    def log_message(self, *arguments):
+    def log_message(self, format: str, *arguments: Any) -> None:
         pass
 
-    def do_POST(self):
+    def do_POST(self) -> None:
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
         path = self.path.partition("?")[0]
         self.server.visits.append((path, self.headers))
@@ -170,18 +163,18 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST
 
-    def _begin(self, status, headers):
+    def _begin(self, status: int, headers: Json) -> None:
         self.send_response_only(status)
         for name, value in headers.items():
             self.send_header(name, str(value))
         self.end_headers()
 
-    def _send_json(self, status, value, headers=None):
+    def _send_json(self, status: int, value: object, headers: Json | None = None) -> None:
         body = json.dumps(value).encode()
         self._begin(status, {"content-type": "application/json", "content-length": len(body)} | (headers or {}))
         self.wfile.write(body)
 
-    def _stream(self, wire, reply):
+    def _stream(self, wire: Wire, reply: Reply) -> None:
         frames = [frame(event) for event in (wire.events(reply) if reply.events is None else reply.events)]
         if reply.fault not in (None, "length"):
             first_text = next(
@@ -203,10 +196,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"0\r\n\r\n")
 
 
-def main(script_file):
+def main(script_file: str) -> None:
     model = ScriptedModel()
 
-    def step(wait_for=None, **fields):
+    def step(wait_for: str | None = None, **fields: Any) -> Step:
         reply = Reply(**fields)
         return model.hold(reply, SimpleNamespace(is_set=Path(wait_for).exists)) if wait_for else reply
 

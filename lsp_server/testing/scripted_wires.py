@@ -2,48 +2,52 @@
 
 import itertools
 import json
+from collections.abc import Iterator
+from typing import Any
+
+from lsp_server.testing.reply import Event, Json, Reply
 
 _ids = itertools.count(1)
 
 
-def _text(content):
+def _text(content: list[Json] | str | None) -> str:
     if isinstance(content, list):
         return "".join(part.get("text", "") for part in content)
     return content or ""
 
 
-def _json(arguments):
+def _json(arguments: Json | str) -> str:
     return arguments if isinstance(arguments, str) else json.dumps(arguments)
 
 
-def _halves(text):
+def _halves(text: str) -> tuple[str, str]:
     return text[: len(text) // 2], text[len(text) // 2 :]
 
 
-def _cache_details(reply):
+def _cache_details(reply: Reply) -> Json:
     return {"cached_tokens": reply.cache[0], "cache_write_tokens": reply.cache[1]}
 
 
-def chunk(finish=None, **delta):
+def chunk(finish: str | None = None, **delta: Any) -> Json:
     """An event of Chat Completions."""
     return {"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
 
 
-def piece(name=None, arguments=None, **fields):
+def piece(name: str | None = None, arguments: Any = None, **fields: Any) -> Json:
     return chunk(tool_calls=[fields | {"function": {"name": name, "arguments": arguments}}])
 
 
 class Chat:
     name = "chat"
 
-    def turns(self, body):
+    def turns(self, body: Json) -> list[tuple[str, str]]:
         """The conversation as (role, text), with the roles system, user, assistant and tool."""
         return [(message["role"], _text(message.get("content"))) for message in body["messages"]]
 
-    def tools(self, body):
+    def tools(self, body: Json) -> set[str]:
         return {tool["function"]["name"] for tool in body.get("tools", [])}
 
-    def events(self, reply):
+    def events(self, reply: Reply) -> Iterator[Event]:
         if reply.reasoning:
             yield chunk(reasoning_content=reply.reasoning)
         for piece in reply.pieces():
@@ -58,14 +62,14 @@ class Chat:
         yield {"choices": [], "usage": usage | {"prompt_tokens_details": _cache_details(reply)}}
         yield "[DONE]"
 
-    def error(self, error):
+    def error(self, error: Json) -> Json:
         return {"error": error}
 
 
 class Responses:
     name = "responses"
 
-    def turns(self, body):
+    def turns(self, body: Json) -> list[tuple[str, str]]:
         turns = [("system", body.get("instructions", ""))]
         for item in body["input"]:
             kind = item.get("type", "message")
@@ -78,12 +82,12 @@ class Responses:
                 turns.append(("assistant", before + _text(item.get("content"))))
         return turns
 
-    def tools(self, body):
+    def tools(self, body: Json) -> set[str]:
         return {tool.get("name", tool["type"]) for tool in body.get("tools", [])}
 
-    def events(self, reply):
+    def events(self, reply: Reply) -> Iterator[Event]:
         yield {"type": "response.created", "response": {"id": "resp"}}
-        items = []
+        items: list[Json] = []
         if reply.reasoning:
             items.append({"type": "reasoning", "summary": [], "encrypted_content": reply.reasoning})
         if reply.text:
@@ -105,14 +109,14 @@ class Responses:
             response["incomplete_details"] = {"reason": "max_output_tokens"}
         yield {"type": "response.incomplete" if reply.fault == "length" else "response.completed", "response": response}
 
-    def error(self, error):
+    def error(self, error: Json) -> Json:
         return {"type": "response.failed", "response": {"error": error}}
 
 
 class Anthropic:
     name = "anthropic"
 
-    def turns(self, body):
+    def turns(self, body: Json) -> list[tuple[str, str]]:
         turns = [("system", _text(body.get("system")))]
         for message in body["messages"]:
             content = message["content"]
@@ -125,16 +129,16 @@ class Anthropic:
                 ]
         return turns
 
-    def tools(self, body):
+    def tools(self, body: Json) -> set[str]:
         return {tool["name"] for tool in body.get("tools", [])}
 
-    def events(self, reply):
+    def events(self, reply: Reply) -> Iterator[Event]:
         read, written = reply.cache
         usage = {"input_tokens": reply.usage[0] - read - written, "output_tokens": 1}
         usage |= {"cache_read_input_tokens": read, "cache_creation_input_tokens": written}
         message = {"id": f"msg_{next(_ids)}", "role": "assistant", "content": [], "usage": usage}
         yield {"type": "message_start", "message": message}
-        blocks = []
+        blocks: list[tuple[Json, list[Json]]] = []
         if reply.reasoning:
             thought = {"type": "thinking_delta", "thinking": reply.reasoning}
             signature = {"type": "signature_delta", "signature": "signed"}
@@ -153,14 +157,16 @@ class Anthropic:
         yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": reply.usage[1]}}
         yield {"type": "message_stop"}
 
-    def error(self, error):
+    def error(self, error: Json) -> Json:
         return {"type": "error", "error": error}
 
 
-WIRES = {"completions": Chat(), "responses": Responses(), "messages": Anthropic()}  # by the path's last segment
+Wire = Chat | Responses | Anthropic
+# By the path's last segment.
+WIRES: dict[str, Wire] = {"completions": Chat(), "responses": Responses(), "messages": Anthropic()}
 
 
-def frame(event):
+def frame(event: Event) -> bytes:
     """One server-sent event. Bytes go out as they are."""
     if isinstance(event, bytes):
         return event
