@@ -8,7 +8,7 @@ from benchmarks import fan_out
 from benchmarks.rig import new_desk
 from benchmarks.table import Row, medians, require
 from lsp_server.drafts.merge import merge
-from tests.support.scripted_model import Reply, Request, call, say
+from lsp_server.testing.scripted_model import Reply, Request, call, say
 
 
 async def _tenfold(what: str, size: int, timed: Callable[[int], Awaitable[float]], runs: int) -> Row:

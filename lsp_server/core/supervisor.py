@@ -19,7 +19,7 @@ from lsp_server.proposals.service import Proposals, not_chosen
 from lsp_server.protocol import limits
 from lsp_server.protocol.errors import InvalidState
 from lsp_server.protocol.methods import PermissionsParams
-from lsp_server.protocol.types import NO_USAGE, Agent, ApprovalAnswer, Batch, Task
+from lsp_server.protocol.types import NO_USAGE, Agent, ApprovalAnswer, Batch, Event, Task
 from lsp_server.runtime import routes
 from lsp_server.runtime.approvals import APPROVED, SharedQuestion
 from lsp_server.runtime.history import with_calls_open
@@ -168,7 +168,9 @@ class Supervisor:
 
     async def resume(self, client: Client, agent: AgentState) -> None:
         if agent.snapshot.attempt:
-            raise InvalidState("isAttempt", f"Resume the agent that {agent.name} belongs to.")
+            raise InvalidState(
+                "isAttempt", f"Resume the agent that {agent.name} belongs to.", id=agent.snapshot.parent_id
+            )
         async with agent.tree.lock:
             if not agent.snapshot.can_resume or agent.is_running:
                 raise InvalidState(
@@ -188,7 +190,7 @@ class Supervisor:
     async def move(self, client: Client, agent: AgentState, provider: str | None, model: str | None) -> None:
         async with agent.tree.lock:
             if self.runs.of(agent.subtree()):
-                raise InvalidState("active", f"The agent {agent.name} is at work. Stop it before you move it.")
+                raise InvalidState("agentActive", f"The agent {agent.name} is at work. Stop it before you move it.")
             await self.take_up(client, agent)
             await routes.move(agent, provider, model)
 
@@ -244,6 +246,12 @@ class Supervisor:
             agent.tree.hand_to(client)
         await agent.tree.launch.settings.load(agent.tree.folder)
         return is_at_rest
+
+    async def refusals(self, agents: Sequence[AgentState]) -> list[Event]:
+        """Of these and their descendants. The store has those from before a restart too."""
+        await self._writer.flush()
+        ids = [each.id for agent in agents for each in agent.subtree()]
+        return await self._writer.call(self._writer.store.refusals, ids)
 
     def _check_room(self, more: int) -> None:
         if self._is_ending:

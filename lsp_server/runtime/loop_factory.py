@@ -8,7 +8,7 @@ from anyio import to_thread
 from attrs import frozen
 
 from lsp_server.config.settings import Settings
-from lsp_server.models.messages import ToolSpec
+from lsp_server.models.messages import Model, ModelError, ToolSpec
 from lsp_server.runtime.approvals import Approvals
 from lsp_server.runtime.budget import TokenBudget
 from lsp_server.runtime.context import Context
@@ -17,7 +17,7 @@ from lsp_server.runtime.guidance import Guidance
 from lsp_server.runtime.history import History
 from lsp_server.runtime.loop import Loop
 from lsp_server.runtime.new_errors import NewErrors
-from lsp_server.runtime.routes import check_thread, for_thread, route_of
+from lsp_server.runtime.routes import Routing, check_thread, for_thread, route_of
 from lsp_server.runtime.scheduler import Scheduler
 from lsp_server.runtime.text_mode.loop import TextLoop
 from lsp_server.sandbox.service import Sandbox
@@ -76,10 +76,11 @@ async def open_loop(
     model = await client.models.open(
         routing.choice, routing.settings, context, varies=(agent.snapshot.attempt or 1) > 1
     )
+    stand_in = partial(_stand_in, context, routing.stand_in, model) if routing.stand_in else None
     if model.tool_calls == "text":
         tools = under_rules((tool for tool in WRITE_TOOLS if role.allows(tool.name)), agent.settings.rules)
         writing = {tool.name: tool for tool in tools}
-        yield TextLoop(model, lambda: writing, history, context, budget, await _guidance(context, {}))
+        yield TextLoop(model, lambda: writing, history, context, budget, await _guidance(context, {}), stand_in)
         return
     has_editor, masker = client.editor.capabilities.diagnostics, context.masking.fresh_masker
     asking, renaming = await to_thread.run_sync(
@@ -99,7 +100,21 @@ async def open_loop(
             allowed = under_rules((tool for tool in tools if role.allows(tool.name)), agent.settings.rules)
             return {tool.name: context.jobs.following(tool) for tool in allowed}
 
-        yield Loop(model, offered, history, context, budget, await _guidance(context, served.instructions), errors)
+        yield Loop(
+            model, offered, history, context, budget, await _guidance(context, served.instructions), stand_in, errors
+        )
+
+
+async def _stand_in(context: Context, routing: Routing, refused: Model, refusal: ModelError) -> Model:
+    agent = context.agent
+    model = await agent.tree.client.models.open(routing.choice, routing.settings, context)
+    if model.tool_calls != refused.tool_calls:  # the thread has begun in the other way
+        raise refusal
+    asked = f"The role {agent.role.name} asks for {agent.role.model!r}, which was refused"
+    context.notice(f"{asked}, so {routing.choice.id} is used instead. {refusal}")
+    agent.update_progress(route=routing.route)
+    agent.set_model(routing.route)
+    return model
 
 
 def own_tool_specs(settings: Settings, *, writes: bool) -> list[ToolSpec]:

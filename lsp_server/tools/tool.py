@@ -77,6 +77,9 @@ class ToolContext(Protocol):
     async def widen(self, globs: Sequence[str], why: str) -> None:
         """Asks the user to add these to its scope. Raises as `ask` does."""
 
+    def refused(self, action: str, why: str) -> None:
+        """Records that it was left undone for want of approval, so that the agent's parent hears of it."""
+
     def output(self, text: str) -> None:
         """Streams to the thread, as part of the call in flight."""
 

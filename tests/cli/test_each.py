@@ -3,8 +3,8 @@
 import re
 import threading
 
+from lsp_server.testing.scripted_model import Reply, call, say
 from tests.support.command_line import eventually
-from tests.support.scripted_model import Reply, call, say
 from tests.support.steps import bash, edit
 
 FILES = ["src/a.txt", "src/b {x}.txt", "src/[id]/c.txt"]

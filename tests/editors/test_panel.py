@@ -5,10 +5,10 @@ from threading import Event
 
 import pytest
 
-from tests.support.client import until
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import Reply, call, calls, say
 from tests.support.panel import Panel
 from tests.support.programs import require_program
-from tests.support.scripted_model import Reply, call, calls, say
 from tests.support.steps import LINES, bash, edit, write
 
 pytestmark = [pytest.mark.editors, pytest.mark.timeout(300)]

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from tests.support.client import RpcError, until
-from tests.support.scripted_model import Reply, call, calls, say
+from lsp_server.testing.client import RpcError, until
+from lsp_server.testing.scripted_model import Reply, call, calls, say
 from tests.support.steps import edit, write
 
 CHECK = "sh tests/check.sh"

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.support.client import RpcError, until
-from tests.support.scripted_model import call, say
+from lsp_server.testing.client import RpcError, until
+from lsp_server.testing.scripted_model import call, say
 from tests.support.steps import LINES, bash, edit, hunks, results, work, write
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.client import until
+from lsp_server.testing.client import until
+from lsp_server.testing.scripted_model import call, calls, say
 from tests.support.command_line import CommandLine
 from tests.support.programs import require_program
-from tests.support.scripted_model import call, calls, say
 from tests.support.shells import search_path
 from tests.support.steps import bash, delete, edit, results, work, write
 from tests.support.stock import StockUser

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from tests.support.desk import PROGRAM
+from lsp_server.testing.desk import PROGRAM
 from tests.support.terminal_editors import TerminalEditor
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from anyio import to_thread
 
-from lsp_server.checks.staleness import has_current_check, mark_if_stale, outdated
+from lsp_server.checks.staleness import mark_if_stale, outdated
 from lsp_server.core.groups.group import Group
 from lsp_server.core.groups.ranking import rank
 from lsp_server.drafts.draft import as_of_now

@@ -100,6 +100,4 @@ async def opened(given: Path, shared: Sharing = "never") -> AsyncIterator[Invoca
     terminal = Terminal(screen)
     async with connected(folder, shared, terminal, terminal.ask_if_followed) as (api, is_remote):
         yield Invocation(api, folder, screen, terminal, is_remote)
-    fault = screen.out.outlet.fault
-    if fault and not isinstance(fault, BrokenPipeError):  # a reader such as `head` has had enough
-        raise OSError(f"The output could not be written: {fault.strerror}.")
+    screen.out.check_written()
