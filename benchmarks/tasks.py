@@ -47,8 +47,8 @@ async def _try(editor: Editor, folder: Path, task: dict[str, str], attempts: int
         await editor.proposal(agent, "apply")
     usage = agent["treeUsage"]
     return Counter(
-        solved=_is_solved(folder, task),
-        passed=check.get("verdict") == "passed",
+        solved=int(_is_solved(folder, task)),
+        passed=int(check.get("verdict") == "passed"),
         tokens=usage["inputTokens"] + usage["outputTokens"],
         seconds=round(seconds),
     )
