@@ -7,7 +7,7 @@ nothing. Any other is known by its size and time, and is never read.
 import os
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +25,8 @@ _CLOCK_SLACK_NS = 2 * 10**9  # some file systems count in steps of two seconds
 class FileScan:
     """One view at one moment. It walks the folder once at most, however many checks it is asked about."""
 
-    def __init__(self, user: UserView, view: View) -> None:
+    def __init__(self, user: UserView, view: View, counts: Callable[[str], bool] = lambda _: True) -> None:
+        self._counts = counts
         self._user = user
         self._view = view
         self._digests: dict[str, str] = {}
@@ -33,7 +34,7 @@ class FileScan:
     def snapshot(self, changes: Mapping[str, Change], proposed: Iterable[str]) -> Snapshot:
         began, root = time.time_ns(), self._user.root
         opened = (path.relative_to(root).as_posix() for path in self._user.buffers.open if path.is_relative_to(root))
-        paths = {*changes, *proposed, *self._unsaved, *(path for path in opened if not self._rules.ignores(path))}
+        paths = {*changes, *proposed, *self._unsaved, *filter(self._matters, opened)}
         return Snapshot(began, {path: self._content(path, changes) for path in paths}, self._others(paths))
 
     def contents_differ(self, then: Snapshot, changes: Mapping[str, Change]) -> bool:
@@ -63,7 +64,10 @@ class FileScan:
 
     @cached_property
     def _unsaved(self) -> set[str]:
-        return {path for path in self._view.overlay() if not self._rules.ignores(path)}
+        return set(filter(self._matters, self._view.overlay()))
+
+    def _matters(self, path: str) -> bool:
+        return self._counts(path) and not self._rules.ignores(path)
 
     def _content(self, path: str, changes: Mapping[str, Change]) -> str:
         if path in changes:
@@ -95,7 +99,7 @@ class FileScan:
                         continue
                     if is_folder:
                         folders.append(f"{path}/")
-                    else:
+                    elif self._counts(path):
                         yield path, _stamp(path, entry)
 
 

@@ -15,6 +15,7 @@ from lsp_server.client.settings import SettingsApi
 from lsp_server.concurrency import background
 from lsp_server.core.check_watcher import CheckWatcher
 from lsp_server.core.core import Core, open_core
+from lsp_server.core.problem_watcher import ProblemWatcher
 from lsp_server.core.proposal_watcher import ProposalWatcher
 from lsp_server.state.client import Client
 from lsp_server.state.editor import Editor
@@ -31,6 +32,7 @@ class Api:
     def __init__(self, core: Core, client: Client, tasks: TaskGroup) -> None:
         self._core, self._client, self._tasks = core, client, tasks
         self._checks = CheckWatcher(client, core.registry)
+        self._problems = ProblemWatcher(client, core.registry, core.services.language)
         self._watcher = ProposalWatcher(
             client,
             core.registry,
@@ -38,7 +40,7 @@ class Api:
         )
         self.workspace, self.capabilities = client.workspace, client.editor.capabilities
         self.agents = AgentsApi(core, client, self._watcher, self._checks, tasks)
-        self.proposals = ProposalsApi(core, client, self._watcher, self._checks)
+        self.proposals = ProposalsApi(core, client, self._watcher, self._checks, self._problems)
         self.views = ProposalViews(client, core.registry)
         self.settings = SettingsApi(core, client, tasks)
         self.documents = DocumentsApi(client)
@@ -80,6 +82,7 @@ class Api:
         for watch in (self._watcher.follow_typing, self._watcher.follow_renames, self._checks.run, self._core.prune):
             self._tasks.start_soon(watch)
         self.agents.watch_other_processes()
+        self._tasks.start_soon(self._problems.run)
         self._client.is_editor = True
         self._core.take_over_buffers(self._client)
         self._core.questions.ask_again(self._client)

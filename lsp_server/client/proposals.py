@@ -11,6 +11,7 @@ from lsp_server.config.rules import restriction
 from lsp_server.core.check_watcher import CheckWatcher
 from lsp_server.core.core import Core
 from lsp_server.core.planning import check_message
+from lsp_server.core.problem_watcher import ProblemWatcher
 from lsp_server.core.proposal_watcher import ProposalWatcher
 from lsp_server.drafts.commit import commit
 from lsp_server.drafts.file_merge import merge_file, merge_files
@@ -41,8 +42,11 @@ from lsp_server.state.client import Client
 
 
 class ProposalsApi:
-    def __init__(self, core: Core, client: Client, watcher: ProposalWatcher, checks: CheckWatcher) -> None:
+    def __init__(
+        self, core: Core, client: Client, watcher: ProposalWatcher, checks: CheckWatcher, problems: ProblemWatcher
+    ) -> None:
         self._core, self._client, self._watcher, self._checks = core, client, watcher, checks
+        self._problems = problems
         self._registry, self._supervisor = core.registry, core.supervisor
         self._proposals, self._decisions = Proposals(client), Decisions(client)
 
@@ -50,7 +54,7 @@ class ProposalsApi:
         await self._watcher.catch_up()
         agent = await self._registry.find(params.id, self._client)
         await self._watcher.refresh_if_free(agent)
-        proposal = await self._proposals.get(agent)
+        proposal = await self._problems.as_of_now(agent, await self._proposals.get(agent))
         [now] = await self._checks.as_of_now([agent.snapshot])
         await self._core.writer.settle()
         return evolve(proposal, verification=now.proposal.verification) if now.proposal else proposal
@@ -140,6 +144,7 @@ class ProposalsApi:
             _check_moment(agent, revision)
             await self._proposals.refresh(agent)
             await mark_if_stale(self._proposals, agent)
+            await self._problems.drop_if_outdated(agent)
             yield agent
             if not agent.snapshot.active:
                 await self._proposals.refresh(agent)

@@ -15,7 +15,6 @@ from lsp_server.drafts.masks import Masker
 from lsp_server.drafts.news import decisions_in_words
 from lsp_server.drafts.view import UserView, View
 from lsp_server.proposals.presentation import diff_of, proposal_of, summary
-from lsp_server.proposals.problems import still_found
 from lsp_server.proposals.settling import settled
 from lsp_server.protocol.errors import InvalidState
 from lsp_server.protocol.types import Proposal, ProposalSummary, Verification
@@ -174,7 +173,7 @@ class Proposals:
         warnings = [await self.other_branch(agent), setup_advice(check) if check and check.passes_with else None]
         warning = " ".join(filter(None, warnings)) or None
         record = agent.progress.problems
-        problems = await to_thread.run_sync(still_found, record, hunk_set, view) if record else None
+        problems = record.found if record and record.is_about(hunk_set) else None
         return evolve(proposal, error=error, branch=agent.progress.branch, warning=warning, new_problems=problems)
 
     async def patch(self, agent: AgentState) -> str:

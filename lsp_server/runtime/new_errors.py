@@ -9,12 +9,13 @@ from anyio import to_thread
 from anyio.abc import TaskGroup
 from attrs import Factory, define
 
+from lsp_server.checks.problems import find_problems, servers_for
 from lsp_server.concurrency import background
 from lsp_server.drafts.draft import Change
 from lsp_server.protocol import limits
 from lsp_server.protocol.visible import counted, one_line
 from lsp_server.runtime.context import Context
-from lsp_server.runtime.proposal_problems import find_problems, project_of, servers_for
+from lsp_server.tools.language.asking import project_in
 from lsp_server.tools.language.comparison import Findings, Subject, new_errors
 from lsp_server.tools.language.pool import LanguagePool
 from lsp_server.tools.language.problems import Problem
@@ -71,8 +72,16 @@ class NewErrors:
         """Looks at all that would land. Errors that are news go to the inbox, a few times. Says whether any did."""
         agent = self._agent
         self._drop_look()
-        if not (findings := await find_problems(agent, self._pool, agent.draft.parent)):
-            return False
+        agent.set_problems(None)
+        hunk_set, project, masker = (
+            agent.progress.hunk_set,
+            project_in(self._context),
+            self._context.masking.fresh_masker,
+        )
+        findings, record = await find_problems(
+            self._pool, project, hunk_set, agent.tree.view, agent.draft.parent, masker
+        )
+        agent.set_problems(record)
         await self._tell_of_faults(findings)
         if not (may_retry and self._feedbacks < _FEEDBACKS and (fresh := self._fresh(findings))):
             return False
@@ -83,7 +92,7 @@ class NewErrors:
 
     async def _look_at(self, changes: Mapping[str, Change]) -> str:
         self._drop_look()
-        if not (servers := await to_thread.run_sync(servers_for, self._agent, changes)):
+        if not (servers := await to_thread.run_sync(servers_for, project_in(self._context), changes)):
             return await self._news(Findings())
         look = self._look = _Look(await to_thread.run_sync(Subject.of, self._agent.draft.parent, changes), servers)
         self._tasks.start_soon(self._find, look)
@@ -95,7 +104,7 @@ class NewErrors:
         return await self._news(look.findings)
 
     async def _find(self, look: _Look) -> None:
-        project, also = project_of(self._agent), {path for path, _ in self._told}
+        project, also = project_in(self._context), {path for path, _ in self._told}
         try:
             with look.scope:
                 await new_errors(
@@ -133,7 +142,7 @@ class NewErrors:
     async def _listed(self, errors: Sequence[Problem], findings: Findings) -> str:
         def lines() -> list[str]:
             mask = self._context.masking.fresh_masker().mask
-            shown = presentable(project_of(self._agent), errors[:_MOST_LISTED], mask)
+            shown = presentable(project_in(self._context), errors[:_MOST_LISTED], mask)
             return [f"{one_line(e.path, 200)}:{e.line + 1}: {e.message}\n    {e.quote}".rstrip() for e in shown]
 
         heading = f"Your changes introduce {counted(len(errors), 'error')} ({', '.join(sorted(findings.servers))}):"

@@ -50,7 +50,6 @@ class ProgressChanges(TypedDict, total=False):
     excused: bool
     verify: str | None
     approves_children: bool
-    problems: ProblemsRecord | None
 
 
 class EventFields(TypedDict, total=False):
@@ -232,17 +231,17 @@ class AgentState:
             self._enter(_ended(self._snapshot, ending, theirs.incomplete))
 
     def copy_hunks_of(self, other: "AgentState") -> None:
-        """With the decisions on them, and their check."""
+        """With the decisions on them, their check and their problems."""
         theirs = other.progress
         self.update_progress(
             hunk_set=theirs.hunk_set,
             seen=theirs.seen,
             notes=theirs.notes,
             checked=theirs.checked,
-            problems=theirs.problems,
             branch=theirs.branch,
             landing_error=None,
         )
+        self.set_problems(theirs.problems)
         self.set_proposal(other.snapshot.proposal)
 
     def widen(self, globs: Sequence[str]) -> None:
@@ -252,6 +251,14 @@ class AgentState:
             above = each.parent.draft.scope if each.parent else None
             each.draft.scope = evolve(each.draft.scope, globs=each.scope or (), parent=above)
             each.sync.is_widened = True
+
+    def set_problems(self, problems: ProblemsRecord | None) -> None:
+        """They are no part of its snapshot, but clients must hear that its proposal has changed."""
+        if problems != self._progress.problems:
+            self._progress = evolve(self._progress, problems=problems)
+            self.sink.progress_changed(self)
+            self._snapshot = evolve(self._snapshot, updated_at=timestamp())
+            self.sink.agent_changed(self)
 
     def spend(self, usage: Usage, *, rounds: int) -> None:
         self._change(evolve(self._snapshot, usage=self._snapshot.usage + usage, rounds=self._snapshot.rounds + rounds))

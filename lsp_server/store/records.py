@@ -96,7 +96,13 @@ class ProblemsRecord:
     """What language servers found in a proposal."""
 
     found: tuple[NewProblem, ...]
-    contents: dict[str, str]  # the digest of each file that it changes or breaks, as that would land
+    hunks: tuple[str, ...]  # those that were undecided
+    files: tuple[str, ...]  # globs of what the servers read
+    seen: Snapshot  # of those files
+    stale: bool = False  # they have changed since
+
+    def is_about(self, hunk_set: HunkSet) -> bool:
+        return not self.stale and set(self.hunks) == {entry.id for entry in hunk_set.open}
 
 
 @frozen

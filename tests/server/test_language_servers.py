@@ -111,7 +111,21 @@ async def test_problems_are_of_what_would_land_and_survive_a_restart(desk):
     await user.run({"command": "subagent.status", "arguments": []})
     await user.page_shows("`till.py:3`")
     [hunk] = (await user.editor.proposal(agent))["files"][1]["hunks"]
-    assert (await user.editor.proposal(agent, "reject", hunks=[hunk["id"]])).get("newProblems") in (None, [])
+    editor = user.editor
+
+    async def shows(wanted):
+        return await problems(editor, agent) == wanted
+
+    desk.write({"notes.txt": "No server reads this.\n"})
+    assert await shows([("till.py", 3)])
+    desk.write({"later.py": "import prices\nprices.total(1)\n"})
+    assert not await shows([("till.py", 3)])
+    await until(lambda: shows([("later.py", 2), ("till.py", 3)]))
+    editor.open("till.py")
+    editor.type("till.py", "print(total", "\nprint(total")
+    await user.page_shows("`till.py:4`")
+    assert "newProblems" not in await editor.proposal(agent, "reject", hunks=[hunk["id"]])
+    await until(lambda: shows([]))
 
 
 async def test_a_model_without_tool_calls_is_sent_its_errors_twice_at_most(desk):

@@ -17,6 +17,13 @@ from lsp_server.sandbox.backends import Backend, find_program
 from lsp_server.tools.language.presets import PRESETS, Dialect, Preset
 
 _PROJECT_PROGRAMS = (".venv/bin", "venv/bin", ".venv/Scripts", "node_modules/.bin")
+_CONFIGURATION = (
+    "**/*.{toml,cfg,ini}",
+    "**/{ts,js,pyright}config*.json",
+    "**/package.json",
+    "**/go.{mod,work}",
+    "**/compile_{commands.json,flags.txt}",
+)
 
 
 @frozen
@@ -32,6 +39,14 @@ class Server:
 
     def covers(self, path: str) -> bool:
         return self.files.has(path)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """Globs of the files that its answers depend on."""
+        return (*self.files.globs, *_CONFIGURATION)
+
+    def reads(self, path: str) -> bool:
+        return Scope(self.inputs).has(path)
 
 
 def may_be_covered(settings: Settings, path: str) -> bool:
@@ -57,6 +72,13 @@ def find_servers(settings: Settings, root: Path, environ: Mapping[str, str]) -> 
             compiler = _typescript_beside(Path(program), search, root)
             options = joined({"tsserver": {"path": str(compiler)}}, options)
             fault = fault if compiler else "TypeScript is not installed beside it, and the project is not trusted"
+        if preset.dialect == "cargo" and not settings.trusted:
+            fault = fault or "it would run the project's build scripts, which needs trust (subagent-lsp trust)"
+        tuning = (
+            joined(_python_environment(settings, search, root), preset.settings)
+            if "pyright" in name
+            else preset.settings
+        )
         command = (program, *preset.command[1:]) if program else preset.command
         is_projects = bool(program) and _belongs_to_project(Path(command[0]), root, environ)
         server = Server(
@@ -66,7 +88,7 @@ def find_servers(settings: Settings, root: Path, environ: Mapping[str, str]) -> 
             preset.dialect,
             preset.runs_project_code or is_projects,
             options,
-            preset.settings,
+            tuning,
             fault,
         )
         rank = 0 if entry else 1 if is_projects else 2
@@ -128,6 +150,18 @@ def _program(preset: Preset, search: str, root: Path, environ: Mapping[str, str]
         return find_program(name, {"PATH": search})
     path = expand(name, UserDirs.of(environ).user, root)
     return str(path) if path.is_file() else None
+
+
+def _python_environment(settings: Settings, search: str, root: Path) -> dict[str, Any]:
+    """Pyright runs the interpreter to find packages. That of an untrusted project stays off, and they are named."""
+    found = (find_program(name, {"PATH": search}) for name in ("python", "python3"))
+    python = Path(next(filter(None, found), "python3"))
+    packages = (
+        () if settings.trusted else (*root.glob(".venv/lib/*/site-packages"), *root.glob("venv/lib/*/site-packages"))
+    )
+    analysis = {"analysis": {"extraPaths": [str(each.relative_to(root)) for each in packages]}} if packages else {}
+    path = f"./{python.relative_to(root)}" if python.is_relative_to(root) else str(python)
+    return {"python": {"pythonPath": path, **analysis}, "basedpyright": analysis}
 
 
 def _typescript_beside(program: Path, search: str, root: Path) -> Path | None:

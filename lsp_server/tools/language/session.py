@@ -22,7 +22,6 @@ from lsp_server.tools.language.sources import Sources
 
 _REMEMBERED_VIEWS = 64
 _MOST_OPEN = 100
-_CONFIGURATION = (".toml", ".json", ".cfg", ".ini", ".mod", ".work")
 
 
 class Outdated(Exception):
@@ -78,7 +77,7 @@ class Session:
                 self.dialect.follow(shown, texts)
         if shown.on_disk:
             self._checked.clear()
-            self.disturbances += any(self.server.covers(p) or p.endswith(_CONFIGURATION) for p in shown.on_disk)
+            self.disturbances += any(map(self.server.reads, shown.on_disk))
         self._view = frozenset(overlay.items())
 
     async def open(self, path: str) -> None:
