@@ -9,7 +9,7 @@ import platform
 import sys
 import time
 
-from benchmarks import codex, fan_out, first_command, grep, growth, latency, scaling, start_up
+from benchmarks import codex, fan_out, first_command, grep, growth, language, latency, scaling, start_up
 from benchmarks.rig import TOOLS
 from benchmarks.table import HEADER, Broken
 from lsp_server.frontends.lsp.server import YOUNG_OBJECTS
@@ -32,6 +32,7 @@ ROWS = {
     "edits": (growth.edits, 3),
     "store": (start_up.stored_agents, 5),
     "grep": (grep.against_ripgrep, 5),
+    "diagnostics": (language.warm_edit, 3),
     "first-command": (first_command.against_worktree, 3),
 }
 

@@ -50,6 +50,9 @@ async def find_problems(
         findings.faults[name] = f"gave no answer within {limits.LANGUAGE_ANSWER_SECONDS} s"
     if findings.faults or has_conflict:  # nobody knows yet what will land of a conflict
         return findings, None
+    unchecked = (path for path in paths if not any(server.covers(path) for server in servers))
+    if not findings.errors and any(may_be_covered(project.settings, path) for path in unchecked):
+        return findings, None  # a language whose server is not installed
     errors = findings.errors[: limits.NEW_PROBLEMS]
     shown = await to_thread.run_sync(lambda: presentable(project, errors, masker().mask))
     found = tuple(NewProblem(each.path, each.line + 1, each.message) for each in shown)

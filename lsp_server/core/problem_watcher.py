@@ -112,7 +112,8 @@ class ProblemWatcher:
         return record is not None and await to_thread.run_sync(still_holds, record, hunk_set, user, view)
 
     def _watch(self, agent: AgentState) -> None:
-        if agent.progress.problems and agent.snapshot.has_open_proposal and not agent.snapshot.active:
+        is_for_user = agent.snapshot.has_open_proposal and not any(each.snapshot.active for each in agent.lineage())
+        if agent.progress.problems and is_for_user:
             self._watched.setdefault(agent)
         else:
             self._watched.pop(agent, None)

@@ -46,7 +46,8 @@ class NewErrors:
 
     def __init__(self, context: Context, pool: LanguagePool) -> None:
         self._context, self._agent, self._pool = context, context.agent, pool
-        self._changes = self._agent.draft.changes  # as last looked at
+        self._changes: Mapping[str, Change] = {}  # as last looked at
+        self._inherited: Mapping[str, Change] | None = None  # those whose errors an earlier run has dealt with
         self._look: _Look | None = None  # whose findings the model has yet to hear
         self._told = Counter[tuple[str, Hashable]]()  # the errors that it knows of, and that are still there
         self._faults: set[str] = set()  # the servers whose failure it knows of
@@ -55,6 +56,8 @@ class NewErrors:
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
+        self._changes = self._agent.draft.changes
+        self._inherited = self._changes if self._agent.progress.problems else None
         async with background() as self._tasks:
             yield
 
@@ -83,7 +86,8 @@ class NewErrors:
         )
         agent.set_problems(record)
         await self._tell_of_faults(findings)
-        if not (may_retry and self._feedbacks < _FEEDBACKS and (fresh := self._fresh(findings))):
+        may_retry = may_retry and self._feedbacks < _FEEDBACKS and agent.draft.changes != self._inherited
+        if not (may_retry and (fresh := self._fresh(findings))):
             return False
         self._feedbacks += 1
         advice = "Fix what your change broke. If an error is mistaken, or not yours to fix, say why."
@@ -156,5 +160,5 @@ class NewErrors:
             why = one_line(await self._context.masking.mask(findings.faults[name]), 300)
             said.append(f"Your changes may have errors that go unnoticed, since {name} {why.rstrip('.')}.")
             self._context.notice(said[-1].replace("Your", "The", 1))
-        self._faults = set(findings.faults)
+        self._faults = self._faults.difference(findings.servers).union(findings.faults)
         return said

@@ -26,6 +26,8 @@ SHOP = {
 }
 SHOP_IN_TYPESCRIPT = {
     "tsconfig.json": '{"compilerOptions": {"strict": true, "lib": ["es5"], "types": []}}',
+    "node_modules/typescript/package.json": '{"version": "5.9.3"}',  # an untrusted project's own stays off
+    "node_modules/typescript/lib/tsserver.js": "process.exit(1)",
     "prices.ts": "export function total(count: number) {\n  return count * 2;\n}\n",
     "till.ts": 'import { total } from "./prices";\n\ntotal(3);\nan_old_mistake;\n',
 }
@@ -261,3 +263,16 @@ async def test_a_late_answer_goes_with_a_later_result_and_one_reply_is_checked_o
     first, second, *later = results(desk)
     assert "[" not in first and "Not yet checked" in second and "a.odd:2: BAD at last" in "".join(later)
     assert await problems(editor, agent) == [("a.odd", 2)]
+
+
+async def test_attempts_rank_by_their_problems_and_a_group_proposes_its_own(desk):
+    desk.write(SHOP)
+    replies = {"short": BREAK, "sound": edit("prices.py", "int) -> int:", "int, rate: int = 1) -> int:\n    pass")}
+    desk.model.script("GO", lambda request: replies[request.body["model"]], say("Done."))
+    desk.model.script("EACH", BREAK, say("Done."))
+    editor = await editor_on(desk, models={name: {"provider": "test"} for name in replies})
+    agent = await editor.run("GO", role="worker", scope=["**"], attempts=[{"model": name} for name in replies])
+    assert agent["model"] == "sound" and await problems(editor, agent) == []
+    await editor.request("agent/choose", id=agent["id"], attempt=agent["attempts"][1]["id"])
+    assert await problems(editor, agent) == [("till.py", 3)]
+    assert await problems(editor, await editor.run("EACH", role="worker", each=["prices.py"])) == [("till.py", 3)]

@@ -9,6 +9,7 @@ from attrs import frozen
 
 from lsp_server.drafts.masks import Masker
 from lsp_server.protocol import limits
+from lsp_server.protocol.visible import one_line
 from lsp_server.tools.language.faults import NoAnswer
 from lsp_server.tools.language.pool import LanguagePool, Project
 from lsp_server.tools.language.servers import Server
@@ -40,5 +41,8 @@ class Asker:
             return await work(session)
 
         with anyio.move_on_after(limits.LANGUAGE_ANSWER_SECONDS):
-            return await self.pool.ask(project_in(context), server, on_draft)
+            try:
+                return await self.pool.ask(project_in(context), server, on_draft)
+            except NoAnswer as error:
+                raise NoAnswer(one_line((await to_thread.run_sync(self.masker)).mask(str(error)), 300)) from None
         raise NoAnswer(f"gave no answer within {limits.LANGUAGE_ANSWER_SECONDS} s")

@@ -108,7 +108,9 @@ async def _compare(
             await session.show(subject.below)
             before = await session.check(compared)
         if session.disturbances == disturbances:
-            return await to_thread.run_sync(introduced, before, after), gap
+            errors = await to_thread.run_sync(introduced, before, after)
+            is_blind = session.dialect.stops_at_errors and not errors
+            return errors, "stops at errors that were there before" if is_blind else gap
     raise NoAnswer("could not tell, since the files kept changing")
 
 

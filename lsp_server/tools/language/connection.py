@@ -52,14 +52,12 @@ class Connection:
         self.at_work: set[str] = set()  # the tokens of what the server is doing
         self.begun: dict[str, int] = {}  # how often, by token
         self.status: dict[str, Any] = {}  # rust-analyzer's
-        self.complaints: list[str] = []
         self._version, self._news = count(1), Flag()
         self._folders = [{"uri": place.as_uri(), "name": place.name}]
         handlers: dict[str, Callable[[Any], Any]] = {
             "textDocument/publishDiagnostics": self._published,
             "$/progress": self._progressed,
             "experimental/serverStatus": self._got_status,
-            "window/showMessage": self._complained,
             "client/registerCapability": self._registered,
             "workspace/configuration": lambda params: [self._setting(item.get("section")) for item in params["items"]],
             "workspace/workspaceFolders": lambda _: self._folders,
@@ -159,8 +157,3 @@ class Connection:
     def _got_status(self, params: Any) -> None:
         self.status = dict(params)
         self._news.set()
-
-    def _complained(self, params: Any) -> None:
-        if params["type"] <= 2:
-            self.complaints = [*self.complaints[-4:], str(params["message"])]
-            self._news.set()

@@ -20,6 +20,8 @@ _TS_SEVERITIES = {"error": 1, "warning": 2}
 class Standard:
     """Asks, where the server can be asked. Otherwise it opens each file anew, and waits for word of that version."""
 
+    stops_at_errors = False  # so that an old error can hide new ones
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -33,6 +35,15 @@ class Standard:
 
     async def settle(self) -> None:
         """Until the server can answer for the whole project."""
+
+    async def load(self, texts: Mapping[str, str]) -> None:
+        """Some servers search only the files, or the projects, that they have been shown."""
+        if self._connection.offers("diagnosticProvider") or self._connection.server.dialect != "standard":
+            for path, text in texts.items():
+                self._connection.put(path, text)
+            await self.settle()
+        else:
+            await self.diagnostics(texts)
 
     async def diagnostics(self, texts: Mapping[str, str]) -> Found:
         await self.settle()
@@ -74,8 +85,7 @@ class Tsserver(Standard):
             self._must_reload = False
 
     async def diagnostics(self, texts: Mapping[str, str]) -> Found:
-        for path, text in texts.items():
-            self._connection.put(path, text)
+        await self.load(texts)
         return await super().diagnostics(texts)
 
     async def _of_file(self, path: str, text: str) -> list[Any]:
@@ -95,9 +105,11 @@ class Tsserver(Standard):
 
 
 class Cargo(Standard):
-    """rust-analyzer's own diagnostics miss most errors. The rest come from `cargo check`, which reads the disk."""
+    """rust-analyzer's own diagnostics miss most errors, so it is made to run `cargo check`, which reads the disk."""
 
+    stops_at_errors = True
     _is_checked = False
+    _begun_before: int | None = None  # how many checks had begun when the latest was asked for
 
     def follow(self, shown: Shown, texts: Mapping[str, str]) -> None:
         super().follow(shown, texts)
@@ -105,12 +117,39 @@ class Cargo(Standard):
 
     async def settle(self) -> None:
         connection = self._connection
+        await self._catch_up()
         await connection.until(lambda: connection.status.get("quiescent"))
         if connection.status.get("health") == "error":
             raise NoAnswer(f"cannot load the project: {connection.status.get('message')}")
 
     async def diagnostics(self, texts: Mapping[str, str]) -> Found:
-        raise NoAnswer("is not supported")
+        connection = self._connection
+        await self.settle()
+        if not self._is_checked:
+            await self._end_of_check()  # one that nobody waited for is about older text
+            self._begun_before = self._begun()
+            connection.client.notify("rust-analyzer/runFlycheck", {"textDocument": None})
+            await self._end_of_check()
+            self._is_checked = True
+        # A failure of cargo or of a build script comes first. The standard library's source does not matter here.
+        if (message := connection.status.get("message")) and "sysroot" not in message.partition("\n")[0]:
+            raise NoAnswer(f"cannot check the project: {message}")
+        return {path: connection.published.get(path, (None, []))[1] for path in texts}
+
+    def _begun(self) -> int:
+        return sum(count for token, count in self._connection.begun.items() if "flycheck" in token)
+
+    async def _end_of_check(self) -> None:
+        def has_ended() -> bool:
+            is_at_work = any("flycheck" in token for token in self._connection.at_work)
+            return not is_at_work and self._begun() != self._begun_before
+
+        while not has_ended():
+            await self._connection.until(has_ended)
+            await self._catch_up()  # it publishes after it has told of the end
+
+    async def _catch_up(self) -> None:
+        await self._connection.request("rust-analyzer/analyzerStatus", {})
 
 
 DIALECTS: dict[Dialect, type[Standard]] = {"standard": Standard, "tsserver": Tsserver, "cargo": Cargo}

@@ -24,6 +24,7 @@ def _ending_in(suffixes: str) -> tuple[str, ...]:
     return tuple(f"**/*.{suffix}" for suffix in suffixes.split())
 
 
+_RUST = {"checkOnSave": False, "cachePriming": {"enable": False}, "diagnostics": {"enable": False}}
 _PYTHON = _ending_in("py pyi")
 
 PRESETS = {
@@ -37,7 +38,13 @@ PRESETS = {
         # The second, syntax-only server would answer for one file alone while the project loads.
         initialization_options={"disableAutomaticTypingAcquisition": True, "tsserver": {"useSyntaxServer": "never"}},
     ),
-    "rust-analyzer": Preset(("rust-analyzer",), _ending_in("rs"), dialect="cargo"),
+    "rust-analyzer": Preset(
+        ("rust-analyzer",),
+        _ending_in("rs"),
+        dialect="cargo",
+        settings={"rust-analyzer": _RUST},
+        initialization_options=_RUST,
+    ),
     "gopls": Preset(("gopls",), _ending_in("go"), initialization_options={"pullDiagnostics": True}),
     "clangd": Preset(("clangd",), _ending_in("c h cc cpp cxx hh hpp hxx")),
 }

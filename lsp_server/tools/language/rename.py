@@ -18,7 +18,7 @@ from lsp_server.tools.files.content import as_shown
 from lsp_server.tools.files.define import in_thread
 from lsp_server.tools.files.rewrite import check_encoding, replaced
 from lsp_server.tools.language.asking import Asker
-from lsp_server.tools.language.symbols import Answers, Named, ask_about, unseen_note
+from lsp_server.tools.language.symbols import Answers, Named, ask_about, unseen_note, word_pattern
 from lsp_server.tools.tool import Tool, ToolContext, ToolError, describer, parse_arguments, spec_of
 
 _Edit = tuple[str, int, int, int, int, str]  # a path, the line and column of each end, and the new text
@@ -48,7 +48,18 @@ async def _run(asker: Asker, context: ToolContext, given: dict[str, Any]) -> str
     edits = choices.pop()
     changed = await in_thread(context, partial(_carry_out, edits, answers.texts), changes=True)
     done = f"Renamed {call.name} to {call.new_name} in {counted(len(changed), 'file')}: {some(changed, 50)}."
-    return "\n".join([done, *unseen_note(answers.session)])
+    left = await in_thread(context, partial(_still_holding, call.name, sorted(answers.texts)))
+    rest = (
+        [f"[The old name is still in {some(left)}: another thing, a comment, or a use that was missed.]"]
+        if left
+        else []
+    )
+    return "\n".join([done, *rest, *unseen_note(answers.session)])
+
+
+def _still_holding(name: str, paths: list[str], access: Access) -> list[str]:
+    allowed = (path for path in paths if not access.is_guarded(access.locate(path)))
+    return [path for path in allowed if (file := access.draft.read(path)) and word_pattern(name).search(file.text)]
 
 
 def _edits(answers: Answers, answer: Any) -> frozenset[_Edit]:

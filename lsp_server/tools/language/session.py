@@ -1,7 +1,7 @@
 """One running language server, and the mirror of the workspace in which it is shown one view at a time."""
 
 import importlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import anyio
@@ -80,18 +80,16 @@ class Session:
             self.disturbances += any(map(self.server.reads, shown.on_disk))
         self._view = frozenset(overlay.items())
 
-    async def open(self, path: str) -> None:
-        """Readies the server for a question about a place in this file."""
+    async def open(self, path: str, others: Sequence[str] = ()) -> None:
+        """Readies the server for a question about a place in this file, whose answer may lie in the others."""
         self._refuse_withheld([path])
-        for text in (await to_thread.run_sync(self.sources.texts, [path])).values():
-            self.connection.put(path, text)
-        await self.dialect.settle()
+        await self.dialect.load(await to_thread.run_sync(self.sources.texts, [path, *others[:_MOST_OPEN]]))
 
     async def check(self, paths: Collection[str]) -> dict[str, Checked]:
         """Of the view that is shown. A file that it lacks has no problems."""
         self._refuse_withheld(paths)
         known = self._checked[self._view] = self._checked.pop(self._view, {})
-        if len(self._checked) > _REMEMBERED_VIEWS:
+        while len(self._checked) > _REMEMBERED_VIEWS:
             del self._checked[next(iter(self._checked))]
         if unknown := [path for path in paths if path not in known]:
             texts = await to_thread.run_sync(self.sources.texts, unknown)

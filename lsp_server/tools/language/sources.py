@@ -15,6 +15,7 @@ from lsp_server.sandbox.mirror import Mirror, Shown
 from lsp_server.tools.language.servers import Server
 
 _INDEXES = ("__init__", "index", "mod", "lib")  # others know such a file by the name of its folder
+_MOST_NAMES = 200
 _WORD = re.compile(r"[^\W\d]\w{2,}")
 
 
@@ -87,15 +88,19 @@ class Sources:
 
     def _users(self, paths: Collection[str]) -> set[str]:
         """Files beside one need not name it, as in a Go package."""
-        names = _names_of(paths)
+        folders = tuple(f"{file.parent}/".removeprefix("./") for file in _known_by_folder(paths))
+        beside = {path for path in self.paths if path.startswith(folders)} if folders else set()
+        return beside | self.mentioning(_names_of(paths))
+
+    def mentioning(self, names: Collection[str]) -> set[str]:
+        if len(self._mentions) > _MOST_NAMES:
+            self._mentions.clear()
         unread = {path for name in names for path in self.paths - self._mentions.setdefault(name, {}).keys()}
         for path in unread:
             text = text_in(self._mirror.tree, path) or ""
             for name in names:
                 self._mentions[name][path] = name in text
-        folders = tuple(f"{file.parent}/".removeprefix("./") for file in _known_by_folder(paths))
-        beside = {path for path in self.paths if path.startswith(folders)} if folders else set()
-        return beside | {path for name in names for path, holds in self._mentions[name].items() if holds}
+        return {path for name in names for path, holds in self._mentions[name].items() if holds}
 
 
 def _known_by_folder(paths: Iterable[str]) -> list[PurePosixPath]:

@@ -22,6 +22,7 @@ from lsp_server.tools.tool import Tool, ToolContext, ToolError, describer, parse
 from lsp_server.tools.walk import view_beside
 
 _MOST_PLACES = 100
+_LAST_WORD = re.compile(r"([\w$]+)\W*$")  # of `prices.total`, the model means `total`
 
 
 @frozen
@@ -38,7 +39,7 @@ class _Arguments(Named):
 
 class Answers(NamedTuple):
     each: list[Any]  # for each time that the name stands on its line
-    texts: dict[str, str]  # of the files that they name, as the server saw them
+    texts: dict[str, str]  # for a rename: of the files that it names or that hold the name, as the server saw them
     session: Session  # only for what never changes
 
 
@@ -55,12 +56,14 @@ async def ask_about(asker: Asker, context: ToolContext, named: Named, method: st
         connection = session.connection
         if not connection.offers(f"{method}Provider"):
             raise NoAnswer(f"does not offer {method}")
-        await session.open(path)
+        name = _LAST_WORD.findall(named.name)[0]
+        others = () if method == "definition" else await to_thread.run_sync(session.sources.mentioning, [name])
+        await session.open(path, sorted(others))
         asked = [{"textDocument": connection.document(path), "position": at} | more for at in positions]
         if method == "rename" and session.server.dialect == "tsserver":
-            asked = [await _at_definition(session, params, named.name) for params in asked]
+            asked = [await _at_definition(session, params, name) for params in asked]
         answers = [await connection.request(f"textDocument/{method}", params) for params in asked]
-        paths = {connection.path_of(uri) for uri in _uris(answers)} if method == "rename" else ()
+        paths = {*others, *map(connection.path_of, _uris(answers))} if method == "rename" else ()
         return Answers(answers, await to_thread.run_sync(session.sources.texts, paths), session)
 
     for server in asker.covering(path):
@@ -77,13 +80,13 @@ async def _at_definition(session: Session, params: dict[str, Any], name: str) ->
     for each in await connection.request("textDocument/definition", place) or ():
         path, start = connection.path_of(each["uri"]), each["range"]["start"]
         text = (await to_thread.run_sync(session.sources.texts, {path} & session.sources.paths)).get(path, "")
-        if _word(name).match(text, offset_of(text, Position(**start), "utf-16")):
+        if word_pattern(name).match(text, offset_of(text, Position(**start), "utf-16")):
             await session.open(path)
             return params | {"textDocument": connection.document(path), "position": start}
     return params
 
 
-def _word(name: str) -> re.Pattern[str]:
+def word_pattern(name: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w$]){re.escape(name)}(?![\w$])")
 
 
@@ -104,9 +107,9 @@ def _positions(named: Named, access: Access) -> tuple[str, list[dict[str, int]]]
     if not (file := access.draft.read(place.inside)):
         raise access.not_a_file(place)
     lines = bare_lines(split_lines(readable(file.text)))
-    word = _word(named.name)
+    word = word_pattern(named.name)
     line = lines[named.line - 1] if 0 < named.line <= len(lines) and named.name.strip() else ""
-    last = re.search(r"[\w$]+\W*$", named.name)  # of `prices.total`, the model means `total`
+    last = _LAST_WORD.search(named.name)
     if not (last and (starts := [found.start() + last.start() for found in word.finditer(line)])):
         others = [str(number) for number, text in enumerate(lines, 1) if last and word.search(text)]
         hint = f" It is on line {', '.join(others[:10])}." if others else ""
