@@ -9,12 +9,13 @@ from anyio import to_thread
 from anyio.abc import TaskGroup
 from attrs import Factory, define
 
+from lsp_server.checks.problems import find_problems, servers_for
 from lsp_server.concurrency import background
 from lsp_server.drafts.draft import Change
 from lsp_server.protocol import limits
 from lsp_server.protocol.visible import counted, one_line
 from lsp_server.runtime.context import Context
-from lsp_server.runtime.proposal_problems import find_problems, project_of, servers_for
+from lsp_server.tools.language.asking import project_in
 from lsp_server.tools.language.comparison import Findings, Subject, new_errors
 from lsp_server.tools.language.pool import LanguagePool
 from lsp_server.tools.language.problems import Problem
@@ -45,7 +46,8 @@ class NewErrors:
 
     def __init__(self, context: Context, pool: LanguagePool) -> None:
         self._context, self._agent, self._pool = context, context.agent, pool
-        self._changes = self._agent.draft.changes  # as last looked at
+        self._changes: Mapping[str, Change] = {}  # as last looked at
+        self._inherited: Mapping[str, Change] | None = None  # those whose errors an earlier run has dealt with
         self._look: _Look | None = None  # whose findings the model has yet to hear
         self._told = Counter[tuple[str, Hashable]]()  # the errors that it knows of, and that are still there
         self._faults: set[str] = set()  # the servers whose failure it knows of
@@ -54,6 +56,8 @@ class NewErrors:
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
+        self._changes = self._agent.draft.changes
+        self._inherited = self._changes if self._agent.progress.problems else None
         async with background() as self._tasks:
             yield
 
@@ -71,10 +75,19 @@ class NewErrors:
         """Looks at all that would land. Errors that are news go to the inbox, a few times. Says whether any did."""
         agent = self._agent
         self._drop_look()
-        if not (findings := await find_problems(agent, self._pool, agent.draft.parent)):
-            return False
+        agent.set_problems(None)
+        hunk_set, project, masker = (
+            agent.progress.hunk_set,
+            project_in(self._context),
+            self._context.masking.fresh_masker,
+        )
+        findings, record = await find_problems(
+            self._pool, project, hunk_set, agent.tree.view, agent.draft.parent, masker
+        )
+        agent.set_problems(record)
         await self._tell_of_faults(findings)
-        if not (may_retry and self._feedbacks < _FEEDBACKS and (fresh := self._fresh(findings))):
+        may_retry = may_retry and self._feedbacks < _FEEDBACKS and agent.draft.changes != self._inherited
+        if not (may_retry and (fresh := self._fresh(findings))):
             return False
         self._feedbacks += 1
         advice = "Fix what your change broke. If an error is mistaken, or not yours to fix, say why."
@@ -83,7 +96,7 @@ class NewErrors:
 
     async def _look_at(self, changes: Mapping[str, Change]) -> str:
         self._drop_look()
-        if not (servers := await to_thread.run_sync(servers_for, self._agent, changes)):
+        if not (servers := await to_thread.run_sync(servers_for, project_in(self._context), changes)):
             return await self._news(Findings())
         look = self._look = _Look(await to_thread.run_sync(Subject.of, self._agent.draft.parent, changes), servers)
         self._tasks.start_soon(self._find, look)
@@ -95,7 +108,7 @@ class NewErrors:
         return await self._news(look.findings)
 
     async def _find(self, look: _Look) -> None:
-        project, also = project_of(self._agent), {path for path, _ in self._told}
+        project, also = project_in(self._context), {path for path, _ in self._told}
         try:
             with look.scope:
                 await new_errors(
@@ -133,7 +146,7 @@ class NewErrors:
     async def _listed(self, errors: Sequence[Problem], findings: Findings) -> str:
         def lines() -> list[str]:
             mask = self._context.masking.fresh_masker().mask
-            shown = presentable(project_of(self._agent), errors[:_MOST_LISTED], mask)
+            shown = presentable(project_in(self._context), errors[:_MOST_LISTED], mask)
             return [f"{one_line(e.path, 200)}:{e.line + 1}: {e.message}\n    {e.quote}".rstrip() for e in shown]
 
         heading = f"Your changes introduce {counted(len(errors), 'error')} ({', '.join(sorted(findings.servers))}):"
@@ -147,5 +160,5 @@ class NewErrors:
             why = one_line(await self._context.masking.mask(findings.faults[name]), 300)
             said.append(f"Your changes may have errors that go unnoticed, since {name} {why.rstrip('.')}.")
             self._context.notice(said[-1].replace("Your", "The", 1))
-        self._faults = set(findings.faults)
+        self._faults = self._faults.difference(findings.servers).union(findings.faults)
         return said
