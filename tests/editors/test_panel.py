@@ -108,6 +108,7 @@ async def test_hunks_are_applied_rejected_undone_and_resolved(desk, panel):
     await panel.press("Up")
     await panel.sees("return 333")
     await panel.press("Down")
+    await panel.sees("!     return 44")
     await panel.use("g Have it redo")
     await panel.enter(" Please.")
     await panel.sees("Tried again.")

@@ -70,9 +70,7 @@ class Panel(App[None], inherit_bindings=False):
         while True:
             self._session.changed.clear()
             if isinstance(page := self.screen, Page) and page.is_mounted:
-                await page.fetch()
-                if page.is_active:
-                    page.redraw()
+                page.redraw()
             await anyio.sleep(_FRAME_SECONDS)
             await self._session.changed.wait()
 

@@ -15,7 +15,7 @@ from lsp_server.frontends.terminal.rows import Part
 
 Coloured = list[tuple[Part, ...]]  # the parts of each line
 
-_MOST_CHARACTERS = 400_000
+_MOST_CHARACTERS = 200_000
 _LONGEST_LINE = 2000  # some lexers take minutes over minified code
 _THEME = Syntax.get_theme("github-dark")
 

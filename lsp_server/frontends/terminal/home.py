@@ -53,7 +53,6 @@ class Home(Page):
         self._tree, self._thread, self._composer = Picker(), Lines("below", follows=True), Composer(session)
         self._asking = Label("line")
         self._rows = ThreadRows(is_full=False)
-        self._drawn: str | None = None
 
     def parts(self) -> ComposeResult:
         yield from (self._tree, self._thread, self._asking, self._composer)
@@ -62,22 +61,18 @@ class Home(Page):
     def _agent(self) -> Agent | None:
         return self.session.agents.get(self._tree.chosen or "")
 
-    async def fetch(self) -> None:
-        if self.session.followed != self._tree.chosen:
-            await self.session.follow(self._tree.chosen)
-
     def draw(self) -> None:
         session, questions = self.session, list(self.session.questions.values())
         self.heading.show(self._status())
         self._tree.show(tree_rows(session.agents.values(), (each.agent_id for each in questions), self.size.width))
         if (agent := self._agent) is None:
             self._thread.show(self._welcome())
-        elif agent.id == session.followed:
-            if is_other := agent.id != self._drawn:
-                self._rows, self._drawn = ThreadRows(is_full=self._rows.is_full), agent.id
-            self._thread.show(self._rows.of(agent, session.events.values(), session.agents), anew=is_other)
+        elif agent.id == session.followed and not session.is_loading:
+            self._thread.show(self._rows.of(agent, session.events.values(), session.agents))
         else:
-            session.changed.set()
+            self._rows = ThreadRows(is_full=self._rows.is_full)
+            self._thread.show([], anew=True)
+            self.fetch(lambda: session.follow(agent.id))
         self._asking.show(*[_waiting(questions)] if questions else ())
         if self._composer.display:
             self._composer.keep()

@@ -1,6 +1,6 @@
 """What every screen has: a title, notices, and the keys that work at this moment."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import ClassVar
 
 import anyio
@@ -57,6 +57,7 @@ class Page(Screen[None], inherit_bindings=False):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
+        self._is_fetching = False
         self.heading, self._notices, self._keys = Label("title line"), Label("notices"), Label("keys")
 
     def compose(self) -> ComposeResult:
@@ -71,8 +72,17 @@ class Page(Screen[None], inherit_bindings=False):
     def draw(self) -> None:
         """Brings the screen's own parts up to date."""
 
-    async def fetch(self) -> None:
-        """Gets from the core what `draw` needs and nothing announces."""
+    def fetch(self, work: Callable[[], Awaitable[None]]) -> None:
+        """For `draw`, which goes on without it and is called again afterwards. One runs at a time."""
+
+        async def run() -> None:
+            await work()
+            self._is_fetching = False
+            self.session.changed.set()
+
+        if not self._is_fetching:
+            self._is_fetching = True
+            self.run_worker(run())
 
     def allows(self, action: str) -> bool:
         return True

@@ -49,23 +49,23 @@ class Review(Page):
 
     def __init__(self, session: Session, proposal: Proposal) -> None:
         super().__init__(session)
-        self._proposals, self._proposal = session.api.proposals, proposal
+        self._proposals = session.api.proposals
+        self._take_in(proposal)
         self._list, self._body, self._doubts = Picker(), Lines("below"), Label("notices")
         self._shown: tuple[str | None, Proposal | None] = None, None  # what the body was made from
+        self._shown_hunk: Hunk | None = None
         self._decisions = 0
 
     def parts(self) -> ComposeResult:
         yield from (self._doubts, self._list, self._body)
 
     def on_mount(self) -> None:
-        self.draw()
-        self._go_to(_UNDECIDED)
+        self._list.chosen = next(iter(self._in_state(*_UNDECIDED)), None)
         self.set_interval(_LOOK_SECONDS, self._look_again)
 
-    @property
-    def _hunks(self) -> dict[str, tuple[ProposalFile, Hunk]]:
-        files = (*self._proposal.files, *self._proposal.earlier)
-        return {hunk.id: (file, hunk) for file in files for hunk in file.hunks}
+    def _take_in(self, proposal: Proposal) -> None:
+        self._proposal = proposal
+        self._hunks = {hunk.id: (file, hunk) for file in (*proposal.files, *proposal.earlier) for hunk in file.hunks}
 
     @property
     def _hunk(self) -> Hunk | None:
@@ -75,17 +75,15 @@ class Review(Page):
     def _in_state(self, *states: str) -> tuple[str, ...]:
         return tuple(hunk.id for _, hunk in self._hunks.values() if hunk.state in states)
 
-    async def fetch(self) -> None:
+    async def _fill_body(self) -> None:
         chosen, proposal = wanted = self._list.chosen, self._proposal
-        if wanted == self._shown or chosen is None:
-            return
-        if found := self._hunks.get(chosen):
+        if found := self._hunks.get(chosen or ""):
             rows = await to_thread.run_sync(hunk_rows, *found, await self._text_of(found[0]))
         else:
-            rows = _explained(proposal, chosen)
+            rows = _explained(proposal, chosen) if chosen else []
         if wanted == (self._list.chosen, self._proposal):
-            self._body.show(rows, anew=chosen != self._shown[0])
-            self._shown = wanted
+            self._body.show(rows)
+            self._shown, self._shown_hunk = wanted, found[1] if found else None
 
     async def _text_of(self, file: ProposalFile) -> str:
         preview = await self.session.request(self._proposals.preview(m.PreviewParams(self._proposal.id, file.path)))
@@ -97,7 +95,7 @@ class Review(Page):
             now = await self.session.request(self._proposals.get(m.IdParams(self._proposal.id)))
             # Newer work of the agent is not swapped in under the user's fingers: the core refuses, and then it is.
             if now and before == self._decisions and now.revision == self._proposal.revision:
-                self._proposal = now
+                self._take_in(now)
 
     def draw(self) -> None:
         proposal, agent = self._proposal, self.session.agents.get(self._proposal.id)
@@ -111,19 +109,25 @@ class Review(Page):
         if check := proposal.verification:
             rows[_CHECK] = row((f"{'check':12}", check_colour(check)), check.command)
         self._list.show(rows)
+        if self._shown[0] != self._list.chosen:  # never one hunk under another's name
+            self._shown = None, None
+            self._body.show([], anew=True)
+        if self._shown != (self._list.chosen, proposal):
+            self.fetch(self._fill_body)
 
     def allows(self, action: str) -> bool:
-        state = self._hunk.state if self._hunk else None
-        is_conflict = bool(self._hunk and self._hunk.current_text is not None)
+        """A hunk is decided on only as the screen shows it."""
+        hunk = self._hunk if self._hunk == self._shown_hunk and self._shown[0] else None
+        state, is_conflict = hunk and hunk.state, hunk and hunk.current_text is not None
         return bool(
             {
                 "apply": state == "pending",
                 "reject": state == "pending" or (state == "conflicted" and not is_conflict),
                 "resolve": is_conflict,
-                "edit": is_conflict and self._hunk and not self._hunk.renames,
+                "edit": is_conflict and hunk and not hunk.renames,
                 "redo": state in _UNDECIDED,
                 "undo": state == "applied",
-                "undo_latest": state in (None, *_UNDECIDED) and self._in_state("applied"),
+                "undo_latest": (state in _UNDECIDED or not self._hunk) and self._in_state("applied"),
                 "apply_all": self._in_state(*_UNDECIDED),
                 "reject_all": self._in_state(*_UNDECIDED),
             }.get(action, True)
@@ -218,7 +222,8 @@ class Review(Page):
         self._decisions += 1
         answer = await self.session.request(request)
         now = answer or await self.session.request(self._proposals.get(m.IdParams(self._proposal.id)))
-        self._proposal, self._decisions = now or self._proposal, self._decisions + 1
+        self._decisions += 1
+        self._take_in(now or self._proposal)
         self.draw()
         if answer and answer.error:
             self.session.say(answer.error, "red")
@@ -226,12 +231,12 @@ class Review(Page):
         for state, verb in _VERBS.items():
             if answer and moved[state]:
                 self.session.say(f"{verb} {counted(moved[state], 'hunk')}.")
-        self._go_to(_UNDECIDED)
+        self._go_on()
         return answer is not None and not answer.error
 
-    def _go_to(self, states: Sequence[str]) -> None:
-        """The first such hunk from the cursor on, and round again."""
-        keys, wanted = list(self._hunks), self._in_state(*states)
+    def _go_on(self) -> None:
+        """The first undecided hunk from the cursor on, and round again."""
+        keys, wanted = list(self._hunks), self._in_state(*_UNDECIDED)
         place = keys.index(self._list.chosen) if self._list.chosen in keys else 0
         self._list.choose(next((each for each in keys[place:] + keys if each in wanted), self._list.chosen))
 

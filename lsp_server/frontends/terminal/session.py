@@ -16,6 +16,7 @@ from lsp_server.protocol.errors import RequestError
 from lsp_server.protocol.types import Agent, Approval, ApprovalAnswer, Diagnostic, Event
 
 T = TypeVar("T")
+_LAST_SEQ = 2**53
 
 
 @frozen
@@ -42,6 +43,7 @@ class Session:
         self.permissions: m.Permissions | None = None
         self.followed: str | None = None
         self.events: dict[int, Event] = {}  # of the followed agent, by `seq`
+        self.is_loading = False  # its earlier events
         self.changed = Flag()
         self._answers: dict[str, anyio.Future[ApprovalAnswer]] = {}
         self._closed: set[str] = set()
@@ -61,14 +63,13 @@ class Session:
         self.model = await self.request(settings.model(here)) or self.model
         self.permissions = await self.request(settings.permissions(m.PermissionsParams()))
 
-    async def follow(self, agent_id: str | None) -> None:
-        earlier, self.followed, self.events = self.followed, agent_id, {}
+    async def follow(self, agent_id: str) -> None:
+        earlier, self.followed, self.events, self.is_loading = self.followed, agent_id, {}, True
         if earlier:
-            await self.request(self.api.agents.transcript(m.TranscriptParams(earlier, 2**53, follow=False)))
-        if agent_id and (
-            found := await self.request(self.api.agents.transcript(m.TranscriptParams(agent_id, 0, follow=True)))
-        ):
+            await self.request(self.api.agents.transcript(m.TranscriptParams(earlier, _LAST_SEQ, follow=False)))
+        if found := await self.request(self.api.agents.transcript(m.TranscriptParams(agent_id, 0, follow=True))):
             self.events = {event.seq: event for event in found.events} | self.events
+        self.is_loading = False
 
     async def request(self, call: Awaitable[T]) -> T | None:
         """None if it was refused, which the user is told."""
