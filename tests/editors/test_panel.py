@@ -6,9 +6,10 @@ from threading import Event
 import pytest
 
 from lsp_server.testing.client import until
-from lsp_server.testing.scripted_model import Reply, call, calls, say
+from lsp_server.testing.scripted_model import Reply, attempts, call, calls, say
 from tests.support.panel import Panel
 from tests.support.programs import require_program
+from tests.support.repositories import commit, git
 from tests.support.steps import LINES, bash, edit, write
 
 pytestmark = [pytest.mark.editors, pytest.mark.timeout(300)]
@@ -192,3 +193,71 @@ async def test_text_stays_text_and_a_long_command_is_approved_only_once_it_was_s
     await panel.resize(160, 50)
     await panel.sees("─" * 160)
     assert f"{SPELLED[:21]}.py (new)" in panel.screen and panel.state("pane_title") == title
+
+
+async def test_a_follow_up_widens_the_scope_a_withheld_file_is_taken_and_all_is_committed(desk, panel):
+    require_program("bwrap")
+    commit(desk.root, {"a.py": LINES})
+    desk.write({"~/.gitconfig": "[user]\nname = Test\nemail = test@example.com\n"})
+    first = calls(edit("a.py", "= 3", "= 33"), bash("echo locked > lock"))
+    desk.model.script("GO", first, say("Done."), write("tests/t.py", "t = 1\n"), say("Tested."))
+    await panel.start()
+    await panel.send("n New task", "GO", "", "a.py")
+    await panel.sees("pending: 1 file")
+    await panel.send("m Message", "Add a test.", "tests", "test -f tests/t.py")
+    await panel.sees("pending: 2 files +2 -1, check passed")
+
+    await panel.use("r Review")
+    await panel.sees("Not in the proposal: lock")
+    await panel.press("Down", "Down")
+    await panel.use("t Take it")
+    await panel.sees("+ locked")
+    await panel.use("c Commit")
+    await panel.enter("main\tAll three")
+    await panel.sees("The branch main exists")
+    await panel.press("BTab")
+    await panel.enter("ly")
+    await panel.sees("on the branch mainly")
+    assert git(desk.root, "show", "--format=%s", "--name-only", "mainly").split() == [
+        "All",
+        "three",
+        "a.py",
+        "lock",
+        "tests/t.py",
+    ]
+    assert git(desk.root, "status", "--short") == ""
+
+
+async def test_attempts_batches_and_a_lead_with_its_children(desk, panel):
+    desk.write({"a.txt": "a\n", "b.txt": "b\n"})
+    desk.model.script("TRY", attempts(write("c.py", "short\n"), write("c.py", "much\nlonger\n")), say("Done."))
+    desk.model.script("EACH a.txt", write("a.txt", "A\n"), say("Done."))
+    desk.model.script("EACH b.txt", attempts(Reply("No.", status=400), write("b.txt", "B\n")), say("Done."))
+    desk.model.script("KID", say("Nothing to do."))
+    desk.model.script("LEAD", call("task", tasks=[{"prompt": "KID", "role": "worker", "scope": ["d"]}]), say("Led."))
+    await panel.start()
+
+    await panel.send("n New task", "TRY", "", "c.py", "", "2")
+    await panel.sees("(chosen)")
+    await panel.press(*["Down"] * (2 if "Attempt 1 (chosen)" in panel.screen else 1))
+    await panel.use("r Review")
+    await panel.sees("+ longer")
+    assert "Apply" not in panel.screen
+    await panel.use("c Choose")
+    await panel.use("y Apply")
+    await panel.sees("Applied 1 hunk")
+    assert desk.read("c.py") == "much\nlonger\n"
+    await panel.use("esc Back")
+
+    await panel.send("n New task", "EACH {item}", "worker", "{item}", "", "", "*.txt")
+    await panel.sees("1 of 2, 1 failed")
+    await panel.use("g Resume")
+    await panel.sees("2 of 2; pending: 2 files")
+
+    await panel.send("n New task", "LEAD", "lead")
+    await panel.use("a Answer")
+    await panel.use("A Approve, and its children")
+    await panel.sees("│ Led.")
+    await panel.write("nLEAD\tlead\td")
+    await panel.use("ctrl+g Send")
+    await until(lambda: len(desk.model.asked("KID")) == 2)

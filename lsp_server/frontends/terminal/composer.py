@@ -11,6 +11,7 @@ from textual.widgets import TextArea
 from lsp_server.frontends.terminal.fields import Field
 from lsp_server.frontends.terminal.page import Label
 from lsp_server.frontends.terminal.session import Draft, Session
+from lsp_server.protocol.errors import BadParams
 from lsp_server.protocol.methods import SpawnParams, SteerParams
 from lsp_server.protocol.types import Agent
 from lsp_server.protocol.visible import one_line
@@ -20,8 +21,10 @@ _OF_A_TASK = {
     "Role": "",
     "Scope": "What it may change, such as src/** tests. With none it only reads",
     "Check": "A command that must pass, such as pytest -q",
+    "Attempts": "2 to 8 runs it that often, and proposes the best",
+    "Each": "Globs. It runs once for each file, which {item} stands for",
 }
-_OF_A_FOLLOW_UP: dict[str, str] = {}
+_OF_A_FOLLOW_UP = {"Scope": "More that it may change", "Check": "Another check. With none it keeps its own"}
 
 
 class Composer(Vertical):
@@ -47,6 +50,10 @@ class Composer(Vertical):
     @property
     def inputs(self) -> list[Widget]:
         return [self.box, *(field.input for field in self._fields.values() if field.display)]
+
+    @property
+    def has_new_scope(self) -> bool:
+        return self.to is None and _globs(self._fields["Scope"].input.value) is not None
 
     def open(self, to: Agent | None) -> None:
         self.to, self.display = to, True
@@ -78,16 +85,26 @@ class Composer(Vertical):
         self.screen.set_focus(None)
 
 
-def task_of(draft: Draft) -> SpawnParams:
+def task_of(draft: Draft, *, with_children: bool) -> SpawnParams:
     """A scope that the user has just typed needs no second approval."""
     fields, scope = draft.fields, _globs(draft.fields["Scope"])
+    if not re.fullmatch("[0-9]{0,9}", fields["Attempts"]):
+        raise BadParams("invalidParams", f"Attempts takes a whole number, not {fields['Attempts']!r:.40}.")
     return SpawnParams(
-        draft.message, fields["Role"] or None, scope=scope, verify=fields["Check"] or None, approved=bool(scope)
+        draft.message,
+        fields["Role"] or None,
+        scope=scope,
+        verify=fields["Check"] or None,
+        attempts=int(fields["Attempts"]) if fields["Attempts"] else None,
+        each=_globs(fields["Each"]),
+        approved=bool(scope),
+        approved_children=with_children,
     )
 
 
 def follow_up_of(draft: Draft, agent: Agent, *, interrupt: bool) -> SteerParams:
-    return SteerParams(agent.id, draft.message, interrupt)
+    scope, check = _globs(draft.fields["Scope"]), draft.fields["Check"] or None
+    return SteerParams(agent.id, draft.message, interrupt, scope, check, approved=bool(scope))
 
 
 def _globs(text: str) -> tuple[str, ...] | None:

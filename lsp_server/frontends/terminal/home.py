@@ -19,7 +19,7 @@ from lsp_server.protocol import methods as m
 from lsp_server.protocol.types import Agent, Approval
 from lsp_server.protocol.visible import counted, one_line
 
-_WHILE_TYPING = ("send", "interrupt", "new_line", "field", "leave_box")
+_WHILE_TYPING = ("send", "interrupt", "send_with_children", "new_line", "field", "leave_box")
 _WELCOME = "Press n to give an agent a task. It works in a private draft, and your files stay as they are until you apply its proposal."  # noqa: E501
 
 
@@ -27,6 +27,7 @@ class Home(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("a", "answer", "Answer"),
         key("r", "review", "Review"),
+        key("c", "choose", "Choose this attempt"),
         key("n", "new", "New task"),
         key("m,enter", "message", "Message"),
         key("s", "stop", "Stop"),
@@ -37,6 +38,7 @@ class Home(Page):
         key("up,k", "move(-1)"),
         key("enter", "send", "Send"),
         key("ctrl+t", "interrupt", "Interrupt and send"),
+        key("ctrl+g", "send_with_children", "Send, and approve its children too"),
         key("tab", "field(1)", "Next field"),
         key("shift+tab", "field(-1)"),
         key("ctrl+j,shift+enter", "new_line", "New line"),
@@ -64,7 +66,7 @@ class Home(Page):
     def draw(self) -> None:
         session, questions = self.session, list(self.session.questions.values())
         self.heading.show(self._status())
-        self._tree.show(tree_rows(session.agents.values(), (each.agent_id for each in questions), self.size.width))
+        self._tree.show(tree_rows(session.agents, (each.agent_id for each in questions), self.size.width))
         if (agent := self._agent) is None:
             self._thread.show(self._welcome())
         elif agent.id == session.followed and not session.is_loading:
@@ -105,10 +107,11 @@ class Home(Page):
                 "answer": self.session.questions,
                 "review": agent and agent.proposal and not agent.active,
                 "stop": agent and agent.active,
-                "resume": agent and agent.state == "interrupted",
+                "resume": agent and agent.can_resume and not agent.attempt,
+                "choose": agent and self.session.can_choose(agent),
+                "send_with_children": self._composer.has_new_scope,
                 "move": len(self.session.agents) > 1,
                 "interrupt": to and to.state == "running",
-                "field": len(self._composer.inputs) > 1,
                 "new_line": self.focused is self._composer.box,
                 **dict.fromkeys(("message", "close", "full", "page", "jump"), agent),
             }.get(action, True)
@@ -145,14 +148,14 @@ class Home(Page):
         await caught_up(self._composer.inputs)
         self._composer.close()
 
-    async def action_send(self, *, interrupt: bool = False) -> None:
+    async def action_send(self, *, interrupt: bool = False, with_children: bool = False) -> None:
         await caught_up(self._composer.inputs)
         draft, to, agents = self._composer.keep(), self._composer.to, self.session.api.agents
 
         async def send() -> Agent:
-            return await (
-                agents.steer(follow_up_of(draft, to, interrupt=interrupt)) if to else agents.spawn(task_of(draft))
-            )
+            if to:
+                return await agents.steer(follow_up_of(draft, to, interrupt=interrupt))
+            return await agents.spawn(task_of(draft, with_children=with_children))
 
         if agent := await self.session.request(send()):
             self._composer.close(is_sent=True)
@@ -163,6 +166,14 @@ class Home(Page):
 
     async def action_interrupt(self) -> None:
         await self.action_send(interrupt=True)
+
+    async def action_send_with_children(self) -> None:
+        await self.action_send(with_children=True)
+
+    async def action_choose(self) -> None:
+        assert self._agent
+        if parent := await self.session.choose(self._agent):
+            self._tree.choose(parent.id)
 
     async def action_answer(self) -> None:
         """The one that the screen names."""

@@ -17,6 +17,7 @@ class Question(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("y", "approve", "Approve"),
         key("A", "always", "Always in this task"),
+        key("A", "with_children", "Approve, and its children too"),
         key("n", "deny", "Deny…"),
         key("enter", "send_denial", "Deny"),
         key("enter", "send_answer", "Answer"),
@@ -63,6 +64,7 @@ class Question(Page):
         return {
             "approve": is_choosing and self._is_read,
             "always": is_choosing and self._is_read and self._approval.kind in ("command", "tool"),
+            "with_children": is_choosing and self._is_read and bool(self._approval.delegates),
             "read_on": is_choosing and not self._is_read,
             "deny": is_choosing,
             "send_denial": is_open and self._field.display and not self._is_open_ended,
@@ -74,6 +76,8 @@ class Question(Page):
 
     def action_always(self) -> None:
         self._answer("approveAlways")
+
+    action_with_children = action_always
 
     def action_deny(self) -> None:
         self._ask_for("Why not, for the agent. You can leave it empty")

@@ -17,20 +17,30 @@ from lsp_server.frontends.terminal.page import Label, Page, key
 from lsp_server.frontends.terminal.rows import VIOLET, Part, Row, row
 from lsp_server.frontends.terminal.session import Session
 from lsp_server.protocol import methods as m
-from lsp_server.protocol.types import Hunk, HunkState, Proposal, ProposalFile
-from lsp_server.protocol.verdicts import IN_BRIEF
+from lsp_server.protocol.types import Hunk, Proposal, ProposalFile
+from lsp_server.protocol.verdicts import IN_BRIEF, new_errors_in_words
 from lsp_server.protocol.visible import counted, one_line
 
 _UNDECIDED = ("pending", "conflicted")
-_VERBS: dict[HunkState, str] = {"applied": "Applied", "rejected": "Rejected", "pending": "Undid"}
+_VERBS: dict[tuple[str | None, str], str] = {  # by a hunk's state before and after
+    pair: verb
+    for state in _UNDECIDED
+    for pair, verb in (
+        ((state, "applied"), "Applied"),
+        ((state, "rejected"), "Rejected"),
+        (("applied", state), "Undid"),
+    )
+}
 _LOOK_SECONDS = 2  # nothing tells of a file that another program saves
-_CHECK, _WITHHELD, _LEFT_OUT = "check:", "withheld:", "left out:"  # the keys of the rows that are no hunks
+# The keys of the rows that are no hunks.
+_CHECK, _ERRORS, _WITHHELD, _LEFT_OUT = "check:", "errors:", "withheld:", "left out:"
 
 
 class Review(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("y", "apply", "Apply"),
         key("n", "reject", "Reject"),
+        key("t", "take", "Take it into the scope"),
         key("m", "resolve('mine')", "Keep mine"),
         key("t", "resolve('theirs')", "Take the agent's"),
         key("b", "resolve('both')", "Both"),
@@ -40,6 +50,8 @@ class Review(Page):
         key("u", "undo_latest", "Undo the last apply"),
         key("Y", "apply_all", "Apply all"),
         key("N", "reject_all", "Reject all…"),
+        key("c", "commit", "Commit…"),
+        key("c", "choose", "Choose this attempt"),
         key("down,j", "move(1)", "Hunk", "↑↓"),
         key("up,k", "move(-1)"),
         key("pageup", "page(-1)", "Scroll", "pgup/dn"),
@@ -106,6 +118,8 @@ class Review(Page):
         rows = {name: listed(*found) for name, found in self._hunks.items()}
         rows |= {_WITHHELD + path: row((f"{'withheld':12}", VIOLET), path) for path in proposal.outside_scope}
         rows |= {_LEFT_OUT + each.path: row((f"{'left out':12}", VIOLET), each.path) for each in proposal.left_out}
+        if problems := proposal.new_problems:
+            rows[_ERRORS] = row((f"{'errors':12}", "red"), problems[0].message)
         if check := proposal.verification:
             rows[_CHECK] = row((f"{'check':12}", check_colour(check)), check.command)
         self._list.show(rows)
@@ -117,6 +131,11 @@ class Review(Page):
 
     def allows(self, action: str) -> bool:
         """A hunk is decided on only as the screen shows it."""
+        agent = self.session.agents.get(self._proposal.id)
+        if action == "choose":
+            return bool(agent and self.session.can_choose(agent))
+        if agent is None or agent.attempt:  # it can only be looked at
+            return action in ("move", "page", "back")
         hunk = self._hunk if self._hunk == self._shown_hunk and self._shown[0] else None
         state, is_conflict = hunk and hunk.state, hunk and hunk.current_text is not None
         return bool(
@@ -129,6 +148,8 @@ class Review(Page):
                 "undo": state == "applied",
                 "undo_latest": (state in _UNDECIDED or not self._hunk) and self._in_state("applied"),
                 "apply_all": self._in_state(*_UNDECIDED),
+                "commit": self._in_state(*_UNDECIDED),
+                "take": (self._list.chosen or "").startswith(_WITHHELD),
                 "reject_all": self._in_state(*_UNDECIDED),
             }.get(action, True)
         )
@@ -212,6 +233,33 @@ class Review(Page):
         with self.app.batch_update(), self.app.suspend():  # nothing is drawn while the editor has the terminal
             await self._decide(edit())
 
+    async def action_take(self) -> None:
+        path = (self._list.chosen or "").removeprefix(_WITHHELD)
+        if await self._decide(self._proposals.take(m.TakeParams(self._proposal.id, (path,), approved=True))):
+            taken = (hunk.id for file, hunk in self._hunks.values() if path in (file.path, file.old_path))
+            self._list.choose(next(taken, self._list.chosen))
+
+    async def action_commit(self) -> None:
+        async def commit(branch: str, message: str) -> object:
+            params = m.CommitParams(self._proposal.id, branch, message or None)
+            if made := await self.session.request(self._proposals.commit(params)):
+                self.session.say(f"Committed as {made.commit[:10]} on the branch {made.branch}.")
+            return made
+
+        applied = len(self._in_state("applied"))
+        text = (
+            "They go onto HEAD, as a new branch. Your files, your index and your current branch stay as they are."
+            + (f" The commit leaves out the {counted(applied, 'hunk')} that you have applied." if applied else "")
+            + " Without a message, it gets the first line of the task."
+        )
+        title = f"Commit {counted(len(self._in_state(*_UNDECIDED)), 'undecided hunk')}?"
+        await self.app.push_screen(Dialog(self.session, title, text, commit, {"Branch": "", "Message": ""}))
+
+    async def action_choose(self) -> None:
+        parent = await self.session.choose(self.session.agents[self._proposal.id])
+        if parent and (proposal := await self.session.request(self._proposals.get(m.IdParams(parent.id)))):
+            await self.app.switch_screen(Review(self.session, proposal))
+
     def _resolution(self) -> m.ResolveParams:
         assert self._hunk
         return m.ResolveParams(self._proposal.id, self._hunk.id, self._hunk.current_text or "")
@@ -227,10 +275,10 @@ class Review(Page):
         self.draw()
         if answer and answer.error:
             self.session.say(answer.error, "red")
-        moved = Counter(hunk.state for _, hunk in self._hunks.values() if before.get(hunk.id) != hunk.state)
-        for state, verb in _VERBS.items():
-            if answer and moved[state]:
-                self.session.say(f"{verb} {counted(moved[state], 'hunk')}.")
+        moved = Counter(_VERBS.get((before.get(hunk.id), hunk.state)) for _, hunk in self._hunks.values())
+        for verb, count in moved.items():
+            if answer and verb:
+                self.session.say(f"{verb} {counted(count, 'hunk')}.")
         self._go_on()
         return answer is not None and not answer.error
 
@@ -247,6 +295,8 @@ def _doubts(proposal: Proposal, incomplete: str | None) -> Iterator[Part]:
         stale = ", but the files have changed since" if check.stale else ""
         tests = f" {counted(len(check.changed_tests), 'test file')} changed." if check.changed_tests else ""
         yield f" The check {IN_BRIEF[check.verdict]}{stale}.{tests}", check_colour(check)
+    if proposal.new_problems:
+        yield f" {new_errors_in_words(proposal.new_problems).rstrip(':')}.", "red"
     if incomplete:
         yield f" Incomplete: {one_line(incomplete, 150)}", "red"
     if missing := {*proposal.withheld, *(each.path for each in proposal.left_out)}:
@@ -258,5 +308,13 @@ def _doubts(proposal: Proposal, incomplete: str | None) -> Iterator[Part]:
 def _explained(proposal: Proposal, chosen: str) -> list[Row]:
     if chosen == _CHECK and proposal.verification:
         return check_rows(proposal.verification)
+    if chosen == _ERRORS:
+        return [row((f"{each.path}:{each.line}: ", "bold"), each.message) for each in proposal.new_problems or ()]
     reasons = [each.reason for each in proposal.left_out if _LEFT_OUT + each.path == chosen]
-    return [row(reasons[0] if reasons else "A command changed this file, which is outside the agent's scope.")]
+    return [
+        row(
+            reasons[0]
+            if reasons
+            else "A command changed this file, which is outside the agent's scope. Take it to review the change."
+        )
+    ]

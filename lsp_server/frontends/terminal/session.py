@@ -71,6 +71,16 @@ class Session:
             self.events = {event.seq: event for event in found.events} | self.events
         self.is_loading = False
 
+    def can_choose(self, attempt: Agent) -> bool:
+        parent = self.agents.get(attempt.parent_id or "")
+        return bool(attempt.attempt and attempt.proposal and parent and parent.attempts and parent.chosen != attempt.id)
+
+    async def choose(self, attempt: Agent) -> Agent | None:
+        """Gives the agent whose proposal it now is."""
+        if parent := await self.request(self.api.agents.choose(m.ChooseParams(attempt.parent_id or "", attempt.id))):
+            self.say(f"Attempt {attempt.attempt} is now the proposal of {parent.name}.")
+        return parent
+
     async def request(self, call: Awaitable[T]) -> T | None:
         """None if it was refused, which the user is told."""
         with anyio.CancelScope() as scope:

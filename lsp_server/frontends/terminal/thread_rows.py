@@ -132,6 +132,15 @@ def _outcome(agent: Agent, agents: Mapping[str, Agent]) -> Iterator[Row]:
         yield marked(("… ", "cyan"), (agent.activity or agent.state, "cyan"))
     elif agent.incomplete and not agent.active:
         yield row(("Incomplete: ", "bold red"), agent.incomplete)
+    for ranked in agent.attempts or ():
+        if attempt := agents.get(ranked.id):
+            twin = agents.get(ranked.same_as or "")
+            chosen = (" (chosen)" if ranked.id == agent.chosen else "", "green")
+            reason = f"the same changes as attempt {twin.attempt}" if twin else ranked.reason
+            yield row((f"Attempt {attempt.attempt}", "bold"), chosen, f": {reason}")
+    for item in (agent.batch.items or ()) if agent.batch else ():
+        if item.outcome in ("failed", "unfinished"):
+            yield row((f"{item.path}: {one_line(item.error or item.outcome, 200)}", "red"))
     if agent.proposal and not agent.active:
         yield row(("Proposal ", "bold"), proposal_in_brief(agent))
     yield row((usage_in_words(agent.tree_usage), "dim"))

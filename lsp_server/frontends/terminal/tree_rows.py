@@ -1,6 +1,6 @@
 """The rows of the live tree."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 
 from rich.cells import cell_len, set_cell_size
 
@@ -10,22 +10,28 @@ from lsp_server.protocol.types import Agent
 from lsp_server.protocol.visible import one_line
 
 
-def tree_rows(agents: Collection[Agent], asking: Iterable[str], width: int) -> dict[str, Row]:
+def tree_rows(agents: Mapping[str, Agent], asking: Iterable[str], width: int) -> dict[str, Row]:
     """The newest task first, each with its children below it."""
-    roots, asking = [agent for agent in agents if not agent.parent_id], set(asking)
-    listed = branches([*reversed(roots), *(agent for agent in agents if agent.parent_id)])
+    roots, asking = [agent for agent in agents.values() if not agent.parent_id], set(asking)
+    listed = branches([*reversed(roots), *(agent for agent in agents.values() if agent.parent_id)])
     names = [one_line(agent.name, max(width * 3 // 10 - len(branch), 8)) for branch, agent in listed]
     labels = [branch + name for (branch, _), name in zip(listed, names, strict=True)]
     states = [("asks you", "bold yellow") if agent.id in asking else state_of(agent) for _, agent in listed]
     label_width = max(map(cell_len, labels), default=0) + 2
     state_width = min(max((len(words) for words, _ in states), default=0), 12)
     return {
-        agent.id: row((set_cell_size(label, label_width), "bold"), (f"{state:{state_width}}  ", style), _news(agent))
+        agent.id: row(
+            (set_cell_size(label, label_width), "bold"), (f"{state:{state_width}}  ", style), _news(agent, agents)
+        )
         for (_, agent), label, (state, style) in zip(listed, labels, states, strict=True)
     }
 
 
-def _news(agent: Agent) -> str:
+def _news(agent: Agent, agents: Mapping[str, Agent]) -> str:
+    parent = agents.get(agent.parent_id or "")
     if agent.active:
-        return one_line(agent.activity or "", 200)
-    return proposal_in_brief(agent) or one_line(agent.error or agent.result or "", 200)
+        return str(agent.batch or one_line(agent.activity or "", 200))
+    if parent and (reasons := [each.reason for each in parent.attempts or () if each.id == agent.id]):
+        return f"{'chosen: ' if parent.chosen == agent.id else ''}{reasons[0]}"
+    news = proposal_in_brief(agent) or one_line(agent.error or agent.result or "", 200)
+    return f"{agent.batch}; {news}" if agent.batch else news
