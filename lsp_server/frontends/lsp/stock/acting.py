@@ -20,6 +20,7 @@ _DONE = {
     "proposal/resolve": "Applied",
     "proposal/reject": "Rejected",
     "proposal/undo": "Undone",
+    "proposal/take": "Taken",
 }
 
 
@@ -40,6 +41,8 @@ class Acting(Feature):
 
     async def _run(self, params: ActParams) -> None:
         result = await self._requests[params.method](params.params)
+        if params.method == "proposal/commit":
+            self._window.say(f"Committed on {result['branch']}.")
         if (done := _DONE.get(params.method)) is None:
             return
         proposal, chosen = from_json(result, Proposal), params.params.get("hunks")

@@ -69,7 +69,7 @@ class AgentCache:
     def is_for_the_user(self, agent: Agent) -> bool:
         """Whether its proposal has hunks that the user can decide on, or undo, at this moment."""
         parent = self.agents.get(agent.parent_id or "")
-        if agent.proposal is None or agent.active or (parent and parent.active):
+        if agent.proposal is None or agent.attempt or agent.active or (parent and parent.active):
             return False
         return agent.has_open_proposal or agent.proposal.applied_hunks > 0
 

@@ -1,6 +1,7 @@
 """The actions on an agent, a proposal, a file and a hunk. Source files and the status page offer the same ones."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from attrs import evolve, frozen
@@ -15,6 +16,7 @@ from lsp_server.protocol.types import Agent, Hunk, ProposalFile
 from lsp_server.protocol.visible import counted, one_line
 
 _KINDS = ("pending", "conflicted"), ("applied",)
+_MOST_WITHHELD = 5
 _REDO = "I have changed those lines meanwhile. Make your change again, on the text as it is now."
 
 
@@ -50,13 +52,40 @@ def on_agent(agent: Agent) -> Iterator[Action]:
     if agent.active:
         yield act(f"Stop {full_name_of(agent)}", "agent/stop", m.IdParams(agent.id))
         return
-    if agent.state == "interrupted":
+    if agent.attempt:
+        return
+    if agent.can_resume:
         yield act(f"Resume {full_name_of(agent)}", "agent/resume", m.IdParams(agent.id))
     elif agent.stop_reason in ("error", "maxRounds"):
         yield act(f"Resume {full_name_of(agent)}", "agent/steer", m.SteerParams(agent.id, "Go on with the task."))
     if not agent.has_open_proposal:
         cost = " (ends undo)" if agent.proposal and agent.proposal.applied_hunks else ""
         yield act(f"Close {full_name_of(agent)}{cost}", "agent/close", m.IdParams(agent.id))
+
+
+def on_attempts(group: Agent, agents: Mapping[str, Agent], only: Agent | None = None) -> Iterator[Action]:
+    """Those with the same changes are offered once."""
+    chosen = next((each.same_as or each.id for each in group.attempts or () if each.id == group.chosen), None)
+    for ranked in () if group.active else group.attempts or ():
+        is_offered = ranked.id == only.id if only else not ranked.same_as
+        attempt = agents.get(ranked.id)
+        if is_offered and attempt and attempt.proposal and (ranked.same_as or ranked.id) != chosen:
+            title = f"Choose {attempt.name} instead: {one_line(ranked.reason, 150)}"
+            yield act(title, "agent/choose", m.ChooseParams(group.id, ranked.id))
+
+
+def on_result(review: ProposalView) -> Iterator[Action]:
+    """The title shows the path, so choosing it is the approval."""
+    agent = review.agent
+    for path in review.proposal.outside_scope[:_MOST_WITHHELD]:
+        taking = m.TakeParams(agent.id, (path,), approved=one_line(path, 100) == path)
+        yield act(f"Take the withheld file {one_line(path, 100)}", "proposal/take", taking)
+    if agent.has_open_proposal:
+        words = re.findall(r"[a-z0-9]+", agent.name.lower())[:5]
+        branch = "-".join(["agent", *words, f"{agent.id[1:5]}r{review.proposal.revision}"])
+        yield act(
+            f"Commit the proposal on the new branch {branch}", "proposal/commit", m.CommitParams(agent.id, branch)
+        )
 
 
 def on_hunks(review: ProposalView, file: ProposalFile, hunks: Sequence[Hunk]) -> Iterator[Action]:

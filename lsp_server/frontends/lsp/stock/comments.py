@@ -25,6 +25,7 @@ _CLOSERS = {
 # fmt: on
 _STRINGS = re.compile(r""""(?:\\.|[^"\\])*"|`[^`]*`|(?<!\w)'(?:\\.|[^'\\])*'(?!\w)""")
 _GLOBS = re.compile(r"(?:\{[^{}]*\}|[^,])+")
+_OPTION = re.compile(r"attempts *= *(?P<attempts>[0-9]{1,4})|each *= *(?P<each>.+)")
 # Roles of these names meet JSDoc's, Swagger's and Helm's tags, which take a value where a task has a sentence.
 _TAG_NAMES = frozenset({"default", "security", "performance", "author", "example", "test", "todo", "internal"})
 _SENTENCE = re.compile(r"[^\W\d]\S*\s+\S+\s+\S")
@@ -36,6 +37,8 @@ class Comment:
     role: str
     scope: tuple[str, ...] | None
     prompt: str
+    attempts: int | None = None
+    each: tuple[str, ...] | None = None
 
 
 def comments_in(text: str) -> list[Comment]:
@@ -45,6 +48,10 @@ def comments_in(text: str) -> list[Comment]:
     lines = bare_lines(split_lines(text.removeprefix(BOM)))
     found = (_comment(lines, number) for number, line in enumerate(lines) if "@" in line)
     return list(islice(filter(None, found), _MOST_COMMENTS))
+
+
+def globs_in(listed: str) -> tuple[str, ...]:
+    return tuple(filter(None, (glob.strip().strip("\"'") for glob in _GLOBS.findall(listed))))
 
 
 def role_being_typed(before_cursor: str) -> str | None:
@@ -93,9 +100,17 @@ def _comment(lines: list[str], number: int) -> Comment | None:
         return None
     prefix = line[: opening.end() - 1]
     more = [] if closed or line[: opening.start()].strip() else list(_continued(lines, number + 1, prefix, closer))
-    globs = (glob.strip().strip("\"'") for glob in _GLOBS.findall(task["scope"] or ""))
-    scope = None if task["scope"] is None else tuple(filter(None, globs))
-    return Comment(range(number, number + 1 + len(more)), task["role"], scope, "\n".join([task["prompt"], *more]))
+    given = globs_in(task["scope"] or "")
+    options = [option for option in map(_OPTION.fullmatch, given) if option]
+    globs = tuple(glob for glob in given if not _OPTION.fullmatch(glob))
+    return Comment(
+        range(number, number + 1 + len(more)),
+        task["role"],
+        None if task["scope"] is None or (options and not globs) else globs,
+        "\n".join([task["prompt"], *more]),
+        next((int(option["attempts"]) for option in options if option["attempts"]), None),
+        tuple(option["each"] for option in options if option["each"]) or None,
+    )
 
 
 def _continued(lines: list[str], start: int, prefix: str, closer: str) -> Iterator[str]:

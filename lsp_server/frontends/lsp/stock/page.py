@@ -1,5 +1,6 @@
 """The status page: the panel of an editor that has none, with code actions on its lines."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from lsp_server.frontends.lsp.capabilities import DISCARD, SEND, STATUS
 from lsp_server.frontends.lsp.stock import code_actions
 from lsp_server.frontends.lsp.stock.agent_cache import AgentCache
 from lsp_server.frontends.lsp.stock.code_actions import StatusParams
+from lsp_server.frontends.lsp.stock.comments import globs_in
 from lsp_server.frontends.lsp.stock.feature import Action, Feature, Handler, OwnDiagnostic, Place, whole_line
 from lsp_server.frontends.lsp.stock.page_file import PageFile
 from lsp_server.frontends.lsp.stock.page_text import MESSAGE_FIELD, Section, Subject, page, subjects
@@ -25,6 +27,7 @@ from lsp_server.protocol.codec import parse_params
 from lsp_server.protocol.errors import InvalidState
 from lsp_server.protocol.methods import RejectParams, SteerParams, TranscriptParams
 from lsp_server.protocol.types import Agent, Event
+from lsp_server.protocol.visible import one_line
 
 _FINISHED_AGENTS = 20
 _UNREAD_OFFERED = 3
@@ -35,6 +38,7 @@ _PAUSE_SECONDS = 0.5
 class SendParams:
     id: str
     interrupt: bool | None = None
+    scope: tuple[str, ...] | None = None  # the globs that open the message, as the action's title showed them
     reject: int | None = None  # the revision of the proposal to reject, with the message as the reason
 
 
@@ -85,7 +89,8 @@ class Page(Feature):
         subject = found[min(place.line, len(found) - 1)] if found else Subject()
         actions: list[Action] = []
         if agent := self._cache.agents.get(subject.agent_id or ""):
-            review = await self._api.views.get(agent) if self._cache.is_for_the_user(agent) else None
+            is_open = self._cache.is_for_the_user(agent) or (agent.proposal and not (agent.active or agent.parent_id))
+            review = await self._api.views.get(agent) if is_open else None
             shown = {each.revision for each in found if each.agent_id == agent.id}
             review = review if review and review.proposal.revision in shown else None
             actions += self._on_message(agent, review)
@@ -94,6 +99,8 @@ class Page(Feature):
                 if question.id in asked and subject.question_id in (None, question.id):
                     actions += answering(question)
             actions += _on_review(review, subject) if review else ()
+            group = self._cache.agents.get(agent.parent_id or "", agent) if agent.attempt else agent
+            actions += code_actions.on_attempts(group, self._cache.agents, agent if agent.attempt else None)
             actions += [*code_actions.on_agent(agent), self._folding(agent)]
         return actions + ([Action("Discard what I typed on this page", DISCARD, {})] if self.file.typed() else [])
 
@@ -104,7 +111,11 @@ class Page(Feature):
             yield Action("Show the subagents' status", STATUS, StatusParams(), "refactor")
 
     def _on_message(self, agent: Agent, review: ProposalView | None) -> Iterator[Action]:
-        if self._message_for(agent.id):
+        if typed := self._message_for(agent.id):
+            more, _ = _with_globs("\n".join(typed.values()))
+            if (globs := ", ".join(more)) and one_line(globs, 100) == globs:
+                title = f"Send the message, and let {full_name_of(agent)} also change {globs}"
+                yield Action(title, SEND, SendParams(agent.id, scope=more))
             yield Action(f"Send the message to steer {full_name_of(agent)}", SEND, SendParams(agent.id))
             if agent.state == "running":
                 yield Action(
@@ -155,7 +166,10 @@ class Page(Feature):
         if not (typed := self._message_for(params.id)):
             raise InvalidState("emptyText", "Type a message under that agent first.")
         message, lines = "\n".join(typed.values()), [self.file.lines[number] for number in typed]
-        if params.reject is None:
+        if params.scope:
+            more = SteerParams(params.id, _with_globs(message)[1], scope=params.scope, approved=True)
+            await self._api.agents.steer(more)
+        elif params.reject is None:
             await self._api.agents.steer(SteerParams(params.id, message, params.interrupt))
         else:
             await self._api.proposals.reject(RejectParams(params.id, None, params.reject, message))
@@ -185,7 +199,13 @@ class Page(Feature):
             if number < _FINISHED_AGENTS or any(
                 a.active or a.has_open_proposal or a.id == self._asked_for for a in tree
             ):
-                yield from tree
+                yield from (agent for agent in tree if self._is_worth_a_section(agent))
+
+    def _is_worth_a_section(self, agent: Agent) -> bool:
+        """Not the many items of a batch that wait their turn, or have joined its proposal."""
+        parent = self._cache.agents.get(agent.parent_id or "")
+        is_plain = agent.state == "queued" or (agent.state == "completed" and agent.scope and not agent.incomplete)
+        return not (parent and parent.batch and is_plain) or agent.has_open_proposal
 
     async def _section(self, agent: Agent) -> Section:
         seen, events = self._events.get(agent.id, (None, []))
@@ -210,3 +230,10 @@ def _on_review(review: ProposalView, subject: Subject) -> Iterator[Action]:
             yield from code_actions.on_hunks(review, file, hunks)
             yield from code_actions.on_file(review, file, hunks)
     yield from code_actions.on_proposal(review)
+    yield from code_actions.on_result(review)
+
+
+def _with_globs(message: str) -> tuple[tuple[str, ...], str]:
+    """`(tests/**) Add a test` asks for more scope."""
+    found = re.fullmatch(r"\s*\((.+?)\)\s+(\S(?s:.*))", message)
+    return (globs_in(found[1]), found[2]) if found else ((), message)

@@ -31,7 +31,7 @@ _FOOT = [
     "---",
     "",
     f"To steer an agent, type after its `{MESSAGE_FIELD}` and choose the action that sends it.",
-    "The page holds still until then.",
+    "Globs in parentheses before it widen the scope. The page holds still until then.",
     "Nothing here needs saving.",
 ]
 
@@ -112,7 +112,12 @@ def _facts(section: Section) -> Iterator[str]:
     if section.parent:
         yield f"Works for {code(one_line(section.parent.name))}"
     yield f"May change {', '.join(map(code, agent.scope))}" if agent.scope else "Reads only"
-    yield f"{code(agent.model or 'external')}, {counted(agent.rounds, 'round')}, {_spent(agent.usage)}"
+    if not agent.group:
+        yield f"{code(agent.model or 'external')}, {counted(agent.rounds, 'round')}, {_spent(agent.usage)}"
+    ranking = section.parent.attempts if section.parent else None
+    for place, ranked in enumerate(ranking or (), 1):
+        if section.parent and ranked.id == agent.id:
+            yield f"Ranked {place}{', and chosen' if section.parent.chosen == agent.id else ''}: {code(ranked.reason)}"
     if agent.tree_usage != agent.usage:
         yield f"With its children: {_spent(agent.tree_usage)}"
     if agent.active and agent.activity:

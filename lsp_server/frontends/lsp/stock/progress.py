@@ -36,7 +36,8 @@ class ProgressBars(Feature):
             bar.is_created = error is None
             self._window.outdated.set()
 
-        if agent.active and agent.id not in self._bars:
+        parent = self._cache.agents.get(agent.parent_id or "")
+        if agent.active and agent.id not in self._bars and not (parent and parent.group):
             bar = self._bars[agent.id] = _Bar(f"subagent-{next(self._numbers)}")
             self._window.connection.ask(types.WINDOW_WORK_DONE_PROGRESS_CREATE, {"token": bar.token}, answered)
 

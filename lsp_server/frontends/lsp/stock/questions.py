@@ -132,4 +132,6 @@ def _choices(approval: Approval) -> Iterator[tuple[str, ApprovalAnswer]]:
     yield "Approve", ApprovalAnswer("approve")
     if approval.kind in ("command", "tool"):
         yield "Always approve", ApprovalAnswer("approveAlways")
+    if approval.delegates:
+        yield "Approve with its children", ApprovalAnswer("approveAlways")
     yield "Deny", ApprovalAnswer("deny")

@@ -111,8 +111,13 @@ class Starting(Feature):
             return []
         at = Position(comment.lines.start, 0)
         task = SpawnParams(comment.prompt, scope=comment.scope, context=(Location(buffer.uri, Range(at, at)),))
+        task = evolve(task, attempts=comment.attempts, each=comment.each)
         agent = self._agent_of(buffer.uri, comment)
         verb = f"Start {one_line(role.name, 40)}{' again' if agent else ''}"
+        if comment.attempts:
+            verb += f" {comment.attempts} times"
+        if comment.each:
+            verb += f" on each of {one_line(', '.join(comment.each), _SCOPE_CHARACTERS)}"
         start = _starting(verb, task, role, path.relative_to(folder), f": {one_line(comment.prompt, 100)}")
         if agent is None:
             return [start]
@@ -121,6 +126,7 @@ class Starting(Feature):
             return again
         reviews = [await self._api.views.get(agent)] if agent.has_open_proposal and not agent.active else []
         deciding = [action for review in reviews if review for action in code_actions.on_proposal(review)]
+        deciding += code_actions.on_attempts(agent, self._cache.agents)
         return [code_actions.showing(agent), *deciding, *again, *code_actions.on_agent(agent)]
 
     async def _on_code(self, place: Place) -> list[Action]:
@@ -166,7 +172,9 @@ class Starting(Feature):
 def _starting(verb: str, task: SpawnParams, role: RoleSummary, file: Path, about: str = "") -> Action:
     """Choosing the action approves the scope, since its title shows it."""
     if role.permission == "explore" or (task.scope == () and role.permission == "inherit"):
-        return Action(f"{verb} (reads only){about}", START, evolve(task, role=role.name, scope=None))
+        return Action(f"{verb} (reads only){about}", START, evolve(task, role=role.name, scope=()))
+    if task.each:  # the question says how many files that is
+        return Action(f"{verb}{about}", START, evolve(task, role=role.name))
     scope = task.scope or (re.sub(r"[*?\[\]{}]", r"\\\g<0>", re.sub(r"^(?=[!~])", "./", file.as_posix())),)
     globs = ", ".join(task.scope or [file.as_posix()])
     shown = one_line(globs, _SCOPE_CHARACTERS)
