@@ -69,7 +69,7 @@ async def test_a_task_is_started_answered_and_steered(desk, panel):
     await panel.sees("Exit code 3")
     await panel.send("m Message", "And then?")
     await panel.sees("Followed up.")
-    await panel.use("x Close")
+    await panel.use("X Close")
     await panel.sees("not applied is thrown away")
     await panel.use("y Yes")
     await panel.sees("Press n")

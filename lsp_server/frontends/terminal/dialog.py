@@ -9,8 +9,7 @@ from textual.widgets import Input
 
 from lsp_server.frontends.terminal.fields import Field
 from lsp_server.frontends.terminal.lines import Lines
-from lsp_server.frontends.terminal.page import Page, caught_up, key
-from lsp_server.frontends.terminal.rows import row
+from lsp_server.frontends.terminal.page import Label, Page, caught_up, key
 from lsp_server.frontends.terminal.session import Session
 
 
@@ -37,18 +36,19 @@ class Dialog(Page):
         super().__init__(session)
         self._title, self._text, self._act = title, text, act
         self._fields = [Field(label, value=value) for label, value in (fields or {}).items()]
-        self._body = Lines()
+        self._body = Label()
 
     def parts(self) -> ComposeResult:
         yield self._body
         yield from self._fields
+        yield Lines()  # the rest of the screen
 
     def on_mount(self) -> None:
         self.set_focus(self._fields[0].input if self._fields else None)
 
     def draw(self) -> None:
         self.heading.show([(f" {self._title}", "bold")])
-        self._body.show([row(), row(self._text)])
+        self._body.show([], [(self._text, "")], [])
 
     def allows(self, action: str) -> bool:
         count = len(self._fields)

@@ -9,7 +9,7 @@ class Field(Horizontal):
     DEFAULT_CSS = """
     Field { height: 1; }
     Field > Static { width: 10; color: $text-muted; }
-    Field:focus-within > Static { color: $accent; text-style: bold; }
+    Field.current > Static { color: $accent; text-style: bold; }
     Field > Input { width: 1fr; }
     """
 
@@ -22,3 +22,9 @@ class Field(Horizontal):
     def compose(self) -> ComposeResult:
         yield Static(self._label, markup=False)
         yield self.input
+
+    def on_descendant_focus(self) -> None:
+        self.add_class("current")  # `:focus-within` misses a move from one field to the next
+
+    def on_descendant_blur(self) -> None:
+        self.remove_class("current")

@@ -32,7 +32,7 @@ class Home(Page):
         key("m,enter", "message", "Message"),
         key("s", "stop", "Stop"),
         key("g", "resume", "Resume"),
-        key("x", "close", "Close"),
+        key("X", "close", "Close"),  # a capital, or "fix typo" typed outside the box would close and agree
         key("f", "full", "Full"),
         key("down,j", "move(1)", "Agent", "↑↓"),
         key("up,k", "move(-1)"),

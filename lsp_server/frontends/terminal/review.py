@@ -292,7 +292,7 @@ class Review(Page):
 def _doubts(proposal: Proposal, incomplete: str | None) -> Iterator[Part]:
     """What to know before applying, where no scrolling can hide it."""
     if check := proposal.verification:
-        stale = ", but the files have changed since" if check.stale else ""
+        stale = ", but the proposal or the files have changed since" if check.stale else ""
         tests = f" {counted(len(check.changed_tests), 'test file')} changed." if check.changed_tests else ""
         yield f" The check {IN_BRIEF[check.verdict]}{stale}.{tests}", check_colour(check)
     if proposal.new_problems:
