@@ -127,7 +127,7 @@ class ProposalsApi:
         return await self._proposals.get(agent)
 
     async def commit(self, params: CommitParams) -> Commit:
-        async with self._deciding(params.id) as agent:
+        async with self._deciding(params.id, params.revision) as agent:
             if not (hunks := agent.progress.hunk_set.open):
                 raise InvalidState("nothingToCommit", f"The proposal of {agent.name} has no undecided hunks.")
             message = (params.message or "").strip() or one_line(agent.prompt.strip().partition("\n")[0], 72)

@@ -271,6 +271,8 @@ class CommitParams:
     """A new one."""
     message: str | None = None
     """The first line of the prompt if left out."""
+    revision: int | None = None
+    """The revision that the user saw."""
 
 
 @frozen

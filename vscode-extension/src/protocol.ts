@@ -171,6 +171,8 @@ export interface CommitParams {
   branch: string;
   /** The first line of the prompt if left out. */
   message?: string;
+  /** The revision that the user saw. */
+  revision?: number;
 }
 
 export interface ContextItem {

@@ -6,6 +6,7 @@ import anyio
 
 from lsp_server.core.groups.group import Group
 from lsp_server.core.supervisor import Supervisor
+from lsp_server.drafts.scope import literal
 from lsp_server.proposals.decisions import Decisions
 from lsp_server.protocol.types import Batch, Item, ItemOutcome
 from lsp_server.protocol.visible import one_line
@@ -26,6 +27,8 @@ class Items(Group):
     async def do(self, run: Run) -> RunResult:
         agent, items = self._agent, self._agent.children
         is_fresh = any(item.is_running for item in items)
+        for item in filter(_stands_alone, items):
+            item.draft.parent = agent.draft.parent
         await self._merge([item for item in items if not item.is_running])  # a kill may have come in between
         while True:
             if not is_fresh:
@@ -41,6 +44,8 @@ class Items(Group):
 
     async def finish(self, run: Run, result: RunResult) -> RunResult:
         await self._merge(run.ended_children)
+        for item in self._agent.children:
+            item.draft.parent = self._agent.draft
         items = tuple(map(_item, self._agent.children))
         outcomes = [item.outcome for item in items]
         self._agent.set_batch(batch := _counted(outcomes, len(items), items))
@@ -66,6 +71,7 @@ class Items(Group):
             for item in ended:
                 async with item.tree.lock:
                     if not (item.is_running or owed_by(item)) and item.progress.hunk_set.open:
+                        item.draft.parent = self._agent.draft
                         await Decisions(self._client).accept(item, self._agent)
                         await self._proposals.refresh(item)
         self._count(ended)
@@ -74,6 +80,12 @@ class Items(Group):
         self._outcomes |= {item: _outcome(item) for item in changed}
         self._agent.set_batch(batch := _counted(list(self._outcomes.values()), len(self._agent.children)))
         self._agent.set_activity(str(batch))
+
+
+def _stands_alone(item: AgentState) -> bool:
+    """No other can have changed its file, so its draft need not hold their changes, which would cost each call."""
+    is_own = item.scope in (None, (literal(item.config.focus[0]),))
+    return is_own and not item.progress.hunk_set.entries
 
 
 def _counted(outcomes: list[ItemOutcome], total: int, items: tuple[Item, ...] | None = None) -> Batch:

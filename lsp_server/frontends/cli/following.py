@@ -138,7 +138,7 @@ def _report(screen: Screen, progress: ProgressDisplay, agent: Agent, proposal: P
 def _work_so_far(agent: Agent, changed: Sequence[Agent]) -> str:
     own = "The work so far is kept as a proposal." if agent.proposal else ""
     if names := [each.name for each in changed if each.id != agent.id and each.has_open_proposal]:
-        return f"{own} The unreviewed work of {some(names, 10)} is kept in proposals of its own.".strip()
+        return f"{own} The unreviewed work of {some(names, 10)} is kept separately.".strip()
     return own or "It had changed nothing."
 
 

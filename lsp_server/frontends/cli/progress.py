@@ -83,7 +83,9 @@ class ProgressDisplay:
 
     def agent_changed(self, agent: Agent) -> None:
         was, self._agents[agent.id] = self._agents.get(agent.id), agent
-        if agent.active and not (was and was.active):
+        if self._is_item(agent) and not (agent.error or agent.state == "running"):
+            pass  # its parent counts it
+        elif agent.active and not (was and was.active):
             reach = f"may change {', '.join(agent.scope)}" if agent.scope else "only reads"
             self._step(
                 agent, f"Starts as {agent.role}{f' on {agent.model}' if agent.model else ''}, and {reach}", "dim"
@@ -121,11 +123,17 @@ class ProgressDisplay:
                 self._step(agent, event.text, "red" if event.is_error else "yellow", _NOTICE_WIDTH)
 
     def summary(self, root: Agent) -> list[Line]:
-        return [*table(branches(self._agents.values())), self._total(root)]
+        shown = (each for each in self._agents.values() if each.error or not self._is_item(each))
+        return [*table(branches(shown)), self._total(root)]
+
+    def _is_item(self, agent: Agent) -> bool:
+        parent = self._agents.get(agent.parent_id or "")
+        return bool(parent and parent.batch)
 
     def _step(self, agent: Agent, text: str, style: str = "", width: int = _STEP_WIDTH) -> None:
         # Unless it was given a name, the first agent's is the start of its prompt, which makes a poor label.
         label = agent.role if one_line(agent.prompt.lstrip(), 40) == agent.name and not agent.parent_id else agent.name
+        label = f"…{label[-23:]}" if self._is_item(agent) and len(label) > 24 else label
         self.log(Prose([(f"[{one_line(label, 24)}] ", "cyan")], (one_line(text, width), style), "  "))
 
     def _log_activity(self, agent: Agent) -> None:

@@ -241,7 +241,7 @@ class Review(Page):
 
     async def action_commit(self) -> None:
         async def commit(branch: str, message: str) -> object:
-            params = m.CommitParams(self._proposal.id, branch, message or None)
+            params = m.CommitParams(self._proposal.id, branch, message or None, self._proposal.revision)
             if made := await self.session.request(self._proposals.commit(params)):
                 self.session.say(f"Committed as {made.commit[:10]} on the branch {made.branch}.")
             return made

@@ -84,7 +84,9 @@ def on_result(review: ProposalView) -> Iterator[Action]:
         words = re.findall(r"[a-z0-9]+", agent.name.lower())[:5]
         branch = "-".join(["agent", *words, f"{agent.id[1:5]}r{review.proposal.revision}"])
         yield act(
-            f"Commit the proposal on the new branch {branch}", "proposal/commit", m.CommitParams(agent.id, branch)
+            f"Commit the proposal on the new branch {branch}",
+            "proposal/commit",
+            m.CommitParams(agent.id, branch, None, review.proposal.revision),
         )
 
 
