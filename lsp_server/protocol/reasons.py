@@ -34,6 +34,7 @@ Reason = (
     | Annotated[Literal["noProposal"], "The agent has changed nothing."]
     | Annotated[Literal["noRepository"], "The folder is in no git repository, or that has no commit."]
     | Annotated[Literal["noTasks"], "The list of tasks is empty."]
+    | Annotated[Literal["noTerminal"], "`ui` was started without a terminal."]
     | Annotated[Literal["notInitialized"], "`initialize` must come first."]
     | Annotated[Literal["notInterrupted"], "The agent has nothing to resume."]
     | Annotated[Literal["notText"], "The conflict cannot be resolved in that way, as with a binary or deleted file."]

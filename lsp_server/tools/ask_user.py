@@ -24,7 +24,9 @@ async def _ask(context: ToolContext, given: dict[str, Any]) -> str:
         raise ToolError(
             f"Give one question of at most {_MOST_CHARACTERS} characters, and at most {_MOST_OPTIONS} options."
         )
-    if context.settings.why_nobody_is_asked:
+    if why := context.settings.why_nobody_is_asked:
+        if call.scope and context.writes:
+            context.refused(f"Asks to change more: {', '.join(call.scope)}", why)
         return f"Nobody is there to answer. {_GO_ON}"
     if call.scope and context.writes:
         await context.widen(call.scope, call.question.strip())

@@ -49,6 +49,14 @@ async def test_every_ancestor_hears_of_a_refusal_that_a_child_keeps_quiet(desk, 
     assert re.search(f"\nlow: Refused: .*{expected}", of_middle) and "Refused" not in of_other
 
 
+async def test_a_parent_hears_that_its_child_got_no_wider_scope(desk):
+    desk.model.script("LEAD", task("CHILD", role="worker", scope=["src"]), say("Done."))
+    desk.model.script("CHILD", call("ask_user", question="May I?", scope=["docs/**"]), say("PASS"))
+    await (await desk.editor(approval_policy="never")).run("LEAD", role="lead")
+
+    assert "Refused: Asks to change more: docs/**" in report(desk)
+
+
 @pytest.mark.parametrize(
     ("listed", "status", "asked"),
     [
