@@ -1,4 +1,4 @@
-// Bundles the extension and the thread's page into dist/extension/, the folder that becomes the .vsix.
+// Bundles the extension and its pages into dist/extension/, the folder that becomes the .vsix.
 import { readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
 
@@ -8,7 +8,7 @@ const results = await Promise.all([
   build({ ...shared, entryPoints: ["src/extension.ts"], platform: "node", target: "node20", external: ["vscode"] }),
   build({
     ...shared,
-    entryPoints: ["src/webview/thread.ts", "src/webview/thread.css"],
+    entryPoints: ["thread", "comparison"].flatMap((page) => [`src/webview/${page}.ts`, `src/webview/${page}.css`]),
     target: "es2022",
     loader: { ".ttf": "file" },
   }),

@@ -6,6 +6,8 @@ import { AgentsPanel } from "./agents/panel";
 import { registerPermissions } from "./agents/permissions";
 import { KeptChoices } from "./agents/restrictions";
 import { syncBoard } from "./agents/sync";
+import { ComparisonPanel } from "./groups/comparison";
+import { registerItems } from "./groups/items";
 import { confirm, notify, registerCommands, reporting } from "./notify";
 import { Decisions } from "./review/decisions";
 import { Server } from "./server/connection";
@@ -59,6 +61,8 @@ export function activate(context: vscode.ExtensionContext): void {
     ...registerControl(server, board),
     ...registerPermissions(server, choices, (permissions) => panel.showPermissions(permissions)),
     ...thread.register(),
+    ...new ComparisonPanel(server, board, vscode.Uri.joinPath(context.extensionUri, "dist")).register(),
+    ...registerItems(board),
     ...models.register(),
     ...new Decisions(server, board).register(),
     ...new Starter(server, models, (agent) => thread.follow(agent)).register(),

@@ -6,7 +6,7 @@ import { inert, messageOf } from "./text";
 export const BACK = Symbol("back");
 const KEY_REPEAT_MS = 300;
 
-interface Heading {
+export interface Heading {
   title: string;
   placeholder?: string;
   step?: number;
@@ -21,20 +21,24 @@ interface PickOptions<T> extends Heading {
   onButton?: (item: T) => void;
 }
 
-export async function pick<T extends QuickPickItem>(
+export async function pick<T extends QuickPickItem>(items: T[], options: PickOptions<T>): Promise<T | undefined> {
+  const item = await pickStep(items, options);
+  return item === BACK ? undefined : item;
+}
+
+export function pickStep<T extends QuickPickItem>(
   items: T[],
   { active, isHarmless, onButton, ...options }: PickOptions<T>,
-): Promise<T | undefined> {
+): Promise<T | typeof BACK | undefined> {
   const input = Object.assign(window.createQuickPick<T>(), options, { items, matchOnDescription: true });
   input.onDidTriggerItemButton(({ item }) => onButton?.(item));
   if (active) input.activeItems = [active];
   const isMeant = watchIntent(input);
-  const item = await run<T>(input, () => {
+  return run<T>(input, () => {
     if (isHarmless || isMeant()) return input.selectedItems[0];
     input.selectedItems = []; // or a later click on the same item would go unreported
     return undefined;
   });
-  return item === BACK ? undefined : item;
 }
 
 /** What `accept` throws is shown under the box, which keeps its text. */

@@ -25,6 +25,8 @@ export function registerApprovals(server: Server, board: Board, isOnScreen: (id:
       // Ctrl+Shift+A presses a notification's first button even from the editor, so that one must not answer.
       "Open Thread": () => openThread(approval),
       ...(isAnsweredInOneClick(approval) && { Approve: () => decide(approval, "approve") }),
+      ...(isAnsweredInOneClick(approval) &&
+        approval.delegates && { "Approve This and Its Children": () => decide(approval, "approveAlways") }),
       Deny: () => decide(approval, "deny"),
     });
   }
@@ -42,8 +44,9 @@ export function registerApprovals(server: Server, board: Board, isOnScreen: (id:
           return;
         }
         token.onCancellationRequested(withdraw);
+        const isNews = !board.isGroupAsking(approval.agentId); // hundreds of items may ask the same
         board.ask(approval, resolve);
-        if (setting("notifications") !== "none" && !isOnScreen(approval.agentId)) announce(approval);
+        if (isNews && setting("notifications") !== "none" && !isOnScreen(approval.agentId)) announce(approval);
       }),
   );
 
@@ -52,6 +55,11 @@ export function registerApprovals(server: Server, board: Board, isOnScreen: (id:
       const [approval] = board.approvals(agent.id);
       if (approval && !isAnsweredInOneClick(approval)) await openThread(approval);
       else decide(approval, "approve");
+    }),
+    approveChildren: onAgent(board, "approveChildren", async (agent) => {
+      const [approval] = board.approvals(agent.id);
+      if (approval && !(approval.delegates && isAnsweredInOneClick(approval))) await openThread(approval);
+      else decide(approval, "approveAlways");
     }),
     deny: onAgent(board, "deny", (agent) => decide(board.approvals(agent.id)[0], "deny")),
   });

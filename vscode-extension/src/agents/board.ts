@@ -1,20 +1,28 @@
 /** What the panel knows: the agents as the server last described them, and the questions that wait. */
+import { hasFailed } from "../groups/batch";
 import { ACTIVE_STATES, type Agent, type Approval, type ApprovalAnswer } from "../protocol";
 
 export const GROUPS = { needsYou: "Needs you", active: "Active", done: "Done" } as const;
+const MOST_ITEMS_LISTED = 10;
 export type Group = keyof typeof GROUPS;
 
 /** Each is also a command, `subagents.<action>`, that takes an agent's id. */
 export type Action =
   | "openThread"
   | "steer"
+  | "followUp"
   | "approve"
+  | "approveChildren"
   | "deny"
   | "review"
   | "apply"
   | "reject"
   | "redo"
   | "undo"
+  | "commit"
+  | "compare"
+  | "viewChanges"
+  | "showItems"
   | "stop"
   | "resume"
   | "close";
@@ -23,8 +31,14 @@ export function isActive(agent: Agent | undefined): boolean {
   return agent !== undefined && ACTIVE_STATES.includes(agent.state);
 }
 
-export function hasOpenProposal({ proposal }: Agent): boolean {
-  return proposal?.state === "pending" || proposal?.state === "conflicted";
+/** An attempt's changes are only looked at: the chosen one's are its parent's proposal. */
+export function hasOpenProposal({ proposal, attempt }: Agent): boolean {
+  return !attempt && (proposal?.state === "pending" || proposal?.state === "conflicted");
+}
+
+export function canResume(agent: Agent | undefined): boolean {
+  if (!agent || agent.attempt || isActive(agent)) return false;
+  return agent.state === "interrupted" || (agent.batch !== undefined && agent.batch.completed < agent.batch.total);
 }
 
 export class Board {
@@ -67,6 +81,31 @@ export class Board {
     return this.childIndex.get(id) ?? [];
   }
 
+  /** The children that get a row. A batch may have thousands, so it lists only a few that call for a look. */
+  listed(agent: Agent): Agent[] {
+    return agent.batch ? this.pressingItems(agent).slice(0, MOST_ITEMS_LISTED) : this.children(agent.id);
+  }
+
+  /** Those that wait for the user, and then those that failed. */
+  pressingItems(batch: Agent): Agent[] {
+    const items = this.children(batch.id);
+    const waiting = items.filter((item) => this.subtree(item).some((each) => this.needsUser(each)));
+    return [...new Set([...waiting, ...items.filter((item) => !isActive(item) && hasFailed(item))])];
+  }
+
+  /** The nearest batch or best of N that it works for. */
+  groupOf(agent: Agent | undefined): Agent | undefined {
+    const parent = this.get(agent?.parentId);
+    return !parent || parent.group ? parent : this.groupOf(parent);
+  }
+
+  /** Whether a question waits in that group. */
+  isGroupAsking(agentId: string): boolean {
+    const group = this.groupOf(this.get(agentId));
+    const asking = [...this.questions.values()].map(({ approval }) => this.get(approval.agentId));
+    return group !== undefined && asking.some((agent) => this.groupOf(agent) === group);
+  }
+
   subtree(agent: Agent): Agent[] {
     return [agent, ...this.children(agent.id).flatMap((child) => this.subtree(child))];
   }
@@ -88,11 +127,12 @@ export class Board {
     return groups;
   }
 
-  /** Children that wait on their parent's question count with it, as one. */
+  /** Children that wait on their parent's question count with it, as one. So do attempts and items. */
   counts(): { running: number; queued: number; waiting: number } {
     const counts = { running: 0, queued: 0, waiting: 0 };
     for (const agent of this.agents.values()) {
-      if (this.needsUser(agent)) counts.waiting++;
+      if (this.groupOf(agent)) continue;
+      if ((agent.group ? this.subtree(agent) : [agent]).some((each) => this.needsUser(each))) counts.waiting++;
       else if (agent.state === "running" || agent.state === "queued") counts[agent.state]++;
     }
     return counts;
@@ -103,11 +143,18 @@ export class Board {
   }
 
   actions(agent: Agent): Action[] {
-    const actions: Action[] = ["openThread", "steer", isActive(agent) ? "stop" : "close"];
-    if (agent.state === "interrupted") actions.push("resume");
-    if (this.approvals(agent.id).length) actions.push("approve", "deny");
+    const actions: Action[] = ["openThread"];
+    if (isActive(agent) || !agent.attempt) actions.push("steer", isActive(agent) ? "stop" : "close");
+    if (canResume(agent)) actions.push("resume");
+    const [approval] = this.approvals(agent.id);
+    if (approval) actions.push("approve", "deny");
+    if (approval?.delegates) actions.push("approveChildren");
+    if (agent.attempt || agent.group === "attempts") actions.push("compare");
+    if (agent.attempt) return agent.proposal?.fileCount && !isActive(agent) ? [...actions, "viewChanges"] : actions;
+    if (agent.batch) actions.push("showItems");
+    actions.push("followUp");
     if (!agent.proposal || !this.isSettled(agent)) return actions;
-    if (hasOpenProposal(agent)) actions.push("review", "reject", "redo");
+    if (hasOpenProposal(agent)) actions.push("review", "reject", "redo", "commit");
     if (agent.proposal.state === "pending") actions.push("apply");
     if (agent.proposal.appliedHunks) actions.push("undo", "review");
     return [...new Set(actions)];

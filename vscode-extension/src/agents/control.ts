@@ -5,6 +5,7 @@ import type { Server } from "../server/connection";
 import { count, quoted } from "../text";
 import { type Board, hasOpenProposal, isActive } from "./board";
 import { showContext } from "../start/context";
+import { followUp } from "./follow-up";
 import { onAgent } from "./pick";
 
 const UNDO_ENDS = "Undo Last Apply is no longer possible once an agent is closed. What was applied stays.";
@@ -38,6 +39,7 @@ export function registerControl(server: Server, board: Board): Disposable[] {
   return registerCommands({
     showContext: onAgent(board, "openThread", (agent) => showContext(server, agent.role, agent.workspaceFolder)),
     steer: onAgent(board, "steer", steer),
+    followUp: onAgent(board, "followUp", (agent) => followUp(server, agent)),
     resume: onAgent(board, "resume", ({ id }) => server.request("agent/resume", { id })),
     stop: onAgent(board, "stop", ({ id }) => server.request("agent/stop", { id })),
     close: onAgent(board, "close", close),

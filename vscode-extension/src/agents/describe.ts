@@ -1,4 +1,5 @@
 /** How agents, checks and approvals are put into words and icons. */
+import { progress } from "../groups/batch";
 import type { Agent, Approval, Permissions, StopReason, Usage, Verdict, Verification } from "../protocol";
 import { compact, count, dotted, duration, oneLine, quoted } from "../text";
 import { hasOpenProposal, isActive } from "./board";
@@ -38,7 +39,8 @@ export function shortName({ name }: Agent): string {
 }
 
 export function stateLook(agent: Agent, approval?: Approval): Look {
-  const { state, proposal, activity } = agent;
+  const { state, activity } = agent;
+  const proposal = agent.attempt ? null : agent.proposal;
   if (approval || state === "awaitingApproval") return { text: "needs approval", icon: "shield", color: WARNING };
   if (state === "queued") return { text: "queued", icon: "clock" };
   if (state === "running") return { text: activity ? doing(activity) : "running", icon: "loading~spin" };
@@ -121,7 +123,7 @@ export function endingNews(agent: Agent): { level: "info" | "warning"; text: str
   const check = proposal.verification && checkText(proposal.verification);
   return {
     level,
-    text: `${name} has a proposal: ${dotted(count(proposal.fileCount, "file"), linesChanged(agent), check, why)}`,
+    text: `${name} has a proposal: ${dotted(agent.batch && progress(agent.batch), count(proposal.fileCount, "file"), linesChanged(agent), check, why)}`,
   };
 }
 
@@ -173,12 +175,17 @@ export function scopeText(scope: string[] | null): string {
 /** What follows the name in a row. A sidebar cuts it short, so what matters most comes first. */
 export function summary(agent: Agent, approval: Approval | undefined, now: number): string {
   const check = isActive(agent) || agent.proposal?.state === "rejected" ? undefined : agent.proposal?.verification;
-  const verification = check && (hasOpenProposal(agent) || check.verdict !== "passed") && check;
+  const verification =
+    check && (hasOpenProposal(agent) || agent.attempt !== undefined || check.verdict !== "passed") && check;
+  const done = agent.batch && progress(agent.batch);
+  const state = approval ? oneLine(request(approval), 200) : stateLook(agent).text;
   return dotted(
-    approval ? oneLine(request(approval), 200) : stateLook(agent).text,
+    !approval && state !== done && done,
+    state,
     verification && checkText(verification),
     linesChanged(agent),
-    agent.name !== agent.role && agent.role,
+    agent.attempts && `best of ${agent.attempts.length}`,
+    agent.attempt ? agent.model : agent.name !== agent.role && agent.role,
     elapsed(agent, now),
     tokens(agent),
   );

@@ -60,7 +60,7 @@ export async function followUp(server: Server, agent: Agent, written = ""): Prom
 
   const steps = [...(written.trim() ? [] : [askMessage]), askScope, askCheck];
   const title = `Follow Up with ${quoted(shortName(agent))}`;
-  for (let at = 0; at < steps.length; ) {
+  for (let at = 0; at < steps.length;) {
     const answer = await steps[at]?.({ title, step: at + 1, totalSteps: steps.length });
     if (!answer) return false;
     at += answer === BACK ? -1 : 1;

@@ -1,4 +1,5 @@
 import { type Disposable, StatusBarAlignment, ThemeColor, window } from "vscode";
+import { ALL_ITEMS, allItemsRow } from "../groups/items";
 import { setContext } from "../notify";
 import type { Permissions } from "../protocol";
 import { type Row, RowProvider } from "../rows";
@@ -86,6 +87,7 @@ export class AgentsPanel {
   }
 
   private agentRow(id: string): Row | undefined {
+    if (id.startsWith(ALL_ITEMS)) return allItemsRow(this.board.get(id.slice(ALL_ITEMS.length)));
     const agent = this.board.get(id);
     if (!agent) return undefined;
     const [approval] = this.board.approvals(id);
@@ -94,14 +96,17 @@ export class AgentsPanel {
     const unsaid = approval ? text : agent.activity && agent.state === "running" && agent.state;
     return {
       label: shortName(agent),
-      description: summary(agent, approval, Date.now()),
+      description: dotted(
+        this.board.get(agent.parentId)?.chosen === id && "chosen",
+        summary(agent, approval, Date.now()),
+      ),
       spoken: unsaid ? `${agent.name}, ${unsaid}` : agent.name,
       icon,
       color,
       actions: this.board.actions(agent),
       subject: JSON.stringify([approval?.id, !isActive(agent) && [proposal?.revision, proposal?.appliedHunks]]),
       command: { command: "subagents.openThread", arguments: [id, { preserveFocus: true }] },
-      children: this.board.children(id).map((child) => child.id),
+      children: [...this.board.listed(agent).map((child) => child.id), ...(agent.batch ? [ALL_ITEMS + id] : [])],
     };
   }
 }

@@ -10,6 +10,12 @@ const QUESTIONS: Record<Action, [title: string, none: string]> = {
   openThread: ["Open Thread", "There are no agents yet."],
   steer: ["Send Message", "There are no agents yet."],
   approve: ["Approve", "No agent is waiting for approval."],
+  approveChildren: ["Approve This and Its Children", "No lead is waiting for approval."],
+  followUp: ["Follow Up", "There are no agents yet."],
+  commit: ["Commit to a New Branch", "There is no open proposal."],
+  compare: ["Compare Attempts", "No task has several attempts."],
+  viewChanges: ["View an Attempt's Changes", "No attempt has changed anything."],
+  showItems: ["Show Items", "No task runs over many files."],
   deny: ["Deny", "No agent is waiting for approval."],
   review: ["Review Proposal", "There is no proposal to review."],
   apply: ["Apply Proposal", "There is no proposal that can be applied whole."],
@@ -17,7 +23,7 @@ const QUESTIONS: Record<Action, [title: string, none: string]> = {
   redo: ["Ask Agent to Redo", "There is no open proposal."],
   undo: ["Undo Last Apply", "There is no applied proposal to undo."],
   stop: ["Stop Agent", "No agent is active."],
-  resume: ["Resume Agent", "No agent is interrupted."],
+  resume: ["Resume Agent", "No agent is interrupted, and no items are left."],
   close: ["Close Agent", "No agent has ended."],
 };
 
@@ -60,7 +66,7 @@ async function pickAgent(board: Board, action: Action): Promise<Agent | undefine
   }
   const isHarmless = action === "openThread" || action === "steer" || action === "review";
   const item = await pick(items, { title, placeholder: "Choose an agent", matchOnDetail: true, isHarmless });
-  const answers = action === "approve" || action === "deny";
+  const answers = action === "approve" || action === "approveChildren" || action === "deny";
   if (!item?.agent || !answers || item.approval === board.approvals(item.agent.id)[0]) return item?.agent;
   notify("info", "That question is no longer waiting.");
   return undefined;

@@ -43,5 +43,6 @@ function announce(agent: Agent): void {
   if (!news) return;
   const run = (action: string) => () => commands.executeCommand(`subagents.${action}`, agent.id);
   const review = agent.state !== "failed" && hasOpenProposal(agent) && { Review: run("review") };
-  notify(news.level, news.text, { ...review, "Open Thread": run("openThread") });
+  const compare = agent.attempts && { Compare: run("compare") };
+  notify(news.level, news.text, { ...review, ...compare, "Open Thread": run("openThread") });
 }

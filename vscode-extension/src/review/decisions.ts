@@ -10,6 +10,7 @@ import { count, quoted } from "../text";
 import { Conflicts, type Resolution } from "./conflicts";
 import { ProposalDiff } from "./diff";
 import { currentUri, findPart, hasConflict, idsFor, openFiles, type Part, type PartAction } from "./hunks";
+import { registerLanding } from "./landing";
 import { registerOutline } from "./outline";
 import { Review } from "./review";
 
@@ -68,6 +69,7 @@ export class Decisions {
       ...this.diff.register(),
       ...this.conflicts.register(),
       ...registerOutline(this.review),
+      ...registerLanding(this.server, this.board, this.review),
       ...registerCommands({
         ...whole("apply"),
         ...whole("reject"),

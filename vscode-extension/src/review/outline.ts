@@ -6,11 +6,12 @@ import type { Hunk, HunkState, ProposalFile } from "../protocol";
 import { type Row, RowProvider } from "../rows";
 import { dotted } from "../text";
 import { actionsFor, findPart, hunkSize, hunkTitle, isOpen, isWhitespaceOnly, partKey } from "./hunks";
+import { problemRow, PROBLEMS, problemTooltip } from "./problems";
 import type { Review, Shown } from "./review";
 
 const CHECK = "check";
 const INCOMPLETE = "incomplete";
-const WITHHELD = "withheld:";
+export const WITHHELD = "withheld:";
 const LEFT_OUT = "leftOut:";
 const WARNING = "list.warningForeground";
 const HUNK_LOOKS: Record<HunkState, Look> = {
@@ -44,10 +45,14 @@ function message(shown: Shown | undefined): string | undefined {
   return shown?.outdated ? "The agent has worked on this since. Open the diff again." : shown?.proposal.warning;
 }
 
-function roots({ incomplete, proposal: { verification, files, withheld, leftOut = [] } }: Shown): string[] {
+function roots({
+  incomplete,
+  proposal: { verification, files, withheld, leftOut = [], newProblems },
+}: Shown): string[] {
   return [
     ...(incomplete ? [INCOMPLETE] : []),
     ...(verification ? [CHECK] : []),
+    ...(newProblems?.length ? [PROBLEMS] : []),
     ...files.map((file) => partKey(file)),
     ...leftOut.map(({ path }) => LEFT_OUT + path),
     ...withheld.map((path) => WITHHELD + path),
@@ -69,10 +74,12 @@ function row({ proposal, incomplete, outdated }: Shown, key: string): Row | unde
       command: openThread,
     };
   }
+  if (key.startsWith(PROBLEMS)) return problemRow(proposal, key);
   const left = proposal.leftOut?.find(({ path }) => key === LEFT_OUT + path);
   if (left) return { label: left.path, description: `left out: ${left.reason}`, icon: "warning", color: WARNING };
   if (key.startsWith(WITHHELD)) {
-    return { label: key.slice(WITHHELD.length), description: "withheld: outside the scope", icon: "lock" };
+    const actions = outdated ? [] : ["take"];
+    return { label: key.slice(WITHHELD.length), description: "withheld: outside the scope", icon: "lock", actions };
   }
   const part = findPart(proposal, key);
   const [first] = part?.hunks ?? [];
@@ -115,8 +122,10 @@ function tooltip({ proposal, incomplete }: Shown, key: string): string | undefin
   if (key === CHECK && check)
     return [check.command, ...checkRemarks(check), "", checkOutput(check).slice(-1500)].join("\n");
   if (key === INCOMPLETE) return incomplete;
+  if (key.startsWith(PROBLEMS)) return problemTooltip(proposal, key);
   if (key.startsWith(LEFT_OUT)) return proposal.leftOut?.find(({ path }) => key === LEFT_OUT + path)?.reason;
-  if (key.startsWith(WITHHELD)) return "A command changed this file, which the agent may not. It will not be applied.";
+  if (key.startsWith(WITHHELD))
+    return "A command changed this file, which the agent may not. Take adds it to the proposal.";
   const part = findPart(proposal, key);
   return (
     part && (key === partKey(part.file) ? dotted(part.file.path, kindText(part.file)) : part.hunks.map(excerpt).join())

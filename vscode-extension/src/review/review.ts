@@ -76,7 +76,7 @@ export class Review {
 
   private followAgent(): void {
     const agent = this.board.get(this.shown?.proposal.id);
-    const summary = JSON.stringify([agent?.state, agent?.proposal]);
+    const summary = JSON.stringify([agent?.state, agent?.proposal, agent?.updatedAt]);
     if (!agent) this.end();
     else if (summary !== this.summary) this.reloads.request();
     this.summary = summary;

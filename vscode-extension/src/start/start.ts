@@ -1,11 +1,12 @@
 import * as vscode from "vscode";
 import { ask, BACK, pick } from "../inputs";
 import { registerCommands } from "../notify";
-import type { Agent, RoleList, RoleSummary, TaskSummary } from "../protocol";
+import type { Agent, GroupKind, RoleList, RoleSummary, TaskSummary } from "../protocol";
 import type { Server } from "../server/connection";
 import type { ModelSetup } from "../server/models";
 import { inert, oneLine } from "../text";
 import { showContext } from "./context";
+import { askAboutChildren, askRuns, GROUP_ITEMS } from "./options";
 import {
   attachments,
   fromDiagnostic,
@@ -15,6 +16,7 @@ import {
   type Origin,
   quickFixes,
 } from "./origin";
+import { type Runs, runsTitle } from "./runs";
 import { splitScope, suggestScope } from "./scope";
 
 const FIRST_ROLES = ["worker", "explorer", "lead", "default"];
@@ -24,6 +26,7 @@ interface RoleItem extends vscode.QuickPickItem {
   role?: RoleSummary;
   task?: TaskSummary;
   faultyFile?: string;
+  group?: GroupKind;
 }
 
 /** Starts an agent in three steps: a role, the task, and the scope. */
@@ -48,31 +51,37 @@ export class Starter {
         startOnSelection: async () => this.start(await fromSelection()),
         showRole: (role: string, workspaceFolder: string) => showContext(this.server, role, workspaceFolder),
         startInFolder: async (uri: vscode.Uri) => this.start(await fromExplorer(uri)),
+        startOnEach: async (uri: vscode.Uri) => this.start(await fromExplorer(uri), "each"),
         startOnDiagnostic: (uri: vscode.Uri, found: vscode.Diagnostic) => this.start(fromDiagnostic(uri, found)),
       }),
     ];
   }
 
-  private async start(origin: Origin | undefined): Promise<void> {
+  private async start(origin: Origin | undefined, group?: GroupKind): Promise<void> {
     if (!origin) return;
     const workspaceFolder = origin.folder.uri.toString();
     if (!(await this.models.ensure(workspaceFolder))) return;
-    const items = roleItems(await this.server.request("agent/roles", { workspaceFolder }));
+    const runs = group ? await askRuns(group, origin.place) : {};
+    if (!runs) return;
+    // What concerns one place would mislead every other item.
+    if (runs.each) origin = { folder: origin.folder };
+    const items = roleItems(await this.server.request("agent/roles", { workspaceFolder }), group);
     if (origin.prompt) this.unsent = origin.prompt;
     let active = items.find(({ role }) => role?.name === (origin.role ?? this.lastRole));
     for (;;) {
-      const step = { title: "Start Agent", step: 1, totalSteps: 3, placeholder: "Choose a role" };
+      const step = { title: runsTitle(runs), step: 1, totalSteps: 3, placeholder: "Choose a role" };
       const onButton = ({ role }: RoleItem): void => {
         void vscode.commands.executeCommand("subagents.showRole", role?.name, workspaceFolder);
       };
       const item = await pick(items, { ...step, active, isHarmless: true, onButton });
       if (!item) return;
+      if (item.group) return this.start(origin, item.group);
       if (item.faultyFile) await vscode.window.showTextDocument(vscode.Uri.file(item.faultyFile));
       if (!item.role) return;
       active = item;
       if (item.task) this.unsent = `/${item.task.name} ${this.unsent.replace(/^\/\S+ ?/, "")}`;
       else this.lastRole = item.role.name;
-      const agent = await this.brief(origin, item.role, item.task);
+      const agent = await this.brief(origin, runs, item.role, item.task);
       if (agent === BACK) continue;
       if (agent) this.onStarted(agent);
       return;
@@ -81,12 +90,15 @@ export class Starter {
 
   private async brief(
     origin: Origin,
+    runs: Runs,
     role: RoleSummary,
     saved?: TaskSummary,
   ): Promise<Agent | typeof BACK | undefined> {
     const writes = role.permission !== "explore" && !saved?.onlyReads;
-    const common = { title: `Start Agent: ${role.name}`, totalSteps: writes ? 3 : 2 };
-    let scope = suggestScope(role.name, origin.place);
+    const leads = writes && role.name === "lead";
+    const common = { title: `${runsTitle(runs)}: ${role.name}`, totalSteps: 2 + Number(writes) + Number(leads) };
+    const item = runs.each ? " {item} stands for each file's path." : "";
+    let scope = runs.each ? "{item}" : suggestScope(role.name, origin.place);
     for (;;) {
       const task = await ask(
         {
@@ -96,39 +108,52 @@ export class Starter {
           valueSelection: saved && [this.unsent.length, this.unsent.length],
           placeholder: writes ? "What should it do?" : "What should it find out?",
           prompt: inert(
-            `${saved ? `Add its arguments: ${saved.hint ?? "any, or none"}.` : "The task."} ${attachments(origin)}`,
+            `${saved ? `Add its arguments: ${saved.hint ?? "any, or none"}.` : "The task."}${item} ${attachments(origin)}`,
           ),
         },
         async (prompt) => {
           if (!prompt.trim()) throw new Error("Type a task for the agent.");
-          return writes ? prompt : this.spawn(origin, role, prompt, []);
+          return writes ? prompt : this.spawn(origin, role, prompt, [], runs);
         },
         (value) => (this.unsent = value),
       );
       if (typeof task !== "string") return task;
+      const approvedChildren = leads && (await askAboutChildren({ ...common, step: 3 }));
+      if (approvedChildren === undefined) return undefined;
+      if (approvedChildren === BACK) continue;
+      const who = approvedChildren ? "it and its children" : "it";
       const agent = await ask(
         {
           ...common,
-          step: 3,
+          step: common.totalSteps,
           value: scope,
           placeholder: role.permission === "worker" ? "src/**, tests/**" : "Empty: it only reads",
-          prompt: "Approve the files that it may change: globs, with commas between them. ** is everything.",
+          prompt: `Approve the files that ${who} may change: globs, with commas between them. ** is everything.${item}`,
         },
-        (value) => this.spawn(origin, role, task, splitScope(value)),
+        (value) => this.spawn(origin, role, task, splitScope(value), { ...runs, approvedChildren }),
         (value) => (scope = value),
       );
       if (agent !== BACK) return agent;
     }
   }
 
-  private async spawn(origin: Origin, role: RoleSummary, prompt: string, scope: string[]): Promise<Agent> {
+  private async spawn(
+    origin: Origin,
+    role: RoleSummary,
+    prompt: string,
+    scope: string[],
+    more: Runs & { approvedChildren?: boolean },
+  ): Promise<Agent> {
     // The server would give a lead everything, and the user has not seen that.
     if (role.permission === "worker" && !scope.length) throw new Error("This role needs a scope. ** is everything.");
     const agent = await this.server.request("agent/spawn", {
+      ...more,
       prompt,
       role: role.name,
-      scope: scope.length ? scope : undefined,
+      // Without a scope, each item could change its own file.
+      scope: scope.length || more.each ? scope : undefined,
       approved: scope.length > 0,
+      approvedChildren: scope.length > 0 && more.approvedChildren,
       context: origin.context,
       diagnostics: origin.diagnostics,
       workspaceFolder: origin.folder.uri.toString(),
@@ -138,7 +163,7 @@ export class Starter {
   }
 }
 
-function roleItems({ roles, problems, tasks = [] }: RoleList): RoleItem[] {
+function roleItems({ roles, problems, tasks = [] }: RoleList, group?: GroupKind): RoleItem[] {
   const section = (label: string, items: RoleItem[]): RoleItem[] =>
     items.length ? [{ label, kind: vscode.QuickPickItemKind.Separator }, ...items] : [];
   const item = (role: RoleSummary): RoleItem => ({
@@ -163,11 +188,15 @@ function roleItems({ roles, problems, tasks = [] }: RoleList): RoleItem[] {
     description: inert(oneLine(messages.join(" "), 200)),
     iconPath: new vscode.ThemeIcon("warning"),
   }));
-  return [
+  const items = [
     ...first.map(item),
+    ...section("Several runs", group ? [] : GROUP_ITEMS),
     ...section("Saved tasks", saved),
     ...section("Yours", others.filter((role) => !role.builtIn).map(item)),
     ...section("Built in", others.filter((role) => role.builtIn).map(item)),
     ...section("Files with problems", faulty),
   ];
+  // Attempts are ranked by their changes.
+  const onlyReads = ({ role, task }: RoleItem) => role?.permission === "explore" || task?.onlyReads;
+  return group === "attempts" ? items.filter((each) => !onlyReads(each)) : items;
 }

@@ -1,6 +1,6 @@
 /** What the extension and the thread's page say to each other. */
 import type { Action } from "../agents/board";
-import type { Agent, Approval, ApprovalAnswer, Event } from "../protocol";
+import type { Agent, Approval, ApprovalAnswer, Event, NewProblem } from "../protocol";
 
 export interface ThreadState {
   agent: Agent;
@@ -8,6 +8,8 @@ export interface ThreadState {
   approvals: Approval[];
   parent?: Agent;
   children: Agent[];
+  newProblems?: NewProblem[];
+  withheld?: string[];
 }
 
 export type ToPage =
@@ -25,6 +27,10 @@ export type FromPage =
   | { type: "act"; agentId: string; action: Action }
   | { type: "steer"; agentId: string; message: string; interrupt: boolean }
   | { type: "answer"; agentId: string; approvalId: string; answer: ApprovalAnswer }
+  /** As `steer`, once the user has been asked for more scope and the check. */
+  | { type: "followUp"; agentId: string; message: string }
+  | { type: "take"; agentId: string; path: string }
+  | { type: "openProblem"; agentId: string; problem: NewProblem }
   | { type: "findFiles"; paths: string[] }
   | { type: "openFile"; path: string; line?: number }
   | { type: "openLink"; url: string };

@@ -1,4 +1,4 @@
-/** The thread's document. It may load the extension's own script, style and icon font, and nothing else. */
+/** The document of a thread or a comparison. It may load the extension's own script, style and icon font, and nothing else. */
 export function pageHtml(source: string, nonce: string, script: string, style: string): string {
   const policy = [
     "default-src 'none'",
@@ -15,7 +15,7 @@ export function pageHtml(source: string, nonce: string, script: string, style: s
 <meta http-equiv="Content-Security-Policy" content="${policy.join("; ")}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="stylesheet" href="${style}">
-<title>Thread</title>
+<title>Subagents</title>
 </head>
 <body><script nonce="${nonce}" src="${script}"></script></body>
 </html>`;

@@ -3,9 +3,11 @@ import { isAbsolute } from "node:path";
 import * as vscode from "vscode";
 import type { Board } from "../agents/board";
 import { shortName } from "../agents/describe";
+import { followUp } from "../agents/follow-up";
 import { onAgent } from "../agents/pick";
 import { notify, registerCommands, reporting } from "../notify";
 import type { Agent, Event } from "../protocol";
+import { ProposalDetails } from "../review/details";
 import type { Server } from "../server/connection";
 import { overlays } from "../settling";
 import { messageOf } from "../text";
@@ -31,12 +33,15 @@ export class ThreadPanel {
   private feed?: Feed;
   private sentState = "";
   private readonly flushes = new Throttle(50, () => this.flush());
+  private readonly details: ProposalDetails;
 
   constructor(
     private readonly server: Server,
     private readonly board: Board,
     private readonly files: vscode.Uri,
-  ) {}
+  ) {
+    this.details = new ProposalDetails(server, this.flushes.request);
+  }
 
   register(): vscode.Disposable[] {
     this.server.onNotification("agent/event", ({ id, event }) => {
@@ -121,7 +126,9 @@ export class ThreadPanel {
       actions: board.actions(agent),
       approvals: board.approvals(agent.id),
       parent: board.get(agent.parentId),
-      children: board.children(agent.id),
+      children: board.listed(agent),
+      newProblems: this.details.of(agent)?.newProblems,
+      withheld: this.details.of(agent)?.withheld,
     };
     this.postState({ type: "state", state });
     const { feed } = this;
@@ -144,6 +151,7 @@ export class ThreadPanel {
     this.unfollow();
     const feed: Feed = { id, loaded: false, lastSeq: -1, unsent: [] };
     this.feed = feed;
+    this.details.forget();
     this.sentState = "";
     this.post({ type: "reset", agentId: id });
     await reporting(async () => {
@@ -187,6 +195,17 @@ export class ThreadPanel {
         else if (answer.reason) this.post({ type: "sent", agentId, message: answer.reason });
         break;
       }
+      case "followUp": {
+        const agent = this.board.get(message.agentId);
+        if (agent && (await followUp(this.server, agent, message.message))) this.post({ ...message, type: "sent" });
+        break;
+      }
+      case "take":
+        await vscode.commands.executeCommand("subagents.take", message.agentId, message.path);
+        break;
+      case "openProblem":
+        await vscode.commands.executeCommand("subagents.openProblem", message.agentId, message.problem);
+        break;
       case "findFiles": {
         const found = await Promise.all(message.paths.map((path) => this.findFile(path)));
         this.post({ type: "files", existing: message.paths.filter((_, n) => found[n]) });

@@ -9,15 +9,17 @@ import {
   tokens,
   verificationLook,
 } from "../agents/describe";
+import { progress } from "../groups/batch";
 import type { Agent, Approval, ApprovalAnswer, Decision, Verification } from "../protocol";
 import { count, dotted } from "../text";
 import type { FromPage, ThreadState } from "../thread/messages";
 import { button, element, icon } from "./dom";
+import { findings } from "./findings";
 
 type Post = (message: FromPage) => void;
 
 export function facts(agent: Agent): string {
-  return dotted(agent.role, agent.model, scopeText(agent.scope), tokens(agent));
+  return dotted(agent.batch && progress(agent.batch), agent.role, agent.model, scopeText(agent.scope), tokens(agent));
 }
 
 export function relative(agent: Agent, isParent: boolean, post: Post): HTMLElement {
@@ -26,6 +28,12 @@ export function relative(agent: Agent, isParent: boolean, post: Post): HTMLEleme
   const chip = button("chip", open, isParent ? icon("arrow-up") : icon(look.icon, look.color), agent.name);
   chip.title = `Open the thread of ${isParent ? "its parent, " : ""}${agent.name}`;
   return chip;
+}
+
+/** A batch has too many items for a chip each. */
+export function allItems({ id, batch }: Agent, post: Post): HTMLElement | undefined {
+  const open = () => post({ type: "act", agentId: id, action: "showItems" });
+  return batch && button("chip", open, icon("list-flat"), `Show ${count(batch.total, "item")}…`);
 }
 
 function questionCard({ id, agentId, subject, options = [] }: Approval, post: Post): HTMLElement {
@@ -80,6 +88,7 @@ export function approvalCard(approval: Approval, reason: () => string, post: Pos
       "buttons",
       answer("approve", "Approve", "primary"),
       (approval.kind === "command" || approval.kind === "tool") && always,
+      approval.delegates && answer("approveAlways", "Approve This and Its Children"),
       deny,
     ),
   );
@@ -92,9 +101,13 @@ const PROPOSAL_BUTTONS: [Action, string][] = [
   ["apply", "Apply"],
   ["reject", "Reject"],
   ["undo", "Undo"],
+  ["commit", "Commit…"],
+  ["compare", "Compare Attempts"],
+  ["viewChanges", "View Changes"],
 ];
 
-export function proposalCard({ agent, actions }: ThreadState, post: Post): HTMLElement | undefined {
+export function proposalCard(state: ThreadState, post: Post): HTMLElement | undefined {
+  const { agent, actions } = state;
   const { proposal } = agent;
   if (!proposal || isActive(agent)) return undefined;
   const look = stateLook(agent);
@@ -109,8 +122,15 @@ export function proposalCard({ agent, actions }: ThreadState, post: Post): HTMLE
   const card = element(
     "section",
     "card",
-    element("h2", "", icon(look.icon, look.color), "Proposal", element("span", "faint", dotted(look.text, size))),
+    element(
+      "h2",
+      "",
+      icon(look.icon, look.color),
+      agent.attempt ? "Changes" : "Proposal",
+      element("span", "faint", dotted(look.text, size)),
+    ),
     ...(proposal.verification ? check(proposal.verification) : []),
+    ...findings(state, post),
     buttons.length > 0 && element("div", "buttons", ...buttons),
   );
   card.setAttribute("aria-label", "Proposal");

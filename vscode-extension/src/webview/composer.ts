@@ -1,4 +1,4 @@
-import { type Action, isActive } from "../agents/board";
+import { type Action, canResume, isActive } from "../agents/board";
 import type { Agent } from "../protocol";
 import type { FromPage } from "../thread/messages";
 import { button, element, icon } from "./dom";
@@ -11,6 +11,7 @@ export class Composer {
   private readonly problem = element("p", "problem");
   private readonly stop = button("secondary", () => this.act("stop"), icon("debug-stop"), "Stop");
   private readonly resume = button("secondary", () => this.act("resume"), icon("debug-continue"), "Resume");
+  private readonly widen = button("secondary", () => this.followUp(), "Scope and Check…");
   private readonly interrupt = button("secondary", () => this.send(true), "Interrupt and Send");
   private readonly submit = button("primary", () => this.send(false), "Send");
   readonly node = element(
@@ -18,7 +19,16 @@ export class Composer {
     "composer",
     this.box,
     this.problem,
-    element("div", "buttons", this.stop, this.resume, element("span", "spacer"), this.interrupt, this.submit),
+    element(
+      "div",
+      "buttons",
+      this.stop,
+      this.resume,
+      element("span", "spacer"),
+      this.widen,
+      this.interrupt,
+      this.submit,
+    ),
   );
 
   constructor(
@@ -29,6 +39,7 @@ export class Composer {
     this.box.rows = 2;
     this.box.setAttribute("aria-label", "Message to the agent");
     this.problem.setAttribute("role", "alert");
+    this.widen.title = "Send with more files that it may change, or with another check";
     this.submit.title = "Enter";
     this.interrupt.title = "Abandons the reply or the command in flight (Ctrl+Enter)";
     this.box.addEventListener("input", () => this.setText(this.box.value));
@@ -43,7 +54,8 @@ export class Composer {
   /** Without an agent there is nobody to send to, but the text stays. */
   show(agent: Agent | undefined): void {
     this.stop.hidden = this.interrupt.hidden = !isActive(agent);
-    this.resume.hidden = agent?.state !== "interrupted";
+    this.resume.hidden = !canResume(agent);
+    this.widen.hidden = !agent || agent.attempt !== undefined;
     this.submit.hidden = !agent;
     if (!agent) return;
     this.box.placeholder = isActive(agent) ? "Steer this agent" : "Follow up with this agent";
@@ -77,6 +89,10 @@ export class Composer {
     if (!this.agentId || this.isSending || this.submit.hidden || !this.box.value.trim()) return;
     this.isSending = true;
     this.post({ type: "steer", agentId: this.agentId, message: this.box.value, interrupt });
+  }
+
+  private followUp(): void {
+    if (this.agentId) this.post({ type: "followUp", agentId: this.agentId, message: this.box.value });
   }
 
   private act(action: Action): void {

@@ -1,7 +1,7 @@
 import { stateLook } from "../agents/describe";
 import type { FromPage, ThreadState, ToPage } from "../thread/messages";
 import { ButtonGuard } from "./buttons";
-import { approvalCard, errorCard, incompleteCard, facts, proposalCard, relative } from "./cards";
+import { allItems, approvalCard, errorCard, incompleteCard, facts, proposalCard, relative } from "./cards";
 import { Composer } from "./composer";
 import { element, icon, Slot } from "./dom";
 import { Links } from "./links";
@@ -97,11 +97,13 @@ export class ThreadView {
       element("span", "faint", look.text),
     ]);
     this.facts.textContent = facts(agent);
-    this.family.show([parent?.id, children.map((child) => [child.id, stateLook(child).icon])], () => [
+    this.family.show([agent.id, parent?.id, children.map((child) => [child.id, stateLook(child).icon])], () => [
       parent && relative(parent, true, this.post),
       ...children.map((child) => relative(child, false, this.post)),
+      allItems(agent, this.post),
     ]);
-    this.outcome.show([agent.id, agent.state, agent.error, agent.incomplete, agent.proposal, actions], () => {
+    const found = [state.newProblems, state.withheld];
+    this.outcome.show([agent.id, agent.state, agent.error, agent.incomplete, agent.proposal, actions, found], () => {
       this.links.forget();
       this.links.update();
       return [errorCard(agent) ?? incompleteCard(agent), proposalCard(state, this.post)];

@@ -20,6 +20,8 @@ export interface Step {
   chunks?: number;
   delay?: number;
   status?: number;
+  /** What the models of these names answer instead. */
+  by_model?: Record<string, Step>;
 }
 
 export interface StageOptions {

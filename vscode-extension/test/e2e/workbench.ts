@@ -230,6 +230,7 @@ export class Workbench {
     await this.command("Subagents: Start Agent…");
     await this.item(role).click();
     await this.answer("The task", task);
+    if (role === "lead") await this.choose("Ask Me About Its Children");
     if (scope !== undefined) await this.answer("Approve the files", scope);
     await this.picker.waitFor({ state: "hidden" });
   }

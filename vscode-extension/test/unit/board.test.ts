@@ -73,12 +73,12 @@ test("a closed agent leaves, and its child becomes a root", () => {
 });
 
 test.each<[string, Partial<Agent>]>([
-  ["stop", { proposal: proposal() }],
-  ["close", COMPLETED],
-  ["close review reject redo apply", { ...COMPLETED, proposal: proposal() }],
-  ["close review reject redo", { ...COMPLETED, proposal: proposal({ state: "conflicted" }) }],
-  ["close undo review", { ...COMPLETED, proposal: proposal({ state: "applied", appliedHunks: 1 }) }],
-  ["close", { ...COMPLETED, proposal: proposal({ state: "rejected" }) }],
+  ["stop followUp", { proposal: proposal() }],
+  ["close followUp", COMPLETED],
+  ["close followUp review reject redo commit apply", { ...COMPLETED, proposal: proposal() }],
+  ["close followUp review reject redo commit", { ...COMPLETED, proposal: proposal({ state: "conflicted" }) }],
+  ["close followUp undo review", { ...COMPLETED, proposal: proposal({ state: "applied", appliedHunks: 1 }) }],
+  ["close followUp", { ...COMPLETED, proposal: proposal({ state: "rejected" }) }],
 ])("actions fit the state: %s", (expected, fields) => {
   const one = agent("a", fields);
   expect(boardOf(one).actions(one).join(" ")).toBe(`openThread steer ${expected}`);
