@@ -7,6 +7,11 @@ import { hasSide, readUri, type Side, sideUri } from "../review/sides";
 import type { Server } from "../server/connection";
 
 const SCHEME = "subagent-attempt";
+const TITLE = "Changes of ";
+
+export function isAttemptOnScreen(): boolean {
+  return vscode.window.tabGroups.all.some(({ activeTab }) => activeTab?.label.startsWith(`${TITLE}attempt `));
+}
 
 /** An attempt's changes in the diff editor. They have a scheme of their own, so none of a review's buttons appear. */
 export class AttemptDiffs implements vscode.TextDocumentContentProvider {
@@ -28,7 +33,7 @@ export class AttemptDiffs implements vscode.TextDocumentContentProvider {
       vscode.Uri.parse(file.uri),
       ...(["current", "proposed"] as const).map((side) => (hasSide(file, side) ? uriOf(id, file, side) : undefined)),
     ]);
-    await vscode.commands.executeCommand("vscode.changes", `Changes of ${name}`, resources);
+    await vscode.commands.executeCommand("vscode.changes", TITLE + name, resources);
   }
 
   async openProblem(attempt: Agent, problem: NewProblem): Promise<void> {

@@ -50,7 +50,8 @@ export function compare(task: Agent, attempts: Agent[], canReview: boolean, prop
   for (const attempt of attempts.toSorted((a, b) => place(a) - place(b))) {
     const twins = alike.get(ranking[place(attempt)]?.sameAs ?? "");
     // The ranking is from before any follow-up, which changes only the chosen attempt.
-    if (twins && proposalOf(twins[0])?.diff === proposalOf(attempt)?.diff) twins.push(attempt);
+    const diffs = new Set([twins?.[0], attempt].flatMap((each) => (each && proposalOf(each)?.diff) ?? []));
+    if (twins && diffs.size < 2) twins.push(attempt);
     else alike.set(attempt.id, [attempt]);
   }
   const obstacle = obstacleTo(task);

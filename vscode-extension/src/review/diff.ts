@@ -1,4 +1,5 @@
 import * as vscode from "vscode";
+import { isAttemptOnScreen } from "../groups/attempt-diffs";
 import { reporting, setContext } from "../notify";
 import type { Hunk, ProposalFile } from "../protocol";
 import { currentUri, openFiles, proposedLines } from "./hunks";
@@ -37,7 +38,8 @@ export class ProposalDiff implements vscode.TextDocumentContentProvider {
     const { tabGroups } = vscode.window;
     const followTabs = () => {
       const isOnScreen = tabGroups.all.some((group) => isMultiDiff(group.activeTab));
-      setContext("reviewTab", isOnScreen);
+      // The buttons appear on every multi-file diff, and on an attempt's they would seem to apply that.
+      setContext("reviewTab", isOnScreen && !isAttemptOnScreen());
       this.relistIfInFront();
     };
     void this.close(); // restored with the window, from a review that has ended

@@ -99,6 +99,7 @@ test("a batch on a folder is one row and one notification, and Resume redoes wha
   await textOf(code.sidebar.locator('[aria-level="3"] .label-name')).toBe("notes/7.txt\nShow 30 items…");
   await code.screenshot("batch");
   await code.act(batch, "Resume");
+  await code.page.mouse.move(700, 810); // the row's hover would cover the next
   await code.openRow(/^Show 30 items/);
   await code.item("notes/0.txt").waitFor();
   await code.screenshot("batch-items");
@@ -116,6 +117,7 @@ test("a task goes from start to commit, with a withheld file and a follow-up tha
   git("commit", "-qm", "Start");
   await code.command("Notifications: Clear All Notifications");
   await code.startAgent("worker", "Fix the paging", "tickets/**");
+  await code.openRow(/^Fix the paging, to review/);
   await code.thread.getByRole("button", { name: "Take NEWS.md" }).waitFor();
   await code.thread.locator("textarea").fill("Now add a test.");
   await code.screenshot("withheld");
