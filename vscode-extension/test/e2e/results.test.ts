@@ -131,7 +131,7 @@ test("a task goes from start to commit, with a withheld file and a follow-up tha
   await code.act(/^NEWS.md, withheld/, "Take");
   await code.confirm("Take");
   await code.row(/^NEWS.md, new file/).waitFor();
-  await code.click(code.thread.getByRole("button", { name: "Commit…" }));
+  await code.click(code.page.locator(".part.editor").getByRole("button", { name: "Commit to a New Branch…" }));
   await code.answer("The commit's message");
   await code.answer("The new branch");
   await code.toast("on the branch agent/fix-the-paging").waitFor();
