@@ -8,10 +8,12 @@ import { suggestBranch, suggestMessage } from "./branch";
 const STALE = Symbol("stale");
 
 /** Asks for a message and a branch, and commits the revision that the user saw. */
-export async function commit(server: Server, { id, prompt }: Agent, revision: number | undefined): Promise<void> {
+export async function commit(server: Server, agent: Agent, revision: number | undefined): Promise<void> {
+  const { id, prompt, proposal } = agent;
+  const isOutdated = proposal && revision !== undefined && revision < proposal.revision;
   const common = { title: "Commit to a New Branch", totalSteps: 2 };
   let message = suggestMessage(prompt);
-  let made: Commit | typeof STALE | typeof BACK | undefined = BACK;
+  let made: Commit | typeof STALE | typeof BACK | undefined = isOutdated ? STALE : BACK;
   while (made === BACK) {
     const typed = await ask(
       { ...common, step: 1, value: message, prompt: "The commit's message. It holds the undecided changes alone." },

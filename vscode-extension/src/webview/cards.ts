@@ -19,7 +19,13 @@ import { findings } from "./findings";
 type Post = (message: FromPage) => void;
 
 export function facts(agent: Agent): string {
-  return dotted(agent.batch && progress(agent.batch), agent.role, agent.model, scopeText(agent.scope), tokens(agent));
+  return dotted(
+    !isActive(agent) && agent.batch && progress(agent.batch),
+    agent.role,
+    agent.model,
+    scopeText(agent.scope),
+    tokens(agent),
+  );
 }
 
 export function relative(agent: Agent, isParent: boolean, post: Post): HTMLElement {

@@ -25,6 +25,11 @@ const code = useWorkbench({
         [edit(path, "draft", "final"), { text: "Finished." }],
       ]),
     ),
+    Delegate: [
+      call("task", { tasks: [{ name: "helper", role: "worker", prompt: "Skim", scope: ["tickets/**"] }] }),
+      { text: "Delegated." },
+    ],
+    Skim: [{ text: "Nothing to do." }],
     "Fix the paging": [
       edit(PAGING, FLOOR, CEILING),
       call("bash", { command: "echo 'Pages round up.' > NEWS.md" }),
@@ -140,4 +145,13 @@ test("a task goes from start to commit, with a withheld file and a follow-up tha
     `Fix the paging\n\nNEWS.md\ntests/test_one.py\n${PAGING}`,
   );
   expect(git("status", "--porcelain")).toBe("");
+});
+
+test("a lead that is approved with its children asks nothing more", async () => {
+  await code.command("Subagents: Start Agent…");
+  await code.item("lead").click();
+  await code.answer("The task", "Delegate");
+  await code.choose("Approve This and Its Children");
+  await code.answer("it and its children may change", "**");
+  await textOf(code.row(/^helper,/)).toContain("done");
 });
