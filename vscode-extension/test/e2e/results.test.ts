@@ -26,10 +26,10 @@ const code = useWorkbench({
       ]),
     ),
     Delegate: [
-      call("task", { tasks: [{ name: "helper", role: "worker", prompt: "Skim", scope: ["tickets/**"] }] }),
+      call("task", { tasks: [{ name: "child", role: "worker", prompt: "Mend it", scope: ["tickets/**"] }] }),
       { text: "Delegated." },
     ],
-    Skim: [{ text: "Nothing to do." }],
+    "Mend it": [edit(PAGING, FLOOR, CEILING), { text: "Mended." }],
     "Fix the paging": [
       edit(PAGING, FLOOR, CEILING),
       call("bash", { command: "echo 'Pages round up.' > NEWS.md" }),
@@ -153,5 +153,5 @@ test("a lead that is approved with its children asks nothing more", async () => 
   await code.answer("The task", "Delegate");
   await code.choose("Approve This and Its Children");
   await code.answer("it and its children may change", "**");
-  await textOf(code.row(/^helper,/)).toContain("done");
+  await textOf(code.row(/^child,/)).toContain("+1 −1");
 });
