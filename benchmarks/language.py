@@ -18,6 +18,7 @@ from benchmarks.table import Row, medians, require
 from lsp_server.testing.scripted_model import Reply, call, say
 
 _TY = str(Path(sys.executable).with_name("ty")), "server"
+_ROOT = {"ty.toml": ""}  # or ty takes this checkout for the project
 _EDITS, _COLD = 25, 5
 _EDITED, _SIGNATURE = "aio/events.py", "def get_running_loop("
 
@@ -44,7 +45,7 @@ async def _rounds(*, has_server: bool) -> float:
         return call("edit_file", file_path=_EDITED, old_string=_signature(number), new_string=_signature(number + 1))
 
     async with new_desk() as desk:
-        desk.write(_files())
+        desk.write(_files() | _ROOT)
         off = {name: {"enabled": False} for name in ("basedpyright", "pyright")}
         editor = await desk.editor(language_servers=off | {"ty": {"command": _TY, "enabled": has_server}})
         desk.model.script("READ", call("read_file", file_path=_EDITED), say("Done."))
@@ -60,7 +61,7 @@ async def _rounds(*, has_server: bool) -> float:
 
 async def _alone() -> float:
     async with new_desk() as desk:
-        desk.write(files := _files())
+        desk.write((files := _files()) | _ROOT)
         client, times = LanguageClient("benchmark", "1"), []
         await client.start_io(*_TY, cwd=desk.root, env=desk.environ)
         pulling = types.TextDocumentClientCapabilities(diagnostic=types.DiagnosticClientCapabilities())
