@@ -9,13 +9,14 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
+import anyio
 import psutil
-from lsprotocol import types
-from pygls.lsp.client import LanguageClient
 
 from benchmarks.rig import complete, new_desk
 from benchmarks.table import Row, medians, require
+from lsp_server.concurrency import background
 from lsp_server.testing.scripted_model import Reply, call, say
+from lsp_server.tools.language.client import Client
 
 _TY = str(Path(sys.executable).with_name("ty")), "server"
 _ROOT = {"ty.toml": ""}  # or ty takes this checkout for the project
@@ -60,34 +61,42 @@ async def _rounds(*, has_server: bool) -> float:
 
 
 async def _alone() -> float:
-    async with new_desk() as desk:
+    async with new_desk() as desk, background() as tasks:
         desk.write((files := _files()) | _ROOT)
-        client, times = LanguageClient("benchmark", "1"), []
-        await client.start_io(*_TY, cwd=desk.root, env=desk.environ)
-        pulling = types.TextDocumentClientCapabilities(diagnostic=types.DiagnosticClientCapabilities())
-        capabilities, folder = types.ClientCapabilities(text_document=pulling), desk.root.as_uri()
-        folders = [types.WorkspaceFolder(folder, "project")]
-        await client.initialize_async(types.InitializeParams(capabilities, root_uri=folder, workspace_folders=folders))
-        client.initialized(types.InitializedParams())
-        uris = {path: desk.path(path).as_uri() for path in files}
-        for path, text in files.items():
-            client.text_document_did_open(
-                types.DidOpenTextDocumentParams(types.TextDocumentItem(uris[path], "python", 0, text))
-            )
-        asked = [types.DocumentDiagnosticParams(types.TextDocumentIdentifier(uri)) for uri in uris.values()]
-        for number in range(1, _EDITS):
-            change = types.TextDocumentContentChangeWholeDocument(
-                files[_EDITED].replace(_SIGNATURE, _signature(number))
-            )
-            document, began = types.VersionedTextDocumentIdentifier(number, uris[_EDITED]), time.perf_counter()
-            client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
-            reports = await asyncio.gather(*map(client.text_document_diagnostic_async, asked))
-            times.append(time.perf_counter() - began)
-            require(f"rate_{number}" in str(reports), "ty alone did not find the error.")
-        await client.shutdown_async(None)
-        client.exit(None)
-        await client.stop()
+        process = await anyio.open_process(_TY, cwd=desk.root, env=desk.environ)
+        client, times = Client(process, {}), []
+        tasks.start_soon(client.run)
+        try:
+            with anyio.fail_after(60):
+                await _open(client, desk.root, files)
+                for number in range(1, _EDITS):
+                    times.append(await _ask(client, desk.root, files, number))
+        finally:
+            tasks.cancel_scope.cancel()
+            process.kill()
     return statistics.median(times[_COLD:])
+
+
+async def _open(client: Client, root: Path, files: dict[str, str]) -> None:
+    folders = [{"uri": root.as_uri(), "name": "project"}]
+    await client.request(
+        "initialize", {"capabilities": {"textDocument": {"diagnostic": {}}}, "workspaceFolders": folders}
+    )
+    client.notify("initialized", {})
+    for path, text in files.items():
+        document = {"uri": (root / path).as_uri(), "languageId": "python", "version": 0, "text": text}
+        client.notify("textDocument/didOpen", {"textDocument": document})
+
+
+async def _ask(client: Client, root: Path, files: dict[str, str], number: int) -> float:
+    changes = [{"text": files[_EDITED].replace(_SIGNATURE, _signature(number))}]
+    asked = [{"textDocument": {"uri": (root / path).as_uri()}} for path in files]
+    document, began = {"uri": (root / _EDITED).as_uri(), "version": number}, time.perf_counter()
+    client.notify("textDocument/didChange", {"textDocument": document, "contentChanges": changes})
+    reports = await asyncio.gather(*(client.request("textDocument/diagnostic", params) for params in asked))
+    seconds = time.perf_counter() - began
+    require(f"rate_{number}" in str(reports), "ty alone did not find the error.")
+    return seconds
 
 
 async def warm_edit(runs: int) -> AsyncIterator[Row]:

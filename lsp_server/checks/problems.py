@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection
 
-import anyio
 from anyio import to_thread
 from attrs import evolve
 
@@ -21,7 +20,7 @@ from lsp_server.tools.language.servers import Server, find_servers, may_be_cover
 from lsp_server.tools.language.wording import presentable
 
 
-def servers_for(project: Project, paths: Collection[str]) -> list[Server]:
+def _servers_for(project: Project, paths: Collection[str]) -> list[Server]:
     """Blocks."""
     found = find_servers(project.settings, project.root, project.environ)
     return [server for server in found if any(map(server.covers, paths))]
@@ -34,7 +33,7 @@ async def find_problems(
     findings, paths = Findings(), {path for entry in hunk_set.open for path in names_of([entry])}
     if not any(may_be_covered(project.settings, path) for path in paths):
         return findings, None
-    if not (servers := await to_thread.run_sync(servers_for, project, paths)):
+    if not (servers := await to_thread.run_sync(_servers_for, project, paths)):
         return findings, None
     files = tuple(dict.fromkeys(glob for server in servers for glob in server.inputs))
 
@@ -44,10 +43,7 @@ async def find_problems(
         return Subject.of(view, changes), seen, not all(entry.drafted for entry in laid_out.open)
 
     subject, seen, has_conflict = await to_thread.run_sync(look)
-    with anyio.move_on_after(limits.LANGUAGE_ANSWER_SECONDS):
-        await new_errors(pool, project, servers, subject, findings, everywhere=True)
-    for name in {server.id for server in servers}.difference(findings.servers, findings.faults):
-        findings.faults[name] = f"gave no answer within {limits.LANGUAGE_ANSWER_SECONDS} s"
+    await new_errors(pool, project, servers, subject, findings, everywhere=True)
     if findings.faults or has_conflict:  # nobody knows yet what will land of a conflict
         return findings, None
     unchecked = (path for path in paths if not any(server.covers(path) for server in servers))

@@ -193,7 +193,7 @@ class Doctor:
         self._progress(f"Starting {server.id}")
         try:
             await self._core.services.language.ask(project, server, lambda session: session.show({}))
-        except (NoAnswer, OSError) as error:
+        except NoAnswer as error:
             is_fault = server.id in project.settings.language_servers
             fix = f"Correct language_servers.{server.id}, or give it `enabled = false`."
             return Finding(

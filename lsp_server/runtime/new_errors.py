@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from itertools import groupby
 
 import anyio
 from anyio import to_thread
 from anyio.abc import TaskGroup
 from attrs import Factory, define
 
-from lsp_server.checks.problems import find_problems, servers_for
+from lsp_server.checks.problems import find_problems
 from lsp_server.concurrency import background
 from lsp_server.drafts.draft import Change
 from lsp_server.protocol import limits
@@ -17,13 +18,13 @@ from lsp_server.protocol.visible import counted, one_line
 from lsp_server.runtime.context import Context
 from lsp_server.tools.language.asking import project_in
 from lsp_server.tools.language.comparison import Findings, Subject, new_errors
-from lsp_server.tools.language.pool import LanguagePool
+from lsp_server.tools.language.pool import LanguagePool, Project
 from lsp_server.tools.language.problems import Problem
-from lsp_server.tools.language.servers import Server, may_be_covered
+from lsp_server.tools.language.servers import Server, find_servers, may_be_covered
 from lsp_server.tools.language.wording import presentable
 
 _FEEDBACKS = 2
-_MOST_LISTED = 10
+_MOST_LISTED = 8
 _BRIEF_SECONDS = 0.3  # for servers that were late the last time
 
 
@@ -51,6 +52,8 @@ class NewErrors:
         self._look: _Look | None = None  # whose findings the model has yet to hear
         self._told = Counter[tuple[str, Hashable]]()  # the errors that it knows of, and that are still there
         self._faults: set[str] = set()  # the servers whose failure it knows of
+        self._project: Project | None = None
+        self._servers: list[Server] = []  # of that project
         self._is_slow = False
         self._feedbacks = 0
 
@@ -76,11 +79,8 @@ class NewErrors:
         agent = self._agent
         self._drop_look()
         agent.set_problems(None)
-        hunk_set, project, masker = (
-            agent.progress.hunk_set,
-            project_in(self._context),
-            self._context.masking.fresh_masker,
-        )
+        hunk_set, project = agent.progress.hunk_set, project_in(self._context)
+        masker = self._context.masking.fresh_masker
         findings, record = await find_problems(
             self._pool, project, hunk_set, agent.tree.view, agent.draft.parent, masker
         )
@@ -90,13 +90,17 @@ class NewErrors:
         if not (may_retry and (fresh := self._fresh(findings))):
             return False
         self._feedbacks += 1
+        await self._context.masking.refresh()
         advice = "Fix what your change broke. If an error is mistaken, or not yours to fix, say why."
         agent.enqueue(f"{await self._listed(fresh, findings)}\n\n{advice}", is_error=True)
         return True
 
     async def _look_at(self, changes: Mapping[str, Change]) -> str:
         self._drop_look()
-        if not (servers := await to_thread.run_sync(servers_for, project_in(self._context), changes)):
+        if self._project != (project := project_in(self._context)):
+            self._servers = await to_thread.run_sync(find_servers, project.settings, project.root, project.environ)
+            self._project = project
+        if not (servers := [server for server in self._servers if any(map(server.covers, changes))]):
             return await self._news(Findings())
         look = self._look = _Look(await to_thread.run_sync(Subject.of, self._agent.draft.parent, changes), servers)
         self._tasks.start_soon(self._find, look)
@@ -144,13 +148,15 @@ class NewErrors:
         return fresh
 
     async def _listed(self, errors: Sequence[Problem], findings: Findings) -> str:
+        chosen = _spread(errors)
+
         def lines() -> list[str]:
-            mask = self._context.masking.fresh_masker().mask
-            shown = presentable(project_in(self._context), errors[:_MOST_LISTED], mask)
+            mask = self._context.masking.masker.mask
+            shown = presentable(project_in(self._context), chosen, mask)
             return [f"{one_line(e.path, 200)}:{e.line + 1}: {e.message}\n    {e.quote}".rstrip() for e in shown]
 
         heading = f"Your changes introduce {counted(len(errors), 'error')} ({', '.join(sorted(findings.servers))}):"
-        more = [f"And {len(errors) - _MOST_LISTED} more."] if len(errors) > _MOST_LISTED else []
+        more = [f"And {len(errors) - len(chosen)} more."] if len(errors) > len(chosen) else []
         return "\n".join([heading, *await to_thread.run_sync(lines), *more])
 
     async def _tell_of_faults(self, findings: Findings) -> list[str]:
@@ -162,3 +168,12 @@ class NewErrors:
             self._context.notice(said[-1].replace("Your", "The", 1))
         self._faults = self._faults.difference(findings.servers).union(findings.faults)
         return said
+
+
+def _spread(errors: Sequence[Problem]) -> list[Problem]:
+    """Of too many, one for each line, and as many files as possible."""
+    if len(errors) <= _MOST_LISTED:
+        return list(errors)
+    firsts = sorted({(each.path, each.line): each for each in reversed(errors)}.values())
+    turns = [turn for _, group in groupby(firsts, lambda each: each.path) for turn in enumerate(group)]
+    return sorted(each for _, each in sorted(turns)[:_MOST_LISTED])

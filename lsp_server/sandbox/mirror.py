@@ -107,7 +107,9 @@ class Mirror:
         rest = surroundings.rest_of_repository(root)
         rest = [place for place in rest if not any(map(place.is_relative_to, policy.hidden))]
         mount, policy = surroundings.guarding(evolve(self._mount, rest=rest), policy, UserDirs.of(environ).user)
-        if backend.confines and program.is_relative_to(root):
+        if (
+            program.is_relative_to(root) and (self.tree / program.relative_to(root)).exists()
+        ):  # so it finds the copy's packages
             argv = [str(self.place / program.relative_to(root)), *argv[1:]]
         temporary = TMP if backend.mounts else own
         variables = {**command_environment(environ, settings, str(temporary)), **extra(temporary), IN_DRAFT: "1"}

@@ -276,3 +276,14 @@ async def test_attempts_rank_by_their_problems_and_a_group_proposes_its_own(desk
     await editor.request("agent/choose", id=agent["id"], attempt=agent["attempts"][1]["id"])
     assert await problems(editor, agent) == [("till.py", 3)]
     assert await problems(editor, await editor.run("EACH", role="worker", each=["prices.py"])) == [("till.py", 3)]
+
+
+def test_doctor_starts_the_servers_that_it_finds(desk):
+    servers = f"[language_servers]\nty.command = ['{TY}', 'server']\nlost = {{command = ['nil'], files = ['*.x']}}\n"
+    desk.write({CONFIG: desk.read(CONFIG).partition("[language_servers")[0] + servers})
+    cli = CommandLine(desk)
+    try:
+        said = cli("doctor", "--offline")
+    finally:
+        cli.clear()
+    assert "ty: started" in said.out and "nil was not found" in said.out and said.status == 1

@@ -102,3 +102,23 @@ async def test_servers_are_capped_and_an_idle_one_ends_with_its_copy(tmp_path, m
                 asking.start_soon(pool.ask, project, server, work)
         assert len(counts) == 5 and max(counts) == 2
         await until(lambda: not any(copy.exists() for copy in copies))
+
+
+async def test_a_server_that_never_answers_is_replaced(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "LANGUAGE_HANG_SECONDS", 0)
+    project, [server] = project_with(tmp_path, {}, {"ty": LanguageServer(TY)})
+    sessions = []
+
+    async def note(session):
+        sessions.append(session)
+
+    async def wait_in_vain(session):
+        asking.cancel()
+        await anyio.sleep_forever()
+
+    async with background() as tasks:
+        pool = LanguagePool(tasks, Sandbox(project.environ))
+        for work in (note, note, wait_in_vain, note):
+            with anyio.CancelScope() as asking:
+                await pool.ask(project, server, work)
+    assert sessions[0] is sessions[1] is not sessions[2]

@@ -3,12 +3,10 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-import anyio
 from anyio import to_thread
 from attrs import frozen
 
 from lsp_server.drafts.masks import Masker
-from lsp_server.protocol import limits
 from lsp_server.protocol.visible import one_line
 from lsp_server.tools.language.faults import NoAnswer
 from lsp_server.tools.language.pool import LanguagePool, Project
@@ -40,9 +38,7 @@ class Asker:
             await session.show(overlay)
             return await work(session)
 
-        with anyio.move_on_after(limits.LANGUAGE_ANSWER_SECONDS):
-            try:
-                return await self.pool.ask(project_in(context), server, on_draft)
-            except NoAnswer as error:
-                raise NoAnswer(one_line((await to_thread.run_sync(self.masker)).mask(str(error)), 300)) from None
-        raise NoAnswer(f"gave no answer within {limits.LANGUAGE_ANSWER_SECONDS} s")
+        try:
+            return await self.pool.ask(project_in(context), server, on_draft)
+        except NoAnswer as error:
+            raise NoAnswer(one_line((await to_thread.run_sync(self.masker)).mask(str(error)), 300)) from None

@@ -88,7 +88,7 @@ async def _compare(
 
     def choose() -> tuple[set[str], str | None]:
         reached = session.sources.reachable(changed, limits.LANGUAGE_FILES) if everywhere else None
-        others = reached or session.sources.nearest(changed, _changed_words(subject, changed), _NEAREST)
+        others = reached or session.sources.nearest(changed, partial(_changed_words, subject, changed), _NEAREST)
         paths = {*changed, *others, *filter(session.server.covers, also)}
         if everywhere and reached is None:
             return paths, f"would have to check more than {limits.LANGUAGE_FILES:,} files"

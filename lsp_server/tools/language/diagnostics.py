@@ -63,7 +63,7 @@ async def _check(
     """With how many files were checked, of how many."""
     paths, sources = [path], session.sources
     if is_folder:
-        first = {*changed, *await to_thread.run_sync(sources.nearest, changed, set[str](), _MOST_FILES)}
+        first = {*changed, *await to_thread.run_sync(sources.nearest, changed, set[str], _MOST_FILES)}
         inside = (each for each in sources.paths if not path or each.startswith(f"{path}/"))
         paths = sorted(inside, key=lambda each: (each not in changed, each not in first, each))
     checked = await session.check(paths[:_MOST_FILES])

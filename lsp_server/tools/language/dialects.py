@@ -13,7 +13,7 @@ from lsp_server.tools.language.presets import Dialect
 
 Found = dict[str, list[Any]]  # LSP's diagnostics, by path
 
-_AT_ONCE = 8
+_AT_ONCE = 64
 _TS_SEVERITIES = {"error": 1, "warning": 2}
 
 
@@ -47,7 +47,8 @@ class Standard:
 
     async def diagnostics(self, texts: Mapping[str, str]) -> Found:
         await self.settle()
-        return await _each(list(texts), lambda path: self._of_file(path, texts[path]))
+        at_once = _AT_ONCE if self._connection.offers("diagnosticProvider") else 8  # each file may cost a compiler
+        return await _each(list(texts), lambda path: self._of_file(path, texts[path]), at_once)
 
     async def _of_file(self, path: str, text: str) -> list[Any]:
         connection = self._connection
@@ -155,7 +156,7 @@ class Cargo(Standard):
 DIALECTS: dict[Dialect, type[Standard]] = {"standard": Standard, "tsserver": Tsserver, "cargo": Cargo}
 
 
-async def _each(paths: Sequence[str], ask: Callable[[str], Awaitable[list[Any]]]) -> Found:
+async def _each(paths: Sequence[str], ask: Callable[[str], Awaitable[list[Any]]], at_once: int) -> Found:
     found: Found = {}
     ahead = iter(paths)
 
@@ -164,6 +165,6 @@ async def _each(paths: Sequence[str], ask: Callable[[str], Awaitable[list[Any]]]
             found[path] = await ask(path)
 
     async with background(), anyio.create_task_group() as tasks:
-        for _ in paths[:_AT_ONCE]:
+        for _ in paths[:at_once]:
             tasks.start_soon(work)
     return found

@@ -2,7 +2,8 @@
 
 import logging
 import secrets
-from collections.abc import Awaitable, Callable, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -42,6 +43,7 @@ class _Life:
         self.session: Session | None = None  # once it has started
         self.fault: str | None = None
         self.users = 0
+        self.unanswered = 0.0  # seconds that askers have waited in vain since its last answer
         self.last_used = anyio.current_time()
         self.turn = anyio.Lock()
         self.settled = anyio.Event()
@@ -57,7 +59,15 @@ class LanguagePool:
         self._room = Flag()
 
     async def ask(self, project: Project, server: Server, work: Callable[[Session], Awaitable[T]]) -> T:
-        """Starts the server if need be. Raises NoAnswer, whatever goes wrong with it."""
+        """Starts the server if need be. Raises NoAnswer, whatever goes wrong."""
+        with anyio.move_on_after(limits.LANGUAGE_ANSWER_SECONDS):
+            try:
+                return await self._ask(project, server, work)
+            except OSError as error:  # of the sandbox's probe
+                raise NoAnswer(f"did not start: {error}") from error
+        raise NoAnswer(f"gave no answer within {limits.LANGUAGE_ANSWER_SECONDS} s")
+
+    async def _ask(self, project: Project, server: Server, work: Callable[[Session], Awaitable[T]]) -> T:
         settings = project.settings
         backend = await self._sandbox.backend(settings, project.root)
         if why := refusal(server, settings, backend):
@@ -80,7 +90,7 @@ class LanguagePool:
         await life.settled.wait()
         async with life.turn:
             if life.session and not life.scope.cancel_called:
-                with anyio.move_on_after(limits.LANGUAGE_HANG_SECONDS) as life.asking:
+                with anyio.CancelScope() as life.asking, self._noticing_a_hang(key, life, life.session):
                     try:
                         return await work(life.session)
                     except (NoAnswer, Outdated):
@@ -90,8 +100,21 @@ class LanguagePool:
                     except Exception as error:  # an answer may have any shape
                         log.info("A language server's answer could not be used: %s", type(error).__name__)
                         raise NoAnswer("gave an answer that cannot be read") from error
-                self._end(key, life, f"gave no answer within {limits.LANGUAGE_HANG_SECONDS} s")
         raise NoAnswer(life.fault) if life.fault else Outdated
+
+    @contextmanager
+    def _noticing_a_hang(self, key: Hashable, life: _Life, session: Session) -> Iterator[None]:
+        """Each asker gives up by itself. A server that tells of progress, as in a long build, does not hang."""
+        began, was_given_up = anyio.current_time(), False
+        try:
+            yield
+        except anyio.get_cancelled_exc_class():
+            was_given_up = not session.connection.at_work
+            raise
+        finally:
+            life.unanswered = life.unanswered + anyio.current_time() - began if was_given_up else 0
+            if life.unanswered > limits.LANGUAGE_HANG_SECONDS:
+                self._end(key, life, f"gave no answer within {limits.LANGUAGE_HANG_SECONDS} s")
 
     async def _life(self, key: Hashable, project: Project, server: Server) -> _Life:
         while key not in self._lives:

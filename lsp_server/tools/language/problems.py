@@ -1,8 +1,9 @@
 """What a server finds, and which of it is new. Plain data."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from attrs import frozen
 
@@ -12,8 +13,7 @@ from lsp_server.protocol.text import bare_lines, split_lines
 ERROR, WARNING = 1, 2
 
 
-@frozen(order=True)
-class Problem:
+class Problem(NamedTuple):
     path: str
     line: int  # from 0, as is the column
     column: int
@@ -25,7 +25,7 @@ class Problem:
     @property
     def essence(self) -> tuple[str, str, str]:
         """What stays when its line moves. Some messages cite a line."""
-        return self.code, re.sub(r"(?<=line )\d+|(?<=:)\d+", "", self.message), self.quote
+        return self.code, _without_lines(self.message), self.quote
 
 
 @frozen
@@ -36,10 +36,11 @@ class Checked:
     problems: Sequence[Problem] = ()
 
     @classmethod
-    def of(cls, path: str, text: str, diagnostics: Iterable[Mapping[str, Any]]) -> "Checked":
-        lines, problems = bare_lines(split_lines(text)), set()
+    def of(cls, path: str, text: str, diagnostics: Sequence[Mapping[str, Any]]) -> "Checked":
+        lines, problems = _lines(text) if diagnostics else [], set()
         for each in diagnostics:
-            line, column = (int(each["range"]["start"][key]) for key in ("line", "character"))
+            start = each["range"]["start"]
+            line, column = int(start["line"]), int(start["character"])
             quote = lines[line].strip() if 0 <= line < len(lines) else ""
             severity, code = int(each.get("severity") or ERROR), str(each.get("code") or "")
             problems.add(Problem(path, line, column, severity, code, str(each["message"]), quote))
@@ -52,10 +53,12 @@ class Checked:
 
 def introduced(before: Mapping[str, Checked], after: Mapping[str, Checked]) -> list[Problem]:
     """The errors that have no counterpart before. Each old one accounts for one at most, by the surest sign first."""
-    old = [error for file in before.values() for error in file.errors]
-    new = [error for file in after.values() for error in file.errors]
+    old = [error for path, file in before.items() if file != after.get(path) for error in file.errors]
+    new = [error for path, file in after.items() if file != before.get(path) for error in file.errors]
     both = {error.path for error in old} & {error.path for error in new}
-    spans = {path: diff(before[path].lines, after[path].lines) for path in both}
+    spans = {
+        path: diff(before[path].lines, after[path].lines) for path in both if before[path].lines != after[path].lines
+    }
 
     def was(error: Problem) -> Hashable:
         return error.path, _place(spans.get(error.path, ()), error.line)
@@ -77,6 +80,16 @@ def introduced(before: Mapping[str, Checked], after: Mapping[str, Checked]) -> l
     # The same fault in the same place, in other words, as when a type has been renamed.
     pair(lambda e: (was(e), e.column, e.quote, e.code or e), lambda e: (now(e), e.column, e.quote, e.code or e))
     return sorted(new)
+
+
+@lru_cache(maxsize=128)
+def _lines(text: str) -> Sequence[str]:
+    return bare_lines(split_lines(text))
+
+
+@lru_cache(maxsize=4096)
+def _without_lines(message: str) -> str:
+    return re.sub(r"(?<=line )\d+|(?<=:)\d+", "", message)
 
 
 def _place(spans: Sequence[Span], line: int) -> int | Span:

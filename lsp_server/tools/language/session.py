@@ -13,7 +13,7 @@ from lsp_server.protocol import limits
 from lsp_server.sandbox.mirror import Mirror, Overlay, Shown
 from lsp_server.sandbox.process import running
 from lsp_server.tools.language.connection import Connection
-from lsp_server.tools.language.dialects import DIALECTS, Standard
+from lsp_server.tools.language.dialects import DIALECTS, Found, Standard
 from lsp_server.tools.language.faults import NoAnswer
 from lsp_server.tools.language.presets import variables
 from lsp_server.tools.language.problems import Checked
@@ -39,6 +39,7 @@ class Session:
         self.sources = Sources(server, mirror)
         self.disturbances = 0  # how often the user has changed on disk what the server reads
         self._checked: dict[frozenset[Any], dict[str, Checked]] = {}  # by view, for as long as the disk stays as it is
+        self._latest: dict[str, tuple[object, Checked]] = {}  # by path, with the answer that it was read from
         self._view: frozenset[Any] = frozenset()
 
     async def run(self, settings: Settings, environ: Mapping[str, str], started: Callable[[], None]) -> None:
@@ -92,12 +93,12 @@ class Session:
         while len(self._checked) > _REMEMBERED_VIEWS:
             del self._checked[next(iter(self._checked))]
         if unknown := [path for path in paths if path not in known]:
-            texts = await to_thread.run_sync(self.sources.texts, unknown)
+            opened = self.connection.texts  # which `show` keeps true
+            texts = {path: opened[path] for path in unknown if path in opened}
+            if closed := [path for path in unknown if path not in opened]:
+                texts |= await to_thread.run_sync(self.sources.texts, closed)
             found = await self.dialect.diagnostics(texts) if texts else {}
-            place, root = str(self.mirror.place), str(self.mirror.root)
-            for path in unknown:
-                said = [each | {"message": each["message"].replace(place, root)} for each in found.get(path, ())]
-                known[path] = Checked.of(path, texts.get(path, ""), said)
+            known |= await to_thread.run_sync(self._read, unknown, texts, found)
         return {path: known[path] for path in paths}
 
     def remembered(self, overlay: Overlay, paths: Collection[str]) -> dict[str, Checked] | None:
@@ -105,6 +106,16 @@ class Session:
         view = frozenset(overlay.items())
         known = self._checked[view] = self._checked.pop(view, {})
         return {path: known[path] for path in paths} if known.keys() >= set(paths) else None
+
+    def _read(self, paths: Sequence[str], texts: Mapping[str, str], found: Found) -> dict[str, Checked]:
+        """Blocks. Most files come out as they did the last time."""
+        place, root = str(self.mirror.place), str(self.mirror.root)
+        for path in paths:
+            text, said = answer = texts.get(path, ""), found.get(path, [])
+            if path not in self._latest or self._latest[path][0] != answer:
+                said = [each | {"message": each["message"].replace(place, root)} for each in said]
+                self._latest[path] = answer, Checked.of(path, text, said)
+        return {path: self._latest[path][1] for path in paths}
 
     def _refuse_withheld(self, paths: Collection[str]) -> None:
         if not self.mirror.withheld.isdisjoint(paths):

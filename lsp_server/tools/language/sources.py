@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -64,14 +64,15 @@ class Sources:
     def texts(self, paths: Iterable[str]) -> dict[str, str]:
         return {path: text for path in paths if (text := text_in(self._mirror.tree, path)) is not None}
 
-    def nearest(self, changed: Collection[str], words: set[str], most: int) -> list[str]:
-        """The likeliest users of these files: those that name them, and the rarest of the changed `words`."""
+    def nearest(self, changed: Collection[str], changed_words: Callable[[], set[str]], most: int) -> list[str]:
+        """The likeliest users of these files: those that name them, and the rarest of the changed words."""
         if len(self.paths) <= most:
             return sorted(self.paths)
         users = self._users(changed)
         users |= self._users([path for path in users if PurePosixPath(path).stem in _INDEXES])
         if len(users) <= most:
             return sorted(users)
+        words = changed_words()
         shared = {path: {word for word in words if word in text} for path, text in self.texts(users).items()}
         spread = Counter(word for found in shared.values() for word in found)
         return sorted(shared, key=lambda path: (-sum(1 / spread[word] for word in shared[path]), path))[:most]

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterable
 
-from attrs import evolve
-
 from lsp_server.config.rules import restriction
 from lsp_server.drafts.secrets import is_guarded
 from lsp_server.protocol.text import readable
@@ -25,9 +23,9 @@ def presentable(
 ) -> list[Problem]:
     """Masked before they are shortened, since a part of a secret would not be recognised."""
     return [
-        evolve(each, message=_GUARDED, quote="")
+        each._replace(message=_GUARDED, quote="")
         if not is_allowed and is_guarded_in(project, each.path)
-        else evolve(each, message=_short(mask(each.message)), quote=one_line(mask(each.quote), 120))
+        else each._replace(message=_short(mask(each.message)), quote=one_line(mask(each.quote), 120))
         for each in problems
     ]
 
