@@ -132,8 +132,7 @@ class NewErrors:
         parts = await self._tell_of_faults(findings)
         if fresh := self._fresh(findings):
             parts.append(await self._listed(fresh, findings))
-        left = len(findings.errors) - len(fresh)
-        if left < known and not findings.faults:
+        elif (left := len(findings.errors)) < known and not findings.faults:
             parts.append(f"Errors reported earlier: {known - left} fixed, {left} left.")
         return "\n".join(parts)
 

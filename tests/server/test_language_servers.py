@@ -126,7 +126,7 @@ async def test_problems_are_of_what_would_land_and_survive_a_restart(desk):
     editor.open("till.py")
     editor.type("till.py", "print(total", "\nprint(total")
     await user.page_shows("`till.py:4`")
-    assert "newProblems" not in await editor.proposal(agent, "reject", hunks=[hunk["id"]])
+    assert not (await editor.proposal(agent, "reject", hunks=[hunk["id"]])).get("newProblems")
     await until(lambda: shows([]))
 
 
