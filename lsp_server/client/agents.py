@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import anyio
+from anyio import to_thread
 from anyio.abc import TaskGroup
 from attrs import evolve
 
@@ -64,7 +65,11 @@ class AgentsApi:
         await self._watcher.settle_unsaved()
         states = UNCLOSED_STATES if params.states is None else tuple(set(params.states))
         limit = None if params.limit is None else min(params.limit, 2**31)
-        return m.AgentList(await self._checks.as_of_now(await self._registry.agents(self._client, states, limit)))
+        words = (params.search or "").split()
+        agents = await self._registry.agents(self._client, states, None if words else limit)
+        if words:
+            agents = await to_thread.run_sync(self._core.writer.store.search, agents, words, limit)
+        return m.AgentList(await self._checks.as_of_now(agents))
 
     async def family(self, agent_id: str) -> Sequence[Agent]:
         """The agent and its descendants."""

@@ -14,8 +14,10 @@ from lsp_server.core.planning import check_message
 from lsp_server.core.problem_watcher import ProblemWatcher
 from lsp_server.core.proposal_watcher import ProposalWatcher
 from lsp_server.drafts.commit import commit
+from lsp_server.drafts.edits import edits_between, line_after
 from lsp_server.drafts.file_merge import merge_file, merge_files
 from lsp_server.drafts.hunk_set import by_path, forward, names_of
+from lsp_server.drafts.patches import shown
 from lsp_server.drafts.scope import Scope, literal
 from lsp_server.proposals.decisions import Decisions
 from lsp_server.proposals.presentation import preview_of
@@ -74,7 +76,11 @@ class ProposalsApi:
             now = merge_file(view, path, [entry.forward for entry in entries])
             if now.obstacle:  # another of its files may make way
                 now = merge_files(view, forward(hunk_set.open)).get(path, now)
-            return preview_of(now, entries)
+            preview, seen = preview_of(now, entries), agent.progress.seen.get(params.path)
+            if params.line is None:
+                return preview
+            edits = edits_between(shown(seen), preview.proposed or "") if seen else ()
+            return evolve(preview, line=line_after(max(params.line, 0), edits))
 
         return await to_thread.run_sync(look)
 

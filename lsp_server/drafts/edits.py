@@ -27,6 +27,18 @@ def edits_between(old: str, new: str) -> list[Edit]:
     return [Edit(span.start, span.end, tuple(new_lines[span.new_start : span.new_end])) for span in spans]
 
 
+def line_after(line: int, edits: Iterable[Edit]) -> int:
+    """Where a line is once these edits, which are in order, are made. One that they replace stays within its edit."""
+    shift = 0
+    for edit in edits:
+        if line < edit.start:
+            break
+        if line < edit.end:
+            return shift + min(line, edit.start + max(len(edit.lines) - 1, 0))
+        shift += len(edit.lines) - (edit.end - edit.start)
+    return line + shift
+
+
 def apply_edits(text: str, edits: Iterable[Edit]) -> tuple[str, list[Edit]]:
     """The new text and, in the order of the file, the edits that take each one back."""
     lines, line_end = split_lines(text), usual_line_end(text) or "\n"

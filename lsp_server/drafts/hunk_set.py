@@ -9,7 +9,7 @@ from attrs import Factory, evolve, frozen
 from lsp_server.drafts.draft import Change
 from lsp_server.drafts.file_merge import FileMerge, merge_files
 from lsp_server.drafts.files import File
-from lsp_server.drafts.patches import Patch, RenamePatch, patches_of
+from lsp_server.drafts.patches import FilePatch, LinePatch, Patch, RenamePatch, opposite, patches_of, sides
 from lsp_server.drafts.rebase import Where, carried, own_sides, plan
 from lsp_server.drafts.renames import moved
 from lsp_server.drafts.view import View
@@ -35,6 +35,13 @@ class DraftHunk:
     @property
     def forward(self) -> Patch:
         return self.restated or self.patch
+
+    @property
+    def outcome(self) -> Patch:
+        """What landed, if that is not the agent's own change, as after a conflict. Else the patch."""
+        if self.decision == "applied" and isinstance(self.undo, (LinePatch, FilePatch)):
+            return self.patch if sides(self.undo)[::-1] == sides(self.patch) else opposite(self.undo)
+        return self.patch
 
     @property
     def next_step(self) -> Patch:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from lsp_server.drafts.draft import Change
-from lsp_server.drafts.edits import Edit, edits_between
+from lsp_server.drafts.edits import Edit, apply_edits, edits_between
 from lsp_server.drafts.files import File
 from lsp_server.protocol.text import readable, split_lines
 
@@ -60,6 +60,13 @@ def patches_of(change: Change) -> list[Patch]:
     edits = edits_between(base.text, new.text)
     patches: list[Patch] = [LinePatch(base, edit, tuple(lines[edit.start : edit.end])) for edit in edits]
     return patches + ([ModePatch(base.mode, new.mode)] if base.mode != new.mode else [])
+
+
+def opposite(patch: LinePatch | FilePatch) -> Patch:
+    if isinstance(patch, FilePatch):
+        return FilePatch(patch.after, patch.before)
+    text, [back] = apply_edits(patch.base.text, [patch.edit])
+    return LinePatch(patch.base.with_text(text), back, patch.edit.lines)
 
 
 def sides(patch: Patch) -> tuple[str, str]:

@@ -86,6 +86,26 @@ class Decisions:
         await self._apply(agent, decided, {entry.path: [patch] * len(decided)})
 
     async def undo(self, agent: AgentState, hunks: Sequence[str] | None) -> None:
+        """All or none. A rejected hunk is taken back only if it is named."""
+        rejected = {entry.id for entry in agent.progress.hunk_set.proposed if entry.decision == "rejected"}
+        if not (reopened := rejected.intersection(hunks or ())):
+            await self._undo_applied(agent, hunks)
+            return
+        agent.update_progress(landing_error=None)
+        if applied := [hunk for hunk in hunks or () if hunk not in reopened]:
+            await self._undo_applied(agent, applied)
+        if agent.progress.landing_error:
+            return
+        progress = agent.progress
+        chosen = [entry for entry in progress.hunk_set.entries if entry.id in reopened]
+        paths = one_line(", ".join(by_path(chosen)), 500)
+        note = f"The user took back a rejection of your changes to {paths}. Those are in the files again."
+        hunk_set = progress.hunk_set.marked(chosen, decision=None, past=False)
+        agent.update_progress(hunk_set=hunk_set, notes=(*progress.notes, note))
+        if reopened != rejected or any(entry.past for entry in chosen):  # the check saw something else
+            mark_check_stale(agent)
+
+    async def _undo_applied(self, agent: AgentState, hunks: Sequence[str] | None) -> None:
         undoable = agent.progress.hunk_set.undoable
         if hunks is None and not undoable:
             raise InvalidState("nothingApplied", f"Nothing of {agent.name} is applied, so nothing can be undone.")

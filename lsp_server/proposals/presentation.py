@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from lsp_server.drafts.edits import Edit, apply_edits
 from lsp_server.drafts.file_merge import FileMerge, merge_file
 from lsp_server.drafts.hunk_set import DraftHunk, HunkSet, by_path, names_of
-from lsp_server.drafts.patches import FilePatch, RenamePatch, line_counts, shown, sides
+from lsp_server.drafts.patches import FilePatch, Patch, RenamePatch, line_counts, shown, sides
 from lsp_server.drafts.rebase import Placed, own_sides
 from lsp_server.drafts.unified import unified
 from lsp_server.drafts.view import View
@@ -47,8 +47,10 @@ def summary(
     states, proposed = hunk_states(hunk_set, found), hunk_set.proposed
     present = {states[entry.id] for entry in proposed}
     state: HunkState = next((state for state in _PRECEDENCE if state in present), "rejected")
-    added, removed = line_counts([entry.patch for entry in proposed])
-    files = len({entry.path for entry in proposed})
+    undecided = [entry for entry in proposed if states[entry.id] in ("pending", "conflicted")]
+    counted = undecided or [entry for entry in proposed if states[entry.id] == state]
+    added, removed = line_counts([patch for group in by_path(counted).values() for patch in _outcomes(group)])
+    files = len({entry.path for entry in counted})
     return ProposalSummary(state, files, added, removed, verification, hunk_set.revision, len(hunk_set.undoable))
 
 
@@ -171,14 +173,19 @@ def _against_bases(entries: Sequence[DraftHunk], exact: bool) -> str:
     parts = []
     for group in by_path(entries).values():
         old, new = names_of(group)
-        for base, changed in own_sides([entry.patch for entry in group]):
+        for base, changed in own_sides(_outcomes(group)):
             parts.append(unified(old, base, changed, new, exact=exact))
             old = new
     return "".join(parts)
 
 
+def _outcomes(group: Sequence[DraftHunk]) -> list[Patch]:
+    """Of one file. Hunks that landed as one edit count once."""
+    return list(dict.fromkeys(entry.outcome for entry in group))
+
+
 def _kind(entries: Sequence[DraftHunk]) -> FileKind:
-    whole = next((entry.patch for entry in entries if isinstance(entry.patch, FilePatch)), None)
+    whole = next((patch for patch in _outcomes(entries) if isinstance(patch, FilePatch)), None)
     return "modify" if whole is None else "delete" if whole.after is None else "modify" if whole.before else "create"
 
 
@@ -187,5 +194,5 @@ def _hunk(
 ) -> Hunk:
     span = line_range(lines, *_lines_of(entry, lines, placed), encoding)
     theirs = current_text(entry, lines, placed) if quotes and state == "conflicted" else None
-    old, new = sides(entry.patch) if theirs is None else placed.sides(entry.patch)
+    old, new = sides(entry.outcome) if theirs is None else placed.sides(entry.patch)
     return Hunk(entry.id, state, span, old, new, theirs, isinstance(entry.patch, RenamePatch) or None)

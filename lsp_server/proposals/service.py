@@ -145,7 +145,9 @@ class Proposals:
         """For an agent that is closed: what is open is rejected, and nothing can be undone any more."""
         await self.refresh(agent)
         hunk_set = agent.progress.hunk_set
-        hunk_set = hunk_set.marked(hunk_set.undoable, undo=None, sent=False, unsaved_in=None)
+        hunk_set = hunk_set.with_entries(
+            evolve(entry, patch=entry.outcome, undo=None, sent=False, unsaved_in=None) for entry in hunk_set.undoable
+        )
         if agent.snapshot.has_open_hunks:
             hunk_set = hunk_set.marked(hunk_set.open, decision="rejected", undo=None, sent=False)
         agent.update_progress(hunk_set=hunk_set, seen={}, inbox=(), notes=(), landing_error=None)

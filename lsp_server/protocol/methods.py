@@ -48,6 +48,8 @@ class ListParams:
     """All but `closed` if left out."""
     limit: int | None = None
     """Only the newest."""
+    search: str | None = None
+    """Only those whose name, role and messages have all these words between them, in any case."""
 
 
 @frozen
@@ -240,7 +242,7 @@ class RejectParams(ApplyParams):
 class UndoParams:
     id: str
     hunks: tuple[str, ...] | None = None
-    """The latest apply if left out."""
+    """Applied or rejected ones. The latest apply if left out."""
 
 
 @frozen
@@ -285,6 +287,8 @@ class Commit:
 class PreviewParams:
     id: str
     path: str
+    line: int | None = None
+    """A line of the file as the agent last saw it, counted from 0."""
 
 
 @frozen
@@ -293,6 +297,8 @@ class Preview:
     """The text as the user has it now; null if there is no such file."""
     proposed: str | None
     """That text with the undecided hunks, and both sides of a conflict between markers; null if it is deleted."""
+    line: int | None = None
+    """Where the line that was asked for is in `proposed`."""
 
 
 @frozen
@@ -360,7 +366,7 @@ CLIENT_TO_SERVER = (
     Method("proposal/apply", ApplyParams, Proposal, "Applies hunks. If one of them conflicts, nothing is applied."),
     Method("proposal/reject", RejectParams, Proposal, "Rejects hunks."),
     Method("proposal/resolve", ResolveParams, Proposal, "Decides a conflicted hunk: one side, both, or own text."),
-    Method("proposal/undo", UndoParams, Proposal, "Takes applied hunks back, and keeps later typing."),
+    Method("proposal/undo", UndoParams, Proposal, "Takes applied or rejected hunks back, and keeps later typing."),
     Method("proposal/take", TakeParams, Proposal, "Adds withheld paths to the scope and the proposal."),
     Method("proposal/commit", CommitParams, Commit, "Commits the undecided hunks onto `HEAD`, as a new branch."),
 )

@@ -157,6 +157,7 @@ class Verification:
 class ProposalSummary:
     state: HunkState
     file_count: int
+    """This and the lines count what is undecided; once nothing is, what landed; if nothing did, what was rejected."""
     added_lines: int
     removed_lines: int
     verification: Verification | None

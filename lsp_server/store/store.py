@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -215,6 +216,19 @@ class Store:
             SELECT seq AS number, event AS value FROM events WHERE agent IN (SELECT value FROM json_each(?))
             AND json_extract(event, '$.kind') = 'notice' AND json_extract(event, '$.decision') = 'deny'"""
         return self._values(Event, query, json.dumps(agents))
+
+    def search(self, agents: Sequence[Agent], words: Sequence[str], limit: int | None) -> list[Agent]:
+        """The last of them whose name, role and messages have all the words. SQLite folds the case of ASCII alone."""
+        query = """SELECT seq AS number, event AS value FROM events
+            WHERE agent = ? AND json_extract(event, '$.kind') = 'message'"""
+
+        def fits(agent: Agent) -> bool:
+            with self._reader.use() as db:
+                said = [event["text"] for event in _gathered(db, query, (agent.id,))]
+            text = "\n".join([agent.name, agent.role, *said]).casefold()
+            return all(word.casefold() in text for word in words)
+
+        return list(islice(filter(fits, reversed(agents)), limit))[::-1]
 
     def messages(self, agent: str) -> list[Message]:
         with self._reader.use() as db:

@@ -1,7 +1,8 @@
 """A model server on loopback that plays a script for each prompt, in all three wire formats.
 
 `python -m lsp_server.testing.scripted_model SCRIPT.json` prints its URL and serves until stdin closes. The file maps
-prompts to steps. A step has the fields of `Reply`, and `wait_for` holds it until that file exists:
+prompts to steps. A step has the fields of `Reply`; `key` refuses any other API key, and `wait_for` holds it until that
+file exists:
 
     {"FIX": [{"calls": [["read_file", {"file_path": "a.py"}]]},
              {"text": "Done.", "chunks": 5, "delay": 0.2, "wait_for": "go"}]}
@@ -199,8 +200,10 @@ class _Handler(BaseHTTPRequestHandler):
 def main(script_file: str) -> None:
     model = ScriptedModel()
 
-    def step(wait_for: str | None = None, **fields: Any) -> Step:
-        reply = Reply(**fields)
+    def step(wait_for: str | None = None, key: str | None = None, **fields: Any) -> Step:
+        reply, refusal = Reply(**fields), Reply("Incorrect API key provided", status=401)
+        if key:
+            return lambda request: reply if request.headers["authorization"] == f"Bearer {key}" else refusal
         return model.hold(reply, SimpleNamespace(is_set=Path(wait_for).exists)) if wait_for else reply
 
     for prompt, steps in json.loads(Path(script_file).read_bytes()).items():

@@ -217,3 +217,46 @@ async def test_nothing_is_written_under_what_is_typed_during_an_apply(desk):
 
     assert "b: save it first" in refused["error"] and desk.read("b") == "\ufeffold\n"
     assert "typed" in (await editor.proposal(agent, "preview", path="b"))["current"]
+
+
+async def test_a_proposal_counts_and_shows_what_is_undecided_and_then_what_landed(desk):
+    desk.write(dict.fromkeys("abc", TEXT))
+    editor = await desk.editor()
+    editor.open("a")
+    agent = await propose(desk, editor, *map(edit, "abc"))
+    editor.type("a", "old", "mine")
+    [a], _, [c] = (file["hunks"] for file in (await editor.proposal(agent))["files"])
+
+    async def counts():
+        [listed] = await editor.agents(states=["completed", "closed"])
+        return [listed["proposal"][name] for name in ("fileCount", "addedLines", "removedLines")]
+
+    await editor.proposal(agent, "resolve", hunk=a["id"], currentText=a["currentText"], text="1\n2\n3\n")
+    assert await counts() == [2, 4, 2]
+    await editor.proposal(agent, "reject")
+    assert await counts() == [1, 3, 1]
+
+    await editor.proposal(agent, "undo", hunks=[c["id"]])
+    assert await counts() == [1, 2, 1]
+    await editor.proposal(agent, "apply")
+    assert [editor.text(path) for path in "bc"] == [TEXT, changed(TEXT)]
+    await editor.request("agent/close", id=agent["id"])
+    closed = await editor.proposal(agent)
+    assert await counts() == [2, 5, 2]
+    assert closed["files"][0]["hunks"][0]["newText"] == "1\n2\n3\n" and "+1\n+2\n+3\n" in closed["diff"]
+
+
+async def test_a_follow_up_builds_on_a_hunk_whose_rejection_was_undone(desk):
+    desk.write({"a": TEXT})
+    later = call("edit_file", file_path="a", old_string="new\nline", new_string="newer")
+    desk.model.script("TASK", edit("a"), say("Done."), later, say("Done."))
+    editor = await desk.editor()
+    agent = await editor.work("TASK")
+    [hunk] = (await editor.proposal(agent, "reject"))["files"][0]["hunks"]
+    await editor.proposal(agent, "undo", hunks=[hunk["id"]])
+    await editor.request("agent/steer", id=agent["id"], message="Shorter, s'il vous plaÎt")
+    await editor.request("agent/wait", ids=[agent["id"]])
+    await editor.proposal(agent, "apply")
+    assert editor.text("a") == TEXT.replace("old", "newer")
+    assert "took back a rejection" in desk.model.requests[-1].text
+    assert [len(await editor.agents(search=words)) for words in ("plaît task", "plaît absent")] == [1, 0]

@@ -299,6 +299,8 @@ export interface ListParams {
   states?: AgentStatus[];
   /** Only the newest. */
   limit?: number;
+  /** Only those whose name, role and messages have all these words between them, in any case. */
+  search?: string;
 }
 
 export interface Location {
@@ -363,11 +365,15 @@ export interface Preview {
   current: string | null;
   /** That text with the undecided hunks, and both sides of a conflict between markers; null if it is deleted. */
   proposed: string | null;
+  /** Where the line that was asked for is in `proposed`. */
+  line?: number;
 }
 
 export interface PreviewParams {
   id: string;
   path: string;
+  /** A line of the file as the agent last saw it, counted from 0. */
+  line?: number;
 }
 
 export interface Proposal {
@@ -409,6 +415,7 @@ export interface ProposalFile {
 
 export interface ProposalSummary {
   state: HunkState;
+  /** This and the lines count what is undecided; once nothing is, what landed; if nothing did, what was rejected. */
   fileCount: number;
   addedLines: number;
   removedLines: number;
@@ -586,7 +593,7 @@ export interface TranscriptParams {
 
 export interface UndoParams {
   id: string;
-  /** The latest apply if left out. */
+  /** Applied or rejected ones. The latest apply if left out. */
   hunks?: string[];
 }
 
@@ -680,7 +687,7 @@ export interface ClientRequests {
   "proposal/reject": { params: RejectParams; result: Proposal };
   /** Decides a conflicted hunk: one side, both, or own text. */
   "proposal/resolve": { params: ResolveParams; result: Proposal };
-  /** Takes applied hunks back, and keeps later typing. */
+  /** Takes applied or rejected hunks back, and keeps later typing. */
   "proposal/undo": { params: UndoParams; result: Proposal };
   /** Adds withheld paths to the scope and the proposal. */
   "proposal/take": { params: TakeParams; result: Proposal };

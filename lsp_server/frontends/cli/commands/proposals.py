@@ -146,7 +146,8 @@ async def undo(
     async with opened(directory, "if running") as invocation:
         before = await _proposal(invocation, agent_id, finding.APPLIED)
         after = await invocation.api.proposals.undo(UndoParams(before.id, hunks or None))
-        await _report(invocation, after, "Undid", _moved(before, after, ["applied"], UNDECIDED), None, as_json=as_json)
+        undone = _moved(before, after, ["applied", "rejected"], UNDECIDED)
+        await _report(invocation, after, "Undid", undone, None, as_json=as_json)
     return FAILURE if after.error else SUCCESS
 
 

@@ -19,7 +19,7 @@ from lsp_server.frontends.lsp.stock.window import Window
 from lsp_server.frontends.lsp.stock.wording import block, code, name_of, outcome_of
 from lsp_server.protocol.codec import parse_params, to_json
 from lsp_server.protocol.errors import RequestError
-from lsp_server.protocol.methods import RolesParams, SpawnParams
+from lsp_server.protocol.methods import PermissionsParams, RolesParams, SpawnParams
 from lsp_server.protocol.positions import text_in
 from lsp_server.protocol.text import bare_lines, split_lines
 from lsp_server.protocol.types import Agent, Location, Position, Range, RoleSummary
@@ -102,6 +102,8 @@ class Starting(Feature):
             self._cache.origins[agent.id] = Origin(params.context[0].uri, params.context[0].range.start.line)
             self._window.refresh_lenses()
             self._window.outdated.set()
+        if agent.scope and (await self._api.settings.permissions(PermissionsParams())).sandbox_mode == "read-only":
+            self._window.warn(f"The mode is read-only, so {one_line(agent.name, 40)} can change nothing.")
         return to_json(agent)
 
     async def _on_comment(self, buffer: Buffer, path: Path, comment: Comment) -> list[Action]:
