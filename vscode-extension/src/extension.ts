@@ -5,7 +5,9 @@ import { registerControl } from "./agents/control";
 import { AgentsPanel } from "./agents/panel";
 import { registerPermissions } from "./agents/permissions";
 import { KeptChoices } from "./agents/restrictions";
+import { registerSearch } from "./agents/search";
 import { syncBoard } from "./agents/sync";
+import { Announcements } from "./announcements";
 import { confirm, notify, registerCommands, reporting } from "./notify";
 import { Decisions } from "./review/decisions";
 import { Server } from "./server/connection";
@@ -15,6 +17,8 @@ import { ModelSetup } from "./server/models";
 import { Starter } from "./start/start";
 import { count } from "./text";
 import { ThreadPanel } from "./thread/panel";
+import { Places } from "./thread/places";
+import { UnsentTexts } from "./unsent";
 
 let running: Server | undefined;
 
@@ -27,8 +31,12 @@ export function activate(context: vscode.ExtensionContext): void {
   const server = (running = new Server(launcher, log, () => choices.restrictions()));
   const board = new Board();
   const panel = new AgentsPanel(board);
-  const thread = new ThreadPanel(server, board, vscode.Uri.joinPath(context.extensionUri, "dist"));
-  const models = new ModelSetup(server, context.secrets, restart);
+  const unsent = new UnsentTexts(vscode.Uri.joinPath(context.globalStorageUri, "unsent").fsPath);
+  const decisions = new Decisions(server, board, unsent);
+  const places = new Places(server, board, (...place) => decisions.showLine(...place));
+  const thread = new ThreadPanel(server, board, vscode.Uri.joinPath(context.extensionUri, "dist"), unsent, places);
+  const announcements = new Announcements();
+  const models = new ModelSetup(server, board, context.secrets, restart);
 
   /** False if the user would rather let the active agents finish. */
   async function restart(beforeStart?: () => Promise<void>): Promise<boolean> {
@@ -54,17 +62,26 @@ export function activate(context: vscode.ExtensionContext): void {
     launcher,
     server,
     panel,
-    ...syncBoard(server, board, thread.isOnScreen),
-    ...registerApprovals(server, board, thread.isOnScreen),
-    ...registerControl(server, board),
+    ...announcements.register(),
+    board.onDidChange(announcements.tidy),
+    thread.onDidShow(announcements.tidy),
+    decisions.onDidChangeReview(announcements.tidy),
+    ...syncBoard(server, board, announcements, (id) => thread.isOnScreen(id) || decisions.isUnderReview(id)),
+    ...registerApprovals(server, board, announcements, thread.isOnScreen),
+    ...registerControl(server, board, unsent),
+    ...registerSearch(server, (agent) => thread.open(agent)),
     ...registerPermissions(server, choices, (permissions) => panel.showPermissions(permissions)),
     ...thread.register(),
     ...models.register(),
-    ...new Decisions(server, board).register(),
-    ...new Starter(server, models, (agent) => thread.follow(agent)).register(),
+    ...decisions.register(),
+    ...new Starter(server, models, unsent, (agent) => thread.follow(agent)).register(),
     ...registerCommands({
       restart: () => restart(),
       reinstall: () => restart(() => launcher.environments.retire()),
+      downloadPython: () => {
+        launcher.mayDownloadPython = server.state === "noPython";
+        return server.start();
+      },
       showLog: () => log.show(),
     }),
     panel.view.onDidChangeVisibility(() => reporting(startIfWanted)),

@@ -5,7 +5,7 @@ import { inert, messageOf } from "./text";
 const SHOW = { info: "showInformationMessage", warning: "showWarningMessage", error: "showErrorMessage" } as const;
 
 /** Notifications stack, so each that comes or goes moves the others. */
-const stack = new Stillness();
+export const stack = new Stillness();
 
 /** A notification in which text stays text. Each button runs its action. */
 export function notify(level: keyof typeof SHOW, text: string, buttons: Record<string, () => unknown> = {}): void {

@@ -25,6 +25,8 @@ export interface Row {
   subject?: string;
   /** What a screen reader says in place of the label, where that is cut short or the icon carries meaning. */
   spoken?: string;
+  /** Its text changes all the time, so it may lag a little. */
+  isBusy?: boolean;
   command?: Omit<Command, "title">;
   children?: string[];
 }
@@ -37,16 +39,26 @@ export interface RowSource {
   tooltip(key: string): string | undefined;
 }
 
+/** VS Code shows a tooltip after the pointer has rested for half a second, and drops it when the row is redrawn. */
+const BUSY_REDRAW_MS = 5000;
+const READING_MS = 10_000;
+
 interface Drawn {
   target: Target;
   stillness: Stillness;
   /** Undefined until VS Code has asked for the row as it now is. */
   look?: string;
+  /** Of a busy row: its look, but for the text. */
+  frame?: string;
 }
 
 /** Settling changes only the buttons, so a row that has none is not redrawn for it. */
 function lookOf(row: Row | undefined, isSettled: boolean): string {
   return JSON.stringify([row, row?.actions && isSettled]);
+}
+
+function frameOf(row: Row | undefined, isSettled: boolean): string | undefined {
+  return row?.isBusy ? lookOf({ ...row, description: undefined, spoken: undefined }, isSettled) : undefined;
 }
 
 /**
@@ -60,6 +72,9 @@ export class RowProvider implements TreeDataProvider<Target> {
   private readonly overdue = new Throttle(1000, () => this.insist());
   private layout = "";
   private moves = 0;
+  /** For all the busy rows, since a row is redrawn with its children. */
+  private calmUntil = 0;
+  private readonly postponed = new Throttle(500, () => this.redraw());
   readonly onDidChangeTreeData = this.changed.event;
 
   constructor(private readonly source: RowSource) {}
@@ -79,9 +94,16 @@ export class RowProvider implements TreeDataProvider<Target> {
       this.changed.fire(undefined);
       return;
     }
-    const outdated = [...this.drawn.values()].filter(
+    const differing = [...this.drawn.values()].filter(
       ({ target, stillness, look }) => look && look !== lookOf(this.source.row(target.key), stillness.isSettled),
     );
+    const isCalm = performance.now() < this.calmUntil;
+    const outdated = differing.filter(
+      ({ target, stillness, frame }) =>
+        !(isCalm && frame && frame === frameOf(this.source.row(target.key), stillness.isSettled)),
+    );
+    if (outdated.length < differing.length) this.postponed.request();
+    if (outdated.length && !isCalm) this.calmUntil = performance.now() + BUSY_REDRAW_MS;
     for (const drawn of outdated) drawn.look = undefined;
     if (!outdated.length) return;
     this.changed.fire(outdated.map(({ target }) => target));
@@ -99,6 +121,7 @@ export class RowProvider implements TreeDataProvider<Target> {
     drawn.stillness.draw(this.stake(key));
     const { isSettled } = drawn.stillness;
     drawn.look = lookOf(row, isSettled);
+    drawn.frame = frameOf(row, isSettled);
     if (!row) return { id: key, label: "" };
     const { Expanded, None } = TreeItemCollapsibleState;
     const isLeaf = !row.children?.length;
@@ -118,6 +141,7 @@ export class RowProvider implements TreeDataProvider<Target> {
   }
 
   resolveTreeItem(item: TreeItem, { key }: Target): TreeItem {
+    this.calmUntil = performance.now() + READING_MS;
     item.tooltip = this.source.tooltip(key);
     return item;
   }
@@ -126,6 +150,7 @@ export class RowProvider implements TreeDataProvider<Target> {
     this.changed.dispose();
     this.overdue.dispose();
     this.settled.dispose();
+    this.postponed.dispose();
   }
 
   /** VS Code loses its rows if all are refreshed while it fetches some, and then ignores a change to any one. */

@@ -31,6 +31,13 @@ export function duration(milliseconds: number): string {
   return minutes < 60 ? `${minutes}m ${seconds % 60}s` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 }
 
+/** A time of day, with its date unless that is today. */
+export function moment(iso: string, now = new Date()): string {
+  const at = new Date(iso);
+  const dateStyle = at.toDateString() === now.toDateString() ? undefined : "medium";
+  return at.toLocaleString(undefined, { dateStyle, timeStyle: "short" });
+}
+
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
 export function compact(amount: number): string {

@@ -1,5 +1,7 @@
 import { commands, type Disposable } from "vscode";
 import { LSPErrorCodes, ResponseError } from "vscode-languageclient/node";
+import type { Announcements } from "../announcements";
+import { folderName } from "../folders";
 import { notify, registerCommands } from "../notify";
 import type { Approval, Decision } from "../protocol";
 import type { Server } from "../server/connection";
@@ -13,7 +15,12 @@ function isAnsweredInOneClick(approval: Approval): boolean {
 }
 
 /** A question waits on the board until it is answered or withdrawn. A notification only points at it. */
-export function registerApprovals(server: Server, board: Board, isOnScreen: (id: string) => boolean): Disposable[] {
+export function registerApprovals(
+  server: Server,
+  board: Board,
+  announcements: Announcements,
+  isOnScreen: (id: string) => boolean,
+): Disposable[] {
   const openThread = (approval: Approval) => commands.executeCommand("subagents.openThread", approval.agentId);
 
   function decide(approval: Approval | undefined, decision: Decision): void {
@@ -21,11 +28,16 @@ export function registerApprovals(server: Server, board: Board, isOnScreen: (id:
   }
 
   function announce(approval: Approval): void {
-    notify("info", announcement(approval), {
-      // Ctrl+Shift+A presses a notification's first button even from the editor, so that one must not answer.
-      "Open Thread": () => openThread(approval),
-      ...(isAnsweredInOneClick(approval) && { Approve: () => decide(approval, "approve") }),
-      Deny: () => decide(approval, "deny"),
+    const { agentId } = approval;
+    announcements.show({
+      text: announcement(approval, folderName(board.get(agentId)?.workspaceFolder)),
+      // Ctrl+Shift+A presses a notification's button even from the editor, so that must not answer.
+      button: ["Open Thread", () => openThread(approval)],
+      links: {
+        ...(isAnsweredInOneClick(approval) && { Approve: () => decide(approval, "approve") }),
+        Deny: () => decide(approval, "deny"),
+      },
+      isStale: () => !board.approvals(agentId).includes(approval) || isOnScreen(agentId),
     });
   }
 
@@ -43,7 +55,7 @@ export function registerApprovals(server: Server, board: Board, isOnScreen: (id:
         }
         token.onCancellationRequested(withdraw);
         board.ask(approval, resolve);
-        if (setting("notifications") !== "none" && !isOnScreen(approval.agentId)) announce(approval);
+        if (setting("notifications") !== "none") announce(approval);
       }),
   );
 

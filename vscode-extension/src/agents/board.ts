@@ -1,5 +1,6 @@
 /** What the panel knows: the agents as the server last described them, and the questions that wait. */
 import { ACTIVE_STATES, type Agent, type Approval, type ApprovalAnswer } from "../protocol";
+import { refusedKey } from "../server/keys";
 
 export const GROUPS = { needsYou: "Needs you", active: "Active", done: "Done" } as const;
 export type Group = keyof typeof GROUPS;
@@ -17,6 +18,7 @@ export type Action =
   | "undo"
   | "stop"
   | "resume"
+  | "enterKey"
   | "close";
 
 export function isActive(agent: Agent | undefined): boolean {
@@ -105,11 +107,13 @@ export class Board {
   actions(agent: Agent): Action[] {
     const actions: Action[] = ["openThread", "steer", isActive(agent) ? "stop" : "close"];
     if (agent.state === "interrupted") actions.push("resume");
+    if (refusedKey(agent)) actions.push("enterKey");
     if (this.approvals(agent.id).length) actions.push("approve", "deny");
     if (!agent.proposal || !this.isSettled(agent)) return actions;
     if (hasOpenProposal(agent)) actions.push("review", "reject", "redo");
     if (agent.proposal.state === "pending") actions.push("apply");
     if (agent.proposal.appliedHunks) actions.push("undo", "review");
+    if (agent.proposal.state === "rejected" && agent.proposal.fileCount) actions.push("review");
     return [...new Set(actions)];
   }
 

@@ -1,23 +1,33 @@
-import { type Disposable, window } from "vscode";
+import type { Disposable } from "vscode";
+import { ask } from "../inputs";
 import { confirm, registerCommands } from "../notify";
 import type { Agent } from "../protocol";
 import type { Server } from "../server/connection";
-import { count, quoted } from "../text";
-import { type Board, hasOpenProposal, isActive } from "./board";
 import { showContext } from "../start/context";
+import { count, quoted } from "../text";
+import type { UnsentTexts } from "../unsent";
+import { type Board, hasOpenProposal, isActive } from "./board";
 import { onAgent } from "./pick";
 
 const UNDO_ENDS = "Undo Last Apply is no longer possible once an agent is closed. What was applied stays.";
 
 /** Steering, stopping and closing. */
-export function registerControl(server: Server, board: Board): Disposable[] {
+export function registerControl(server: Server, board: Board, unsent: UnsentTexts): Disposable[] {
   async function steer(agent: Agent): Promise<void> {
-    const message = await window.showInputBox({
-      title: `Message to ${quoted(agent.name)}`,
-      prompt: isActive(agent) ? "It reads this before its next round." : "It takes up its task again with this.",
-      ignoreFocusOut: true,
-    });
-    if (message?.trim()) await server.request("agent/steer", { id: agent.id, message });
+    const key = `message ${agent.id}`;
+    await ask(
+      {
+        title: `Message to ${quoted(agent.name)}`,
+        prompt: isActive(agent) ? "It reads this before its next round." : "It takes up its task again with this.",
+        value: unsent.get(key),
+      },
+      async (message) => {
+        const steered = await server.request("agent/steer", { id: agent.id, message });
+        unsent.set(key, "");
+        return steered;
+      },
+      (text) => unsent.set(key, text),
+    );
   }
 
   async function close(agent: Agent): Promise<void> {

@@ -1,5 +1,6 @@
 /** How agents, checks and approvals are put into words and icons. */
 import type { Agent, Approval, Permissions, StopReason, Usage, Verdict, Verification } from "../protocol";
+import { failureText } from "../server/keys";
 import { compact, count, dotted, duration, oneLine, quoted } from "../text";
 import { hasOpenProposal, isActive } from "./board";
 
@@ -40,6 +41,7 @@ export function shortName({ name }: Agent): string {
 export function stateLook(agent: Agent, approval?: Approval): Look {
   const { state, proposal, activity } = agent;
   if (approval || state === "awaitingApproval") return { text: "needs approval", icon: "shield", color: WARNING };
+  if (state === "closed") return { text: "closed", icon: "archive" };
   if (state === "queued") return { text: "queued", icon: "clock" };
   if (state === "running") return { text: activity ? doing(activity) : "running", icon: "loading~spin" };
 
@@ -108,7 +110,10 @@ export function endingNews(agent: Agent): { level: "info" | "warning"; text: str
   const { proposal, incomplete } = agent;
   const name = quoted(agent.name);
   if (agent.state === "failed") {
-    return { level: "warning", text: `${name} failed. ${oneLine(agent.error ?? stateLook(agent).text, 400)}` };
+    return {
+      level: "warning",
+      text: `${name} failed. ${oneLine(failureText(agent.error ?? stateLook(agent).text), 400)}`,
+    };
   }
   const level = doubtColor(agent) ? "warning" : "info";
   const why = incomplete && `Incomplete: ${oneLine(incomplete, 300)}`;
@@ -171,10 +176,11 @@ export function scopeText(scope: string[] | null): string {
 }
 
 /** What follows the name in a row. A sidebar cuts it short, so what matters most comes first. */
-export function summary(agent: Agent, approval: Approval | undefined, now: number): string {
+export function summary(agent: Agent, approval: Approval | undefined, now: number, folder?: string): string {
   const check = isActive(agent) || agent.proposal?.state === "rejected" ? undefined : agent.proposal?.verification;
   const verification = check && (hasOpenProposal(agent) || check.verdict !== "passed") && check;
   return dotted(
+    folder,
     approval ? oneLine(request(approval), 200) : stateLook(agent).text,
     verification && checkText(verification),
     linesChanged(agent),
@@ -184,11 +190,11 @@ export function summary(agent: Agent, approval: Approval | undefined, now: numbe
   );
 }
 
-export function tooltip(agent: Agent, approval: Approval | undefined, now: number): string {
+export function tooltip(agent: Agent, approval: Approval | undefined, now: number, folder?: string): string {
   const { proposal, usage, treeUsage } = agent;
   const check = proposal?.verification;
   const facts = [
-    dotted(agent.name, agent.role, stateLook(agent, approval).text),
+    dotted(agent.name, folder, agent.role, stateLook(agent, approval).text),
     dotted(agent.model, agent.effort, scopeText(agent.scope)),
     dotted(elapsed(agent, now), count(agent.rounds, "round")),
     `Its own tokens: ${usageInFull(usage)}`,
@@ -199,7 +205,12 @@ export function tooltip(agent: Agent, approval: Approval | undefined, now: numbe
     agent.incomplete && `Incomplete: ${agent.incomplete}`,
   ];
   const question = approval && `${approval.title}\n${approval.detail}`;
-  return [question, facts.filter(Boolean).join("\n"), oneLine(agent.prompt, 400), agent.error]
+  return [
+    question,
+    facts.filter(Boolean).join("\n"),
+    oneLine(agent.prompt, 400),
+    agent.error && failureText(agent.error),
+  ]
     .filter(Boolean)
     .join("\n\n");
 }
@@ -213,11 +224,17 @@ export function request({ kind, tasks, detail }: Approval): string {
 }
 
 /** A notification's text. The title names the agent that asks, and often a short command too. */
-export function announcement(approval: Approval): string {
+export function announcement(approval: Approval, folder?: string): string {
+  const text = fitsOnALine(approval)
+    ? inFull(approval)
+    : `${oneLine(approval.title, 500)} — The thread shows all of it.`;
+  return `Approval needed${folder ? ` in ${oneLine(folder, 40)}` : ""}. ${text}`;
+}
+
+function inFull(approval: Approval): string {
   const { title, tasks, action, subject, remarks } = approval;
-  if (!fitsOnALine(approval)) return `Approval needed. ${title} — The thread shows all of it.`;
   const asked = tasks?.length ? request(approval) : !action && joinLines(subject);
-  return `Approval needed. ${[title, asked, ...remarks].filter(Boolean).join(" — ")}`;
+  return [title, asked, ...remarks].filter(Boolean).join(" — ");
 }
 
 function joinLines(text: string): string {
@@ -226,7 +243,7 @@ function joinLines(text: string): string {
 
 /** A notification joins lines and cuts long text. What it would distort can only be approved where it shows whole. */
 export function fitsOnALine(approval: Approval): boolean {
-  return request(approval).length <= 400 && !approval.command?.trim().includes("\n");
+  return request(approval).length <= 400 && inFull(approval).length <= 650 && !approval.command?.trim().includes("\n");
 }
 
 const SANDBOX_MODES = {

@@ -1,4 +1,5 @@
 import { type Disposable, StatusBarAlignment, ThemeColor, window } from "vscode";
+import { folderName } from "../folders";
 import { setContext } from "../notify";
 import type { Permissions } from "../protocol";
 import { type Row, RowProvider } from "../rows";
@@ -19,7 +20,7 @@ export class AgentsPanel {
     row: (key) => (key.startsWith(GROUP) ? this.groupRow(key.slice(GROUP.length) as Group) : this.agentRow(key)),
     tooltip: (key) => {
       const agent = this.board.get(key);
-      return agent && tooltip(agent, this.board.approvals(key)[0], Date.now());
+      return agent && tooltip(agent, this.board.approvals(key)[0], Date.now(), folderName(agent.workspaceFolder));
     },
   });
   readonly view = window.createTreeView("subagents.agents", { treeDataProvider: this.rows });
@@ -58,7 +59,7 @@ export class AgentsPanel {
     );
     const mode = this.permissions && modeText(this.permissions);
     this.view.badge = { value: running + queued + waiting, tooltip: counts };
-    this.view.message = this.message();
+    if (this.view.message !== this.message()) this.view.message = this.message();
 
     this.status.text = `$(${running ? "loading~spin" : "hubot"}) ${counts}`;
     this.status.tooltip = dotted(`Agents: ${counts}`, mode);
@@ -94,7 +95,8 @@ export class AgentsPanel {
     const unsaid = approval ? text : agent.activity && agent.state === "running" && agent.state;
     return {
       label: shortName(agent),
-      description: summary(agent, approval, Date.now()),
+      description: summary(agent, approval, Date.now(), agent.parentId ? undefined : folderName(agent.workspaceFolder)),
+      isBusy: agent.state === "running" && !approval,
       spoken: unsaid ? `${agent.name}, ${unsaid}` : agent.name,
       icon,
       color,

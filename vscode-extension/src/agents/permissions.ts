@@ -72,7 +72,10 @@ export function registerPermissions(
     if (!choice?.change) return;
     if (choice.warning && !(await confirm(`Give agents ${choice.label.toLowerCase()}?`, choice.warning, "Allow")))
       return;
-    const { change } = choice;
+    await choose(choice.change);
+  }
+
+  async function choose(change: PermissionsParams): Promise<void> {
     chosen = { ...chosen, ...change };
     // Kept first, so that a reload just after the view shows a restriction finds it. A full disk must not hold it up.
     await reporting(() => kept.add(change));
@@ -83,7 +86,7 @@ export function registerPermissions(
     server.onDidChangeState((state) => state === "ready" && reporting(() => send(chosen))),
     server.onDidConfigure(() => reporting(() => send({}))),
     workspace.onDidChangeWorkspaceFolders(() => server.state === "ready" && reporting(restrict)),
-    ...registerCommands({ changePermissions }),
+    ...registerCommands({ changePermissions, liftReadOnly: () => choose({ sandboxMode: "workspace-write" }) }),
   ];
 }
 

@@ -1,4 +1,5 @@
 import { type QuickPickItem, QuickPickItemKind, ThemeIcon } from "vscode";
+import { folderName } from "../folders";
 import { pick } from "../inputs";
 import { notify } from "../notify";
 import type { Agent, Approval } from "../protocol";
@@ -18,6 +19,7 @@ const QUESTIONS: Record<Action, [title: string, none: string]> = {
   undo: ["Undo Last Apply", "There is no applied proposal to undo."],
   stop: ["Stop Agent", "No agent is active."],
   resume: ["Resume Agent", "No agent is interrupted."],
+  enterKey: ["Enter the Key Again", "No key has been refused."],
   close: ["Close Agent", "No agent has ended."],
 };
 
@@ -48,7 +50,7 @@ async function pickAgent(board: Board, action: Action): Promise<Agent | undefine
         approval,
         label: inert(board.path(agent)),
         iconPath: new ThemeIcon(stateLook(agent).icon.replace("loading~spin", "play")),
-        description: inert(summary(agent, approval, Date.now())),
+        description: inert(summary(agent, approval, Date.now(), folderName(agent.workspaceFolder))),
         detail: inert(oneLine(agent.prompt, 120)),
       });
     }

@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
-import { registerCommands, setContext } from "../notify";
+import { notify, registerCommands, setContext } from "../notify";
 import type { Hunk, ProposalFile, ResolveParams } from "../protocol";
+import type { Server } from "../server/connection";
 import { currentPath, hasMarkers, withMarkers } from "./hunks";
 
 export type Resolution = NonNullable<ResolveParams["take"]> | "edit";
@@ -13,7 +14,10 @@ export class Conflicts implements vscode.CodeLensProvider {
   readonly onDidChangeCodeLenses = this.changed.event;
 
   /** `send` says whether the text landed. */
-  constructor(private readonly send: (params: ResolveParams) => Promise<boolean>) {}
+  constructor(
+    private readonly server: Server,
+    private readonly send: (params: ResolveParams) => Promise<boolean>,
+  ) {}
 
   register(): vscode.Disposable[] {
     return [
@@ -59,8 +63,29 @@ export class Conflicts implements vscode.CodeLensProvider {
     if (!conflict) return;
     const text = scratch.getText();
     if (hasMarkers(text)) throw new Error("Remove the conflict markers first: this text goes into your file as it is.");
+    const { files } = await this.server.request("proposal/get", { id: conflict.id });
+    const hunk = files.flatMap(({ hunks }) => hunks).find(({ id }) => id === conflict.hunk);
+    if (hunk?.state !== "conflicted") {
+      throw new Error(
+        "That change is no longer in conflict, so this text was not applied. It stays here for you to copy.",
+      );
+    }
+    if ((hunk.currentText ?? "") !== conflict.currentText) {
+      await this.startAgain(scratch, conflict, hunk);
+      return;
+    }
     if (!(await this.send({ ...conflict, text })) || scratch.getText() !== text) return;
     await vscode.window.showTextDocument(scratch);
     await vscode.commands.executeCommand("workbench.action.revertAndCloseActiveEditor");
+  }
+
+  /** The user has typed on the conflicting lines meanwhile. Neither that nor their resolution may be lost. */
+  private async startAgain(scratch: vscode.TextDocument, conflict: Conflict, hunk: Hunk): Promise<void> {
+    const edit = new vscode.WorkspaceEdit();
+    const both = withMarkers({ ...hunk, newText: scratch.getText() }, "your resolution");
+    edit.replace(scratch.uri, new vscode.Range(0, 0, scratch.lineCount, 0), both);
+    if (!(await vscode.workspace.applyEdit(edit))) return;
+    this.scratches.set(scratch, { ...conflict, currentText: hunk.currentText ?? "" });
+    notify("info", "You changed these lines since. Settle both texts.");
   }
 }

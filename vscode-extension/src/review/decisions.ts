@@ -1,12 +1,14 @@
 import * as vscode from "vscode";
 import type { Board } from "../agents/board";
+import { linesChanged } from "../agents/describe";
 import { onAgent } from "../agents/pick";
 import { ask, pick } from "../inputs";
 import { confirm, notify, registerCommands, setContext } from "../notify";
 import type { Agent, ApplyParams, Proposal } from "../protocol";
 import { isStale, type Server } from "../server/connection";
 import { Stillness } from "../settling";
-import { count, quoted } from "../text";
+import { count, dotted, quoted } from "../text";
+import type { UnsentTexts } from "../unsent";
 import { Conflicts, type Resolution } from "./conflicts";
 import { ProposalDiff } from "./diff";
 import { currentUri, findPart, hasConflict, idsFor, openFiles, type Part, type PartAction } from "./hunks";
@@ -25,11 +27,7 @@ const RESOLUTIONS: (vscode.QuickPickItem & { choice: Resolution | "redo" })[] = 
 export class Decisions {
   private readonly review: Review;
   private readonly diff: ProposalDiff;
-  private readonly conflicts = new Conflicts(async (params) => {
-    if (params.take !== "mine" && !(await this.mayLand(params.id))) return false;
-    const proposal = await this.decide(params.id, this.server.request("proposal/resolve", params));
-    return proposal !== undefined;
-  });
+  private readonly conflicts: Conflicts;
   /** The buttons in the titles of the Proposal view and the diff editor. */
   private readonly toolbar = new Stillness(() => setContext("reviewSettling", false));
   /** For each agent, the warning that the user has chosen to apply in spite of. */
@@ -38,9 +36,14 @@ export class Decisions {
   constructor(
     private readonly server: Server,
     private readonly board: Board,
+    private readonly unsent: UnsentTexts,
   ) {
     this.review = new Review(server, board);
     this.diff = new ProposalDiff(this.review);
+    this.conflicts = new Conflicts(server, async (params) => {
+      if (params.take !== "mine" && !(await this.mayLand(params.id))) return false;
+      return (await this.decide(params.id, server.request("proposal/resolve", params))) !== undefined;
+    });
   }
 
   register(): vscode.Disposable[] {
@@ -94,6 +97,37 @@ export class Decisions {
     ];
   }
 
+  get onDidChangeReview(): vscode.Event<void> {
+    return this.review.onDidChange;
+  }
+
+  isUnderReview(id: string): boolean {
+    return this.review.shown?.proposal.id === id && !this.review.shown.outdated;
+  }
+
+  /** Shows a line of the agent's draft where it is in the proposal. */
+  async showLine(agent: Agent, path: string, line: number, column: vscode.ViewColumn): Promise<void> {
+    const file = (await this.underReview(agent))?.files.find((each) => each.path === path);
+    const preview = await this.server.request("proposal/preview", { id: agent.id, path, line });
+    if (file) await this.diff.revealLine(file, preview.line ?? line, column);
+  }
+
+  private async showConflict(id: string): Promise<void> {
+    const agent = this.board.get(id);
+    const file = agent && (await this.underReview(agent))?.files.find(({ hunks }) => hasConflict(hunks));
+    const hunk = file?.hunks.find(({ state }) => state === "conflicted");
+    if (file && hunk) await this.diff.reveal(file, hunk);
+  }
+
+  private async underReview(agent: Agent): Promise<Proposal | undefined> {
+    const { shown } = this.review;
+    if (shown?.proposal.id !== agent.id || shown.outdated) {
+      await this.diff.close();
+      await this.review.open(agent);
+    }
+    return this.review.shown?.proposal;
+  }
+
   private async open(agent: Agent): Promise<void> {
     const proposal = await this.review.open(agent);
     await this.diff.show();
@@ -133,8 +167,11 @@ export class Decisions {
   }
 
   private async apply(params: ApplyParams): Promise<void> {
+    if (params.hunks?.length === 0) return this.showConflict(params.id);
     if (!(await this.mayLand(params.id))) return;
     const proposal = await this.decide(params.id, this.server.request("proposal/apply", params));
+    const asked = proposal?.files.flatMap(({ hunks }) => hunks).filter(({ id }) => params.hunks?.includes(id) ?? true);
+    if (asked && hasConflict(asked)) return this.showConflict(params.id); // it came up just now, so nothing landed
     if (!proposal || openFiles(proposal).length) return;
     if (proposal.verification?.setup)
       notify("info", `Applied. Now run: ${proposal.verification.setup.join(", then ")}`);
@@ -151,7 +188,8 @@ export class Decisions {
   private async reject(params: ApplyParams): Promise<void> {
     const agent = this.board.get(params.id);
     if (!params.hunks && agent?.proposal) {
-      const detail = `Its undecided changes to ${count(agent.proposal.fileCount, "file")} are dropped for good.`;
+      const size = dotted(count(agent.proposal.fileCount, "file"), linesChanged(agent));
+      const detail = `Its undecided changes (${size}) are dropped. Undo, in the Proposal view, brings them back.`;
       if (!(await confirm(`Reject the proposal of ${quoted(agent.name)}?`, detail, "Reject"))) return;
     }
     await this.decide(params.id, this.server.request("proposal/reject", params));
@@ -162,20 +200,24 @@ export class Decisions {
     const chosen = files.flatMap((file) => file.hunks).filter(({ id }) => params.hunks?.includes(id) ?? true);
     const conflicted = hasConflict(chosen);
     const rejected = conflicted ? "What conflicts is rejected, the rest stays," : "The change is rejected,";
+    const key = `redo ${params.id}`;
+    const suggested = conflicted ? "I have changed these lines since. Redo your change on my text." : "";
     const reason = await ask(
       {
         title: "Ask Agent to Redo",
         prompt: `${rejected} and the agent tries again. What should be different?`,
-        value: conflicted ? "I have changed these lines since. Redo your change on my text." : "",
+        value: this.unsent.get(key) || suggested,
       },
       (text) => {
         if (!text.trim()) throw new Error("The agent needs a reason.");
         return text;
       },
+      (text) => this.unsent.set(key, text),
     );
     if (typeof reason !== "string") return;
     const hunks = conflicted ? idsFor("redo", chosen) : params.hunks;
     const proposal = await this.decide(params.id, this.server.request("proposal/reject", { ...params, hunks, reason }));
+    if (proposal) this.unsent.set(key, "");
     if (proposal && this.review.shown?.proposal.id === params.id) this.review.end();
   }
 

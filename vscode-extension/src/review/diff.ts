@@ -1,10 +1,11 @@
 import * as vscode from "vscode";
 import { reporting, setContext } from "../notify";
 import type { Hunk, ProposalFile } from "../protocol";
+import { dotted } from "../text";
 import { currentUri, openFiles, proposedLines } from "./hunks";
 import { HunkLenses } from "./lenses";
 import type { Review } from "./review";
-import { hasSide, readUri, SCHEME, sideUri } from "./sides";
+import { hasCurrentSide, readUri, SCHEME, sideUri } from "./sides";
 
 const TITLE = "Proposal: ";
 
@@ -72,7 +73,7 @@ export class ProposalDiff implements vscode.TextDocumentContentProvider {
     if (vscode.window.tabGroups.activeTabGroup.activeTab?.input instanceof vscode.TabInputWebview) {
       await vscode.commands.executeCommand("workbench.action.focusFirstEditorGroup");
     }
-    await vscode.commands.executeCommand("vscode.changes", TITLE + shown.name, resources);
+    await vscode.commands.executeCommand("vscode.changes", TITLE + dotted(shown.name, shown.folder), resources);
     await vscode.commands.executeCommand("workbench.action.keepEditor"); // or the next file opened would replace it
   }
 
@@ -90,14 +91,20 @@ export class ProposalDiff implements vscode.TextDocumentContentProvider {
   async reveal(file: ProposalFile, hunk: Hunk): Promise<void> {
     const id = this.review.shown?.proposal.id ?? "";
     const proposed = (await this.review.preview(id, file.path))?.proposed ?? "";
-    const line = proposedLines(file, proposed).get(hunk) ?? 0;
+    await this.revealLine(file, proposedLines(file, proposed).get(hunk) ?? 0);
+  }
+
+  /** One file's diff, at a line of the proposed side. */
+  async revealLine(file: ProposalFile, line: number, viewColumn = vscode.ViewColumn.One): Promise<void> {
+    const { shown } = this.review;
+    if (!shown) return;
     this.lenses.unsettle();
     await vscode.commands.executeCommand(
       "vscode.diff",
-      sideUri(id, file, "current"),
-      sideUri(id, file, "proposed"),
-      `${file.path.split("/").at(-1) ?? ""} (Proposed)`,
-      { selection: new vscode.Range(line, 0, line, 0), preserveFocus: true, viewColumn: vscode.ViewColumn.One },
+      sideUri(shown, file, "current"),
+      sideUri(shown, file, "proposed"),
+      dotted(`${file.path.split("/").at(-1) ?? ""} (Proposed)`, shown.folder),
+      { selection: new vscode.Range(line, 0, line, 0), preserveFocus: true, viewColumn },
     );
   }
 
@@ -121,17 +128,16 @@ export class ProposalDiff implements vscode.TextDocumentContentProvider {
   }
 
   private resources(): (vscode.Uri | undefined)[][] {
-    const proposal = this.review.shown?.proposal;
-    if (!proposal) return [];
-    return openFiles(proposal).map((file) => [
+    const { shown } = this.review;
+    if (!shown) return [];
+    return openFiles(shown.proposal).map((file) => [
       vscode.Uri.parse(currentUri(file)),
-      ...(["current", "proposed"] as const).map((side) =>
-        hasSide(file, side) ? sideUri(proposal.id, file, side) : undefined,
-      ),
+      hasCurrentSide(file) ? sideUri(shown, file, "current") : undefined,
+      sideUri(shown, file, "proposed"),
     ]);
   }
 
-  private async close(): Promise<void> {
+  async close(): Promise<void> {
     const ours = allTabs().filter((tab) => isMultiDiff(tab) || isFileDiff(tab));
     if (ours.length) await vscode.window.tabGroups.close(ours, true);
   }

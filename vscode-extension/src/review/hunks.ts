@@ -62,7 +62,8 @@ export function findPart(proposal: Proposal, key: string): Part | undefined {
 /** The hunks that an action takes. Applying leaves conflicts for later, and a redo leaves the clean hunks. */
 export function idsFor(action: PartAction, hunks: Hunk[]): string[] {
   const redo = hasConflict(hunks) ? "conflicted" : null;
-  const only = { apply: "pending", undo: "applied", resolve: "conflicted", reject: null, redo }[action];
+  if (action === "undo") return hunks.filter((hunk) => !isOpen(hunk)).map((hunk) => hunk.id);
+  const only = { apply: "pending", resolve: "conflicted", reject: null, redo }[action];
   return hunks.filter((hunk) => (only ? hunk.state === only : isOpen(hunk))).map((hunk) => hunk.id);
 }
 
@@ -78,9 +79,10 @@ function lineCount(text: string): number {
   return breaks(text) + Number(/[^\r\n]$/.test(text));
 }
 
-/** Empty for a bare rename. */
+/** Of those that are undecided; without any, of those that landed. Empty for a bare rename. */
 export function hunkSize(hunks: Hunk[]): string {
-  const edits = hunks.filter(({ renames }) => !renames);
+  const counted = [hunks.filter(isOpen), hunks.filter(({ state }) => state === "applied")].find(({ length }) => length);
+  const edits = (counted ?? hunks).filter(({ renames }) => !renames);
   const sum = (side: "newText" | "oldText") => edits.reduce((lines, hunk) => lines + lineCount(hunk[side]), 0);
   return edits.length ? `+${sum("newText")} −${sum("oldText")}` : "";
 }
@@ -116,10 +118,10 @@ function endingLine(text: string): string {
   return /[^\r\n]$/.test(text) ? `${text}\n` : text;
 }
 
-export function withMarkers({ currentText, newText }: Hunk): string {
-  return `<<<<<<< yours\n${endingLine(currentText ?? "")}=======\n${endingLine(newText)}>>>>>>> the agent's\n`;
+export function withMarkers({ currentText, newText }: Hunk, whose = "the agent's"): string {
+  return `<<<<<<< yours\n${endingLine(currentText ?? "")}=======\n${endingLine(newText)}>>>>>>> ${whose}\n`;
 }
 
 export function hasMarkers(text: string): boolean {
-  return /^(<{7} yours|>{7} the agent's)/m.test(text);
+  return /^(<{7} yours|>{7} (the agent's|your resolution))/m.test(text);
 }

@@ -3,7 +3,7 @@ import type { Hunk, ProposalFile } from "../protocol";
 import { Stillness, Target } from "../settling";
 import { hasConflict, isOpen, partKey, proposedLines } from "./hunks";
 import type { Review } from "./review";
-import { hasSide, readUri, SCHEME } from "./sides";
+import { readUri, SCHEME } from "./sides";
 
 type Button = [title: string, command: string, key: string, ...rest: unknown[]];
 
@@ -39,7 +39,7 @@ export class HunkLenses implements vscode.CodeLensProvider {
     const { id, path, side } = readUri(document.uri);
     const { shown } = this.review;
     const file = shown?.proposal.id === id && shown.proposal.files.find((each) => each.path === path);
-    if (!file || side !== (hasSide(file, "proposed") ? "proposed" : "current")) return [];
+    if (!file || side !== "proposed") return [];
     const layout = this.layout();
     const starts = proposedLines(file, (await this.review.preview(id, path))?.proposed ?? "");
 
@@ -79,7 +79,7 @@ function buttonsFor(file: ProposalFile, hunk: Hunk, isFirst: boolean): Button[] 
       ["Ask to Redo…", "redoPart", key],
     ];
   }
-  const what = hunk.renames ? " Rename" : "";
+  const what = hunk.renames ? " Rename" : file.kind === "delete" ? " Deletion" : "";
   const buttons: Button[] = [
     [`$(check) Apply${what}`, "applyPart", key],
     [`Reject${what}`, "rejectPart", key],

@@ -5,7 +5,7 @@ import { setContext } from "../notify";
 import type { Hunk, HunkState, ProposalFile } from "../protocol";
 import { type Row, RowProvider } from "../rows";
 import { dotted } from "../text";
-import { actionsFor, findPart, hunkSize, hunkTitle, isOpen, isWhitespaceOnly, partKey } from "./hunks";
+import { actionsFor, findPart, hasConflict, hunkSize, hunkTitle, isOpen, isWhitespaceOnly, partKey } from "./hunks";
 import type { Review, Shown } from "./review";
 
 const CHECK = "check";
@@ -33,8 +33,9 @@ export function registerOutline(review: Review): Disposable[] {
     rows.redraw(); // first, so that VS Code has the rows before the view appears and asks for them
     const { shown } = review;
     const hunks = shown && !shown.outdated ? shown.proposal.files.flatMap((file) => file.hunks) : [];
-    setContext("review", shown ? ["open", ...actionsFor(hunks)].join(" ") : false);
-    view.description = shown?.name;
+    const actions = actionsFor(hunks.filter(({ state }) => state !== "rejected"));
+    setContext("review", shown ? ["open", ...actions, ...(hasConflict(hunks) ? ["apply"] : [])].join(" ") : false);
+    view.description = shown && dotted(shown.name, shown.folder);
     if (view.message !== message(shown)) view.message = message(shown);
   });
   return [listener, view, rows];

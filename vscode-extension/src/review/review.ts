@@ -1,6 +1,7 @@
 import { type Disposable, EventEmitter, workspace } from "vscode";
 import { type Board, isActive } from "../agents/board";
 import { shortName } from "../agents/describe";
+import { folderName } from "../folders";
 import type { Agent, Preview, Proposal } from "../protocol";
 import type { Server } from "../server/connection";
 import { Throttle } from "../throttle";
@@ -8,6 +9,8 @@ import { withEarlier } from "./hunks";
 
 export interface Shown {
   name: string;
+  /** In a window that has several. */
+  folder?: string;
   /** Why the agent's work is not complete. */
   incomplete?: string;
   proposal: Proposal;
@@ -50,7 +53,8 @@ export class Review {
 
   async open(agent: Agent): Promise<Proposal> {
     const proposal = await this.server.request("proposal/get", { id: agent.id });
-    this.set({ name: shortName(agent), incomplete: agent.incomplete, proposal, outdated: false });
+    const folder = folderName(agent.workspaceFolder);
+    this.set({ name: shortName(agent), folder, incomplete: agent.incomplete, proposal, outdated: false });
     return proposal;
   }
 

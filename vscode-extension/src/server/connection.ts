@@ -23,9 +23,10 @@ import type { ClientRequests, PermissionsParams, ServerNotifications, ServerRequ
 import { messageOf } from "../text";
 import { onDidDiscard } from "./discards";
 import type { Launcher } from "./launcher";
+import { NoPython } from "./python";
 import { serverSettings } from "./settings";
 
-export type ServerState = "idle" | "installing" | "starting" | "ready" | "failed";
+export type ServerState = "idle" | "installing" | "starting" | "ready" | "failed" | "noPython";
 
 interface Experimental {
   subagents?: { background?: boolean };
@@ -107,7 +108,7 @@ export class Server {
 
   start(): Promise<LanguageClient> {
     return (this.starting ??= this.launch().catch((error: unknown) => {
-      this.fail(messageOf(error));
+      this.fail(messageOf(error), error instanceof NoPython ? "noPython" : "failed");
       throw new Reported(messageOf(error));
     }));
   }
@@ -188,7 +189,7 @@ export class Server {
     }, 500);
   }
 
-  private fail(problem: string): void {
+  private fail(problem: string, state: ServerState = "failed"): void {
     const alreadySaid = this.state === "failed";
     this.client?.dispose().catch(() => undefined);
     this.client = this.starting = undefined;
@@ -197,9 +198,10 @@ export class Server {
       notify("info", problem);
       return;
     }
-    this.enter("failed");
+    this.enter(state);
     if (alreadySaid) return;
-    notify("error", problem, {
+    notify(state === "noPython" ? "warning" : "error", problem, {
+      ...(state === "noPython" && { "Download Python": () => commands.executeCommand("subagents.downloadPython") }),
       "Show Log": () => this.log.show(),
       "Open Settings": () => commands.executeCommand("workbench.action.openSettings", "subagents.server"),
     });

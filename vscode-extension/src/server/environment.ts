@@ -1,24 +1,19 @@
 /** The Python environment that the bundled server is installed into. */
-import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, readFile, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
-import { oneLine } from "../text";
+import { lastWords, run, type Watch } from "./programs";
+import { findPython, NoPython } from "./python";
 
-const OLDEST_MINOR = 11;
-const PYTHONS = ["python3", "python", "py", ...[15, 14, 13, 12, 11].map((minor) => `python3.${minor}`)];
 const UNUSED_DAYS = 30;
 const WINDOWS = process.platform === "win32";
 
-export interface Installation {
-  /** The interpreter that the user named, if any. */
-  python: string;
+export interface Installation extends Watch {
+  /** The first that is new enough is used. */
+  pythons: string[];
   /** Whether the embedded model's libraries are wanted. */
   embedded: boolean;
-  signal: AbortSignal;
-  onLine: (line: string) => void;
 }
 
 export class Environments {
@@ -42,21 +37,23 @@ export class Environments {
   }
 
   /** Each attempt has a folder of its own, so windows that install at once cannot damage each other's. */
-  async install({ python, embedded, signal, onLine }: Installation): Promise<string> {
+  async install({ pythons, embedded, signal, onLine }: Installation): Promise<string> {
     await mkdir(this.storage, { recursive: true });
-    const interpreter = await findPython(python ? [python] : PYTHONS, this.storage);
+    const interpreter = await findPython(pythons, this.storage);
     const folder = await mkdtemp(join(this.storage, await this.prefix()));
     const options = { cwd: this.storage, signal, onLine };
     try {
-      await run(interpreter, ["-I", "-m", "venv", folder], options).catch((error: unknown) => {
-        throw failure("Python could not create an environment. On Debian or Ubuntu, install python3-venv.", error);
+      await run(interpreter, ["-I", "-m", "venv", folder], options).catch((cause: unknown) => {
+        const advice = "On Debian or Ubuntu, that takes python3-venv.";
+        throw new NoPython(`Python could not create an environment. ${advice} (${lastWords(cause)})`, { cause });
       });
       const pip = ["-I", "-m", "pip", "install", "--no-input", "--disable-pip-version-check", "--progress-bar=off"];
       const wanted = ["-c", "constraints.txt", `./${await this.wheel()}${embedded ? "[local]" : ""}`];
       // Named from their folder, since pip splits a constraints path with a space when it hands it to a build.
       await run(program(folder, "python"), [...pip, ...wanted], { ...options, cwd: this.bundle }).catch(
-        (error: unknown) => {
-          throw failure("pip could not install the server. It needs to reach your package index.", error);
+        (cause: unknown) => {
+          const advice = "It needs to reach your package index.";
+          throw new Error(`pip could not install the server. ${advice} (${lastWords(cause)})`, { cause });
         },
       );
       await Promise.all([false, embedded].map((extra) => writeFile(marker(folder, extra), "")));
@@ -100,47 +97,10 @@ export class Environments {
   }
 }
 
-export async function findPython(candidates: string[], cwd: string): Promise<string> {
-  const tooOld: string[] = [];
-  for (const candidate of candidates) {
-    const output = await run(candidate, ["--version"], { cwd, signal: AbortSignal.timeout(30_000) }).catch(() => "");
-    const [version, major, minor] = /Python (\d+)\.(\d+)/.exec(output) ?? [];
-    if (major === "3" && Number(minor) >= OLDEST_MINOR) return candidate;
-    if (version) tooOld.push(`${candidate} is ${version}`);
-  }
-  const found = tooOld[0] ?? (candidates.length === 1 ? `${candidates.join()} is not a Python` : "none is on PATH");
-  throw new Error(
-    `The server needs Python 3.${OLDEST_MINOR} or newer, but ${found}. ` +
-      "Install one, or name one in the setting subagents.server.python.",
-  );
-}
-
 function program(folder: string, name: string): string {
   return WINDOWS ? join(folder, "Scripts", `${name}.exe`) : join(folder, "bin", name);
 }
 
 function marker(folder: string, embedded: boolean): string {
   return join(folder, embedded ? "installed-local" : "installed");
-}
-
-function failure(advice: string, cause: unknown): Error {
-  const lastLine = String(cause).trim().split("\n").at(-1) ?? "";
-  return new Error(`${advice} (${oneLine(lastLine, 300)})`, { cause });
-}
-
-function run(
-  file: string,
-  args: string[],
-  { onLine, ...options }: { cwd: string; signal: AbortSignal; onLine?: (line: string) => void },
-): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const child = execFile(file, args, { ...options, maxBuffer: Infinity }, (error, stdout, stderr) => {
-      if (error) reject(new Error(error.message));
-      else resolve(stdout + stderr);
-    });
-    child.stdin?.end();
-    for (const input of [child.stdout, child.stderr]) {
-      if (input && onLine) createInterface({ input }).on("line", onLine);
-    }
-  });
 }

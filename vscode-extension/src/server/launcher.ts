@@ -1,13 +1,18 @@
 import { homedir } from "node:os";
+import { join } from "node:path";
 import { type ExtensionContext, type LogOutputChannel, ProgressLocation, window } from "vscode";
 import type { Executable } from "vscode-languageclient/node";
 import { messageOf } from "../text";
 import { Environments } from "./environment";
+import { NoPython, ON_PATH, OwnPython } from "./python";
 import { isShared, pathSetting, serverSettings, storedKeys } from "./settings";
 
 /** Decides which program is the server, and installs the bundled one when it is needed. */
 export class Launcher {
   readonly environments: Environments;
+  /** The user has agreed to one try. */
+  mayDownloadPython = false;
+  private readonly ownPython: OwnPython;
   private installation?: AbortController;
 
   constructor(
@@ -15,6 +20,7 @@ export class Launcher {
     private readonly log: LogOutputChannel,
   ) {
     this.environments = new Environments(context.asAbsolutePath("server"), context.globalStorageUri.fsPath);
+    this.ownPython = new OwnPython(join(context.globalStorageUri.fsPath, "python"));
   }
 
   async installed(): Promise<string | undefined> {
@@ -43,19 +49,29 @@ export class Launcher {
       cancellable: true,
     };
     const installation = (this.installation = new AbortController());
-    const command = await window.withProgress(options, (progress, token) => {
+    const command = await window.withProgress(options, async (progress, token) => {
       token.onCancellationRequested(() => installation.abort());
-      progress.report({ message: "creating a Python environment" });
-      return this.environments.install({
-        python: pathSetting("server.python"),
-        embedded: wantsEmbedded(),
+      const watch = {
         signal: installation.signal,
-        onLine: (line) => {
+        onLine: (line: string) => {
           this.log.info(line);
           const fetched = /^Collecting ([\w.-]+)/.exec(line)?.[1];
           if (fetched) progress.report({ message: `fetching ${fetched}` });
           if (line.startsWith("Installing collected")) progress.report({ message: "unpacking" });
         },
+      };
+      if (this.mayDownloadPython) {
+        this.mayDownloadPython = false;
+        progress.report({ message: "downloading uv and Python" });
+        await this.ownPython.download(watch);
+      }
+      progress.report({ message: "creating a Python environment" });
+      const named = pathSetting("server.python");
+      const own = await this.ownPython.find();
+      const pythons = named ? [named] : [...(own ? [own] : []), ...ON_PATH];
+      return this.environments.install({ ...watch, pythons, embedded: wantsEmbedded() }).catch((cause: unknown) => {
+        if (!named || !(cause instanceof NoPython)) throw cause;
+        throw new Error(`${cause.message} Change the setting subagents.server.python, or empty it.`, { cause });
       });
     });
     this.environments.prune().catch((error: unknown) => this.log.warn(messageOf(error)));

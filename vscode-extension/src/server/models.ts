@@ -1,8 +1,11 @@
 import { commands, type Disposable, type SecretStorage, window } from "vscode";
+import type { Board } from "../agents/board";
+import { onAgent } from "../agents/pick";
 import { notify, registerCommands, setContext } from "../notify";
-import type { ModelStatus } from "../protocol";
+import type { Agent, ModelStatus } from "../protocol";
 import type { Server } from "./connection";
-import { KEY_VARIABLES, type KeyVariable, otherSettings, saveSettings } from "./settings";
+import { KEY_VARIABLES, type KeyVariable, refusedKey } from "./keys";
+import { otherSettings, saveSettings, setting } from "./settings";
 
 const CUSTOM = "vscode-custom";
 const SERVICES: { label: string; description?: string; provider: string; variable: KeyVariable }[] = [
@@ -20,6 +23,7 @@ const SERVICES: { label: string; description?: string; provider: string; variabl
 export class ModelSetup {
   constructor(
     private readonly server: Server,
+    private readonly board: Board,
     private readonly secrets: SecretStorage,
     private readonly restart: () => Promise<boolean>,
   ) {}
@@ -30,6 +34,7 @@ export class ModelSetup {
       ...registerCommands({
         chooseModel: () => this.choose(),
         setKey: () => this.setKey(),
+        enterKey: onAgent(this.board, "enterKey", (agent) => this.replaceKey(agent)),
         useOllama: () => this.useOllama(),
         useEmbedded: () => this.adopt({ modelProvider: "local", model: "" }, true),
         forgetKeys: async () => {
@@ -80,22 +85,39 @@ export class ModelSetup {
     if (service.provider === CUSTOM) {
       const address = await window.showInputBox({
         ...common,
+        value: customAddress(),
         prompt: "The API's address",
         placeHolder: "https://llm.example.com/v1",
         validateInput: (text) => (/^https?:\/\/\S+$/i.test(text.trim()) ? null : "It starts with https:// or http://."),
       });
-      const model = address && (await window.showInputBox({ ...common, prompt: "The model's name", validateInput }));
+      const value = setting("modelProvider") === CUSTOM ? setting("model") : "";
+      const model =
+        address && (await window.showInputBox({ ...common, value, prompt: "The model's name", validateInput }));
       if (!address || !model) return;
       const others = otherSettings();
       const provider = { base_url: address.trim(), wire_api: "chat", env_key: service.variable };
       settings.settings = { ...others, model_providers: { ...(others.model_providers as object), [CUSTOM]: provider } };
       settings.model = model.trim();
     }
+    if (await this.askForKey(service.variable, service.label)) await this.adopt(settings, true);
+  }
+
+  /** The address and the model stay, and the agent that was refused goes on. */
+  private async replaceKey(agent: Agent): Promise<void> {
+    const service = SERVICES.find(({ variable }) => variable === refusedKey(agent));
+    if (!service) return;
+    const where = service.provider === CUSTOM ? customAddress() : service.label;
+    if (!(await this.askForKey(service.variable, `Key for ${where}`))) return;
+    if (await this.restart())
+      await this.server.request("agent/steer", { id: agent.id, message: "Go on with the task." });
+    else notify("info", "Saved. Restart the server to use it.", { Restart: this.restart });
+  }
+
+  private async askForKey(variable: KeyVariable, title: string): Promise<boolean> {
     const prompt = "The API key. It is kept in VS Code's secret storage.";
-    const key = await window.showInputBox({ ...common, prompt, password: true, validateInput });
-    if (!key) return;
-    await this.secrets.store(service.variable, key.trim());
-    await this.adopt(settings, true);
+    const key = await window.showInputBox({ title, prompt, password: true, ignoreFocusOut: true, validateInput });
+    if (key) await this.secrets.store(variable, key.trim());
+    return Boolean(key);
   }
 
   private async useOllama(): Promise<void> {
@@ -119,6 +141,11 @@ export class ModelSetup {
     if (model) notify("info", `Agents now use ${model === "local" ? "the embedded model" : model}.`);
     else notify("warning", problem ?? "There is still no model.");
   }
+}
+
+function customAddress(): string {
+  const providers = otherSettings().model_providers as Partial<Record<string, { base_url?: string }>> | undefined;
+  return providers?.[CUSTOM]?.base_url ?? "";
 }
 
 function validateInput(text: string): string | null {

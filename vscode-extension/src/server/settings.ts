@@ -1,9 +1,6 @@
 import { homedir } from "node:os";
 import { ConfigurationTarget, type SecretStorage, workspace } from "vscode";
-
-/** The variables that can hold a stored key. The last is for a service at an address of the user's choice. */
-export const KEY_VARIABLES = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "SUBAGENT_CUSTOM_API_KEY"] as const;
-export type KeyVariable = (typeof KEY_VARIABLES)[number];
+import { KEY_VARIABLES } from "./keys";
 
 export function setting(name: string): string {
   const value = workspace.getConfiguration("subagents").get(name);

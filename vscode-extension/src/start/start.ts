@@ -1,10 +1,12 @@
 import * as vscode from "vscode";
+import { folderName } from "../folders";
 import { ask, BACK, pick } from "../inputs";
 import { registerCommands } from "../notify";
 import type { Agent, RoleList, RoleSummary, TaskSummary } from "../protocol";
 import type { Server } from "../server/connection";
 import type { ModelSetup } from "../server/models";
 import { inert, oneLine } from "../text";
+import type { UnsentTexts } from "../unsent";
 import { showContext } from "./context";
 import {
   attachments,
@@ -29,12 +31,11 @@ interface RoleItem extends vscode.QuickPickItem {
 /** Starts an agent in three steps: a role, the task, and the scope. */
 export class Starter {
   private lastRole = "worker";
-  /** A task that was typed but not started comes back the next time. */
-  private unsent = "";
 
   constructor(
     private readonly server: Server,
     private readonly models: ModelSetup,
+    private readonly texts: UnsentTexts,
     private readonly onStarted: (agent: Agent) => void,
   ) {}
 
@@ -53,6 +54,15 @@ export class Starter {
     ];
   }
 
+  /** A task that was typed but not started comes back the next time. */
+  private get unsent(): string {
+    return this.texts.get(taskKey());
+  }
+
+  private set unsent(text: string) {
+    this.texts.set(taskKey(), text);
+  }
+
   private async start(origin: Origin | undefined): Promise<void> {
     if (!origin) return;
     const workspaceFolder = origin.folder.uri.toString();
@@ -61,7 +71,7 @@ export class Starter {
     if (origin.prompt) this.unsent = origin.prompt;
     let active = items.find(({ role }) => role?.name === (origin.role ?? this.lastRole));
     for (;;) {
-      const step = { title: "Start Agent", step: 1, totalSteps: 3, placeholder: "Choose a role" };
+      const step = { title: heading(origin), step: 1, totalSteps: 3, placeholder: "Choose a role" };
       const onButton = ({ role }: RoleItem): void => {
         void vscode.commands.executeCommand("subagents.showRole", role?.name, workspaceFolder);
       };
@@ -84,8 +94,12 @@ export class Starter {
     role: RoleSummary,
     saved?: TaskSummary,
   ): Promise<Agent | typeof BACK | undefined> {
-    const writes = role.permission !== "explore" && !saved?.onlyReads;
-    const common = { title: `Start Agent: ${role.name}`, totalSteps: writes ? 3 : 2 };
+    const mayWrite = role.permission !== "explore" && !saved?.onlyReads;
+    const isReadOnly = mayWrite && (await this.staysReadOnly(origin, role));
+    if (isReadOnly === undefined) return BACK;
+    const writes = mayWrite && (!isReadOnly || role.permission === "worker");
+    const limit = isReadOnly ? "Read-only: it can change nothing. " : "";
+    const common = { title: `${heading(origin)}: ${role.name}`, totalSteps: writes ? 3 : 2 };
     let scope = suggestScope(role.name, origin.place);
     for (;;) {
       const task = await ask(
@@ -96,7 +110,7 @@ export class Starter {
           valueSelection: saved && [this.unsent.length, this.unsent.length],
           placeholder: writes ? "What should it do?" : "What should it find out?",
           prompt: inert(
-            `${saved ? `Add its arguments: ${saved.hint ?? "any, or none"}.` : "The task."} ${attachments(origin)}`,
+            `${limit}${saved ? `Add its arguments: ${saved.hint ?? "any, or none"}.` : "The task."} ${attachments(origin)}`,
           ),
         },
         async (prompt) => {
@@ -112,13 +126,28 @@ export class Starter {
           step: 3,
           value: scope,
           placeholder: role.permission === "worker" ? "src/**, tests/**" : "Empty: it only reads",
-          prompt: "Approve the files that it may change: globs, with commas between them. ** is everything.",
+          prompt: `${limit}Approve the files that it may change${isReadOnly ? " if you lift that" : ""}: globs, with commas between them. ** is everything.`,
         },
         (value) => this.spawn(origin, role, task, splitScope(value)),
         (value) => (scope = value),
       );
       if (agent !== BACK) return agent;
     }
+  }
+
+  /** Whether agents can change nothing, after offering to lift that for a role that is there to change files. */
+  private async staysReadOnly(origin: Origin, role: RoleSummary): Promise<boolean | undefined> {
+    if ((await this.server.request("agent/permissions", {})).sandboxMode !== "read-only") return false;
+    if (role.permission !== "worker") return true;
+    const choice = await pick(
+      [
+        { label: "Start it anyway", description: "It reads and reports", lifts: false },
+        { label: "Allow changes", description: "Lifts Read-only for this window", lifts: true },
+      ],
+      { title: heading(origin), placeholder: `The mode is Read-only, so this ${role.name} could change nothing` },
+    );
+    if (choice?.lifts) await vscode.commands.executeCommand("subagents.liftReadOnly");
+    return choice && !choice.lifts;
   }
 
   private async spawn(origin: Origin, role: RoleSummary, prompt: string, scope: string[]): Promise<Agent> {
@@ -136,6 +165,15 @@ export class Starter {
     this.unsent = "";
     return agent;
   }
+}
+
+function taskKey(): string {
+  return `task ${vscode.workspace.workspaceFolders?.[0]?.uri.toString() ?? ""}`;
+}
+
+function heading({ folder }: Origin): string {
+  const name = folderName(folder.uri.toString());
+  return name ? `Start Agent in ${name}` : "Start Agent";
 }
 
 function roleItems({ roles, problems, tasks = [] }: RoleList): RoleItem[] {

@@ -4,6 +4,8 @@ import type { Agent, Approval, ApprovalAnswer, Event } from "../protocol";
 
 export interface ThreadState {
   agent: Agent;
+  /** In a window that has several. */
+  folder?: string;
   actions: Action[];
   approvals: Approval[];
   parent?: Agent;
@@ -12,7 +14,7 @@ export interface ThreadState {
 
 export type ToPage =
   /** The events that follow are this agent's, from its first. */
-  | { type: "reset"; agentId: string }
+  | { type: "reset"; agentId: string; unsent: string }
   | { type: "events"; events: Event[] }
   | { type: "state"; state: ThreadState }
   | { type: "gone"; text: string }
@@ -25,6 +27,8 @@ export type FromPage =
   | { type: "act"; agentId: string; action: Action }
   | { type: "steer"; agentId: string; message: string; interrupt: boolean }
   | { type: "answer"; agentId: string; approvalId: string; answer: ApprovalAnswer }
+  | { type: "typed"; agentId: string; text: string }
+  | { type: "copy"; text: string }
   | { type: "findFiles"; paths: string[] }
   | { type: "openFile"; path: string; line?: number }
   | { type: "openLink"; url: string };

@@ -1,17 +1,19 @@
 import { randomUUID } from "node:crypto";
-import { isAbsolute } from "node:path";
 import * as vscode from "vscode";
 import type { Board } from "../agents/board";
 import { shortName } from "../agents/describe";
 import { onAgent } from "../agents/pick";
+import { folderName } from "../folders";
 import { notify, registerCommands, reporting } from "../notify";
 import type { Agent, Event } from "../protocol";
 import type { Server } from "../server/connection";
 import { overlays } from "../settling";
 import { messageOf } from "../text";
 import { Throttle } from "../throttle";
+import type { UnsentTexts } from "../unsent";
 import type { FromPage, ToPage } from "./messages";
 import { pageHtml } from "./page";
+import type { Places } from "./places";
 
 const VIEW_TYPE = "subagents.thread";
 
@@ -27,15 +29,21 @@ interface Feed {
 export class ThreadPanel {
   private panel?: vscode.WebviewPanel;
   private agentId?: string;
+  /** One that was found by a search. The board does not hold it. */
+  private closed?: Agent;
   private isPageReady = false;
   private feed?: Feed;
   private sentState = "";
   private readonly flushes = new Throttle(50, () => this.flush());
+  private readonly shown = new vscode.EventEmitter<void>();
+  readonly onDidShow = this.shown.event;
 
   constructor(
     private readonly server: Server,
     private readonly board: Board,
     private readonly files: vscode.Uri,
+    private readonly unsent: UnsentTexts,
+    private readonly places: Places,
   ) {}
 
   register(): vscode.Disposable[] {
@@ -49,6 +57,7 @@ export class ThreadPanel {
     );
     return [
       this.flushes,
+      this.shown,
       this.board.onDidChange(this.flushes.request),
       this.server.onDidChangeState(() => {
         this.feed = undefined;
@@ -68,13 +77,15 @@ export class ThreadPanel {
 
   readonly isOnScreen = (id: string): boolean => this.panel?.visible === true && this.agentId === id;
 
-  /** Shows a new agent, if the user keeps a thread in view. */
+  /** Shows a new agent, if the user keeps a thread in view and has not begun a message in it. */
   follow(agent: Agent): void {
-    if (this.panel?.visible) this.open(agent, true);
+    const isTyping = this.board.get(this.agentId) && this.unsent.get(this.agentId ?? "");
+    if (this.panel?.visible && !isTyping) this.open(agent, true);
   }
 
-  private open(agent: Agent, preserveFocus: boolean): void {
+  open(agent: Agent, preserveFocus = false): void {
     this.agentId = agent.id;
+    this.closed = agent.state === "closed" ? agent : undefined;
     if (this.panel) {
       this.panel.reveal(undefined, preserveFocus);
     } else {
@@ -83,6 +94,11 @@ export class ThreadPanel {
       this.adopt(vscode.window.createWebviewPanel(VIEW_TYPE, agent.name, place, options));
     }
     this.flush();
+    this.shown.fire();
+  }
+
+  private get agent(): Agent | undefined {
+    return this.board.get(this.agentId) ?? this.closed;
   }
 
   private adopt(panel: vscode.WebviewPanel): void {
@@ -93,6 +109,7 @@ export class ThreadPanel {
     webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [this.files] };
     webview.html = pageHtml(webview.cspSource, randomUUID(), asset("thread.js"), asset("thread.css"));
     webview.onDidReceiveMessage((message: FromPage) => reporting(() => this.receive(message)));
+    panel.onDidChangeViewState(() => this.shown.fire());
     panel.onDidDispose(() => {
       this.panel = undefined;
       this.unfollow();
@@ -105,8 +122,7 @@ export class ThreadPanel {
 
   private flush(): void {
     if (!this.panel || !this.isPageReady) return;
-    const { board } = this;
-    const agent = board.get(this.agentId);
+    const { board, agent } = this;
     if (!agent) {
       this.postState({
         type: "gone",
@@ -118,7 +134,8 @@ export class ThreadPanel {
     this.panel.title = `Thread: ${shortName(agent)}`;
     const state = {
       agent,
-      actions: board.actions(agent),
+      folder: folderName(agent.workspaceFolder),
+      actions: this.closed ? [] : board.actions(agent),
       approvals: board.approvals(agent.id),
       parent: board.get(agent.parentId),
       children: board.children(agent.id),
@@ -145,7 +162,7 @@ export class ThreadPanel {
     const feed: Feed = { id, loaded: false, lastSeq: -1, unsent: [] };
     this.feed = feed;
     this.sentState = "";
-    this.post({ type: "reset", agentId: id });
+    this.post({ type: "reset", agentId: id, unsent: this.unsent.get(id) });
     await reporting(async () => {
       const { events } = await this.server.request("agent/transcript", { id, follow: true });
       feed.unsent = [...events, ...feed.unsent];
@@ -177,6 +194,8 @@ export class ThreadPanel {
         const { agentId, interrupt } = message;
         const sent = this.server.request("agent/steer", { id: agentId, message: message.message, interrupt });
         const error = await sent.then(() => undefined, messageOf);
+        // The page does this too, unless it has been closed meanwhile.
+        if (!error && this.unsent.get(agentId) === message.message) this.unsent.set(agentId, "");
         this.post({ type: "sent", agentId, message: message.message, error });
         break;
       }
@@ -187,37 +206,25 @@ export class ThreadPanel {
         else if (answer.reason) this.post({ type: "sent", agentId, message: answer.reason });
         break;
       }
+      case "typed":
+        this.unsent.set(message.agentId, message.text);
+        break;
+      case "copy":
+        await vscode.env.clipboard.writeText(message.text);
+        break;
       case "findFiles": {
-        const found = await Promise.all(message.paths.map((path) => this.findFile(path)));
-        this.post({ type: "files", existing: message.paths.filter((_, n) => found[n]) });
+        const { agent } = this;
+        if (agent) this.post({ type: "files", existing: await this.places.existing(agent, message.paths) });
         break;
       }
       case "openFile": {
-        const uri = await this.findFile(message.path);
-        if (!uri) throw new Error(`${message.path} is not a file in the workspace.`);
-        const line = Math.max((message.line ?? 1) - 1, 0);
-        const viewColumn =
-          this.panel?.viewColumn === vscode.ViewColumn.One ? vscode.ViewColumn.Beside : vscode.ViewColumn.One;
-        const selection = message.line ? new vscode.Range(line, 0, line, 0) : undefined;
-        await vscode.commands.executeCommand("vscode.open", uri, { viewColumn, selection });
+        const { One, Beside } = vscode.ViewColumn;
+        const column = this.panel?.viewColumn === One ? Beside : One;
+        if (this.agent) await this.places.open(this.agent, message.path, message.line, column);
         break;
       }
       case "openLink":
         if (/^https?:\/\//i.test(message.url)) await vscode.env.openExternal(vscode.Uri.parse(message.url));
     }
-  }
-
-  /** A model may name any path. Only a file inside the workspace is opened. */
-  private async findFile(path: string): Promise<vscode.Uri | undefined> {
-    const folder = this.board.get(this.agentId)?.workspaceFolder;
-    if (!folder) return undefined;
-    const uri = isAbsolute(path)
-      ? vscode.Uri.joinPath(vscode.Uri.file(path), ".")
-      : vscode.Uri.joinPath(vscode.Uri.parse(folder), path);
-    if (!vscode.workspace.getWorkspaceFolder(uri)) return undefined;
-    return vscode.workspace.fs.stat(uri).then(
-      ({ type }) => (type & vscode.FileType.File ? uri : undefined),
-      () => undefined,
-    );
   }
 }

@@ -25,7 +25,7 @@ export class ButtonGuard {
 
   private places(): Map<Element, string> {
     const places = new Map<Element, string>();
-    for (const button of this.root.querySelectorAll("button:not([hidden])")) {
+    for (const button of this.root.querySelectorAll("button:not([hidden], .copy)")) {
       const { x, y } = button.getBoundingClientRect();
       places.set(button, `${Math.round(x)},${Math.round(y)}`);
     }

@@ -10,14 +10,15 @@ import {
   verificationLook,
 } from "../agents/describe";
 import type { Agent, Approval, ApprovalAnswer, Decision, Verification } from "../protocol";
+import { ENTER_KEY } from "../server/keys";
 import { count, dotted } from "../text";
 import type { FromPage, ThreadState } from "../thread/messages";
 import { button, element, icon } from "./dom";
 
 type Post = (message: FromPage) => void;
 
-export function facts(agent: Agent): string {
-  return dotted(agent.role, agent.model, scopeText(agent.scope), tokens(agent));
+export function facts(agent: Agent, folder?: string): string {
+  return dotted(folder, agent.role, agent.model, scopeText(agent.scope), tokens(agent));
 }
 
 export function relative(agent: Agent, isParent: boolean, post: Post): HTMLElement {
@@ -135,12 +136,12 @@ function check(verification: Verification): HTMLElement[] {
 }
 
 export function incompleteCard(agent: Agent): HTMLElement | undefined {
-  if (!agent.incomplete || isActive(agent)) return undefined;
+  if (!agent.incomplete || isActive(agent) || agent.state === "failed") return undefined;
   return element("div", "note warning", icon("warning"), element("span", "", `Incomplete: ${agent.incomplete}`));
 }
 
-export function errorCard({ error, state }: Agent): HTMLElement | undefined {
-  return error && state === "failed"
-    ? element("div", "note error", icon("error"), element("span", "", error))
-    : undefined;
+export function keyButton({ agent, actions }: ThreadState, post: Post): HTMLElement | undefined {
+  if (!actions.includes("enterKey")) return undefined;
+  const enter = () => post({ type: "act", agentId: agent.id, action: "enterKey" });
+  return element("div", "buttons", button("primary", enter, icon("key"), ENTER_KEY));
 }

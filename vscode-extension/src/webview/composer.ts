@@ -7,6 +7,7 @@ import { button, element, icon } from "./dom";
 export class Composer {
   private agentId?: string;
   private isSending = false;
+  private readonly texts = new Map<string, string>();
   private readonly box = element("textarea", "");
   private readonly problem = element("p", "problem");
   private readonly stop = button("secondary", () => this.act("stop"), icon("debug-stop"), "Stop");
@@ -21,35 +22,36 @@ export class Composer {
     element("div", "buttons", this.stop, this.resume, element("span", "spacer"), this.interrupt, this.submit),
   );
 
-  constructor(
-    private readonly drafts: Record<string, string | undefined>,
-    private readonly save: () => void,
-    private readonly post: (message: FromPage) => void,
-  ) {
+  constructor(private readonly post: (message: FromPage) => void) {
     this.box.rows = 2;
     this.box.setAttribute("aria-label", "Message to the agent");
     this.problem.setAttribute("role", "alert");
     this.submit.title = "Enter";
     this.interrupt.title = "Abandons the reply or the command in flight (Ctrl+Enter)";
-    this.box.addEventListener("input", () => this.setText(this.box.value));
+    this.box.addEventListener("input", () => this.agentId && this.keep(this.agentId, this.box.value));
     this.box.addEventListener("keydown", (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();
       this.send(event.ctrlKey || event.metaKey);
     });
+    this.box.disabled = true; // until there is an agent to keep its text for
     this.show(undefined);
+  }
+
+  /** `stored` is the extension's copy, which may lag behind what was typed on this page. */
+  switchTo(agentId: string, stored: string): void {
+    this.agentId = agentId;
+    this.box.disabled = false;
+    if (!this.texts.has(agentId)) this.texts.set(agentId, stored);
+    this.draw();
   }
 
   /** Without an agent there is nobody to send to, but the text stays. */
   show(agent: Agent | undefined): void {
     this.stop.hidden = this.interrupt.hidden = !isActive(agent);
     this.resume.hidden = agent?.state !== "interrupted";
-    this.submit.hidden = !agent;
-    if (!agent) return;
-    this.box.placeholder = isActive(agent) ? "Steer this agent" : "Follow up with this agent";
-    if (agent.id === this.agentId) return;
-    this.agentId = agent.id;
-    this.setText(this.drafts[agent.id] ?? "");
+    this.submit.hidden = !agent || agent.state === "closed";
+    this.box.placeholder = this.submit.hidden ? "" : isActive(agent) ? "Steer this agent" : "Follow up with this agent";
   }
 
   get text(): string {
@@ -58,19 +60,22 @@ export class Composer {
 
   answered(agentId: string, message: string, error?: string): void {
     this.isSending = false;
-    const draft = this.drafts[agentId] ?? "";
-    if (!error && draft.startsWith(message)) this.drafts[agentId] = draft.slice(message.length) || undefined;
-    if (agentId === this.agentId) this.setText(this.drafts[agentId] ?? "");
+    const text = this.texts.get(agentId) ?? "";
+    if (!error && text.startsWith(message)) this.keep(agentId, text.slice(message.length));
     this.problem.textContent = error ?? "";
-    this.save();
   }
 
-  private setText(text: string): void {
+  private keep(agentId: string, text: string): void {
+    this.texts.set(agentId, text);
+    this.post({ type: "typed", agentId, text });
+    this.draw();
+  }
+
+  private draw(): void {
+    const text = this.texts.get(this.agentId ?? "") ?? "";
     if (this.box.value !== text) this.box.value = text;
-    if (this.agentId) this.drafts[this.agentId] = text || undefined;
     this.submit.disabled = this.interrupt.disabled = !text.trim();
     this.problem.textContent = "";
-    this.save();
   }
 
   private send(interrupt: boolean): void {

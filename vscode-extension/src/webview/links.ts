@@ -1,5 +1,6 @@
 import type { FromPage } from "../thread/messages";
 import { makeLink } from "./markdown";
+import { readings, widen } from "./paths";
 
 /** Turns marked file names into links once they are known to exist, and follows links. */
 export class Links {
@@ -24,10 +25,14 @@ export class Links {
     for (const path of found) this.existing.add(path);
     const paths: string[] = [];
     for (const node of this.root.querySelectorAll<HTMLElement>("[data-path]:not(.link)")) {
-      const path = node.dataset.path ?? "";
-      if (this.existing.has(path)) makeLink(node);
-      else if (!this.asked.has(path)) paths.push(path);
-      this.asked.add(path);
+      const candidates = readings(node);
+      const unasked = candidates.filter((path) => !this.asked.has(path));
+      const path = candidates.find((each) => this.existing.has(each));
+      paths.push(...unasked);
+      for (const each of unasked) this.asked.add(each);
+      if (!path || unasked.length) continue;
+      widen(node, path);
+      makeLink(node);
     }
     if (paths.length) this.post({ type: "findFiles", paths });
   }

@@ -1,5 +1,7 @@
 import MarkdownIt from "markdown-it";
+import { colour } from "./code";
 import { element } from "./dom";
+import { markFile, markFileNames } from "./paths";
 
 const WEB = /^https?:\/\//i;
 const SCHEME = /^(?:[a-z][a-z\d+.-]*:(?!\d)|\/\/)/i;
@@ -9,7 +11,19 @@ const parser = new MarkdownIt({ html: false, linkify: true, breaks: true }).disa
 parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false }); // `setup.py` is no host
 parser.validateLink = (url) => WEB.test(url) || !SCHEME.test(url);
 
-export function markdown(text: string): HTMLElement {
+// The underscores of `tickets/__main__.py` or `__tests__/a.js` are no emphasis.
+parser.inline.ruler.before("emphasis", "underscores_in_paths", (state, isSilent) => {
+  if (state.src[state.pos] !== "_") return false;
+  const rest = state.src.slice(state.pos, Math.min(state.posMax, state.pos + 300));
+  const name = (state.src[state.pos - 1] === "/" ? /^\w+/ : /^\w+(?=\.[a-z]|\/)/).exec(rest)?.[0];
+  if (!name) return false;
+  if (!isSilent) state.pending += name;
+  state.pos += name.length;
+  return true;
+});
+
+/** A reply that still streams is drawn again and again, so its code waits for its colours. */
+export function markdown(text: string, isWhole = true): HTMLElement {
   const body = element("div", "markdown");
   body.innerHTML = parser.render(text);
   for (const anchor of body.querySelectorAll("a")) {
@@ -24,42 +38,15 @@ export function markdown(text: string): HTMLElement {
     }
     anchor.replaceWith(link);
   }
+  for (const code of isWhole ? body.querySelectorAll<HTMLElement>("pre > code") : []) {
+    colour(code, /^language-(\S+)/.exec(code.className)?.[1]);
+  }
   markFileNames(body);
   return body;
-}
-
-/** Marks what may name a file. It becomes a link once the extension has found that file. */
-export function markFile(node: HTMLElement, path: string, line?: string): HTMLElement {
-  node.dataset.path = path;
-  if (line) node.dataset.line = line;
-  return node;
 }
 
 export function makeLink(node: HTMLElement): void {
   node.classList.add("link");
   node.setAttribute("role", "link");
   node.tabIndex = 0;
-}
-
-const WORD = /[\p{L}\p{N}_@./-]+(?::\d+(?:[-:]\d+)?)?/gu;
-
-function markFileNames(parent: Element): void {
-  for (const node of [...parent.childNodes]) {
-    if (node instanceof HTMLElement) {
-      if (!node.matches("pre, [data-path], [data-url]")) markFileNames(node);
-      continue;
-    }
-    const text = node.textContent ?? "";
-    const pieces: (string | Node)[] = [];
-    let taken = 0;
-    for (const { 0: word, index } of text.matchAll(WORD)) {
-      if (word.length > 300) continue;
-      const name = word.replace(/\.+$/, "");
-      const [path = "", line] = name.split(/:(\d+)/);
-      if (!/\.\p{L}|\w\/\w/u.test(path) && !line) continue;
-      pieces.push(text.slice(taken, index), markFile(element("span", "", name), path, line));
-      taken = index + name.length;
-    }
-    if (pieces.length) node.replaceWith(...pieces, text.slice(taken));
-  }
 }

@@ -1,9 +1,13 @@
 import type { Event } from "../protocol";
-import { oneLine } from "../text";
-import { element, icon } from "./dom";
-import { markdown, markFile } from "./markdown";
+import { failureText } from "../server/keys";
+import { moment } from "../text";
+import { argumentList, subject } from "./calls";
+import { colour, isDiff } from "./code";
+import { button, element, icon } from "./dom";
+import { markdown } from "./markdown";
 
 const MOST_OUTPUT = 100_000;
+const COPIED_MS = 1500;
 const TOOL_ICONS: Partial<Record<string, string>> = {
   read_file: "file",
   list_directory: "folder",
@@ -31,12 +35,11 @@ interface Call {
 /** Draws events as they come. Only the reply that is streaming is ever drawn twice. */
 export class Transcript {
   readonly node = element("div", "transcript");
-  /** Of the agent shown. Its own questions open with it, which need not be repeated here. */
-  private reply?: { node: HTMLElement; text: string; drawn: number };
+  private reply?: { node: HTMLElement; text: string; drawn: number; at: string };
   private readonly calls = new Map<string | undefined, Call>();
   private readonly questions = new Map<string | undefined, HTMLElement>();
 
-  constructor() {
+  constructor(private readonly copy: (text: string) => void) {
     this.node.setAttribute("role", "log");
     this.node.setAttribute("aria-label", "Thread");
   }
@@ -63,7 +66,7 @@ export class Transcript {
           const output = this.calls.get(event.callId)?.output;
           if (output) output.textContent = (output.textContent + event.text).slice(-MOST_OUTPUT);
         } else {
-          this.startReply().text += event.text;
+          this.startReply(event).text += event.text;
         }
         break;
       case "message":
@@ -71,9 +74,9 @@ export class Transcript {
           const heading = element("summary", "", icon("reply"), "The failure went back to the agent");
           this.node.append(element("details", "call", heading, element("pre", "output", event.text)));
         } else if (event.role === "user") {
-          this.node.append(element("div", "message user", event.text));
+          this.node.append(this.byline(event), element("div", "message user", event.text));
         } else {
-          Object.assign(this.startReply(), { text: event.text, drawn: -1 });
+          this.startReply(event).text = event.text;
           this.endReply();
         }
         break;
@@ -98,39 +101,92 @@ export class Transcript {
           this.reply?.node.remove();
           this.reply = undefined;
         }
+        if (event.decision === "deny" && this.node.lastElementChild?.matches(".note.circle-slash")) break; // just said
         if (event.text) this.node.append(note(event.isError ? "error" : "info", ...withCode(event.text)));
         break;
       case "state":
         if (event.state === "completed" || event.state === "failed" || event.state === "interrupted") {
           this.endReply();
           for (const id of [...this.calls.keys()]) this.endCall(id, "unfinished");
-          if (event.state === "interrupted") this.node.append(note("stop-circle", "Interrupted"));
+          if (event.state === "interrupted") this.node.append(note("stop-circle", "Interrupted ", time(event.at)));
+          if (event.state === "failed") this.node.append(note("error", `${failureText(event.text)} `, time(event.at)));
         }
     }
   }
 
-  private startReply(): NonNullable<Transcript["reply"]> {
-    return (this.reply ??= { node: this.node.appendChild(element("div", "message assistant")), text: "", drawn: 0 });
+  private startReply({ at }: Event): NonNullable<Transcript["reply"]> {
+    return (this.reply ??= {
+      node: this.node.appendChild(element("div", "message assistant")),
+      text: "",
+      drawn: 0,
+      at,
+    });
   }
 
   private drawReply(): void {
     const { reply } = this;
     if (!reply || reply.drawn === reply.text.length) return;
-    reply.node.replaceChildren(markdown(reply.text));
+    reply.node.replaceChildren(markdown(reply.text, false));
     reply.drawn = reply.text.length;
   }
 
   private endReply(): void {
-    this.drawReply();
-    if (!this.reply?.text.trim()) this.reply?.node.remove();
+    const { reply } = this;
     this.reply = undefined;
+    if (!reply?.text.trim()) {
+      reply?.node.remove();
+      return;
+    }
+    reply.node.replaceChildren(this.copyable(markdown(reply.text)));
+    reply.node.before(this.byline(reply));
   }
 
-  private addCall({ callId, tool = "tool", arguments: given = {} }: Event): void {
+  private byline({ at, text }: Pick<Event, "at" | "text">): HTMLElement {
+    return element(
+      "div",
+      "byline",
+      time(at),
+      this.copyButton("Copy Message", () => text),
+    );
+  }
+
+  /** Gives each block of code in it a button. */
+  private copyable(body: HTMLElement): HTMLElement {
+    for (const code of body.querySelectorAll("pre")) {
+      const block = element("div", "block");
+      code.replaceWith(block);
+      // With its last line break, a command would run as soon as it is pasted.
+      block.append(
+        code,
+        this.copyButton("Copy Code", () => code.textContent.replace(/\n$/, "")),
+      );
+    }
+    return body;
+  }
+
+  private copyButton(label: string, text: () => string): HTMLElement {
+    const copy = () => {
+      this.copy(text());
+      made.replaceChildren(icon("check"));
+      setTimeout(() => made.replaceChildren(icon("copy")), COPIED_MS);
+    };
+    const made = button("copy", copy, icon("copy"));
+    made.title = label;
+    made.setAttribute("aria-label", label);
+    return made;
+  }
+
+  private addCall({ at, callId, tool = "tool", arguments: given = {} }: Event): void {
     const status = element("span", "status", icon("loading~spin"));
     const output = element("pre", "output");
-    const heading = element("summary", "", status, element("span", "tool", tool), subject(given));
-    const node = element("details", "call", heading, argumentList(given), output);
+    const heading = element("summary", "", status, element("span", "tool", tool), subject(given), time(at));
+    const node = element("details", "call", heading, output);
+    // Most calls are never opened.
+    const fill = () => {
+      heading.after(argumentList(given));
+      this.copyable(node);
+    };
+    node.addEventListener("toggle", fill, { once: true });
     this.calls.set(callId, { node, status, output, tool });
     this.node.append(node);
   }
@@ -142,8 +198,17 @@ export class Transcript {
     const icons = { done: TOOL_ICONS[call.tool] ?? "tools", failed: "error", unfinished: "circle-slash" };
     call.node.classList.add(outcome);
     call.status.replaceChildren(icon(icons[outcome]), element("span", "spoken", `${outcome}: `));
-    if (text !== undefined) call.output.textContent = text;
+    if (text === undefined) return;
+    call.output.textContent = text;
+    if (isDiff(text)) colour(call.output, "diff");
   }
+}
+
+function time(at: string): HTMLElement {
+  const made = element("time", "", moment(at));
+  made.dateTime = at;
+  made.title = new Date(at).toLocaleString();
+  return made;
 }
 
 function note(iconName: string, ...text: (string | HTMLElement)[]): HTMLElement {
@@ -153,28 +218,4 @@ function note(iconName: string, ...text: (string | HTMLElement)[]): HTMLElement 
 /** The server's notices put commands in backticks. */
 function withCode(text: string): (string | HTMLElement)[] {
   return text.split(/`([^`\n]+)`/).map((piece, n) => (n % 2 ? element("code", "", piece) : piece));
-}
-
-function asText(value: unknown): string {
-  return typeof value === "string" ? value : JSON.stringify(value, null, 2);
-}
-
-/** The argument that says most about a call. */
-function subject(given: Record<string, unknown>): HTMLElement {
-  const { file_path: path, offset, tasks, action, decision, name } = given;
-  if (typeof path === "string") {
-    return markFile(element("span", "subject", path), path, typeof offset === "number" ? String(offset) : undefined);
-  }
-  const names = Array.isArray(tasks) && tasks.map((task: { name?: unknown } | null) => task?.name).join(", ");
-  const verb = [action ?? decision, name].filter((part) => typeof part === "string").join(" ");
-  const text = names || verb || (given.command ?? given.pattern ?? given.search ?? Object.values(given)[0] ?? "");
-  return element("span", "subject", oneLine(asText(text), 200));
-}
-
-function argumentList(given: Record<string, unknown>): HTMLElement {
-  const entries = Object.entries(given).flatMap(([name, value]) => [
-    element("dt", "", name),
-    element("dd", "", element("pre", "", asText(value))),
-  ]);
-  return element("dl", "", ...entries);
 }

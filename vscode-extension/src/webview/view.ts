@@ -1,7 +1,7 @@
 import { stateLook } from "../agents/describe";
 import type { FromPage, ThreadState, ToPage } from "../thread/messages";
 import { ButtonGuard } from "./buttons";
-import { approvalCard, errorCard, incompleteCard, facts, proposalCard, relative } from "./cards";
+import { approvalCard, facts, incompleteCard, keyButton, proposalCard, relative } from "./cards";
 import { Composer } from "./composer";
 import { element, icon, Slot } from "./dom";
 import { Links } from "./links";
@@ -9,23 +9,20 @@ import { Transcript } from "./transcript";
 
 /** What outlasts a reload of the window. */
 export interface Saved {
-  agentId?: string;
-  drafts: Record<string, string | undefined>;
+  agentId: string;
 }
 
 export interface Host {
   postMessage(message: FromPage): void;
-  getState(): Saved | undefined;
   setState(state: Saved): void;
 }
 
 /** The thread's page. It never moves the focus. */
 export class ThreadView {
-  private readonly saved: Saved;
   private readonly title = new Slot(element("h1", ""));
   private readonly facts = element("p", "faint");
   private readonly family = new Slot(element("nav", "family"));
-  private readonly transcript = new Transcript();
+  private readonly transcript = new Transcript((text) => this.post({ type: "copy", text }));
   private readonly outcome = new Slot(element("div", "outcome"));
   private readonly approvals = new Slot(element("div", "approvals"));
   private readonly scroller = element("main", "", this.transcript.node, this.outcome.node);
@@ -38,8 +35,7 @@ export class ThreadView {
     root: HTMLElement,
     private readonly host: Host,
   ) {
-    this.saved = host.getState() ?? { drafts: {} };
-    this.composer = new Composer(this.saved.drafts, () => host.setState(this.saved), this.post);
+    this.composer = new Composer(this.post);
     this.links = new Links(this.scroller, this.post);
     this.buttons = new ButtonGuard(root);
     this.scroller.tabIndex = 0;
@@ -62,8 +58,8 @@ export class ThreadView {
     const wasAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
     switch (message.type) {
       case "reset":
-        this.saved.agentId = message.agentId;
-        this.host.setState(this.saved);
+        this.host.setState({ agentId: message.agentId });
+        this.composer.switchTo(message.agentId, message.unsent);
         this.transcript.clear();
         this.links.forget();
         break;
@@ -96,7 +92,7 @@ export class ThreadView {
       agent.name,
       element("span", "faint", look.text),
     ]);
-    this.facts.textContent = facts(agent);
+    this.facts.textContent = facts(agent, state.folder);
     this.family.show([parent?.id, children.map((child) => [child.id, stateLook(child).icon])], () => [
       parent && relative(parent, true, this.post),
       ...children.map((child) => relative(child, false, this.post)),
@@ -104,7 +100,7 @@ export class ThreadView {
     this.outcome.show([agent.id, agent.state, agent.error, agent.incomplete, agent.proposal, actions], () => {
       this.links.forget();
       this.links.update();
-      return [errorCard(agent) ?? incompleteCard(agent), proposalCard(state, this.post)];
+      return [keyButton(state, this.post), incompleteCard(agent), proposalCard(state, this.post)];
     });
     this.approvals.show(approvals, () =>
       approvals.map((approval) => approvalCard(approval, () => this.composer.text, this.post)),

@@ -4,15 +4,30 @@ import { textOf, useWorkbench } from "./workbench";
 
 const PAGING = "tickets/paging.py";
 const HTML = `<img src="/planted-a.png" onerror="document.body.remove()"><b>bold</b>`;
+const SNIPPET = `return "<b>" if ready else 1`;
+const LONG = Array.from({ length: 200 }, (_, n) => `LINE_${n + 1} = ${n + 1}\n`).join("");
 const NEVER = { text: "Too late.", wait_for: "never" };
 
 const code = useWorkbench({
-  files: { "broken.json": '{"a": }\n', "todo.py": "# @explorer List what is left to do\n" },
+  serverSettings: { agents: { max_rounds: 0 } },
+  files: {
+    "a b.py": LONG,
+    "long.py": LONG,
+    "big.py": LONG,
+    "broken.json": '{"a": }\n',
+    "todo.py": "# @explorer List what is left to do\n",
+  },
   scripts: {
     Markup: [{ text: `[run](command:workbench.action.reloadWindow) ${HTML} ![b](/planted-b.png) ${PAGING}:9` }],
     Slow: [edit(PAGING, "Splits", "Cuts"), NEVER],
     Steered: [{ text: "Thinking at length. ".repeat(500), chunks: 500, delay: 0.2 }],
-    Refused: [{ text: "Incorrect API key provided", status: 401 }],
+    Places: [
+      edit("big.py", "LINE_1 = 1\n", "# one\n# two\nLINE_1 = 1\n"),
+      {
+        text: `See tickets/__main__.py:20, a b.py:150, long.py#L40 and big.py:152.\n\n\`\`\`python\n${SNIPPET}\n\`\`\``,
+      },
+    ],
+    Restless: Array.from({ length: 1000 }, (_, n) => ({ delay: 0.04, ...call("grep", { pattern: `word${n}` }) })),
     Escalate: [call("bash", { command: "echo one\necho two", escalate: true, justification: "A test" }), NEVER],
     Denied: [call("bash", { command: "touch made", escalate: true, justification: "A test" }), { text: "Left it." }],
     "broken.json": [call("diagnostics", {}), { text: "A value is missing." }],
@@ -33,9 +48,10 @@ test("markup in a model's reply stays text, and a file's name opens it", async (
   await code.showAgents();
   await code.startAgent("explorer", "Markup");
   await textOf(code.toast("has finished")).toMatch(/\[run\].?\(command:/);
-  expect(await code.toast("has finished").locator(".notification-list-item-message a").count()).toBe(0);
+  await textOf(code.toast("has finished").locator(".notification-list-item-message a")).toBe("Later");
   await code.openRow(/done/);
   await textOf(code.thread.locator(".assistant")).toContain(HTML);
+  expect(await code.toast("has finished").count()).toBe(0);
   expect(await code.thread.locator("img, b, a").count()).toBe(0);
   await code.thread.getByRole("link", { name: `${PAGING}:9` }).click();
   await code.editor(PAGING).waitFor();
@@ -65,36 +81,105 @@ test("a reply streams, and the box steers the agent", async () => {
   await closeAgent(/stopped/);
 });
 
-test("a provider's refusal shows in the thread", async () => {
-  await code.startAgent("explorer", "Refused");
-  await textOf(code.thread.locator(".outcome .error")).toContain("Incorrect API key provided");
-  await code.screenshot("error");
-  await closeAgent(/failed/);
+test("a thread colours code and edits, copies them, and shows times", async () => {
+  await code.startAgent("worker", "Places", "**");
+  await textOf(code.thread.locator(".assistant .hljs-string")).toBe('"<b>"');
+  const colourOf = (part: string) => code.thread.locator(part).evaluate((node) => getComputedStyle(node).color);
+  expect(await colourOf(".assistant .hljs-string")).not.toBe(await colourOf(".assistant pre code"));
+  await code.thread.locator(".call .tool").click();
+  await textOf(code.thread.locator(".call .hljs-addition")).toBe("+# one\n+# two");
+  await code.thread.locator(".assistant").getByRole("button", { name: "Copy Code" }).click();
+  await expect.poll(() => code.page.evaluate(() => navigator.clipboard.readText())).toBe(SNIPPET);
+  await textOf(code.thread.locator("time")).toMatch(/^(\d+:\d\d\s?\w*\n?){3}$/);
+  await code.screenshotInBothThemes("code");
+});
+
+test("a link leads to its line, and into the proposal if the agent has changed that file", async () => {
+  const follow = (name: string) => code.thread.getByRole("link", { name, exact: true }).click();
+  for (const [link, file, line] of [
+    ["tickets/__main__.py:20", "__main__.py", 20],
+    ["a b.py:150", "a%20b.py", 150],
+    ["long.py#L40", "long.py", 40],
+  ] as const) {
+    await follow(link);
+    await code.editor(file).waitFor();
+    await textOf(code.page.locator(".part.statusbar")).toContain(`Ln ${line},`);
+  }
+  await code.open("big.py");
+  await code.typeAt("big.py", "LINE_9 = 9", "\n# mine");
+  await code.openRow(/^Places/);
+  await follow("big.py:152");
+  const proposed = code.page.locator(".monaco-diff-editor .editor.modified");
+  await textOf(proposed.locator(".active-line-number")).toBe("153");
+  await textOf(proposed).toContain("LINE_150 = 150");
+  await code.screenshot("link-into-proposal");
+  await code.command("File: Save All Files");
+});
+
+test("a half-typed message keeps its thread in view, and outlasts its tab", async () => {
+  await code.thread.getByRole("textbox").fill("Half a thou");
+  await code.startAgent("explorer", "Restless");
+  await code.row(/^Restless, running/).waitFor();
+  await textOf(code.thread.locator("h1")).toContain("Places");
+  await code.command("View: Close All Editors");
+  await code.openRow(/^Places/);
+  await expect.poll(() => code.thread.getByRole("textbox").inputValue()).toBe("Half a thou");
+  await code.thread.getByRole("textbox").fill("");
+  await code.act(/^Places/, "Close");
+  await code.confirm("Discard");
+});
+
+test("a row that changes all the time has a tooltip, which stays", async () => {
+  const hover = code.page.locator(".monaco-hover", { hasText: "Its own tokens" });
+  await code.openRow(/^Restless, running/);
+  await code.page.mouse.move(700, 810);
+  const row = code.row(/^Restless, running/);
+  await expect.poll(() => row.textContent()).not.toBe(await row.textContent()); // just after a redraw, since one would take the tooltip away
+  await row.hover();
+  await hover.waitFor();
+  const calls = code.thread.locator(".call");
+  const before = await calls.count();
+  const shown = await hover.elementHandle();
+  await expect.poll(() => calls.count()).toBeGreaterThan(before + 10);
+  expect(await shown.isVisible()).toBe(true);
+  await code.click(code.thread.getByRole("button", { name: "Stop" }));
+  await closeAgent(/stopped/);
+});
+
+test("a closed agent is found by what it said", async () => {
+  await code.command("Subagents: Search Agents…");
+  await code.item("Markup").waitFor();
+  await code.screenshot("search");
+  await code.picker.locator("input[type=text]").fill("READY else");
+  await textOf(code.picker.locator(".quick-input-list-row:first-child .label-name")).toBe("Places");
+  await code.page.keyboard.press("Enter");
+  await textOf(code.thread.locator(".assistant")).toContain(SNIPPET);
+  await textOf(code.thread.locator("h1")).toContain("closed");
 });
 
 test("a command of several lines is approved only where it shows whole, and stopping withdraws it", async () => {
   await code.command("View: Close All Editors");
   await code.startAgent("worker", "Escalate", "tickets");
-  await textOf(code.toast("Approval needed").locator(".monaco-button")).toBe("Open Thread\nDeny");
+  await textOf(code.toast("Approval needed").locator(".notification-list-item-message a")).toBe("Deny\nLater");
   await code.act(/needs approval/, "Approve");
   await textOf(code.thread.locator(".approval pre")).toMatch(/echo one.?\necho two/);
   await code.act(/needs approval/, "Stop");
   await code.thread.locator(".approval").waitFor({ state: "hidden" });
   await closeAgent(/stopped/);
-  await code.command("Notifications: Clear All Notifications");
 });
 
-test("a row denies a command, and the quick pick switches to that thread", async () => {
-  await code.startAgent("worker", "Denied", "**");
-  await code.act(/needs approval.*touch made/, "Deny");
-  await code.row(/^Denied, done/).waitFor();
+test("a row denies a command, its notification goes, and the quick pick switches to that thread", async () => {
   await code.command("View: Close All Editors");
+  await code.startAgent("worker", "Denied", "**");
+  await code.toast("Approval needed").waitFor();
+  await code.act(/needs approval.*touch made/, "Deny");
+  await code.toast("“Denied” has finished").waitFor();
+  expect(await code.toast("Approval needed").count()).toBe(0);
   await code.command("Subagents: Switch Thread…");
   await code.choose("Denied");
   await textOf(code.thread.locator(".note")).toContain("Denied: Run outside the sandbox: touch made");
   await textOf(code.thread.locator(".call.failed .output")).toContain("denied");
   await closeAgent(/done/);
-  await code.command("Notifications: Clear All Notifications");
 });
 
 test("a selection reaches the agent", async () => {
@@ -166,8 +251,10 @@ test("a crashed server comes back with the permissions that were chosen, and a f
 });
 
 test("agents and the open thread outlast a reload of the window", async () => {
+  await code.thread.getByRole("textbox").fill("Not sent");
   await code.reload();
   await code.row(/to review/).waitFor();
+  await expect.poll(() => code.thread.getByRole("textbox").inputValue()).toBe("Not sent");
   await textOf(code.thread.locator(".assistant")).toBe("Resumed.");
 });
 

@@ -34,14 +34,12 @@ async function denyTheSecond(name: string): Promise<void> {
   await textOf(code.thread.locator(".note")).toMatch(/^Approved: .*echo seen\nDenied: .*echo next$/);
   await code.act(new RegExp(`^${name}, done`), "Close");
   await code.row(new RegExp(`^${name}`)).waitFor({ state: "hidden" });
-  await code.command("Notifications: Clear All Notifications");
 }
 
 test("a double click on a card's Approve approves one command", async () => {
   await code.showAgents();
   await code.startAgent("worker", "Card", "tickets");
   await code.openRow(/^Card, needs approval/);
-  await code.command("Notifications: Clear All Notifications");
   await code.doubleClick(threadButton("Approve"));
   await denyTheSecond("Card");
 });
@@ -70,9 +68,9 @@ test("a double click on a notification's Approve leaves the one that takes its p
   await code.toast("echo alpha").waitFor();
   await code.startAgent("worker", "Beta", "tests");
   await code.toast("echo beta").waitFor();
-  await code.doubleClick(code.toast("echo alpha").getByRole("button", { name: "Approve" }));
+  await code.doubleClick(code.toastLink("echo alpha", "Approve"));
   await code.row(/^Alpha, running/).waitFor();
-  await code.click(code.toast("echo beta").getByRole("button", { name: "Deny" }));
+  await code.click(code.toastLink("echo beta", "Deny"));
   await code.openRow(/^Beta, running/);
   await textOf(code.thread.locator(".note")).toMatch(/^Denied: .*echo beta$/);
 });

@@ -1,5 +1,5 @@
 /** What is on disk after an apply, whatever the user then does with the tabs. */
-import { describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { call, edit } from "./stage";
 import { useWorkbench } from "./workbench";
 
@@ -7,17 +7,31 @@ const TEXT = "first\nsecond\nthird\n";
 const DONE = { text: "Done." };
 const remove = (file_path: string) => call("delete_file", { file_path });
 
-describe.each(["off", "afterDelay"])("with Auto Save %s", (autoSave) => {
-  const saves = autoSave !== "off";
-  const code = useWorkbench({
-    settings: { "subagents.notifications": "none", "files.autoSave": autoSave, "files.autoSaveDelay": 200 },
-    files: { "old.txt": TEXT, "gone.txt": "the only copy\n", "edited.txt": "wrong\n", "doomed.txt": "doomed\n" },
-    scripts: {
-      Move: [call("bash", { command: "mv old.txt new.txt" }), remove("gone.txt"), DONE],
-      Mend: [edit("edited.txt", "wrong", "right"), DONE],
-      Prune: [remove("doomed.txt"), DONE],
-    },
+const FILES = { "old.txt": TEXT, "gone.txt": "the only copy\n", "edited.txt": "wrong\n", "doomed.txt": "doomed\n" };
+
+const code = useWorkbench({
+  settings: { "subagents.notifications": "none", "files.autoSaveDelay": 200 },
+  files: FILES,
+  scripts: {
+    Move: [call("bash", { command: "mv old.txt new.txt" }), remove("gone.txt"), DONE],
+    Mend: [edit("edited.txt", "wrong", "right"), DONE],
+    Prune: [remove("doomed.txt"), DONE],
+  },
+});
+
+describe.each([false, true])("with Auto Save %s", (saves) => {
+  beforeAll(async () => {
+    if (!saves) return code.showAgents();
+    await code.command("View: Close All Editors");
+    for (const name of ["Move", "Prune"]) {
+      await code.act(new RegExp(`^${name}, `), "Close");
+      await code.confirm("Discard");
+    }
+    await code.act(/^Mend, /, "Close");
+    for (const [path, text] of Object.entries(FILES)) code.stage.write(path, text);
+    await code.command("File: Toggle Auto Save");
   });
+
   const onDisk = (path: string) => (code.stage.has(path) ? code.stage.read(path) : undefined);
 
   async function apply(name: string): Promise<void> {
@@ -28,7 +42,6 @@ describe.each(["off", "afterDelay"])("with Auto Save %s", (autoSave) => {
 
   test("a renamed and a restored file have their text on disk, with no tab saved", async () => {
     await code.open("old.txt");
-    await code.showAgents();
     await code.startAgent("worker", "Move", "**");
     await apply("Move");
     expect(["old.txt", "new.txt", "gone.txt"].map(onDisk)).toEqual([undefined, TEXT, undefined]);

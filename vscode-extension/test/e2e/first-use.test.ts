@@ -1,6 +1,9 @@
 /** From the .vsix alone to an applied change. Only here does anything leave the machine: pip reaches its index. */
 import { execFileSync, spawnSync } from "node:child_process";
-import { expect, test } from "vitest";
+import { realpathSync, rmSync } from "node:fs";
+import { afterAll, expect, test } from "vitest";
+import { ON_PATH } from "../../src/server/python";
+import { Mirror } from "./mirror";
 import { call, edit } from "./stage";
 import { textOf, useWorkbench } from "./workbench";
 
@@ -10,6 +13,10 @@ const KEY = "key-for-the-scripted-model";
 const FIXED = "return -(-total // per_page)";
 const TYPED = "  # typed meanwhile";
 
+const mirror = new Mirror();
+const mirrored = await mirror.start();
+afterAll(() => mirror.stop());
+
 const code = useWorkbench({
   settings: {
     "subagents.server.path": "",
@@ -18,8 +25,13 @@ const code = useWorkbench({
     "subagents.settings": {},
     "subagents.verify": "python3 -m unittest",
   },
-  env: Object.fromEntries(Object.entries(process.env).filter(([name]) => /^PIP_|^SSL_|_proxy$/i.test(name))),
+  env: {
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => /^PIP_|^SSL_|_proxy$/i.test(name))),
+    ...mirrored,
+  },
+  programs: { ...Object.fromEntries(ON_PATH.map((name) => [name, "exit 127"])), python3: "echo Python 3.10.12" },
   scripts: {
+    Knock: [{ text: "Come in.", key: KEY }],
     "Count the last page": [
       { text: "I'll start with the paging code.", ...call("read_file", { file_path: PAGING }) },
       edit(PAGING, "return total // per_page", FIXED),
@@ -39,8 +51,27 @@ function serverCommand(): string {
   return execFileSync("ps", ["-o", "args=", String(code.stage.serverPid())], { encoding: "utf8" });
 }
 
-test("it installs its own server, and leads to a model", async () => {
+test("with only an old Python it offers a download, and refuses one whose hash is wrong", async () => {
   await code.showAgents();
+  await textOf(code.toast("Python 3.11")).toContain("python3 is Python 3.10");
+  const download = code.sidebar.getByRole("button", { name: "Download Python" });
+  await download.waitFor();
+  await code.screenshot("no-python");
+  expect(mirror.requests).toEqual([]);
+  mirror.damaged = ".whl";
+  await code.click(code.toast("Python 3.11").getByRole("button", { name: "Download Python" }));
+  await code.toast("does not have the expected SHA-256 hash").waitFor();
+  expect(mirror.requests).not.toContain("/pythons.json");
+  mirror.damaged = ".tar.gz";
+  await download.click();
+  await code.toast("Hash mismatch").waitFor();
+  await code.screenshot("wrong-hash");
+  await code.command("Notifications: Clear All Notifications");
+  mirror.damaged = undefined;
+  await download.click();
+});
+
+test("it installs its own server on that Python, and leads to a model", async () => {
   await code.toast("Installing the agent server").waitFor();
   await code.sidebar.getByRole("button", { name: "Enter an API Key" }).waitFor({ timeout: INSTALL_TIMEOUT });
   await code.screenshotInBothThemes("welcome");
@@ -48,10 +79,30 @@ test("it installs its own server, and leads to a model", async () => {
   await code.choose("Another service");
   await code.answer("address", code.stage.modelUrl);
   await code.answer("model's name", "scripted");
-  await code.answer("The API key", KEY);
+  await code.answer("The API key", "mistyped");
   await code.toast("Agents now use scripted").waitFor();
-  expect(serverCommand()).toContain("globalStorage");
-  expect(spawnSync("grep", ["-rlI", KEY, code.stage.root], { encoding: "utf8" })).toMatchObject({ stdout: "" });
+  const [python = ""] = serverCommand().split(" ");
+  expect(realpathSync(python)).toMatch(/globalStorage.*python\/versions/);
+  rmSync(code.stage.programs, { recursive: true }); // the project's tests need a Python too
+});
+
+test("a refused key is entered again, the agent goes on, and its failure stays in the thread", async () => {
+  await code.startAgent("explorer", "Knock");
+  await code.toast("failed").getByRole("button", { name: "Enter the Key Again…" }).waitFor();
+  await code.command("Notifications: Clear All Notifications");
+  await code.openRow(/^Knock, failed/);
+  await textOf(code.thread.locator(".note.error")).toMatch(/401: Incorrect API key provided\. Enter the key again\./);
+  await code.screenshot("error");
+  await code.click(code.thread.getByRole("button", { name: "Enter the Key Again…" }));
+  await textOf(code.picker).toContain(code.stage.modelUrl);
+  await code.answer("The API key", KEY);
+  await textOf(code.thread.locator(".assistant")).toBe("Come in.");
+  await textOf(code.thread.locator(".note.error")).toContain("Incorrect API key provided");
+  await code.act(/^Knock, done/, "Close");
+  await code.command("View: Close All Editors");
+  expect(
+    spawnSync("grep", ["-rlI", "--exclude=script.json", KEY, code.stage.root], { encoding: "utf8" }),
+  ).toMatchObject({ stdout: "" });
 });
 
 test("a worker starts with a suggested scope", async () => {
@@ -75,7 +126,8 @@ test("an approval arrives while the user types, takes no key, and outlasts its n
   await code.page.keyboard.press("Enter");
   await expect.poll(() => code.buffer(PAGING)).toContain(`${TYPED}\n`);
   await code.screenshotInBothThemes("approval-notification");
-  await code.command("Notifications: Clear All Notifications");
+  await code.click(code.toastLink("Approval needed", "Later"));
+  await code.toast("Approval needed").waitFor({ state: "hidden" });
   await code.row(/^Needs you/).waitFor();
   await textOf(code.status).toContain("1 waiting for you");
 

@@ -7,8 +7,11 @@ const RESTRICTED = "Read-only · asks for every command";
 
 const code = useWorkbench({
   settings: { "subagents.notifications": "none", "subagents.background": false },
-  files: { "todo.py": "# @default() Look around first\n" },
-  scripts: { "Look around first": [call("bash", { command: "echo ran" }), { text: "Done." }] },
+  files: { "todo.py": "# @default() Look around first\n", "work.py": "# @worker Change something\n" },
+  scripts: {
+    "Change something": [{ text: "I cannot." }],
+    "Look around first": [call("bash", { command: "echo ran" }), { text: "Done." }],
+  },
 });
 
 const mode = () => textOf(code.sidebar.locator(".message:visible"));
@@ -36,6 +39,13 @@ test("restrictions hold for the first agent after a reload, and auto-apply does 
   await code.reload();
   await startAndSeeItAsk();
   await mode().toBe(RESTRICTED);
+});
+
+test("a worker that starts from a comment is said to be read-only", async () => {
+  await code.open("work.py");
+  await code.editor("work.py").getByRole("button", { name: "Start worker" }).click();
+  await code.toast("The mode is read-only").waitFor();
+  await code.act(/^Change something, done/, "Close");
 });
 
 test("they hold in a browser that remembers nothing", async () => {

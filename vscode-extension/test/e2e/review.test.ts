@@ -4,11 +4,19 @@ import { textOf, useWorkbench } from "./workbench";
 
 const PAGING = "tickets/paging.py";
 const DESK = "tickets/desk.py";
+const WORDS = ["alpha", "beta", "gamma", "delta", "kappa", "omega"];
 const DONE = { text: "Done." };
 
 const code = useWorkbench({
   settings: { "subagents.notifications": "none" },
+  files: { "seven.txt": WORDS.map((word) => `${word}\n-\n-\n`).join(""), "doomed.txt": "doomed\n" },
   scripts: {
+    Seven: [
+      ...WORDS.map((word) => edit("seven.txt", word, word.toUpperCase())),
+      call("write_file", { file_path: "extra.txt", content: "extra\n" }),
+      DONE,
+    ],
+    Prune: [call("delete_file", { file_path: "doomed.txt" }), DONE],
     Tidy: [
       edit(PAGING, "Splits a long list", "Cuts a long list"),
       edit(PAGING, "The first page is 1.", "Pages count from 1."),
@@ -27,6 +35,12 @@ const code = useWorkbench({
     Several: [edit(PAGING, "one page", "a single page"), edit(DESK, "import json", "import json  # to save"), DONE],
   },
 });
+
+/** The Proposal view shows its buttons while the pointer is on it. */
+async function decideAll(name: string): Promise<void> {
+  await code.sidebar.getByRole("heading", { name: "Proposal" }).hover();
+  await code.click(code.sidebar.getByRole("button", { name, exact: true }));
+}
 
 test("a hunk and a file are decided one by one", async () => {
   await code.open(PAGING);
@@ -81,19 +95,39 @@ test("a conflict shows both sides, and the agent can redo it", async () => {
   await textOf(code.diff).toContain("return (total + per_page - 1) // per_page  # mine");
 });
 
-test("the user can write the resolution of a conflict", async () => {
+test("Apply All opens the conflict when nothing else is left", async () => {
   await code.open(PAGING);
   await code.typeAt(PAGING, "return total", " again");
+  await code.row(/^Line \d+, conflict/).waitFor();
+  await decideAll("Apply All");
+  await code.page.locator(".tab.active", { hasText: "paging.py (Proposed)" }).waitFor();
+  await code.page.locator(".monaco-diff-editor").getByRole("button", { name: "Keep Mine" }).waitFor();
+});
+
+test("the user can write the resolution of a conflict, also after typing on its line meanwhile", async () => {
   await code.act(/^Line \d+, conflict/, "Resolve Conflict…");
   await code.choose("Edit…");
   const use = code.page.locator(".editor-actions").getByRole("button", { name: "Apply This Resolution" });
   await use.click();
   await code.toast("Remove the conflict markers").waitFor();
-  await code.page.locator(".view-line", { hasText: "=======" }).click();
-  await code.page.keyboard.press("Control+A");
-  await code.page.keyboard.insertText("    return ours");
+  const scratch = code.page.locator('.monaco-editor[data-uri^="untitled"]');
+  const write = async (text: string) => {
+    await scratch.locator(".view-line", { hasText: "=======" }).click();
+    await code.page.keyboard.press("Control+A");
+    await code.page.keyboard.insertText(text);
+  };
+  await write("    return first_try");
+  await code.open(PAGING);
+  await code.typeAt(PAGING, "return total", " and again");
+  await code.page.locator(".tab", { hasText: "first_try" }).click();
   await use.click();
-  await code.row(/^Line \d+, applied/).waitFor();
+  await textOf(scratch).toMatch(/again and again/);
+  await textOf(scratch).toContain("return first_try");
+  await code.screenshot("resolution-again");
+  await write("    return ours");
+  await use.click();
+  await code.row(/^Line \d+, applied · return ours/).waitFor();
+  await code.command("Notifications: Clear All Notifications");
   await code.open(PAGING);
   await expect.poll(() => code.buffer(PAGING)).toMatch(/"""\n {4}return ours\n\n\ndef page_items/);
 });
@@ -113,4 +147,37 @@ test("one Ctrl+Z undoes an apply to several files, and the panel can then reopen
 
   await code.act(/^Several, applied/, "Undo Last Apply");
   await code.row(/^Several, to review/).waitFor();
+});
+
+test("the counts are of what is undecided, then of what landed, and a rejection can be undone", async () => {
+  await code.act(/^Several, to review/, "Close");
+  await code.confirm("Discard");
+  await code.startAgent("worker", "Seven", "**");
+  await code.act(/^Seven, to review · \+7 −6/, "Review Proposal");
+  for (const row of [/^extra\.txt/, /ALPHA/, /BETA/]) await code.act(row, "Apply");
+  await code.row(/^Seven, to review · \+4 −4/).waitFor();
+  await decideAll("Reject All");
+  await textOf(code.dialog).toContain("1 file · +4 −4");
+  await code.confirm("Reject");
+  await code.row(/^Seven, applied · \+3 −2/).waitFor();
+  await code.row(/^seven\.txt, \+2 −2/).waitFor();
+  await code.act(/rejected · GAMMA/, "Undo");
+  await code.row(/^Seven, to review · \+1 −1/).waitFor();
+  await code.screenshot("rejection-undone");
+  await code.act(/^Line \d+, GAMMA/, "Apply");
+  await expect.poll(() => code.buffer("seven.txt")).toMatch(/BETA[^]*GAMMA[^]*delta/);
+});
+
+test("a deleted file that comes into conflict beside its open diff shows that, with its links", async () => {
+  await code.startAgent("worker", "Prune", "**");
+  await code.act(/^Prune, to review/, "Review Proposal");
+  await code.diff.getByRole("button", { name: "Apply Deletion" }).waitFor();
+  await code.screenshot("deletion");
+  await code.open("doomed.txt");
+  await code.command("View: Move Editor into Next Group");
+  await code.page.locator(".tab", { hasText: "Proposal: Prune" }).click();
+  await code.typeAt("doomed.txt", "doomed", " but mine");
+  await textOf(code.diff).toMatch(/<<<<<<< yours/);
+  await code.diff.getByRole("button", { name: "Keep Mine" }).waitFor();
+  await code.screenshot("deletion-conflict");
 });

@@ -10,7 +10,7 @@ import type { Readable } from "node:stream";
 const REPOSITORY = resolve("..");
 const VSIX = resolve("dist/subagent-lsp.vsix");
 const CHECKOUT_SERVER = join(REPOSITORY, ".venv/bin/subagent-lsp");
-const PYTHON = join(REPOSITORY, ".venv/bin/python");
+export const PYTHON = join(REPOSITORY, ".venv/bin/python");
 
 /** A reply of lsp_server/testing/scripted_model.py. `wait_for` names a gate that `Stage.release` opens. */
 export interface Step {
@@ -19,7 +19,8 @@ export interface Step {
   wait_for?: string;
   chunks?: number;
   delay?: number;
-  status?: number;
+  /** Any other API key is refused. */
+  key?: string;
 }
 
 export interface StageOptions {
@@ -32,6 +33,10 @@ export interface StageOptions {
   files?: Record<string, string>;
   env?: NodeJS.ProcessEnv;
   restricted?: boolean;
+  /** Shell scripts, by name, that come first on PATH. */
+  programs?: Record<string, string>;
+  /** The name of an empty folder to open beside the fixture. */
+  secondFolder?: string;
 }
 
 export function call(tool: string, given: object): Step {
@@ -55,15 +60,20 @@ export class Stage {
   readonly root = mkdtempSync(join(tmpdir(), "subagents-e2e-"));
   readonly project = join(this.root, "ticket-service");
   readonly home = join(this.root, "home");
+  readonly programs = join(this.root, "programs");
   modelUrl = "";
   url = "";
   private readonly groups: ChildProcess[] = [];
 
-  async start({ scripts, settings, serverSettings, files = {}, env, restricted }: StageOptions): Promise<void> {
+  async start(options: StageOptions): Promise<void> {
+    const { scripts, settings, serverSettings, files = {}, env, restricted, programs = {}, secondFolder } = options;
     if (!existsSync(VSIX)) throw new Error("Run `npm run package` first.");
     cpSync(join(REPOSITORY, "fixtures/ticket-service"), this.project, { recursive: true });
     for (const [path, text] of Object.entries(files)) this.write(path, text);
-    mkdirSync(this.home);
+    for (const folder of [this.home, this.programs]) mkdirSync(folder);
+    for (const [name, script] of Object.entries(programs)) {
+      writeFileSync(join(this.programs, name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+    }
     this.modelUrl = await this.startModel(scripts);
 
     const all = {
@@ -100,7 +110,7 @@ export class Stage {
       join(this.root, "data/User/settings.json"),
       JSON.stringify(Object.fromEntries(entries.filter((entry) => !ofServer(entry)))),
     );
-    this.url = await this.startEditor(env, restricted);
+    this.url = `${await this.startEditor(env, restricted)}?${this.opening(secondFolder)}`;
   }
 
   release(gate: string): void {
@@ -152,6 +162,14 @@ export class Stage {
     rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
   }
 
+  private opening(secondFolder: string | undefined): string {
+    if (!secondFolder) return `folder=${this.project}`;
+    const file = join(this.root, "both.code-workspace");
+    mkdirSync(join(this.root, secondFolder));
+    put(file, JSON.stringify({ folders: [{ path: this.project }, { path: secondFolder }] }));
+    return `workspace=${file}`;
+  }
+
   private daemon(...args: string[]): string {
     return execFileSync(CHECKOUT_SERVER, ["daemon", ...args], { env: { HOME: this.home }, encoding: "utf8" });
   }
@@ -169,7 +187,7 @@ export class Stage {
     const env = {
       HOME: this.home,
       LANG: "C.UTF-8",
-      PATH: [dirname(program), process.env.PATH].join(delimiter),
+      PATH: [this.programs, dirname(program), process.env.PATH].join(delimiter),
       EXTENSIONS_GALLERY: "{}",
       // Whichever provider the server turns to, it reaches only the scripted model.
       OLLAMA_HOST: this.modelUrl,

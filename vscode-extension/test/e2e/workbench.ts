@@ -53,8 +53,9 @@ export class Workbench {
     if (!this.browser) throw new Error("The workbench has not started.");
     for (const context of this.browser.contexts()) await context.close();
     this.page = await this.browser.newPage({ viewport: { width: 1400, height: 820 }, colorScheme: "dark" });
+    await this.page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
     this.page.setDefaultTimeout(120_000);
-    await this.page.goto(`${this.stage.url}?folder=${this.stage.project}`);
+    await this.page.goto(this.stage.url);
     await this.page.getByRole("treeitem", { name: "ISSUE.md" }).waitFor();
   }
 
@@ -94,6 +95,11 @@ export class Workbench {
 
   toast(text: string): Locator {
     return this.page.locator(".notification-toast", { hasText: text });
+  }
+
+  /** The answers in a question's notification are links. */
+  toastLink(text: string, label: string): Locator {
+    return this.toast(text).getByRole("link", { name: label, exact: true });
   }
 
   editor(path: string): Locator {

@@ -78,7 +78,7 @@ test.each<[string, Partial<Agent>]>([
   ["close review reject redo apply", { ...COMPLETED, proposal: proposal() }],
   ["close review reject redo", { ...COMPLETED, proposal: proposal({ state: "conflicted" }) }],
   ["close undo review", { ...COMPLETED, proposal: proposal({ state: "applied", appliedHunks: 1 }) }],
-  ["close", { ...COMPLETED, proposal: proposal({ state: "rejected" }) }],
+  ["close review", { ...COMPLETED, proposal: proposal({ state: "rejected" }) }],
 ])("actions fit the state: %s", (expected, fields) => {
   const one = agent("a", fields);
   expect(boardOf(one).actions(one).join(" ")).toBe(`openThread steer ${expected}`);

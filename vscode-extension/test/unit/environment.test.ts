@@ -2,7 +2,8 @@ import { mkdir, mkdtemp, readdir, rm, utimes, writeFile } from "node:fs/promises
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { Environments, findPython } from "../../src/server/environment";
+import { Environments } from "../../src/server/environment";
+import { findPython, NoPython } from "../../src/server/python";
 
 let folder: string;
 
@@ -22,7 +23,7 @@ async function python(version: string, otherwise = "exit 1"): Promise<string> {
 async function install(interpreter: string, signal = new AbortController().signal) {
   for (const name of ["server.whl", "constraints.txt"]) await writeFile(join(folder, name), "");
   const environments = new Environments(folder, join(folder, "storage"));
-  return environments.install({ python: interpreter, embedded: false, signal, onLine: () => undefined });
+  return environments.install({ pythons: [interpreter], embedded: false, signal, onLine: () => undefined });
 }
 
 test("the first Python that is new enough is chosen", async () => {
@@ -30,15 +31,16 @@ test("the first Python that is new enough is chosen", async () => {
   expect(await findPython(candidates, folder)).toBe(candidates[2]);
 });
 
-test("an old or missing Python is named, with the way out", async () => {
+test("an old or missing Python is named", async () => {
   await expect(findPython([await python("3.10.4")], folder)).rejects.toThrow(
-    /needs Python 3\.11 or newer, but .* is Python 3\.10\. .*subagents\.server\.python/,
+    /needs Python 3\.11 or newer, but .* is Python 3\.10\./,
   );
   await expect(findPython(["no-python", "nor-this"], folder)).rejects.toThrow("none is on PATH");
 });
 
 test("a failed installation gives the cause and leaves nothing", async () => {
   const broken = await python("3.12.0", "echo No module named ensurepip >&2; exit 1");
+  await expect(install(broken)).rejects.toThrow(NoPython);
   await expect(install(broken)).rejects.toThrow(/python3-venv.*No module named ensurepip/);
   expect(await readdir(join(folder, "storage"))).toEqual([]);
 });

@@ -9,7 +9,7 @@ test("each action takes only the hunks that it can", () => {
   expect(idsFor("reject", hunks)).toEqual(["pending", "conflicted"]);
   expect(idsFor("redo", hunks)).toEqual(["conflicted"]);
   expect(idsFor("redo", hunks.slice(0, 1))).toEqual(["pending"]);
-  expect(idsFor("undo", hunks)).toEqual(["applied"]);
+  expect(idsFor("undo", hunks)).toEqual(["applied", "rejected"]);
   expect(idsFor("resolve", hunks)).toEqual(["conflicted"]);
 });
 

@@ -47,7 +47,7 @@ export function approval(agentId: string, fields: Partial<Approval> = {}): Appro
 }
 
 export function events(...partial: (Partial<Event> & Pick<Event, "kind">)[]): Event[] {
-  return partial.map((fields, seq) => ({ seq, at: "", agentId: "a", text: "", ...fields }));
+  return partial.map((fields, seq) => ({ seq, at: new Date(START).toISOString(), agentId: "a", text: "", ...fields }));
 }
 
 export function hunk(id: string, [start, end]: [number, number], fields: Partial<Hunk> = {}): Hunk {

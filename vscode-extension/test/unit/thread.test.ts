@@ -4,22 +4,21 @@ import type { Agent, Approval } from "../../src/protocol";
 import { SETTLE_MS } from "../../src/settling";
 import type { FromPage } from "../../src/thread/messages";
 import { markdown } from "../../src/webview/markdown";
-import { type Saved, ThreadView } from "../../src/webview/view";
+import { ThreadView } from "../../src/webview/view";
 import { agent, approval, events } from "./samples";
 
 const MARKUP = '<img src="data:,x" onerror="alert(1)"><script>alert(1)</script>';
 
 let view: ThreadView;
 let posted: FromPage[];
-let saved: Saved | undefined;
 
 function load() {
   document.body.replaceChildren();
   view = new ThreadView(document.body, {
     postMessage: (message) => posted.push(message),
-    getState: () => saved,
-    setState: (state) => (saved = structuredClone(state)),
+    setState: () => undefined,
   });
+  view.receive({ type: "reset", agentId: "a", unsent: "" });
 }
 
 function show(shown: Agent, ...approvals: Approval[]) {
@@ -45,7 +44,6 @@ function type(text: string) {
 beforeEach(() => {
   vi.useFakeTimers();
   posted = [];
-  saved = undefined;
   load();
   show(agent("a"));
 });
@@ -64,8 +62,24 @@ test("markup stays text wherever it appears", () => {
     { kind: "toolResult", callId: "1", text: MARKUP },
     { kind: "notice", text: MARKUP },
   );
+  stream(
+    { kind: "message", role: "assistant", text: "```html\n" + MARKUP },
+    { kind: "state", state: "failed", text: MARKUP },
+  );
+  all("details")[0]?.dispatchEvent(new Event("toggle"));
   expect(all("img, script")).toEqual([]);
-  for (const part of ["h1", ".user", ".assistant", ".output", ".note", ".approval pre", ".prompt"]) {
+  for (const part of [
+    "h1",
+    ".user",
+    ".assistant",
+    ".output",
+    ".note",
+    ".error",
+    "dd",
+    "pre code",
+    ".approval pre",
+    ".prompt",
+  ]) {
     expect(texts(part)[0], part).toContain(MARKUP);
   }
 });
@@ -106,11 +120,30 @@ test("a call is collapsed, streams its output, and does not spin once its agent 
 
 test("only a file that exists becomes a link", () => {
   stream({ kind: "message", role: "assistant", text: "See `src/a.py:12`, and/or gone.py." });
-  expect(posted.at(-1)).toEqual({ type: "findFiles", paths: ["src/a.py", "and/or", "gone.py"] });
+  expect(posted.at(-1)).toEqual({
+    type: "findFiles",
+    paths: expect.arrayContaining(["src/a.py", "gone.py"]) as unknown,
+  });
   view.receive({ type: "files", existing: ["src/a.py"] });
   expect(texts(".link")).toEqual(["src/a.py:12"]);
   all(".link")[0]?.click();
   expect(posted.at(-1)).toEqual({ type: "openFile", path: "src/a.py", line: 12 });
+});
+
+test.each([
+  ["In __init__.py:3, **really**", "__init__.py", 3],
+  ["In src/_a_/__tests__/b.js#L4-L9", "src/_a_/__tests__/b.js", 4],
+  ["In (docs/my own notes.md:5)", "docs/my own notes.md", 5],
+  ["In `app/[id]/a page.tsx:6:2`", "app/[id]/a page.tsx", 6],
+  ['File "a b.py", line 7', "a b.py", 7],
+  ["In [the file](a%20b.py#L8)", "a b.py", 8],
+])("%s leads to its line, and keeps its text", (text, path, line) => {
+  stream({ kind: "message", role: "assistant", text });
+  const before = texts(".assistant");
+  view.receive({ type: "files", existing: [path, "b.py", "notes.md"] });
+  all(".link")[0]?.click();
+  expect(posted.at(-1)).toEqual({ type: "openFile", path, line });
+  expect(texts(".assistant")).toEqual(before);
 });
 
 test("a message stays until the server has taken it, and so does what was typed meanwhile", () => {
@@ -125,12 +158,11 @@ test("a message stays until the server has taken it, and so does what was typed 
   expect(box().value).toBe("And test");
 });
 
-test("each agent's unsent text outlasts a switch and a reload", () => {
+test("each agent's unsent text outlasts a switch, though the stored copy lags", () => {
   type("for a");
-  show(agent("b"));
-  expect(box().value).toBe("");
-  load();
-  show(agent("a"));
+  view.receive({ type: "reset", agentId: "b", unsent: "for b" });
+  expect(box().value).toBe("for b");
+  view.receive({ type: "reset", agentId: "a", unsent: "for" });
   expect(box().value).toBe("for a");
 });
 
