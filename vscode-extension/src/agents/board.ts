@@ -1,6 +1,7 @@
 /** What the panel knows: the agents as the server last described them, and the questions that wait. */
 import { hasFailed } from "../groups/batch";
 import { ACTIVE_STATES, type Agent, type Approval, type ApprovalAnswer } from "../protocol";
+import { refusedKey } from "../server/keys";
 
 export const GROUPS = { needsYou: "Needs you", active: "Active", done: "Done" } as const;
 const MOST_ITEMS_LISTED = 10;
@@ -25,6 +26,7 @@ export type Action =
   | "showItems"
   | "stop"
   | "resume"
+  | "enterKey"
   | "close";
 
 export function isActive(agent: Agent | undefined): boolean {
@@ -146,6 +148,7 @@ export class Board {
     const actions: Action[] = ["openThread"];
     if (isActive(agent) || !agent.attempt) actions.push("steer", isActive(agent) ? "stop" : "close");
     if (canResume(agent)) actions.push("resume");
+    if (!agent.attempt && refusedKey(agent)) actions.push("enterKey");
     const [approval] = this.approvals(agent.id);
     if (approval) actions.push("approve", "deny");
     if (approval?.delegates) actions.push("approveChildren");
@@ -157,6 +160,7 @@ export class Board {
     if (hasOpenProposal(agent)) actions.push("review", "reject", "redo", "commit");
     if (agent.proposal.state === "pending") actions.push("apply");
     if (agent.proposal.appliedHunks) actions.push("undo", "review");
+    if (agent.proposal.state === "rejected" && agent.proposal.fileCount) actions.push("review");
     return [...new Set(actions)];
   }
 

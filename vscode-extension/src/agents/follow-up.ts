@@ -3,25 +3,24 @@ import type { Agent } from "../protocol";
 import type { Server } from "../server/connection";
 import { splitScope } from "../start/scope";
 import { inert, oneLine, quoted } from "../text";
+import type { UnsentTexts } from "../unsent";
 import { scopeText, shortName } from "./describe";
 
-/** For each agent, a message that was typed here and not sent. */
-const unsent = new Map<string, string>();
-
 /** A message that brings more scope or another check. `written` is one from the thread's box. True once it is sent. */
-export async function followUp(server: Server, agent: Agent, written = ""): Promise<boolean> {
+export async function followUp(server: Server, unsent: UnsentTexts, agent: Agent, written = ""): Promise<boolean> {
   const { id } = agent;
+  const key = `message ${id}`;
   const check = agent.proposal?.verification?.command ?? "";
   let [globs, verify] = ["", check];
 
   const askMessage = (heading: Heading) =>
     ask(
-      { ...heading, value: unsent.get(id) ?? "", prompt: "The message.", placeholder: "Now add a test." },
+      { ...heading, value: unsent.get(key), prompt: "The message.", placeholder: "Now add a test." },
       (text) => {
         if (!text.trim()) throw new Error("Type a message for the agent.");
         return true;
       },
-      (text) => unsent.set(id, text),
+      (text) => unsent.set(key, text),
     );
   const askScope = (heading: Heading) =>
     ask(
@@ -48,11 +47,11 @@ export async function followUp(server: Server, agent: Agent, written = ""): Prom
         const scope = splitScope(globs);
         await server.request("agent/steer", {
           id,
-          message: written.trim() ? written : (unsent.get(id) ?? ""),
+          message: written.trim() ? written : unsent.get(key),
           ...(scope.length > 0 && { scope, approved: true }),
           ...(command.trim() !== check.trim() && { verify: command.trim() }),
         });
-        if (!written.trim()) unsent.delete(id);
+        if (!written.trim()) unsent.set(key, "");
         return true;
       },
       (text) => (verify = text),

@@ -1,4 +1,5 @@
 import { type Disposable, StatusBarAlignment, ThemeColor, window } from "vscode";
+import { folderName } from "../folders";
 import { ALL_ITEMS, allItemsRow } from "../groups/items";
 import { setContext } from "../notify";
 import type { Permissions } from "../protocol";
@@ -20,7 +21,7 @@ export class AgentsPanel {
     row: (key) => (key.startsWith(GROUP) ? this.groupRow(key.slice(GROUP.length) as Group) : this.agentRow(key)),
     tooltip: (key) => {
       const agent = this.board.get(key);
-      return agent && tooltip(agent, this.board.approvals(key)[0], Date.now());
+      return agent && tooltip(agent, this.board.approvals(key)[0], Date.now(), folderName(agent.workspaceFolder));
     },
   });
   readonly view = window.createTreeView("subagents.agents", { treeDataProvider: this.rows });
@@ -59,7 +60,7 @@ export class AgentsPanel {
     );
     const mode = this.permissions && modeText(this.permissions);
     this.view.badge = { value: running + queued + waiting, tooltip: counts };
-    this.view.message = this.message();
+    if (this.view.message !== this.message()) this.view.message = this.message();
 
     this.status.text = `$(${running ? "loading~spin" : "hubot"}) ${counts}`;
     this.status.tooltip = dotted(`Agents: ${counts}`, mode);
@@ -98,8 +99,9 @@ export class AgentsPanel {
       label: shortName(agent),
       description: dotted(
         this.board.get(agent.parentId)?.chosen === id && "chosen",
-        summary(agent, approval, Date.now()),
+        summary(agent, approval, Date.now(), agent.parentId ? undefined : folderName(agent.workspaceFolder)),
       ),
+      isBusy: agent.state === "running" && !approval,
       spoken: unsaid ? `${agent.name}, ${unsaid}` : agent.name,
       icon,
       color,

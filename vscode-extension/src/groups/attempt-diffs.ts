@@ -1,9 +1,8 @@
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
-import type { Agent, NewProblem, ProposalFile } from "../protocol";
+import type { Agent, Proposal, ProposalFile } from "../protocol";
 import { openFiles } from "../review/hunks";
-import { lineOf, showProblem } from "../review/problems";
-import { hasSide, readUri, type Side, sideUri } from "../review/sides";
+import { hasCurrentSide, readUri, type Side, sideUri } from "../review/sides";
 import type { Server } from "../server/connection";
 
 const SCHEME = "subagent-attempt";
@@ -27,25 +26,28 @@ export class AttemptDiffs implements vscode.TextDocumentContentProvider {
   }
 
   async open({ id, name }: Agent): Promise<void> {
-    const files = openFiles(await this.server.request("proposal/get", { id }));
-    if (!files.length) throw new Error("That attempt has no undecided changes.");
-    const resources = files.map((file) => [
+    const proposal = await this.server.request("proposal/get", { id });
+    const resources = openFiles(proposal).map((file) => [
       vscode.Uri.parse(file.uri),
-      ...(["current", "proposed"] as const).map((side) => (hasSide(file, side) ? uriOf(id, file, side) : undefined)),
+      hasCurrentSide(file) ? uriOf(proposal, file, "current") : undefined,
+      uriOf(proposal, file, "proposed"),
     ]);
+    if (!resources.length) throw new Error("That attempt has no undecided changes.");
     await vscode.commands.executeCommand("vscode.changes", TITLE + name, resources);
   }
 
-  async openProblem(attempt: Agent, problem: NewProblem): Promise<void> {
-    const { id, name } = attempt;
-    const file = openFiles(await this.server.request("proposal/get", { id })).find(({ path }) => path === problem.path);
-    if (!file) return showProblem(attempt, problem);
-    const sides = [uriOf(id, file, "current"), uriOf(id, file, "proposed")];
-    await vscode.commands.executeCommand("vscode.diff", ...sides, `${file.path} (${name})`, lineOf(problem));
+  /** Shows a line of the proposed text. */
+  async showLine({ id, name }: Agent, path: string, line: number, viewColumn: vscode.ViewColumn): Promise<void> {
+    const proposal = await this.server.request("proposal/get", { id });
+    const file = proposal.files.find((each) => each.path === path);
+    if (!file) return;
+    const sides = [uriOf(proposal, file, "current"), uriOf(proposal, file, "proposed")];
+    const selection = new vscode.Range(line, 0, line, 0);
+    await vscode.commands.executeCommand("vscode.diff", ...sides, `${path} (${name})`, { selection, viewColumn });
   }
 }
 
 /** VS Code keeps a document for a while after its tab has closed, so each look has an address of its own. */
-function uriOf(id: string, file: ProposalFile, side: Side): vscode.Uri {
-  return sideUri(id, file, side).with({ scheme: SCHEME, fragment: randomUUID() });
+function uriOf(proposal: Proposal, file: ProposalFile, side: Side): vscode.Uri {
+  return sideUri({ proposal }, file, side).with({ scheme: SCHEME, fragment: randomUUID() });
 }

@@ -10,7 +10,7 @@ import type { Server } from "../server/connection";
 import { overlays } from "../settling";
 import { pageHtml } from "../thread/page";
 import { Throttle } from "../throttle";
-import { AttemptDiffs } from "./attempt-diffs";
+import type { AttemptDiffs } from "./attempt-diffs";
 import { compare, type FromComparison, type ToComparison } from "./columns";
 
 /** The editor tab that shows one task's attempts side by side. */
@@ -19,22 +19,20 @@ export class ComparisonPanel {
   private taskId?: string;
   private readonly redraws = new Throttle(100, () => this.redraw());
   private readonly details: ProposalDetails;
-  private readonly diffs: AttemptDiffs;
 
   constructor(
     private readonly server: Server,
     private readonly board: Board,
+    private readonly diffs: AttemptDiffs,
     private readonly files: vscode.Uri,
   ) {
     this.details = new ProposalDetails(server, this.redraws.request);
-    this.diffs = new AttemptDiffs(server);
   }
 
   register(): vscode.Disposable[] {
     return [
       this.redraws,
       this.board.onDidChange(this.redraws.request),
-      this.diffs.register(),
       ...registerCommands({
         compare: onAgent(this.board, "compare", (agent) => this.open(agent.attempt ? agent.parentId : agent.id)),
         viewChanges: onAgent(this.board, "viewChanges", (attempt) => this.diffs.open(attempt)),
@@ -83,7 +81,8 @@ export class ComparisonPanel {
   private async actOn(attempt: Agent | undefined, message: FromComparison): Promise<void> {
     if (!attempt?.parentId) throw new Error("That attempt has been closed.");
     if (message.type === "openDiff") await this.diffs.open(attempt);
-    if (message.type === "openProblem") await this.diffs.openProblem(attempt, message.problem);
+    if (message.type === "openProblem")
+      await vscode.commands.executeCommand("subagents.openProblem", attempt.id, message.problem);
     if (message.type === "openThread") await vscode.commands.executeCommand("subagents.openThread", attempt.id);
     if (message.type === "choose" && overlays.isSettled) {
       await this.server.request("agent/choose", { id: attempt.parentId, attempt: attempt.id });

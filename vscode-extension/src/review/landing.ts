@@ -2,11 +2,10 @@ import { commands, type Disposable } from "vscode";
 import type { Board } from "../agents/board";
 import { onAgent } from "../agents/pick";
 import { confirm, registerCommands } from "../notify";
-import type { Agent, NewProblem } from "../protocol";
+import type { Agent } from "../protocol";
 import type { Server } from "../server/connection";
 import { commit } from "./commit";
 import { WITHHELD } from "./outline";
-import { openProblem } from "./problems";
 import type { Review } from "./review";
 
 const TAKING =
@@ -32,6 +31,5 @@ export function registerLanding(server: Server, board: Board, review: Review): D
     "review.commit": () => onReviewed("commit"),
     take: onAgent(board, "review", take),
     takePart: (key: string) => onReviewed("take", key.slice(WITHHELD.length)),
-    openProblem: onAgent(board, "review", (agent, problem: NewProblem) => openProblem(review, agent, problem)),
   });
 }

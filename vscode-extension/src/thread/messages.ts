@@ -4,6 +4,8 @@ import type { Agent, Approval, ApprovalAnswer, Event, NewProblem } from "../prot
 
 export interface ThreadState {
   agent: Agent;
+  /** In a window that has several. */
+  folder?: string;
   actions: Action[];
   approvals: Approval[];
   parent?: Agent;
@@ -14,7 +16,7 @@ export interface ThreadState {
 
 export type ToPage =
   /** The events that follow are this agent's, from its first. */
-  | { type: "reset"; agentId: string }
+  | { type: "reset"; agentId: string; unsent: string }
   | { type: "events"; events: Event[] }
   | { type: "state"; state: ThreadState }
   | { type: "gone"; text: string }
@@ -31,6 +33,8 @@ export type FromPage =
   | { type: "followUp"; agentId: string; message: string }
   | { type: "take"; agentId: string; path: string }
   | { type: "openProblem"; agentId: string; problem: NewProblem }
+  | { type: "typed"; agentId: string; text: string }
+  | { type: "copy"; text: string }
   | { type: "findFiles"; paths: string[] }
   | { type: "openFile"; path: string; line?: number }
   | { type: "openLink"; url: string };

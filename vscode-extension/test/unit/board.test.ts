@@ -78,7 +78,7 @@ test.each<[string, Partial<Agent>]>([
   ["close followUp review reject redo commit apply", { ...COMPLETED, proposal: proposal() }],
   ["close followUp review reject redo commit", { ...COMPLETED, proposal: proposal({ state: "conflicted" }) }],
   ["close followUp undo review", { ...COMPLETED, proposal: proposal({ state: "applied", appliedHunks: 1 }) }],
-  ["close followUp", { ...COMPLETED, proposal: proposal({ state: "rejected" }) }],
+  ["close followUp review", { ...COMPLETED, proposal: proposal({ state: "rejected" }) }],
 ])("actions fit the state: %s", (expected, fields) => {
   const one = agent("a", fields);
   expect(boardOf(one).actions(one).join(" ")).toBe(`openThread steer ${expected}`);
