@@ -18,7 +18,7 @@ from lsp_server.testing.editor import Editor
 from lsp_server.tools.language.presets import PRESETS
 
 _TASKS: dict[str, dict[str, str]] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-_TY = {"command": [str(Path(sys.executable).with_name("ty")), "server"], "files": ["**/*.py"]}
+_TY = {"command": [str(Path(sys.executable).with_name("ty")), "server"], "files": ["**/*.py"], "enabled": True}
 _WAIT_MS = 30_000
 
 

@@ -69,7 +69,7 @@ async def test_a_killed_tree_keeps_its_drafts_its_mail_and_its_need_for_approval
         await editor.request("agent/steer", id=agent["id"], message="Go on.")
         assert (await editor.ended(agent))["state"] == "completed"
     assert "Unread mail." in desk.model.asked("CHILD")[-1].text
-    assert "Interrupted" in desk.model.asked("LEAD")[-1].results[-1]
+    assert "Helped." in desk.model.asked("LEAD")[-1].results[-1]  # the open call is awaited again
     assert [approval["agentId"] for approval in editor.approvals] == [unapproved["id"]]
     for agent in (child, lead):
         await editor.proposal(agent, "apply")

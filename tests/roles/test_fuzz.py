@@ -10,7 +10,7 @@ from lsp_server.config.layer import Layer, read_layer
 from lsp_server.config.loader import Loaded
 from lsp_server.config.overlay import overlay, usable_servers
 from lsp_server.config.project_limits import admit
-from lsp_server.config.settings import EnvironmentPolicy, Settings
+from lsp_server.config.settings import EnvironmentPolicy, LanguageServer, Settings
 from lsp_server.config.trust import Trust
 from lsp_server.roles.assist import Assist
 from lsp_server.roles.discovery import RoleFile
@@ -119,4 +119,6 @@ def test_no_table_lets_an_untrusted_project_start_or_widen_anything(entries):
     assert result.sandbox_mode != "danger-full-access" and result.approval_policy != "never"
     free = ("model", "model_reasoning_effort", "skills", "agents", "interactive", "sandbox_mode", "approval_policy")
     excluding = EnvironmentPolicy(filters=dict.fromkeys(result.shell_environment_policy.filters, "exclude"))
+    assert all(each in (LanguageServer(), LanguageServer(enabled=False)) for each in result.language_servers.values())
+    free += ("language_servers",)
     assert result == Settings(shell_environment_policy=excluding, **{name: getattr(result, name) for name in free})

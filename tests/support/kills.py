@@ -16,7 +16,7 @@ from lsp_server.testing.client import until
 from lsp_server.testing.scripted_model import Reply, call
 from tests.support import background
 
-_VICTIMS = ("server", "client", "background process")
+_VICTIMS = ("server", "client", "background process", "client", "client")
 _LANES = 3
 _EDITS = 3
 _ACTIVE = ("awaitingApproval", "queued", "running")
@@ -103,6 +103,11 @@ class Kills:
             for job in self.jobs:
                 if job.doing in ("apply", "undo"):  # this waits for a decision that is still under way
                     await editor.request("proposal/apply", id=job.id, hunks=[])
+
+        async def is_at_rest():
+            return not await editor.agents(states=list(_ACTIVE))
+
+        await until(is_at_rest)  # the store may lag behind by one commit
         for staged in self.desk.root.glob("*.tmp"):  # killed before it moved its copy into place
             assert any(text.startswith(self.desk.read(staged.name)) for text in (_BEFORE, _AFTER))
             self.tally["copies left until the next write"] += 1
