@@ -11,7 +11,7 @@ async def ui(*, directory: Folder = HERE, flags: SettingFlags = NO_SETTING_FLAGS
     """Open the panel: start, watch, steer and review agents, all by keyboard."""
     folder, screen = folder_at(directory), Screen()
     if not (screen.has_user and screen.out.is_terminal):
-        raise BadParams("invalidParams", "The panel needs a terminal. In a script, use `subagent-lsp run`.")
+        raise BadParams("noTerminal", "The panel needs a terminal. In a script, use `subagent-lsp run`.")
     # Here, since Textual would slow every other command.
     from lsp_server.frontends.terminal.app import show
     from lsp_server.frontends.terminal.session import Session
