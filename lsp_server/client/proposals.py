@@ -10,6 +10,7 @@ from lsp_server.checks.staleness import mark_if_stale
 from lsp_server.config.rules import restriction
 from lsp_server.core.check_watcher import CheckWatcher
 from lsp_server.core.core import Core
+from lsp_server.core.groups.batch import Items
 from lsp_server.core.planning import check_message
 from lsp_server.core.problem_watcher import ProblemWatcher
 from lsp_server.core.proposal_watcher import ProposalWatcher
@@ -102,11 +103,17 @@ class ProposalsApi:
         if reason := (params.reason or "").strip():
             check_message(reason, "reason")
         async with self._deciding(params.id, params.revision) as agent:
+            undecided = agent.progress.hunk_set.open
             await self._decisions.reject(agent, params.hunks)
             if reason:
                 await self._proposals.refresh(agent)
                 as_rejected = await self._proposals.get(agent)
-                await self._supervisor.activate(self._client, agent, f"Try again. The reason: {reason}", shown=reason)
+                left = {entry.id for entry in agent.progress.hunk_set.open}
+                files = by_path(entry for entry in undecided if entry.id not in left)
+                paths = {name for group in files.values() for name in names_of(group)}
+                work = Items(self._supervisor, agent, paths) if agent.snapshot.batch else None
+                message = f"Try again. The reason: {reason}"
+                await self._supervisor.activate(self._client, agent, message, shown=reason, work=work)
         return as_rejected if reason else await self._proposals.get(agent)
 
     async def take(self, params: TakeParams) -> Proposal:
@@ -132,8 +139,8 @@ class ProposalsApi:
                 raise InvalidState("nothingToCommit", f"The proposal of {agent.name} has no undecided hunks.")
             message = (params.message or "").strip() or one_line(agent.prompt.strip().partition("\n")[0], 72)
             patches = {path: [entry.patch for entry in group] for path, group in by_path(hunks).items()}
-            folder, environ = agent.tree.folder, self._client.environ
-            made = await to_thread.run_sync(commit, folder, patches, params.branch, message, environ)
+            view, environ = self._proposals.user_view(agent), self._client.environ
+            made = await to_thread.run_sync(commit, view, patches, params.branch, message, environ)
             agent.emit("notice", f"Committed as {made[:10]} on the branch {one_line(params.branch, 200)}.")
         return Commit(params.branch, made)
 
@@ -169,8 +176,8 @@ def _check_moment(agent: AgentState, revision: int | None) -> None:
     name, now = agent.name, agent.progress.hunk_set.revision
     if agent.snapshot.state == "closed":
         raise InvalidState("closed", f"The agent {name} is closed.")
-    if agent.snapshot.attempt:
-        raise not_chosen(agent)
+    if attempt := agent if agent.snapshot.attempt else agent.unchosen_attempt:
+        raise not_chosen(attempt)
     if agent.snapshot.active:
         raise InvalidState("agentActive", f"The agent {name} is still active. Wait for it, or stop it.")
     if agent.parent and agent.parent.snapshot.active:

@@ -108,7 +108,8 @@ class Supervisor:
         for run in self.runs.of([agent, *agent.children] if agent.snapshot.group else [agent]) if interrupt else ():
             run.context.interrupt()
 
-    async def deliver(self, client: Client, agent: AgentState, message: str, more: Sequence[str] = ()) -> None:
+    async def deliver(self, client: Client, agent: AgentState, message: str | None, more: Sequence[str] = ()) -> None:
+        """Without a message, it gets to read its inbox."""
         while agent.phase != "working":
             if agent.is_running:
                 await self.runs[agent].ended.wait()
@@ -116,7 +117,8 @@ class Supervisor:
             async with agent.tree.lock:
                 if agent not in self.runs:
                     return await self.activate(client, agent, message, more=more)
-        agent.enqueue(message)
+        if message:
+            agent.enqueue(message)
         self.runs[agent].news.set()
         return None
 
@@ -135,6 +137,7 @@ class Supervisor:
         shown: str | None = None,
         resumes: bool = False,
         more: Sequence[str] = (),
+        work: Work | None = None,
     ) -> None:
         """For an agent that has ended, under its tree's lock."""
 
@@ -162,7 +165,7 @@ class Supervisor:
             widen_and_tell(agent, more)
             more = ()
         question = SharedQuestion(self._tasks, widened) if more else approvals.dispatch([agent], self.writers())
-        self._start(agent, earlier, question)
+        self._start(agent, earlier, question, work)
         for notice in agent.tree.launch.notices if is_handed_over else ():
             agent.emit("notice", notice)
 
@@ -196,6 +199,9 @@ class Supervisor:
 
     async def close(self, client: Client, agent: AgentState, *, discard: bool) -> None:
         proposals = Proposals(client)
+        if (group := agent.parent) and agent is group.chosen and group.snapshot.state != "closed":
+            message = f"That is the chosen attempt of {group.name}, and takes its follow-ups. Close that one instead."
+            raise InvalidState("isAttempt", message, id=group.id)
         if not discard:
             await _check_nothing_is_open(proposals, agent)
         while True:
@@ -319,7 +325,7 @@ class Supervisor:
             "Agent %s begins, as %r on %r, in %s", agent.id, agent.role.name, agent.snapshot.model, agent.tree.folder
         )
         agent.tree.holds += 1
-        work = self._group_work(self, agent) if agent.snapshot.group else work
+        work = self._group_work(self, agent) if agent.snapshot.group and not work else work
         run = Run(agent, earlier, self._services, self.runs, question)
         self._tasks.start_soon(run_and_let_go)
 
@@ -345,7 +351,7 @@ async def _check_nothing_is_open(proposals: Proposals, agent: AgentState) -> Non
         _, _, summary = await proposals.assess(each)
         if (
             each.snapshot.state != "closed"
-            and not each.snapshot.attempt
+            and not (each.snapshot.attempt or each.unchosen_attempt)
             and summary
             and summary.state in ("pending", "conflicted")
         ):

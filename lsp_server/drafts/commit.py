@@ -9,9 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from lsp_server.drafts import git
-from lsp_server.drafts.file_merge import merge_files
+from lsp_server.drafts.file_merge import FileMerge, merge_files
 from lsp_server.drafts.files import File
 from lsp_server.drafts.patches import Patch
+from lsp_server.drafts.view import View
 from lsp_server.protocol.errors import BadParams, InvalidState
 from lsp_server.protocol.visible import one_line, some
 
@@ -81,11 +82,25 @@ class _CommitView:
     def overlay(self) -> dict[str, File | None]:
         return {}
 
+    def keeps_crlf(self, merge: FileMerge) -> bool:
+        """`git add` leaves a file alone that is stored with CRLF, but `hash-object` would change each of its lines."""
+        if not merge.current or b"\r\n" not in (data := merge.current.data):
+            return False
+
+        def hashed(data: bytes, filters: str = "--no-filters") -> str:
+            return self._git.line("hash-object", "--stdin", filters, stdin=data)
+
+        is_stored_so = hashed(data) == self.entries[merge.path][1]
+        return is_stored_so and hashed(data, f"--path={self._prefix}{merge.path}") == hashed(
+            data.replace(b"\r\n", b"\n")
+        )
+
 
 def commit(
-    root: Path, patches: Mapping[str, Sequence[Patch]], branch: str, message: str, environ: Mapping[str, str]
+    view: View, patches: Mapping[str, Sequence[Patch]], branch: str, message: str, environ: Mapping[str, str]
 ) -> str:
     """Gives the commit's id. The user's files, index and current branch stay as they are."""
+    root = view.root
     if not (found := git.repository(root)):
         raise InvalidState("noRepository", f"{root} is not in a git repository.")
     prefix, reference = "".join(f"{part}/" for part in root.relative_to(found.top).parts), f"refs/heads/{branch}"
@@ -98,10 +113,16 @@ def commit(
             raise InvalidState("branchExists", f"The branch {one_line(branch, 200)} exists. Name a new one.")
         if not (head := repository.line_if_any("rev-parse", "--verify", "HEAD^{commit}")):
             raise InvalidState("noRepository", "The repository has no commit yet.")
-        changed = _merged(_CommitView(root, prefix, repository, head), patches)
+        committed = _CommitView(root, prefix, repository, head)
+        merges = merge_files(committed, patches)
+        changed = _changed(committed, merges, merge_files(view, patches))
+        with_crlf = {each.plan.new_path or path for path, each in merges.items() if committed.keeps_crlf(each)}
         repository.run("read-tree", head)
         deletions_first = sorted(changed.items(), key=lambda pair: pair[1] is not None)
-        entries = [_entry(repository, prefix + path, file, len(head)) for path, file in deletions_first]
+        entries = [
+            _entry(repository, prefix + path, file, len(head), as_it_is=path in with_crlf)
+            for path, file in deletions_first
+        ]
         repository.run("update-index", "-z", "--index-info", stdin=b"".join(entries))
         signs = repository.line_if_any("config", "--type=bool", "commit.gpgSign") == "true"
         arguments = repository.line("write-tree"), "-p", head, *(["-S"] if signs else [])
@@ -110,12 +131,18 @@ def commit(
     return made
 
 
-def _merged(head: _CommitView, patches: Mapping[str, Sequence[Patch]]) -> dict[str, File | None]:
-    found = merge_files(head, patches)
+def _changed(
+    head: _CommitView, found: Mapping[str, FileMerge], users: Mapping[str, FileMerge]
+) -> dict[str, File | None]:
+    """`users` are the same hunks on the user's text."""
+    submodules = tuple(f"{path}/" for path, (mode, _) in head.entries.items() if mode == _SUBMODULE)
+    if inside := [path for path in found if path.startswith(submodules)]:
+        message = f"Nothing was committed: a submodule holds {some(inside)}. Apply the proposal, and commit there."
+        raise InvalidState("gitFailed", message, paths=inside)
     changed = {path: change.new for each in found.values() for path, change in each.changes.items()}
     kept = [path for path in head.entries if path not in changed]
     new = [path for path in changed if path not in head.entries]
-    clashes = [path for path, each in found.items() if each.plan.conflicts]
+    clashes = [path for path, each in found.items() if each.plan.conflicts or _takes_uncommitted(each, users[path])]
     clashes += [path for path in new if any(other.startswith(f"{path}/") for other in kept)]
     if clashes:
         advice = "Commit your own changes there first, or apply the proposal."
@@ -126,10 +153,16 @@ def _merged(head: _CommitView, patches: Mapping[str, Sequence[Patch]]) -> dict[s
     return changed
 
 
-def _entry(repository: _Git, path: str, file: File | None, id_length: int) -> bytes:
+def _takes_uncommitted(head: FileMerge, user: FileMerge) -> bool:
+    """A hunk that only HEAD has no need of removes the user's work, which another hunk may have put elsewhere."""
+    pairs = zip(head.plan.placed, user.plan.placed, strict=True)
+    return any(committed.fit == "present" and now.fit != "present" for committed, now in pairs)
+
+
+def _entry(repository: _Git, path: str, file: File | None, id_length: int, *, as_it_is: bool) -> bytes:
     if file is None:
         return os.fsencode(f"0 {'0' * id_length}\t{path}\0")
-    filters = "--no-filters" if file.is_link else f"--path={path}"
+    filters = "--no-filters" if file.is_link or as_it_is else f"--path={path}"
     blob = repository.line("hash-object", "-w", "--stdin", filters, stdin=file.data)
     return os.fsencode(f"{_git_mode(file.mode):o} {blob}\t{path}\0")
 

@@ -159,6 +159,12 @@ class AgentState:
     def chosen(self) -> "AgentState | None":
         return next((child for child in self.children if child.id == self._snapshot.chosen), None)
 
+    @property
+    def unchosen_attempt(self) -> "AgentState | None":
+        """Itself or an ancestor. Nothing below that one may land."""
+        attempts = (each for each in self.lineage() if each.snapshot.attempt)
+        return next((each for each in attempts if each.parent and each is not each.parent.chosen), None)
+
     def lineage(self) -> Iterator["AgentState"]:
         """Itself, then its ancestors."""
         yield self

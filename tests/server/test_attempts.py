@@ -1,5 +1,6 @@
 """Best of N: one task, several attempts, and the evidence that ranks them."""
 
+import asyncio
 import threading
 
 import pytest
@@ -12,7 +13,7 @@ CHECK = "sh tests/check.sh"
 RIGHT, WORDY, WRONG = write("answer", "42\n"), write("answer", "42\nand\nmore\n"), write("answer", "41\n")
 
 
-async def start(desk, steps, *, task=None, **settings):
+async def start(desk, steps, *, task=None, waits=False, **settings):
     """`steps` has the replies of each model, after which it says that it is done."""
     desk.write({"answer": "0\n", "tests/check.sh": "grep -qx 42 answer\n"})
 
@@ -23,6 +24,8 @@ async def start(desk, steps, *, task=None, **settings):
 
     desk.model.script("FIX", *[step] * 8)
     editor = await desk.editor(models={name: {} for name in steps}, **settings)
+    if waits:
+        editor.handlers["approval/request"] = lambda _: asyncio.Event().wait()
     usual = {"role": "worker", "scope": ["**"], "verify": CHECK, "attempts": [{"model": name} for name in steps]}
     return editor, await editor.spawn("FIX", **usual | (task or {}))
 
@@ -146,6 +149,79 @@ async def test_attempts_that_a_kill_cut_off_are_resumed_and_ranked(desk):
     await editor.request("agent/resume", id=agent["id"])
     assert await ranking(editor, agent) == ["cut", "done"]
     assert {request.body["model"] for request in desk.model.requests[asked:]} == {"cut"}
+
+
+@pytest.mark.parametrize("moment", ["before the approval", "after one has ended"])
+async def test_every_attempt_hears_a_message(desk, moment):
+    told, is_early = threading.Event(), moment == "before the approval"
+    editor, agent = await start(desk, {"quick": [RIGHT], "slow": [desk.model.hold(WORDY, told)]}, waits=is_early)
+    await (until(lambda: editor.approvals) if is_early else editor.agent(model="quick", state="completed"))
+    await editor.request("agent/steer", id=agent["id"], message="Mind the gap.")
+    if is_early:
+        await editor.request("approval/answer", id=editor.approvals[0]["id"], decision="approve")
+    told.set()
+    await editor.ended(agent)
+    assert {each.body["model"] for each in desk.model.requests if "Mind the gap." in each.text} == {"quick", "slow"}
+
+
+@pytest.mark.parametrize("end", ["stop", "kill"])
+async def test_a_follow_up_that_was_cut_off_goes_on_with_the_users_choice(desk, end):
+    resumed = threading.Event()
+    steps = {"short": [RIGHT], "wordy": [WORDY, say("Done."), write("b", "b\n"), desk.model.hold(say("So."), resumed)]}
+    editor, agent = await start(desk, steps)
+    second = (await editor.ended(agent))["attempts"][1]["id"]
+    await editor.request("agent/choose", id=agent["id"], attempt=second)
+    await editor.request("agent/steer", id=agent["id"], message="Add b.")
+    await until(lambda: desk.model.requests[-1].step == 3)
+    await editor.request("agent/stop", id=agent["id"]) if end == "stop" else await editor.agents()
+    await editor.kill()
+    resumed.set()
+    editor = await desk.editor(models={name: {} for name in steps})
+    await editor.request("agent/resume", id=agent["id"])
+    assert (await editor.ended(agent))["chosen"] == second and "+b" in (await editor.proposal(agent))["diff"]
+
+
+async def test_rejecting_the_best_so_far_leaves_the_rest_to_be_resumed(desk):
+    resumed = threading.Event()
+    editor, agent = await start(desk, {"short": [RIGHT], "wordy": [desk.model.hold(WORDY, resumed)]})
+    await editor.agent(model="short", state="completed")
+    await editor.request("agent/stop", id=agent["id"])
+    await editor.proposal(agent, "reject")
+    resumed.set()
+    await editor.request("agent/resume", id=agent["id"])
+    assert await ranking(editor, agent) == ["wordy", "short"]
+
+
+async def test_what_was_undone_after_a_follow_up_can_be_chosen_again(desk):
+    editor, agent = await start(desk, {"short": [RIGHT], "wordy": [WORDY]})
+    best, second = (each["id"] for each in (await editor.ended(agent))["attempts"])
+    await editor.proposal(agent, "apply")
+    await editor.request("agent/steer", id=agent["id"], message="Are you sure?")
+    await editor.ended(agent)
+    await editor.proposal(agent, "undo")
+    for attempt in (second, best):
+        await editor.request("agent/choose", id=agent["id"], attempt=attempt)
+    await editor.proposal(agent, "apply")
+    assert editor.text("answer") == "42\n"
+    with pytest.raises(RpcError, match="Close that one"):
+        await editor.request("agent/close", id=best)
+
+
+async def test_the_children_of_only_one_attempt_land(desk):
+    def delegates(name):
+        return [call("task", tasks=[{"name": name, "prompt": "PART", "role": "worker", "scope": ["**"]}])]
+
+    desk.model.script("PART", write("part", "part\n"), say("Done."))
+    steps = {"short": [*delegates("kept"), RIGHT], "wordy": [*delegates("lost"), WORDY]}
+    editor, agent = await start(desk, steps, task={"role": "lead"})
+    second = (await editor.ended(agent))["attempts"][1]["id"]
+    with pytest.raises(RpcError, match="of which one lands"):
+        await editor.proposal(await editor.agent(name="lost"), "apply")
+    await editor.proposal(await editor.agent(name="kept"), "apply")
+    with pytest.raises(RpcError, match="Undo them first"):
+        await editor.request("agent/choose", id=agent["id"], attempt=second)
+    await editor.proposal(agent, "apply")
+    await editor.request("agent/close", id=agent["id"])
 
 
 async def test_a_denial_starts_none(desk):

@@ -129,11 +129,35 @@ async def test_a_commit_has_the_undecided_hunks_as_git_would_store_them_and_noth
     assert (await editor.proposal(agent))["state"] == "pending"
 
 
+async def test_a_commit_keeps_line_ends_that_git_has_stored(desk):
+    crlf = LINES.replace("\n", "\r\n")
+    desk.write({"a": crlf, "old": crlf.upper()})
+    commit_all(desk)
+    git(desk, "config", "core.autocrlf", "input")
+    editor = await desk.editor()
+    agent = await work(desk, editor, bash(r"sed -i 's/= 3/= three/' a; mv old new; printf 'b\r\n' > b"))
+    await editor.proposal(agent, "commit", branch="x")
+    assert git(desk, "show", "x:a", "x:new", "x:b").decode() == crlf.replace("= 3", "= three") + crlf.upper() + "b\n"
+
+
+async def test_a_commit_says_that_it_cannot_reach_into_a_submodule(desk):
+    desk.write({"a": "a\n", "inner/a": "old\n"})
+    commit_all(desk)
+    git(desk, "rm", "-r", "--cached", "inner")
+    git(desk, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},inner")
+    git(desk, "commit", "-m", "Second")
+    editor = await desk.editor()
+    with pytest.raises(RpcError, match="a submodule holds inner/a"):
+        await editor.proposal(await work(desk, editor, edit("inner/a", "old", "new")), "commit", branch="x")
+
+
 @pytest.mark.parametrize(
     ("step", "branch", "reason"),
     [
         (edit("a", "mine", "ours"), "new", "needsUncommitted"),
         (edit("untracked", "mine", "ours"), "new", "needsUncommitted"),
+        (bash("head -1 a > b; sed -i 1d a"), "new", "needsUncommitted"),
+        (bash("cat untracked >> a; rm untracked"), "new", "needsUncommitted"),
         (write("b", "b\n"), "main", "branchExists"),
         (write("b", "b\n"), "--force", "invalidBranch"),
         (write("b", "b\n"), "main/below", "gitFailed"),

@@ -22,14 +22,13 @@ class Attempts(Group):
     async def do(self, run: Run) -> RunResult:
         agent = self._agent
         while True:
-            message, chosen = self._take_message(), agent.chosen
             self._is_settled = False
-            if chosen and (message or _is_decided(agent)):
+            if chosen := agent.chosen:
                 chosen.copy_hunks_of(agent)
-                await self._wake([chosen], message)
-                await self._until_all_ended(run, self._show_progress)
+            if chosen and (agent.progress.inbox or _is_contest_over(agent)):
+                await self._follow_up(run, chosen)
             else:
-                await self._contest(run, message)
+                await self._contest(run)
             await self._settle()
             if run.verifier.may_land and agent.snapshot.has_open_proposal and _is_stale(agent):
                 await run.check()
@@ -41,23 +40,31 @@ class Attempts(Group):
             await self._settle()
         return result
 
-    async def _contest(self, run: Run, message: str | None) -> None:
+    async def _follow_up(self, run: Run, chosen: AgentState) -> None:
+        for attempt in self._agent.children:
+            if attempt is not chosen:
+                attempt.update_progress(excused=True)
+        await (self._pass_on([chosen]) if self._agent.progress.inbox else self._resume([chosen]))
+        await self._until_all_ended(run, self._show_progress, [chosen])
+
+    async def _contest(self, run: Run) -> None:
         attempts, view = self._agent.children, as_of_now(self._agent.draft.parent)
         self._is_contest = True
         for attempt in attempts:
             attempt.draft.parent = view
-        if not any(attempt.is_running for attempt in attempts):
-            await self._wake([each for each in attempts if message or each.snapshot.state != "completed"], message)
+        if not (self._is_fresh or self._agent.progress.inbox):
+            await self._resume([each for each in attempts if each.snapshot.state != "completed" or each.progress.inbox])
         await self._show_progress(())
-        await self._until_all_ended(run, self._stop_at_a_pass)
+        await self._until_all_ended(run, self._stop_at_a_pass, attempts)
         # Files that are not open come from the disk, which may have changed between two checks.
         await mark_if_stale(self._proposals, *attempts)
-        checked = [each for each in attempts if each.snapshot.proposal and each.snapshot.proposal.verification]
+        proposing = [each for each in attempts if each.snapshot.has_open_hunks]
+        checked = [each for each in proposing if each.snapshot.proposal and each.snapshot.proposal.verification]
         if len(checked) > 1 and (stale := list(filter(_is_stale, checked))):
             run.context.notice("Files changed between the attempts' checks, so those run again.")
             for attempt in stale:
                 await self._supervisor.check_again(attempt, _CheckAgain(_result_of(attempt)))
-            await self._until_all_ended(run, self._show_progress)
+            await self._until_all_ended(run, self._show_progress, ())
             if await outdated(self._proposals, checked):
                 run.context.notice("Files changed again, so the attempts' checks may not have seen the same ones.")
 
@@ -116,8 +123,14 @@ async def choose(proposals: Proposals, agent: AgentState, attempt_id: str) -> No
     if attempt is agent.chosen:
         return
     await proposals.refresh(agent)
-    if any(entry.decision == "applied" for entry in agent.progress.hunk_set.entries):
+    if _has_applied(agent):
         raise InvalidState("attemptApplied", "Hunks of the chosen attempt are applied. Undo them first.")
+    if earlier := agent.chosen:
+        for each in list(earlier.subtree())[1:]:
+            if each.progress.hunk_set.undoable:
+                raise InvalidState("attemptApplied", f"Hunks of {each.name} are applied. Undo them first.", id=each.id)
+        if _has_applied(earlier):  # as of its last follow-up, and undone since
+            earlier.copy_hunks_of(agent)
     agent.choose(attempt)
     agent.emit("notice", f"You chose {attempt.name}.")
     await proposals.refresh(agent)
@@ -129,14 +142,20 @@ def _is_stale(agent: AgentState) -> bool:
     return bool(proposal and proposal.verification and proposal.verification.stale)
 
 
-def _is_decided(agent: AgentState) -> bool:
-    return any(entry.decision for entry in agent.progress.hunk_set.entries)
+def _has_applied(agent: AgentState) -> bool:
+    return any(entry.decision == "applied" for entry in agent.progress.hunk_set.entries)
+
+
+def _is_contest_over(agent: AgentState) -> bool:
+    """The user has built on the chosen attempt, so no ranking may replace it. A follow-up excuses the others."""
+    return _has_applied(agent) or any(each.progress.excused for each in agent.children)
 
 
 def _has_passed(attempt: AgentState) -> bool:
     agent = attempt.snapshot
     check = agent.proposal.verification if agent.proposal else None
-    return bool(check and check.verdict == "passed" and not check.changed_tests and not agent.incomplete)
+    is_whole = not (agent.active or agent.incomplete)
+    return bool(check and check.verdict == "passed" and not check.changed_tests and is_whole)
 
 
 def _result_of(attempt: AgentState) -> RunResult:

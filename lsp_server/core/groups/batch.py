@@ -1,6 +1,6 @@
 """One task over many files. Each item that completes joins the group's draft, which is checked once as a whole."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import anyio
 
@@ -20,24 +20,29 @@ _REDO = "Your changes conflict with those of another item. Make them again, on t
 
 
 class Items(Group):
-    def __init__(self, supervisor: Supervisor, agent: AgentState) -> None:
+    def __init__(self, supervisor: Supervisor, agent: AgentState, rejected: Collection[str] = ()) -> None:
+        """`rejected` are the paths that its first message is about."""
         super().__init__(supervisor, agent)
+        self._rejected = rejected
         self._outcomes: dict[AgentState, ItemOutcome] = {}
 
     async def do(self, run: Run) -> RunResult:
         agent, items = self._agent, self._agent.children
-        is_fresh = any(item.is_running for item in items)
         for item in filter(_stands_alone, items):
             item.draft.parent = agent.draft.parent
         await self._merge([item for item in items if not item.is_running])  # a kill may have come in between
+        if agent.progress.inbox:
+            concerned = [
+                item for item in items if any(e.path in self._rejected for e in item.progress.hunk_set.entries)
+            ]
+            await self._pass_on(concerned or items)
+        elif not self._is_fresh:
+            await self._redo_the_rest()
         while True:
-            if not is_fresh:
-                await self._wake_those_concerned(self._take_message())
-            await self._until_all_ended(run, self._merge)
+            await self._until_all_ended(run, self._merge, items)
             await run.check()
-            if not agent.progress.inbox:
+            if not (agent.progress.inbox or run.ended_children or any(item.is_running for item in items)):
                 break
-            is_fresh = False
         if all(item.snapshot.state == "failed" for item in items):
             return RunResult("error", error=f"Every item failed. The first: {items[0].snapshot.error}")
         return RunResult("done")
@@ -51,20 +56,18 @@ class Items(Group):
         self._agent.set_batch(batch := _counted(outcomes, len(items), items))
         return RunResult(result.reason, _report(batch, items), result.error)
 
-    async def _wake_those_concerned(self, message: str | None) -> None:
-        """A follow-up is for every item, unless it comes with a rejection of some files."""
-        agent, items = self._agent, self._agent.children
-        if message:
-            hunk_set, notes = agent.progress.hunk_set, agent.progress.notes
-            rejected = {entry.path for entry in hunk_set.proposed if notes and entry.decision == "rejected"}
-            concerned = [item for item in items if any(e.path in rejected for e in item.progress.hunk_set.entries)]
-            agent.update_progress(notes=())
-            await self._wake(woken := concerned or items, message)
-        else:
-            woken = [item for item in items if _outcome(item) in ("failed", "unfinished")]
-            for item in woken:
-                await self._wake([item], None if owed_by(item) else _REDO)
-        self._count(woken)
+    async def _pass_on(self, members: Sequence[AgentState]) -> None:
+        self._agent.update_progress(notes=())  # no model reads them
+        await super()._pass_on(members)
+        self._count(members)
+
+    async def _redo_the_rest(self) -> None:
+        left = [item for item in self._agent.children if _outcome(item) in ("failed", "unfinished")]
+        for item in left:
+            if item.snapshot.state == "completed" and not (owed_by(item) or item.progress.inbox):
+                item.enqueue(_REDO)
+        await self._resume(left)
+        self._count(left)
 
     async def _merge(self, ended: Sequence[AgentState]) -> None:
         with anyio.CancelScope(shield=True):
@@ -93,7 +96,8 @@ def _counted(outcomes: list[ItemOutcome], total: int, items: tuple[Item, ...] | 
 
 
 def _outcome(item: AgentState) -> ItemOutcome:
-    if item.snapshot.active or item.snapshot.stop_reason in ("stopped", "restart", "budget"):
+    has_unread = item.snapshot.state == "completed" and item.progress.inbox
+    if item.snapshot.active or has_unread or item.snapshot.stop_reason in ("stopped", "restart", "budget"):
         return "unfinished"
     if owed_by(item) or item.progress.hunk_set.open:
         return "failed"
