@@ -5,9 +5,11 @@ from contextlib import asynccontextmanager, suppress
 from weakref import WeakValueDictionary
 
 import anyio
+from anyio import to_thread
 
+from lsp_server.core.ranking import rank
 from lsp_server.protocol.errors import BadParams, InvalidState
-from lsp_server.protocol.types import Agent, AgentStatus, Event
+from lsp_server.protocol.types import Agent, AgentStatus, Event, RankedAttempt
 from lsp_server.state.agent import AgentState
 from lsp_server.state.client import Client
 from lsp_server.state.run_result import RESTARTED
@@ -138,10 +140,10 @@ class Registry:
             root = self._take_in(stored, client)
             abandoned = [each for each in root.subtree() if each.snapshot.active and not stored.owned_elsewhere]
             if claim:
+                rankings = {each: await _ranking_so_far(each) for each in abandoned}
                 root.tree.owned, root.tree.holds = True, root.tree.holds + 1
                 for each in abandoned:
-                    if (chosen := each.chosen) and chosen.progress.hunk_set.revision > each.progress.hunk_set.revision:
-                        each.choose(chosen)  # a follow-up was cut off
+                    _propose_best(each, rankings[each])
                     each.end(RESTARTED)
             return self.loaded[agent_id], bool(abandoned)
 
@@ -160,3 +162,18 @@ class Registry:
                 root = root or agent
         assert root
         return root
+
+
+async def _ranking_so_far(agent: AgentState) -> tuple[RankedAttempt, ...]:
+    """Of attempts that were cut off before one was chosen."""
+    if agent.chosen or not any(each.snapshot.attempt and each.progress.hunk_set.open for each in agent.children):
+        return ()
+    return await to_thread.run_sync(rank, agent.children, agent.draft.parent)
+
+
+def _propose_best(agent: AgentState, ranking: tuple[RankedAttempt, ...]) -> None:
+    if ranking:
+        agent.set_ranking(ranking)
+        agent.choose(next(each for each in agent.children if each.id == ranking[0].id))
+    elif (chosen := agent.chosen) and chosen.progress.hunk_set.revision > agent.progress.hunk_set.revision:
+        agent.choose(chosen)  # a follow-up was cut off

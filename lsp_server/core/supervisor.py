@@ -145,8 +145,10 @@ class Supervisor:
             try:
                 await self.widen(agent, more)
             except InvalidState as refusal:
+                agent.update_progress(inbox=tuple(each for each in agent.progress.inbox if each != message))
                 return ApprovalAnswer("deny", str(refusal))
-            return APPROVED
+            dispatch = approvals.dispatch([agent], self.writers())  # its first scope may never have been approved
+            return await dispatch.answer() if dispatch else APPROVED
 
         is_handed_over = await self.take_up(client, agent)
         await routes.check_thread(agent)

@@ -146,6 +146,7 @@ async def test_attempts_that_a_kill_cut_off_are_resumed_and_ranked(desk):
     await editor.kill()
     restarted.set()
     editor, asked = await desk.editor(models={name: {} for name in steps}), len(desk.model.requests)
+    assert "+41" in (await editor.proposal(agent))["diff"]
     await editor.request("agent/resume", id=agent["id"])
     assert await ranking(editor, agent) == ["cut", "done"]
     assert {request.body["model"] for request in desk.model.requests[asked:]} == {"cut"}

@@ -46,6 +46,17 @@ async def test_a_denied_widening_changes_nothing(desk):
         await editor.proposal(agent, "take", paths=["b"])
     await editor.request("agent/steer", id=agent["id"], message="More.", scope=["b"])
     assert (await editor.ended(agent))["scope"] == ["a"] and await paths(editor, agent) == ["a"]
+    await editor.request("agent/steer", id=agent["id"], message="Then less.")
+    await editor.ended(agent)
+    assert "Then less." in desk.model.requests[-1].text and "More." not in desk.model.requests[-1].text
+
+
+async def test_allowing_one_more_file_does_not_approve_a_scope_that_was_denied(desk):
+    editor = await desk.editor()
+    editor.handlers["approval/request"] = lambda asked: {"decision": "approve" if "also" in asked["title"] else "deny"}
+    agent = await work(desk, editor, write("a", "a\n"), scope=["a"])
+    await editor.request("agent/steer", id=agent["id"], message="More.", scope=["b"])
+    assert (await editor.ended(agent))["stopReason"] == "denied" and not desk.model.requests
 
 
 @pytest.mark.parametrize(("settings", "proposed"), [({}, ["a", "b"]), ({"approval_policy": "never"}, ["a"])])

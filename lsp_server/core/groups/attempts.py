@@ -6,7 +6,7 @@ from anyio import to_thread
 
 from lsp_server.checks.staleness import mark_if_stale, outdated
 from lsp_server.core.groups.group import Group
-from lsp_server.core.groups.ranking import rank
+from lsp_server.core.ranking import rank
 from lsp_server.drafts.draft import as_of_now
 from lsp_server.proposals.service import Proposals
 from lsp_server.protocol.errors import BadParams, InvalidState

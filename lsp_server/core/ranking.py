@@ -12,7 +12,7 @@ from lsp_server.drafts.hunk_set import forward
 from lsp_server.drafts.patches import line_counts
 from lsp_server.drafts.view import View
 from lsp_server.protocol.types import RankedAttempt, Verdict
-from lsp_server.protocol.verdicts import IN_BRIEF
+from lsp_server.protocol.verdicts import EARLY_ENDS, IN_BRIEF
 from lsp_server.protocol.visible import counted, some
 from lsp_server.runtime.completion import owed_by
 from lsp_server.state.agent import AgentState
@@ -69,7 +69,7 @@ def _evidence(attempt: AgentState, target: View) -> _Evidence:
         attempt.id,
         frozenset({*((path, change.new) for path, change in changes.items()), *unplaced}),
         check.verdict if check else None,
-        owed_by(attempt),
+        EARLY_ENDS["restart"] if attempt.snapshot.active else owed_by(attempt),  # its process has gone
         check.changed_tests if check else parted(changes, "").changed_tests,
         any(each.plan.conflicts for each in merge_files(target, forward(hunk_set.open)).values()),
         len(problems.found) if (problems := attempt.progress.problems) else None,
