@@ -64,6 +64,7 @@ async def test_the_command_line_answers_steers_and_applies_what_an_editor_began(
     await editor.leave()
     terminal = cli.at_terminal("attach", agent["id"])
     terminal.answer("y")
+    terminal.expect("Ctrl+C leaves it running")
     await until(lambda: desk.model.requests)
     assert cli("steer", agent["id"], "Be brief.").status == 0
     steered.set()

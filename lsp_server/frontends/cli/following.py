@@ -52,7 +52,7 @@ async def follow(
     api, terminal, screen = invocation.api, invocation.terminal, invocation.screen
     approve_scopes(invocation, flags)
     terminal.prints_events = flags.json
-    progress = terminal.progress = None if flags.json else ProgressDisplay(screen.err)
+    progress = terminal.progress = None if flags.json else ProgressDisplay(screen.err, is_attached=is_attached)
     async with _stop_requests() as stop:
         async with progress.showing() if progress else nullcontext():
             if invocation.is_remote or is_attached:

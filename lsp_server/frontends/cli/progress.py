@@ -42,8 +42,9 @@ class News:
 
 
 class ProgressDisplay:
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, *, is_attached: bool) -> None:
         self._stream = stream
+        self._way_out = "Ctrl+C leaves it running" if is_attached else "Ctrl+C stops, and keeps the work"
         self._agents: dict[str, Agent] = {}
         self._remarks: dict[str, str] = {}  # a reply is a step if a call follows it; if not, it is the result
         self._tails: dict[str, str] = {}  # of the reply or the command's output that is streaming
@@ -172,7 +173,7 @@ class ProgressDisplay:
         kept = {agent.id for _, agent in busiest[:room]}
         lines = columns([self._row(branch, agent) for branch, agent in rows if agent.id in kept])
         more: list[Line] = [[(f"and {len(rows) - room:,} more", "dim")]] if len(rows) > room else []
-        return [[], *lines, *more, [*self._total(root), (". Ctrl+C stops, and keeps the work.", "dim")]]
+        return [[], *lines, *more, [*self._total(root), (f". {self._way_out}.", "dim")]]
 
     def _row(self, branch: str, agent: Agent) -> Line:
         frames = self._spinner.frames
