@@ -46,6 +46,7 @@ export function syncBoard(
       lifetimeMs: NEWS_MS,
       isStale: () => {
         const now = board.get(id);
+        if (now?.chosen !== agent.chosen) return true; // it tells of another attempt
         return isOnScreen(id) || now?.state !== agent.state || now.proposal?.state !== proposal?.state;
       },
     });

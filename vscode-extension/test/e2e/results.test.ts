@@ -60,7 +60,6 @@ test("attempts are compared side by side, identical ones once, and another can b
   await code.answer("The task", "Round up");
   await code.answer("Approve the files", "tickets/**");
   await code.act(/^Round up, to review/, "Compare Attempts");
-  await code.command("Notifications: Clear All Notifications");
   const page = code.thread;
   const cells = (label: string) =>
     page.locator("tr", { has: page.getByRole("rowheader", { name: label }) }).locator("td");
@@ -104,7 +103,7 @@ test("a batch on a folder is one row and one notification, and Resume redoes wha
   const batch = /^Finish .*29 of 30, 1 failed · .*to review/;
   await code.row(batch).waitFor();
   await code.toast("29 of 30, 1 failed").waitFor();
-  expect(await code.toast("notes/").or(code.toast("Finish")).count()).toBe(1);
+  expect(await code.toast("").count()).toBe(1);
   await textOf(code.sidebar.locator('[aria-level="3"] .label-name')).toBe("notes/7.txt\nShow 30 items…");
   await code.screenshot("batch");
   await code.act(batch, "Resume");
