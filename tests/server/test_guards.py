@@ -53,7 +53,9 @@ async def test_a_spent_budget_ends_the_whole_tree(desk):
 async def test_a_long_thread_is_compacted_before_it_overflows(desk):
     desk.write({f"{number}.txt": f"line of file {number}\n" * 400 for number in range(12)})
     reads = iter([*(call("read_file", file_path=f"{number}.txt") for number in range(12)), say("Read.")])
-    desk.model.script("KEEP THIS TASK", lambda request: say("Notes.") if "Call no tool" in request.text else next(reads))
+    desk.model.script(
+        "KEEP THIS TASK", lambda request: say("Notes.") if "Call no tool" in request.text else next(reads)
+    )
     small = {"provider": "test", "model": "scripted", "context_window": 8000}
     editor = await desk.editor(models={"small": small}, model="small")
 
