@@ -22,7 +22,7 @@ test-real: .venv/.dev .venv/.local
 	$(BIN)/pytest -q -m real_model
 
 test-editors: .venv/.dev
-	$(BIN)/pytest -q -m editors
+	$(BIN)/pytest -q -m editors -n 2
 
 test-install: .venv/.dev
 	$(BIN)/pytest -q -m install

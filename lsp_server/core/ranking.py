@@ -31,10 +31,11 @@ class _Evidence:
     new_problems: int | None
     lines: int
 
-    def place(self, alike: int) -> tuple[int, ...]:
+    def place(self, alike: int) -> tuple[float, ...]:
         """Smaller is better. Half-done work would otherwise win by being short."""
         first = not self.result, _VERDICTS.get(self.verdict, 2), bool(self.gap), bool(self.changed_tests)
-        return *first, self.conflicts, self.new_problems or 0, -alike, self.lines
+        problems = 0.5 if self.new_problems is None else self.new_problems  # unknown is not as good as none
+        return *first, self.conflicts, problems, -alike, self.lines
 
     def in_words(self, alike: int) -> str:
         gap = self.gap and f"it {self.gap}"
