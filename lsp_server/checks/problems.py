@@ -12,8 +12,7 @@ from lsp_server.drafts.masks import Masker
 from lsp_server.drafts.scope import Scope
 from lsp_server.drafts.view import UserView, View
 from lsp_server.protocol import limits
-from lsp_server.protocol.types import NewProblem
-from lsp_server.store.records import ProblemsRecord, Snapshot
+from lsp_server.store.records import FoundProblem, ProblemsRecord, Snapshot
 from lsp_server.tools.language.comparison import Findings, Subject, new_errors
 from lsp_server.tools.language.pool import LanguagePool, Project
 from lsp_server.tools.language.servers import Server, find_servers, may_be_covered
@@ -51,7 +50,7 @@ async def find_problems(
         return findings, None  # a language whose server is not installed
     errors = findings.errors[: limits.NEW_PROBLEMS]
     shown = await to_thread.run_sync(lambda: presentable(project, errors, masker().mask))
-    found = tuple(NewProblem(each.path, each.line + 1, each.message) for each in shown)
+    found = tuple(FoundProblem(each.path, each.line + 1, each.message) for each in shown)
     return findings, ProblemsRecord(found, tuple(entry.id for entry in hunk_set.open), files, seen)
 
 

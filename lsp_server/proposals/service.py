@@ -17,7 +17,7 @@ from lsp_server.drafts.view import UserView, View
 from lsp_server.proposals.presentation import diff_of, proposal_of, summary
 from lsp_server.proposals.settling import settled
 from lsp_server.protocol.errors import InvalidState
-from lsp_server.protocol.types import Proposal, ProposalSummary, Verification
+from lsp_server.protocol.types import NewProblem, Proposal, ProposalSummary, Verification
 from lsp_server.protocol.verdicts import setup_advice
 from lsp_server.protocol.visible import one_line
 from lsp_server.state.agent import AgentState
@@ -174,8 +174,9 @@ class Proposals:
         check = agent.snapshot.proposal.verification if agent.snapshot.proposal else None
         warnings = [await self.other_branch(agent), setup_advice(check) if check and check.passes_with else None]
         warning = " ".join(filter(None, warnings)) or None
-        record = agent.progress.problems
-        problems = record.found if record and record.is_about(hunk_set) else None
+        problems = None
+        if (record := agent.progress.problems) and record.is_about(hunk_set):
+            problems = tuple(NewProblem(each.path, each.line, each.message) for each in record.found)
         return evolve(proposal, error=error, branch=agent.progress.branch, warning=warning, new_problems=problems)
 
     async def patch(self, agent: AgentState) -> str:

@@ -14,7 +14,7 @@ from lsp_server.drafts.files import File
 from lsp_server.drafts.hunk_set import DraftHunk, HunkSet
 from lsp_server.drafts.patches import Patch
 from lsp_server.models.messages import Message
-from lsp_server.protocol.types import Difficulty, NewProblem, Permission, SandboxMode
+from lsp_server.protocol.types import Difficulty, Permission, SandboxMode
 from lsp_server.roles.role import Role
 
 T = TypeVar("T")
@@ -92,10 +92,17 @@ class Snapshot:
 
 
 @frozen
+class FoundProblem:
+    path: str
+    line: int  # from 1
+    message: str
+
+
+@frozen
 class ProblemsRecord:
     """What language servers found in a proposal."""
 
-    found: tuple[NewProblem, ...]
+    found: tuple[FoundProblem, ...]
     hunks: tuple[str, ...]  # those that were undecided
     files: tuple[str, ...]  # globs of what the servers read
     seen: Snapshot  # of those files
