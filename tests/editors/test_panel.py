@@ -97,6 +97,11 @@ async def test_hunks_are_applied_rejected_undone_and_resolved(desk, panel):
     assert desk.read("a.py") == text
     await panel.use("n Reject")
     await panel.sees("Rejected 1 hunk")
+    await panel.press("Up")
+    await panel.use("u Undo this")
+    await panel.sees("Undid the rejection of 1 hunk")
+    await panel.use("n Reject")
+    await panel.sees("1 rejected")
 
     desk.write({"a.py": re.sub("return ([234])", r"return \1\1", text)})
     await panel.sees("3 conflicted")

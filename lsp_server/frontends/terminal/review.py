@@ -29,6 +29,7 @@ _VERBS: dict[tuple[str | None, str], str] = {  # by a hunk's state before and af
         ((state, "applied"), "Applied"),
         ((state, "rejected"), "Rejected"),
         (("applied", state), "Undid"),
+        (("rejected", state), "Undid the rejection of"),
     )
 }
 _LOOK_SECONDS = 2  # nothing tells of a file that another program saves
@@ -145,7 +146,7 @@ class Review(Page):
                 "resolve": is_conflict,
                 "edit": is_conflict and hunk and not hunk.renames,
                 "redo": state in _UNDECIDED,
-                "undo": state == "applied",
+                "undo": state in ("applied", "rejected"),
                 "undo_latest": (state in _UNDECIDED or not self._hunk) and self._in_state("applied"),
                 "apply_all": self._in_state(*_UNDECIDED),
                 "commit": self._in_state(*_UNDECIDED),
@@ -214,7 +215,7 @@ class Review(Page):
         await self._undo(None)
 
     async def _undo(self, chosen: tuple[str, ...] | None) -> None:
-        before = self._in_state("applied")
+        before = self._in_state("applied", "rejected")
         await self._decide(self._proposals.undo(m.UndoParams(self._proposal.id, chosen)))
         if back := [each for each in self._in_state(*_UNDECIDED) if each in before]:
             self._list.choose(back[0])
