@@ -28,6 +28,27 @@ def test_a_command_takes_the_newest_agent_that_it_fits_and_says_which(cli, desk)
     assert cli("show", "--json").records[-1]["id"] == lead
 
 
+def test_undoing_a_rejected_hunk_leaves_an_older_agents_applied_one(cli, desk):
+    desk.model.script("NEW", write("c.txt", "c\n"), say("Wrote."))
+    cli("apply", cli.work("FIX"))
+    rejected = cli.work("NEW")
+    cli("reject")
+
+    assert rejected in cli("undo", "--hunk", "h1").err
+    assert (cli("apply").status, desk.read("c.txt"), desk.read("b.txt")) == (0, "c\n", "new\n")
+    assert "ONE" in desk.read("a.txt")
+
+
+def test_take_passes_over_a_proposal_that_has_nothing_withheld(cli, desk):
+    require_program("bwrap")
+    desk.model.script("STRAY", bash("echo c > c.txt"), say("Wrote."))
+    cli.work("FIX")
+    assert "No agent here has a withheld file" in cli("take").err
+    cli("run", "--scope", "a.txt", "--yes", "STRAY")
+
+    assert "Added to the proposal: c.txt." in cli("take").out
+
+
 def test_a_name_stands_for_an_id_unless_it_is_ambiguous(cli, desk):
     first = cli.work("FIX", "--name", "the fix")
     assert cli("show", "the fix", "--json").records[-1]["id"] == first

@@ -17,8 +17,8 @@ from lsp_server.frontends.cli.remote import Ask, through
 from lsp_server.frontends.cli.screen import Screen
 from lsp_server.frontends.cli.terminal import Terminal
 from lsp_server.protocol.errors import BadParams, RequestError
-from lsp_server.protocol.methods import ListParams, WaitParams
-from lsp_server.protocol.types import Agent
+from lsp_server.protocol.methods import IdParams, ListParams, WaitParams
+from lsp_server.protocol.types import Agent, Proposal
 from lsp_server.protocol.uris import path_of
 
 SUCCESS, FAILURE, BAD_USAGE = 0, 1, 2
@@ -54,10 +54,13 @@ class Invocation:
     async def agents(self) -> Sequence[Agent]:
         return (await self.api.agents.list(ListParams())).agents
 
+    async def proposal(self, agent_id: str) -> Proposal:
+        return await self.api.proposals.get(IdParams(agent_id))
+
     async def find(self, given: str | None, fit: finding.Fit = finding.ANY) -> Agent:
         """By its id, in any folder. Else among this folder's agents, and then it says which one it took."""
         if given is None:
-            agent = finding.newest(await self.agents(), fit)
+            agent = await finding.newest(await self.agents(), fit, self.proposal)
         else:
             with suppress(BadParams):
                 return await self.agent(given)

@@ -11,7 +11,7 @@ from lsp_server.frontends.cli.screen import Line, columns
 from lsp_server.frontends.cli.transcript import transcript_lines
 from lsp_server.frontends.cli.tree import table
 from lsp_server.protocol.errors import InvalidState
-from lsp_server.protocol.methods import CloseParams, IdParams, ListParams, TranscriptParams
+from lsp_server.protocol.methods import CloseParams, ListParams, TranscriptParams
 from lsp_server.protocol.types import Agent, AgentStatus
 from lsp_server.protocol.visible import counted
 
@@ -55,7 +55,7 @@ async def show(
                 screen.out.json(each)
             return SUCCESS
         family = await invocation.api.agents.family(agent.id)
-        proposal = await invocation.api.proposals.get(IdParams(agent.id)) if agent.has_open_proposal else None
+        proposal = await invocation.proposal(agent.id) if agent.has_open_proposal else None
         sections = [
             columns(_facts(agent)),
             list(transcript_lines(events, full=full)),

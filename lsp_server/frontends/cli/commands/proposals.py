@@ -25,7 +25,7 @@ from lsp_server.frontends.cli.outcome import (
 from lsp_server.frontends.cli.screen import Line
 from lsp_server.frontends.editing import edited
 from lsp_server.protocol.errors import BadParams, InvalidState
-from lsp_server.protocol.methods import ApplyParams, IdParams, RejectParams, ResolveParams, UndoParams
+from lsp_server.protocol.methods import ApplyParams, RejectParams, ResolveParams, UndoParams
 from lsp_server.protocol.types import Hunk, HunkState, Proposal, ProposalFile
 from lsp_server.protocol.uris import path_of
 from lsp_server.protocol.verdicts import shortfall
@@ -54,7 +54,7 @@ async def diff(
     """
     async with opened(directory) as invocation:
         screen, agent = invocation.screen, await invocation.find(agent_id, finding.TO_LOOK_AT)
-        proposal = await invocation.api.proposals.get(IdParams(agent.id))
+        proposal = await invocation.proposal(agent.id)
         if as_json:
             screen.out.json(proposal)
             return SUCCESS
@@ -144,7 +144,7 @@ async def undo(
 ) -> int:
     """Take back the latest apply, and keep what was typed since."""
     async with opened(directory, "if running") as invocation:
-        before = await _proposal(invocation, agent_id, finding.APPLIED)
+        before = await _proposal(invocation, agent_id, finding.with_decided(hunks) if hunks else finding.APPLIED)
         after = await invocation.api.proposals.undo(UndoParams(before.id, hunks or None))
         undone = _moved(before, after, ["applied", "rejected"], UNDECIDED)
         await _report(invocation, after, "Undid", undone, None, as_json=as_json)
@@ -215,7 +215,7 @@ def _patch_advice(folder: Path) -> list[Line]:
 async def _proposal(invocation: Invocation, given: str | None, fit: finding.Fit = finding.TO_REVIEW) -> Proposal:
     agent = await invocation.find(given, fit)
     invocation.move_to(agent)
-    return await invocation.api.proposals.get(IdParams(agent.id))
+    return await invocation.proposal(agent.id)
 
 
 def _in_state(proposal: Proposal, states: Collection[HunkState]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from lsp_server.frontends.cli.invocation import SUCCESS, opened
 from lsp_server.frontends.cli.options import HERE, AgentId, AsJson, Folder
 from lsp_server.frontends.cli.outcome import attempt_lines, next_steps
 from lsp_server.protocol.errors import BadParams, InvalidState
-from lsp_server.protocol.methods import ChooseParams, CommitParams, IdParams, TakeParams
+from lsp_server.protocol.methods import ChooseParams, CommitParams, TakeParams
 from lsp_server.protocol.verdicts import shortfall
 
 
@@ -52,8 +52,8 @@ async def take(
     :param path: Only this one. Repeat it for more.
     """
     async with opened(directory, "if running") as invocation:
-        screen, agent = invocation.screen, await invocation.find(agent_id, finding.TO_LOOK_AT)
-        paths = path or tuple((await invocation.api.proposals.get(IdParams(agent.id))).outside_scope)
+        screen, agent = invocation.screen, await invocation.find(agent_id, finding.WITHHELD)
+        paths = path or tuple((await invocation.proposal(agent.id)).outside_scope)
         if not paths:
             raise InvalidState("noProposal", f"Nothing of {agent.name} is withheld.")
         proposal = await invocation.api.proposals.take(TakeParams(agent.id, paths, approved=True))

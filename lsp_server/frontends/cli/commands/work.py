@@ -129,7 +129,7 @@ async def steer(
     verify: Annotated[str | None, Parameter(metavar="CMD")] = None,
     flags: WorkFlags = NO_WORK_FLAGS,
 ) -> int:
-    """Send a follow-up to an agent that has ended. It goes on with its context.
+    """Send a message to an agent at work, or a follow-up to one that has ended.
 
     :param message: What it should do next. A single - reads it from stdin.
     :param scope: What it may change besides. Repeat it for more.
