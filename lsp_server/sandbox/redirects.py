@@ -44,7 +44,8 @@ class Redirects:
         """Rewrites a file of the copy, and keeps its time. Says whether it is one that depends on the copy's path."""
         name, in_git_folder = path.rpartition("/")[2], layers.is_in_git_folder(path)
         is_pointer = name == ".git" or (in_git_folder and name in _POINTERS and "refs" not in path.split("/"))
-        if not (status := disk.status_of(place)) or status.st_size > _LARGEST_BYTES:
+        status = disk.status_of(place)
+        if not status or status.st_size > _LARGEST_BYTES or not status.st_mode & stat.S_IRUSR:
             return False
         is_pointer = is_pointer or stat.S_ISLNK(status.st_mode)
         may_name_it = not in_git_folder and (not is_installed(path) or _OF_INSTALLERS.search(path))

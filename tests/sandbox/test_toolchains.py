@@ -185,9 +185,10 @@ async def test_an_editable_install_leads_to_the_copy(tmp_path, place, kind):
         f"        return m.PathFinder.find_spec(name, [{str(agent.root / 'src')!r}])\nsys.meta_path.append(F)\n"
     )
     (packages / "sitecustomize.py").write_text("print('their own')\n")
+    greeting = subprocess.check_output([venv / "bin/python", "-Bc", ""], text=True)  # Debian's own hook comes first
     await call(agent, "write_file", file_path="src/shop/__init__.py", content="price = 22\n")
     python = ".venv/bin/python -E" if place == "inside" else f"{venv}/bin/python"
-    assert await agent.says(f"{python} -c 'import shop; print(shop.price)'") == "their own\n22\n"
+    assert await agent.says(f"{python} -c 'import shop; print(shop.price)'") == f"{greeting}22\n"
 
 
 def test_gits_settings_in_the_environment_stay_whole_and_lose_their_logins():
