@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import Factory, evolve, frozen
 
 from lsp_server.config.folders import UserDirs
 from lsp_server.config.rules import Rule, restriction
@@ -36,10 +36,12 @@ Overlay = Mapping[str, File | None]  # where a view differs from the disk, as `V
 class Shown:
     """How the copy's files have changed."""
 
-    created: list[str]
-    changed: list[str]
-    deleted: list[str]
-    on_disk: list[str]  # those that the user has changed, whether or not the view shows it
+    created: list[str] = Factory(list)
+    changed: list[str] = Factory(list)
+    deleted: list[str] = Factory(list)
+    on_disk: list[str] = Factory(list)  # those that the user has changed, whether or not the view shows it
+    created_folders: list[str] = Factory(list)
+    deleted_folders: list[str] = Factory(list)
 
 
 class Mirror:
@@ -69,7 +71,9 @@ class Mirror:
         if missing := [path for path in self._mount.omitted if is_installed(f"{path}/")]:
             raise SandboxError(f"{missing[0]} is too large to copy, and cannot be mounted here")
         before, self._listing = self._listing, self._copy.listing()
-        shown = Shown([], [], [], [])
+        shown = Shown(
+            created_folders=sorted(self._listing.keys() - before), deleted_folders=sorted(before.keys() - self._listing)
+        )
         for path, old, new in _differences(before, self._listing):
             (shown.created if old is None else shown.deleted if new is None else shown.changed).append(path)
             shown.on_disk.extend(() if path in covered else [path])

@@ -96,6 +96,24 @@ async def test_the_model_hears_of_what_each_change_breaks_and_of_no_old_error(de
     assert desk.files() == {path: text.encode() for path, text in files.items()}
 
 
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("mkdir -p a/b; echo 'x = 1' > a/b/c.py; echo 'from a.b.c import x' > till.py", []),
+        ("mv shop/old shop/new; sed -i s/old/new/ till.py", []),
+        ("mkdir src; mv shop src; echo mistake >> till.py", [("till.py", 2)]),
+        ("rm -r shop/old", [("till.py", 1)]),
+    ],
+)
+async def test_a_running_server_learns_of_folders_that_come_and_go(desk, command, expected):
+    desk.write({"shop/__init__.py": "", "shop/old/prices.py": "", "till.py": "import shop.old\n"})
+    editor = await editor_on(desk)
+    look = call("diagnostics", file_path=".")
+    assert await problems(editor, await work(desk, editor, look, bash(command))) == expected
+    await work(desk, editor, look)
+    assert results(desk)[0].startswith("No problems.")
+
+
 async def test_problems_are_of_what_would_land_and_survive_a_restart(desk):
     desk.write(SHOP | {"other.py": "x = 1\n"})
     editor = await editor_on(desk)

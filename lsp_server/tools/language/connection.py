@@ -126,9 +126,16 @@ class Connection:
             self.client.notify("textDocument/didClose", {"textDocument": self.document(path)})
 
     def tell_of_files(self, shown: Shown) -> None:
-        kinds = enumerate((shown.created, shown.changed, shown.deleted), 1)
+        """And of folders, as a file watcher would: ty goes on believing that one is missing, or is there."""
+        created, deleted = [*shown.created_folders, *shown.created], [*shown.deleted, *shown.deleted_folders]
+        kinds = enumerate((created, shown.changed, deleted), 1)
         if changes := [self.document(path) | {"type": kind} for kind, paths in kinds for path in paths]:
             self.client.notify("workspace/didChangeWatchedFiles", {"changes": changes})
+
+    def reopen_folder(self) -> None:
+        self.close(self.texts)
+        for event in ({"added": [], "removed": self._folders}, {"added": self._folders, "removed": []}):
+            self.client.notify("workspace/didChangeWorkspaceFolders", {"event": event})
 
     def _setting(self, section: str | None) -> Any:
         value: Any = self.server.settings

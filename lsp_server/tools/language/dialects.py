@@ -68,6 +68,14 @@ class Standard:
         return list(report["items"])
 
 
+class Ty(Standard):
+    def follow(self, shown: Shown, texts: Mapping[str, str]) -> None:
+        # It looks for these roots of imports only when it opens the project.
+        if not {"src", "python"}.isdisjoint([*shown.created_folders, *shown.deleted_folders]):
+            self._connection.reopen_folder()
+        super().follow(shown, texts)
+
+
 class Tsserver(Standard):
     """What typescript-language-server publishes names no version, but it passes questions on to tsserver."""
 
@@ -153,7 +161,7 @@ class Cargo(Standard):
         await self._connection.request("rust-analyzer/analyzerStatus", {})
 
 
-DIALECTS: dict[Dialect, type[Standard]] = {"standard": Standard, "tsserver": Tsserver, "cargo": Cargo}
+DIALECTS: dict[Dialect, type[Standard]] = {"standard": Standard, "ty": Ty, "tsserver": Tsserver, "cargo": Cargo}
 
 
 async def _each(paths: Sequence[str], ask: Callable[[str], Awaitable[list[Any]]], at_once: int) -> Found:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from attrs import Factory, frozen
 
 # How to get an answer that is surely about the latest text. `standard` goes by what the server announces.
-Dialect = Literal["standard", "tsserver", "cargo"]
+Dialect = Literal["standard", "ty", "tsserver", "cargo"]
 
 
 @frozen
@@ -28,7 +28,7 @@ _RUST = {"checkOnSave": False, "cachePriming": {"enable": False}, "diagnostics":
 _PYTHON = _ending_in("py pyi")
 
 PRESETS = {
-    "ty": Preset(("ty", "server"), _PYTHON, "python", runs_project_code=False),
+    "ty": Preset(("ty", "server"), _PYTHON, "python", dialect="ty", runs_project_code=False),
     "basedpyright": Preset(("basedpyright-langserver", "--stdio"), _PYTHON, "python"),
     "pyright": Preset(("pyright-langserver", "--stdio"), _PYTHON, "python"),
     "typescript-language-server": Preset(

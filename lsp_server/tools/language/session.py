@@ -74,7 +74,7 @@ class Session:
             shown, texts = await to_thread.run_sync(update)
             if len(self.connection.texts) > _MOST_OPEN:
                 self.connection.close(self.connection.texts.keys() - texts.keys())
-            if shown.created or shown.changed or shown.deleted:
+            if shown.created or shown.changed or shown.deleted or shown.created_folders or shown.deleted_folders:
                 self.dialect.follow(shown, texts)
         if shown.on_disk:
             self._checked.clear()
