@@ -220,6 +220,21 @@ async def test_a_symbol_is_found_and_renamed_in_all_files_or_none(desk, suffix):
     assert editor.text(prices) == files[prices].replace("total", "amount")
 
 
+@pytest.mark.parametrize("others", [0, 100])  # with that many, the server reads till.ts from disk
+async def test_a_line_separator_does_not_shift_typescripts_lines(desk, others):
+    till = 'import { total } from "./prices"; // \u2028\ntotal(3);\nconst last = 1;\n'
+    desk.write(SHOP_IN_TYPESCRIPT | {"till.ts": till} | {f"a{number}.ts": "// total\n" for number in range(others)})
+    editor = await editor_on(desk, suffix="ts")
+    agent = await work(desk, editor, call("rename_symbol", file_path="prices.ts", line=1, name="total", new_name="sum"))
+    if others:
+        assert "miscounts the lines of till.ts" in results(desk)[0] and not agent["proposal"]
+        return
+    broken = await work(desk, editor, edit("till.ts", "(3)", "()"))
+    assert (await problems(editor, agent), await problems(editor, broken)) == ([], [("till.ts", 2)])
+    await editor.proposal(agent, "apply")
+    assert editor.text("till.ts") == till.replace("total", "sum")
+
+
 async def test_a_server_tells_neither_a_secret_nor_what_rules_guard(desk):
     secret, denied = "sk-live-4eC39HqLyjWDarjtT1zdp7dc", json.dumps({"permissions": {"deny": ["Read(./private/**)"]}})
     guarded = "from typing import Final\nfrom prices import total\nWORD: Final = 'unspeakable'\ntotal(1)\n"

@@ -114,6 +114,8 @@ class Connection:
             return
         self.texts[path], self.versions[path] = text, next(self._version)
         document = self.document(path) | {"version": self.versions[path]}
+        if self.server.dialect == "tsserver":  # it would end lines at these, and LSP does not
+            text = text.replace("\u2028", " ").replace("\u2029", " ")
         if old is None:
             document |= {"languageId": language_id(path), "text": text}
             self.client.notify("textDocument/didOpen", {"textDocument": document})

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+from anyio import to_thread
 from attrs import frozen
 
 from lsp_server.drafts.draft import Change
@@ -46,6 +47,8 @@ async def _run(asker: Asker, context: ToolContext, given: dict[str, Any]) -> str
     if len(choices) > 1:
         raise ToolError(f"Nothing was renamed: {call.name} means several things on that line. Name another line.")
     edits = choices.pop()
+    if answers.session.server.dialect == "tsserver":
+        await to_thread.run_sync(_check_places, edits, answers.texts, call.name)
     changed = await in_thread(context, partial(_carry_out, edits, answers.texts), changes=True)
     done = f"Renamed {call.name} to {call.new_name} in {counted(len(changed), 'file')}: {some(changed, 50)}."
     left = await in_thread(context, partial(_still_holding, call.name, sorted(answers.texts)))
@@ -76,6 +79,16 @@ def _edits(answers: Answers, answer: Any) -> frozenset[_Edit]:
 
 def _ends(span: Any) -> tuple[int, int, int, int]:
     return span["start"]["line"], span["start"]["character"], span["end"]["line"], span["end"]["character"]
+
+
+def _check_places(edits: frozenset[_Edit], shown: Mapping[str, str], name: str) -> None:
+    """In a file that it has read from disk, TypeScript also ends lines at U+2028 and U+2029."""
+    for path, line, column, *_ in edits:
+        text = shown.get(path, "")
+        if ("\u2028" in text or "\u2029" in text) and not text.startswith(
+            name.rpartition(".")[2], offset_of(text, Position(line, column), "utf-16")
+        ):
+            raise ToolError(f"Nothing was renamed: the language server miscounts the lines of {path}. Do it by hand.")
 
 
 def _carry_out(edits: frozenset[_Edit], shown: Mapping[str, str], access: Access) -> list[str]:
