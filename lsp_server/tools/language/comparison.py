@@ -13,6 +13,7 @@ from lsp_server.drafts.hunk_set import still_is
 from lsp_server.drafts.view import View
 from lsp_server.protocol import limits
 from lsp_server.protocol.text import split_lines
+from lsp_server.protocol.visible import some
 from lsp_server.sandbox.mirror import Overlay
 from lsp_server.tools.language.faults import NoAnswer
 from lsp_server.tools.language.pool import LanguagePool, Project
@@ -100,8 +101,10 @@ async def _compare(
         disturbances = session.disturbances
         paths, gap = await to_thread.run_sync(choose)
         after = await session.check(paths)
+        left_out = await session.left_out({path: after[path] for path in changed})
+        doubt = gap or (f"is configured to leave out {some(left_out)}" if left_out else None)  # if it finds nothing
         if not (erring := {path for path, file in after.items() if file.errors}):
-            return [], gap
+            return [], doubt
         # An old error may have come along with its code, from any file that was changed.
         compared = erring if erring.isdisjoint(changed) else {*erring, *changed}
         if (before := session.remembered(subject.below, compared)) is None:
@@ -109,8 +112,9 @@ async def _compare(
             before = await session.check(compared)
         if session.disturbances == disturbances:
             errors = await to_thread.run_sync(introduced, before, after)
-            is_blind = session.dialect.stops_at_errors and not errors
-            return errors, "stops at errors that were there before" if is_blind else gap
+            if errors:
+                return errors, gap
+            return [], "stops at errors that were there before" if session.dialect.stops_at_errors else doubt
     raise NoAnswer("could not tell, since the files kept changing")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from anyio import to_thread
 
-from lsp_server.protocol.visible import counted, one_line
+from lsp_server.protocol.visible import counted, one_line, some
 from lsp_server.tools.files.define import fitting, in_thread
 from lsp_server.tools.files.diagnostics import DIAGNOSTICS, Arguments, editors_problems
 from lsp_server.tools.language.asking import Asker, project_in
@@ -35,14 +35,16 @@ async def _run(asker: Asker, has_editor: bool, context: ToolContext, given: dict
     for server in asker.servers if is_folder else asker.covering(place.inside):
         try:
             work = partial(_check, place.inside or "", is_folder, list(context.draft.changes))
-            found, checked, total = await asker.ask(context, server, work)
+            found, checked, left_out, total = await asker.ask(context, server, work)
         except NoAnswer as error:
             notes.append(f"[Not checked: {server.id} {error}]")
             continue
-        if total:
+        if left_out:
+            notes.append(f"[Not checked: {server.id} is configured to leave out {some(left_out)}]")
+        if checked:
             problems += found
             answered.append(server)
-            part = f" of {total:,}. Name a folder or a file for others" if checked < total else ""
+            part = f" of {total:,}. Name a folder or a file for others" if checked + len(left_out) < total else ""
             notes.append(f"[{server.id} checked {counted(checked, 'file')} of your draft{part}.]")
     lines = await to_thread.run_sync(_lines, asker, context, problems, is_folder) if answered else []
     if has_editor and (is_folder or not answered):
@@ -59,17 +61,19 @@ async def _run(asker: Asker, has_editor: bool, context: ToolContext, given: dict
 
 async def _check(
     path: str, is_folder: bool, changed: Sequence[str], session: Session
-) -> tuple[list[Problem], int, int]:
-    """With how many files were checked, of how many."""
+) -> tuple[list[Problem], int, list[str], int]:
+    """With how many files were checked, those that the server left out, and how many there are."""
     paths, sources = [path], session.sources
     if is_folder:
         first = {*changed, *await to_thread.run_sync(sources.nearest, changed, set[str], _MOST_FILES)}
         inside = (each for each in sources.paths if not path or each.startswith(f"{path}/"))
         paths = sorted(inside, key=lambda each: (each not in changed, each not in first, each))
     checked = await session.check(paths[:_MOST_FILES])
+    left_out = await session.left_out(checked)
     return (
         [each for file in checked.values() for each in file.problems if each.severity <= WARNING],
-        len(checked),
+        len(checked) - len(left_out),
+        left_out,
         len(paths),
     )
 

@@ -15,6 +15,8 @@ Found = dict[str, list[Any]]  # LSP's diagnostics, by path
 
 _AT_ONCE = 64
 _TS_SEVERITIES = {"error": 1, "warning": 2}
+_TY_CONFIGURATION = {"ty.toml", "pyproject.toml", ".gitignore", ".ignore"}
+_TY_ROOTS = {"src", "python"}
 
 
 class Standard:
@@ -50,6 +52,10 @@ class Standard:
         at_once = _AT_ONCE if self._connection.offers("diagnosticProvider") else 8  # each file may cost a compiler
         return await _each(list(texts), lambda path: self._of_file(path, texts[path]), at_once)
 
+    async def left_out(self, texts: Mapping[str, str]) -> list[str]:
+        """Those of these files of which the server would say nothing, whatever they held."""
+        return []
+
     async def _of_file(self, path: str, text: str) -> list[Any]:
         connection = self._connection
 
@@ -69,11 +75,30 @@ class Standard:
 
 
 class Ty(Standard):
+    """For a file that its configuration leaves out, it gives the same answer as for a flawless one."""
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        self._checks: dict[str, bool] = {}  # by path
+
     def follow(self, shown: Shown, texts: Mapping[str, str]) -> None:
-        # It looks for these roots of imports only when it opens the project.
-        if not {"src", "python"}.isdisjoint([*shown.created_folders, *shown.deleted_folders]):
+        # Only as it opens the project does it settle the roots of imports, and which files it leaves out.
+        names = {path.rpartition("/")[2] for path in (*shown.created, *shown.changed, *shown.deleted)}
+        if names & _TY_CONFIGURATION or _TY_ROOTS & {*shown.created_folders, *shown.deleted_folders}:
             self._connection.reopen_folder()
+            self._checks.clear()
         super().follow(shown, texts)
+
+    async def left_out(self, texts: Mapping[str, str]) -> list[str]:
+        """Each is shown once with a syntax error."""
+        unknown = [path for path in texts if path not in self._checks]
+        try:
+            found = await self.diagnostics(dict.fromkeys(unknown, ")"))
+        finally:
+            for path in unknown:
+                self._connection.put(path, texts[path])
+        self._checks |= {path: bool(said) for path, said in found.items()}
+        return sorted(path for path in texts if not self._checks[path])
 
 
 class Tsserver(Standard):

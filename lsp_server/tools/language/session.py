@@ -101,6 +101,15 @@ class Session:
             known |= await to_thread.run_sync(self._read, unknown, texts, found)
         return {path: known[path] for path in paths}
 
+    async def left_out(self, checked: Mapping[str, Checked]) -> list[str]:
+        """Those of the files that `check` gave whose silence means nothing."""
+        opened = self.connection.texts
+        silent = [path for path, file in checked.items() if not file.problems]
+        texts = {path: opened[path] for path in silent if path in opened}
+        if closed := [path for path in silent if path not in opened]:
+            texts |= await to_thread.run_sync(self.sources.texts, closed)
+        return await self.dialect.left_out(texts)
+
     def remembered(self, overlay: Overlay, paths: Collection[str]) -> dict[str, Checked] | None:
         """What `check` gave for another view, if that still holds."""
         view = frozenset(overlay.items())
