@@ -237,6 +237,21 @@ async def test_a_symbol_is_found_and_renamed_in_all_files_or_none(desk, suffix):
     assert editor.text(prices) == files[prices].replace("total", "amount")
 
 
+async def test_ty_does_not_rename_the_uses_of_what_keeps_its_name(desk):
+    desk.write(
+        SHOP | {"use.py": "import json, prices\nfrom os.path import join as glue\njson.dumps(glue(prices.__name__))\n"}
+    )
+    editor = await editor_on(desk)
+    names = ("dumps", "json", "prices", "glue")
+    agent = await work(
+        desk,
+        editor,
+        *(call("rename_symbol", file_path="use.py", line=3, name=name, new_name="other") for name in names),
+    )
+    assert ["but not its definition" in result for result in results(desk)] == [True, True, True, False]
+    assert "+json.dumps(other(prices.__name__))" in (await editor.proposal(agent))["diff"]
+
+
 @pytest.mark.parametrize("others", [0, 100])  # with that many, the server reads till.ts from disk
 async def test_a_line_separator_does_not_shift_typescripts_lines(desk, others):
     till = 'import { total } from "./prices"; // \u2028\ntotal(3);\nconst last = 1;\n'

@@ -63,6 +63,9 @@ async def ask_about(asker: Asker, context: ToolContext, named: Named, method: st
         if method == "rename" and session.server.dialect == "tsserver":
             asked = [await _at_definition(session, params, name) for params in asked]
         answers = [await connection.request(f"textDocument/{method}", params) for params in asked]
+        if method == "rename" and session.server.dialect == "ty":
+            for params, answer in zip(asked, answers, strict=True):
+                await _refuse_uses_alone(session, params, answer, name)
         paths = {*others, *map(connection.path_of, _uris(answers))} if method == "rename" else ()
         return Answers(answers, await to_thread.run_sync(session.sources.texts, paths), session)
 
@@ -84,6 +87,20 @@ async def _at_definition(session: Session, params: dict[str, Any], name: str) ->
             await session.open(path)
             return params | {"textDocument": connection.document(path), "position": start}
     return params
+
+
+async def _refuse_uses_alone(session: Session, params: dict[str, Any], answer: Any, name: str) -> None:
+    """Of a module, or of a library's symbol, ty renames the uses and leaves the definition."""
+    connection, place = session.connection, {key: params[key] for key in ("textDocument", "position")}
+    edited = set(map(connection.path_of, _uris([answer])))
+    defining = {
+        connection.path_of(each["uri"]) for each in await connection.request("textDocument/definition", place) or ()
+    }
+    if edited and edited.isdisjoint(defining):
+        texts = await to_thread.run_sync(session.sources.texts, edited)
+        alias = re.compile(rf"(?<!\b{re.escape(name)})\sas\s+{re.escape(name)}\b")
+        if not any(map(alias.search, texts.values())):
+            raise NoAnswer(f"would rename the uses of {name}, but not its definition, as with a module or a library")
 
 
 def word_pattern(name: str) -> re.Pattern[str]:
