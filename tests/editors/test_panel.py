@@ -89,6 +89,10 @@ async def test_hunks_are_applied_rejected_undone_and_resolved(desk, panel):
     added = next(line for line in panel.coloured.splitlines() if "return" in line and "+" in line)
     assert re.search(r"\x1b\[38;[0-9;]+m(\x1b\[[0-9;]+m)*return\x1b\[", added)
 
+    await panel.press("End")
+    await panel.sees("+     return -4")
+    await panel.press("Home")
+    await panel.sees("+     return -0")
     await panel.use("y Apply")
     await panel.sees("+     return -1")
     assert desk.read("a.py") == text.replace("return 0", "return -0")

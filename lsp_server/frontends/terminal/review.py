@@ -1,5 +1,6 @@
 """A proposal, hunk by hunk."""
 
+import sys
 from collections import Counter
 from collections.abc import Awaitable, Iterator, Sequence
 from typing import ClassVar, Literal
@@ -55,6 +56,8 @@ class Review(Page):
         key("c", "choose", "Choose this attempt"),
         key("down,j", "move(1)", "Hunk", "↑↓"),
         key("up,k", "move(-1)"),
+        key("home", "jump(-1)"),
+        key("end", "jump(1)"),
         key("pageup", "page(-1)", "Scroll", "pgup/dn"),
         key("pagedown,space", "page(1)"),
         key("escape,q", "back", "Back", "esc"),
@@ -136,7 +139,7 @@ class Review(Page):
         if action == "choose":
             return bool(agent and self.session.can_choose(agent))
         if agent is None or agent.attempt:  # it can only be looked at
-            return action in ("move", "page", "back")
+            return action in ("move", "jump", "page", "back")
         hunk = self._hunk if self._hunk == self._shown_hunk and self._shown[0] else None
         state, is_conflict = hunk and hunk.state, hunk and hunk.current_text is not None
         return bool(
@@ -157,6 +160,9 @@ class Review(Page):
 
     def action_move(self, step: int) -> None:
         self._list.move(step)
+
+    def action_jump(self, direction: int) -> None:
+        self._list.move(direction * sys.maxsize)
 
     def action_page(self, pages: int) -> None:
         self._body.page(pages)
