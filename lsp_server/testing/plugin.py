@@ -21,6 +21,8 @@ if find_spec("pytest_lsp") and find_spec("pytest_asyncio"):
         desk = Desk(tmp_path)
         yield desk
         await desk.clear()
+        if desk.model.mistakes:
+            raise desk.model.mistakes[0]
         for editor in desk.editors:
             assert "Traceback" not in editor.log, editor.log
 

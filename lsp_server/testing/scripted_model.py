@@ -92,6 +92,7 @@ class ScriptedModel(ThreadingHTTPServer):
             str, Any
         ] = {}  # JSON for other paths, such as /props; or a function from the request's JSON to it
         self.visits: list[tuple[str, Message]] = []  # (path, headers) of every request, whatever it asked for
+        self.mistakes: list[BaseException] = []  # that steps raised
         self.in_flight = self.peak = 0  # requests whose step is being worked out or held
         self.closed, self._lock = threading.Event(), threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -127,8 +128,14 @@ class ScriptedModel(ThreadingHTTPServer):
             for prompt, steps in list(self.scripts.items()):
                 if request.has(prompt):
                     step = steps[min(request.step, len(steps) - 1)]
-                    return step(request) if callable(step) else step
+                    if not isinstance(reply := step(request) if callable(step) else step, Reply):
+                        raise TypeError(f"A step gave {reply!r}, and not say(...), call(...) or another Reply")
+                    return reply
             return Reply("No script matches this prompt.", status=400)
+        except BaseException as error:  # pytest.fail raises no Exception
+            # A dropped connection would be tried again for minutes, and the mistake would go unseen.
+            self.mistakes.append(error)
+            return Reply(f"A step of the script failed: {error!r}", status=400)
         finally:
             with self._lock:
                 self.in_flight -= 1
