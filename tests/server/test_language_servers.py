@@ -96,6 +96,41 @@ async def test_the_model_hears_of_what_each_change_breaks_and_of_no_old_error(de
     assert desk.files() == {path: text.encode() for path, text in files.items()}
 
 
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("mkdir -p a/b; echo 'x = 1' > a/b/c.py; echo 'from a.b.c import x' > till.py", []),
+        ("mv shop/old shop/new; sed -i s/old/new/ till.py", []),
+        ("mkdir src; mv shop src; echo mistake >> till.py", [("till.py", 2)]),
+        ("rm -r shop/old", [("till.py", 1)]),
+    ],
+)
+async def test_a_running_server_learns_of_folders_that_come_and_go(desk, command, expected):
+    desk.write({"shop/__init__.py": "", "shop/old/prices.py": "", "till.py": "import shop.old\n"})
+    editor = await editor_on(desk)
+    look = call("diagnostics", file_path=".")
+    assert await problems(editor, await work(desk, editor, look, bash(command))) == expected
+    await work(desk, editor, look)
+    assert results(desk)[0].startswith("No problems.")
+
+
+async def test_a_file_that_ty_is_configured_to_leave_out_is_not_called_clean(desk):
+    desk.write(SHOP | {"ty.toml": '[src]\nexclude = ["scripts"]\n', "scripts/count.py": "x = 1\n"})
+    editor = await editor_on(desk)
+    looks = [call("diagnostics", file_path=path) for path in ("scripts/count.py", ".")]
+    agent = await work(desk, editor, edit("scripts/count.py", "1", "("), *looks)
+    _, of_file, of_all = results(desk)
+    assert "may have errors that go unnoticed, since ty is configured" in "".join(results(desk))
+    assert "No problems" not in of_file and "leave out scripts/count.py" in of_file
+    assert "leave out scripts/count.py" in of_all and "ty checked 2 files of your draft." in of_all
+    assert await problems(editor, agent) is None
+
+    breaking = await work(desk, editor, edit("scripts/count.py", "1", "2"), BREAK)
+    assert await problems(editor, breaking) == [("till.py", 3)]
+    included = await work(desk, editor, delete("ty.toml"), edit("scripts/count.py", "1", "2"))
+    assert await problems(editor, included) == []
+
+
 async def test_problems_are_of_what_would_land_and_survive_a_restart(desk):
     desk.write(SHOP | {"other.py": "x = 1\n"})
     editor = await editor_on(desk)
@@ -200,6 +235,36 @@ async def test_a_symbol_is_found_and_renamed_in_all_files_or_none(desk, suffix):
     wanted = files[till].replace("total", "amount").replace("amount(3)", "['😀 total', amount(3)]")
     assert desk.read(till) == "\ufeff" + wanted.replace("\n", "\r\n")
     assert editor.text(prices) == files[prices].replace("total", "amount")
+
+
+async def test_ty_does_not_rename_the_uses_of_what_keeps_its_name(desk):
+    desk.write(
+        SHOP | {"use.py": "import json, prices\nfrom os.path import join as glue\njson.dumps(glue(prices.__name__))\n"}
+    )
+    editor = await editor_on(desk)
+    names = ("dumps", "json", "prices", "glue")
+    agent = await work(
+        desk,
+        editor,
+        *(call("rename_symbol", file_path="use.py", line=3, name=name, new_name="other") for name in names),
+    )
+    assert ["but not its definition" in result for result in results(desk)] == [True, True, True, False]
+    assert "+json.dumps(other(prices.__name__))" in (await editor.proposal(agent))["diff"]
+
+
+@pytest.mark.parametrize("others", [0, 100])  # with that many, the server reads till.ts from disk
+async def test_a_line_separator_does_not_shift_typescripts_lines(desk, others):
+    till = 'import { total } from "./prices"; // \u2028\ntotal(3);\nconst last = 1;\n'
+    desk.write(SHOP_IN_TYPESCRIPT | {"till.ts": till} | {f"a{number}.ts": "// total\n" for number in range(others)})
+    editor = await editor_on(desk, suffix="ts")
+    agent = await work(desk, editor, call("rename_symbol", file_path="prices.ts", line=1, name="total", new_name="sum"))
+    if others:
+        assert "miscounts the lines of till.ts" in results(desk)[0] and not agent["proposal"]
+        return
+    broken = await work(desk, editor, edit("till.ts", "(3)", "()"))
+    assert (await problems(editor, agent), await problems(editor, broken)) == ([], [("till.ts", 2)])
+    await editor.proposal(agent, "apply")
+    assert editor.text("till.ts") == till.replace("total", "sum")
 
 
 async def test_a_server_tells_neither_a_secret_nor_what_rules_guard(desk):

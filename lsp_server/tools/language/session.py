@@ -74,7 +74,7 @@ class Session:
             shown, texts = await to_thread.run_sync(update)
             if len(self.connection.texts) > _MOST_OPEN:
                 self.connection.close(self.connection.texts.keys() - texts.keys())
-            if shown.created or shown.changed or shown.deleted:
+            if shown.created or shown.changed or shown.deleted or shown.created_folders or shown.deleted_folders:
                 self.dialect.follow(shown, texts)
         if shown.on_disk:
             self._checked.clear()
@@ -100,6 +100,15 @@ class Session:
             found = await self.dialect.diagnostics(texts) if texts else {}
             known |= await to_thread.run_sync(self._read, unknown, texts, found)
         return {path: known[path] for path in paths}
+
+    async def left_out(self, checked: Mapping[str, Checked]) -> list[str]:
+        """Those of the files that `check` gave whose silence means nothing."""
+        opened = self.connection.texts
+        silent = [path for path, file in checked.items() if not file.problems]
+        texts = {path: opened[path] for path in silent if path in opened}
+        if closed := [path for path in silent if path not in opened]:
+            texts |= await to_thread.run_sync(self.sources.texts, closed)
+        return await self.dialect.left_out(texts)
 
     def remembered(self, overlay: Overlay, paths: Collection[str]) -> dict[str, Checked] | None:
         """What `check` gave for another view, if that still holds."""
