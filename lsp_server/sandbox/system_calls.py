@@ -22,7 +22,7 @@ from lsp_server.sandbox.seccomp import NUMBERS, system_call
 
 _RECEIVE, _SEND, _IS_VALID = 0xC0502100, 0xC0182101, 0x40082102
 _QUESTION = struct.Struct("QIIiIQ6Q")
-_OPENAT2, _PIDFD_GETFD = 437, 438
+_PIDFD_OPEN, _OPENAT2, _PIDFD_GETFD = 434, 437, 438  # some builds of Python have no os.pidfd_open
 _RESOLVE_IN_ROOT, _AT_FDCWD = 0x10, -100
 _UNIX = struct.pack("H", 1)
 _ADDRESS_BYTES, _PATH_BYTES = 128, 4096
@@ -52,7 +52,7 @@ class _Call(ExitStack):
 
     def descriptor(self, number: int) -> int:
         status = Path(f"/proc/{self._thread}/status").read_bytes()
-        process = self.closing(os.pidfd_open(int(re.findall(rb"(?m)^Tgid:\s*(\d+)", status)[0])))
+        process = self.closing(system_call(_PIDFD_OPEN, int(re.findall(rb"(?m)^Tgid:\s*(\d+)", status)[0]), 0))
         self._check_caller()
         return self.closing(system_call(_PIDFD_GETFD, process, c_int(number).value, 0))
 

@@ -57,7 +57,9 @@ def test_the_command_line_searches_edits_verifies_and_applies(installed, desk):
     require_program("bwrap")
     desk.write({"a.txt": "wrong\n"})
     desk.model.script("FIX", call("grep", pattern="wr.ng"), FIX, say("Fixed."))
-    flags = ["--role", "worker", "--scope", "a.txt", "--verify", "grep -q right a.txt", "--yes", "--apply"]
+    connect = "import socket as s; own = s.create_server(('localhost', 0)); s.create_connection(own.getsockname(), 9)"
+    check = f'grep -q right a.txt && {sys.executable} -c "{connect}"'
+    flags = ["--role", "worker", "--scope", "a.txt", "--verify", check, "--yes", "--apply"]
     ran = command(desk, installed / "subagent-lsp", "run", *flags, "FIX")
 
     assert (ran.returncode, desk.read("a.txt")) == (0, "right\n"), ran.stderr
