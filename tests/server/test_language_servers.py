@@ -120,15 +120,23 @@ async def test_a_file_that_ty_is_configured_to_leave_out_is_not_called_clean(des
     looks = [call("diagnostics", file_path=path) for path in ("scripts/count.py", ".")]
     agent = await work(desk, editor, edit("scripts/count.py", "1", "("), *looks)
     _, of_file, of_all = results(desk)
-    assert "may have errors that go unnoticed, since ty is configured" in "".join(results(desk))
-    assert "No problems" not in of_file and "leave out scripts/count.py" in of_file
-    assert "leave out scripts/count.py" in of_all and "ty checked 2 files of your draft." in of_all
+    assert "may have errors that go unnoticed, since ty leaves out" in "".join(results(desk))
+    assert "No problems" not in of_file and "leaves out scripts/count.py" in of_file
+    assert "leaves out scripts/count.py" in of_all and "ty checked 2 files of your draft." in of_all
     assert await problems(editor, agent) is None
 
     breaking = await work(desk, editor, edit("scripts/count.py", "1", "2"), BREAK)
     assert await problems(editor, breaking) == [("till.py", 3)]
     included = await work(desk, editor, delete("ty.toml"), edit("scripts/count.py", "1", "2"))
     assert await problems(editor, included) == []
+
+
+async def test_a_source_file_that_is_not_text_is_not_called_clean(desk):
+    desk.write(SHOP | {"wide.py": "x = (\n".encode("utf-16")})
+    editor = await editor_on(desk)
+    agent = await work(desk, editor, call("diagnostics", file_path="wide.py"), bash(r"printf '\0' >> till.py"))
+    assert "No problems" not in results(desk)[0] and "leaves out wide.py" in results(desk)[0]
+    assert await problems(editor, agent) is None
 
 
 async def test_problems_are_of_what_would_land_and_survive_a_restart(desk):

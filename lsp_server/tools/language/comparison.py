@@ -13,9 +13,8 @@ from lsp_server.drafts.hunk_set import still_is
 from lsp_server.drafts.view import View
 from lsp_server.protocol import limits
 from lsp_server.protocol.text import split_lines
-from lsp_server.protocol.visible import some
 from lsp_server.sandbox.mirror import Overlay
-from lsp_server.tools.language.faults import NoAnswer
+from lsp_server.tools.language.faults import NoAnswer, leaves_out
 from lsp_server.tools.language.pool import LanguagePool, Project
 from lsp_server.tools.language.problems import Problem, introduced
 from lsp_server.tools.language.servers import Server
@@ -102,7 +101,7 @@ async def _compare(
         paths, gap = await to_thread.run_sync(choose)
         after = await session.check(paths)
         left_out = await session.left_out({path: after[path] for path in changed})
-        doubt = gap or (f"is configured to leave out {some(left_out)}" if left_out else None)  # if it finds nothing
+        doubt = gap or (leaves_out(left_out) if left_out else None)  # if it finds nothing
         if not (erring := {path for path, file in after.items() if file.errors}):
             return [], doubt
         # An old error may have come along with its code, from any file that was changed.

@@ -6,11 +6,11 @@ from typing import Any
 
 from anyio import to_thread
 
-from lsp_server.protocol.visible import counted, one_line, some
+from lsp_server.protocol.visible import counted, one_line
 from lsp_server.tools.files.define import fitting, in_thread
 from lsp_server.tools.files.diagnostics import DIAGNOSTICS, Arguments, editors_problems
 from lsp_server.tools.language.asking import Asker, project_in
-from lsp_server.tools.language.faults import NoAnswer
+from lsp_server.tools.language.faults import NoAnswer, leaves_out
 from lsp_server.tools.language.problems import ERROR, WARNING, Problem
 from lsp_server.tools.language.session import Session
 from lsp_server.tools.language.wording import is_guarded_in, presentable
@@ -40,7 +40,7 @@ async def _run(asker: Asker, has_editor: bool, context: ToolContext, given: dict
             notes.append(f"[Not checked: {server.id} {error}]")
             continue
         if left_out:
-            notes.append(f"[Not checked: {server.id} is configured to leave out {some(left_out)}]")
+            notes.append(f"[Not checked: {server.id} {leaves_out(left_out)}]")
         if checked:
             problems += found
             answered.append(server)

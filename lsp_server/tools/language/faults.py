@@ -1,5 +1,9 @@
 """How asking a language server fails."""
 
+from collections.abc import Sequence
+
+from lsp_server.protocol.visible import some
+
 
 class NoAnswer(Exception):
     """The message goes on from the server's name, as in "ty has stopped"."""
@@ -11,3 +15,7 @@ class Refused(NoAnswer):
     def __init__(self, message: str, code: int) -> None:
         super().__init__(f"answered: {message}")
         self.code = code
+
+
+def leaves_out(paths: Sequence[str]) -> str:
+    return f"leaves out {some(paths)}, as binary or excluded by its configuration"

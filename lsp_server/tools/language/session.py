@@ -108,7 +108,9 @@ class Session:
         texts = {path: opened[path] for path in silent if path in opened}
         if closed := [path for path in silent if path not in opened]:
             texts |= await to_thread.run_sync(self.sources.texts, closed)
-        return await self.dialect.left_out(texts)
+        unread = [path for path in silent if path not in texts]
+        binary = await to_thread.run_sync(self.sources.existing, unread) if unread else []
+        return sorted([*binary, *await self.dialect.left_out(texts)])
 
     def remembered(self, overlay: Overlay, paths: Collection[str]) -> dict[str, Checked] | None:
         """What `check` gave for another view, if that still holds."""

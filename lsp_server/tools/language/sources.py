@@ -64,6 +64,10 @@ class Sources:
     def texts(self, paths: Iterable[str]) -> dict[str, str]:
         return {path: text for path in paths if (text := text_in(self._mirror.tree, path)) is not None}
 
+    def existing(self, paths: Iterable[str]) -> list[str]:
+        """Not links, whose targets are checked under their own names."""
+        return [path for path in paths if not (place := self._mirror.tree / path).is_symlink() and place.is_file()]
+
     def nearest(self, changed: Collection[str], changed_words: Callable[[], set[str]], most: int) -> list[str]:
         """The likeliest users of these files: those that name them, and the rarest of the changed words."""
         if len(self.paths) <= most:
