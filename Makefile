@@ -25,7 +25,7 @@ test-editors: .venv/.dev
 	$(BIN)/pytest -q -m editors -n 2
 
 test-install: .venv/.dev
-	$(BIN)/pytest -q -m install
+	$(BIN)/pytest -q -m install -n 2 --dist loadgroup
 
 test-projects: .venv/.dev
 	$(BIN)/pytest -q -m projects -n 2 --dist loadgroup

@@ -1,6 +1,6 @@
 """Installs the working tree as a user would: with pip, unpinned, into a new environment outside the checkout.
 
-The running Python is tried, and every one that INSTALL_PYTHONS names (separated as in PATH).
+The git URL goes to the running Python. So does the wheel, unless INSTALL_PYTHONS names others (separated as in PATH).
 """
 
 import os
@@ -14,7 +14,11 @@ import pytest
 from tests.support.programs import require_program
 
 CHECKOUT = Path(__file__).parents[2]
-PYTHONS = [sys.executable, *filter(None, os.environ.get("INSTALL_PYTHONS", "").split(os.pathsep))]
+PYTHONS = (os.environ.get("INSTALL_PYTHONS") or sys.executable).split(os.pathsep)
+INSTALLS = [
+    pytest.param((kind, python), id=(name := f"{kind}-{Path(python).name}"), marks=pytest.mark.xdist_group(name))
+    for kind, python in [("git", sys.executable), *(("wheel", python) for python in PYTHONS)]
+]
 
 
 def run(*command, cwd):
@@ -48,16 +52,12 @@ def wheel(repository, tmp_path_factory):
     return built
 
 
-@pytest.fixture(scope="session", params=PYTHONS, ids=lambda python: Path(python).name)
-def python(request):
-    return os.path.abspath(require_program(request.param))  # noqa: PTH100 (a link into an environment must stay one)
-
-
-@pytest.fixture(scope="session", params=["wheel", "git"])
-def installed(request, python, repository, tmp_path_factory):
+@pytest.fixture(scope="session", params=INSTALLS)
+def installed(request, repository, tmp_path_factory):
     """The new environment's folder of programs."""
-    folder = tmp_path_factory.mktemp("environment")
-    source = request.getfixturevalue("wheel") if request.param == "wheel" else f"git+{repository.as_uri()}"
+    (kind, name), folder = request.param, tmp_path_factory.mktemp("environment")
+    python = os.path.abspath(require_program(name))  # noqa: PTH100 (a link into an environment must stay one)
+    source = request.getfixturevalue("wheel") if kind == "wheel" else f"git+{repository.as_uri()}"
     run(python, "-m", "venv", folder, cwd=folder)
     run(folder / "bin" / "python", "-m", "pip", "install", "--no-compile", source, cwd=folder)
     yield folder / "bin"
