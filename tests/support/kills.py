@@ -16,7 +16,8 @@ from lsp_server.testing.client import until
 from lsp_server.testing.scripted_model import Reply, call
 from tests.support import background
 
-_VICTIMS = ("server", "client", "background process", "client", "client")
+# Only a client of the background process can check what went on after the last one was killed.
+_VICTIMS = ("server", "client", "client", "client", "background process")
 _LANES = 3
 _EDITS = 3
 _ACTIVE = ("awaitingApproval", "queued", "running")

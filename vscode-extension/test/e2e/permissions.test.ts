@@ -46,6 +46,7 @@ test("a worker that starts from a comment is said to be read-only", async () => 
   await code.editor("work.py").getByRole("button", { name: "Start worker" }).click();
   await code.toast("The mode is read-only").waitFor();
   await code.act(/^Change something, done/, "Close");
+  await code.row(/^Change something/).waitFor({ state: "detached" });
 });
 
 test("they hold in a browser that remembers nothing", async () => {
