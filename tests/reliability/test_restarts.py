@@ -12,7 +12,7 @@ from tests.support.kills import Kills
 
 
 async def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(desk):
-    tally = await Kills(desk, seed=0).run(3)
+    tally = await Kills(desk, seed=0).run(6)
     assert tally["events"] and tally["resumed"]
 
 
