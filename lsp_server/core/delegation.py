@@ -182,7 +182,8 @@ class Delegation:
             head.append(f"Left out, being outside its scope: {one_line(', '.join(withheld), 300)}")
         head += [f"Left out: {one_line(f'{path}: {why}', 300)}" for path, why in sorted(left_out.items())[:5]]
         changed = list(by_path(child.progress.hunk_set.open))
-        if secrets := await to_thread.run_sync(self._secrets_among, changed):
+        secrets = await to_thread.run_sync(self._secrets_among, changed) if changed else []
+        if secrets:
             head.append(f"Changed too, and not shown since they may hold keys: {one_line(', '.join(secrets), 300)}")
         room -= sum(map(len, head)) + 60
         diff = await self._proposals.diff(child, leaving_out=secrets) if changed else ""

@@ -148,28 +148,15 @@ class Loop:
             return
         tools = tools or self._tools()
         self._agent.sync.memory.begin_round()
-        for call in calls:
-            before, is_last = self._agent.draft.changes, call is calls[-1]
+        for place, call in enumerate(calls, 1):
             call, ignored = _in_our_words(call, tools)
-            text, is_error = await self._call(call, tools, is_last=is_last)
+            text, guidance, is_error = await self._call(call, tools, is_last=place == len(calls))
+            # Nothing may pause here, or a kill could store the call's changes without its result.
             text += f"\n[These arguments mean nothing here, and were ignored: {some(ignored)}]" if ignored else ""
             self._agent.emit("toolResult", text, call_id=call.id, tool=call.name, is_error=is_error)
-            changed = [path for path, change in self._agent.draft.changes.items() if before.get(path) is not change]
-            with anyio.CancelScope(shield=True):
-                more = await to_thread.run_sync(
-                    self._guidance.for_call, call.arguments, changed, self._history.messages
-                )
             self._guidance.tell_user()
-            images = self._context.take_images()
-            keep(
-                Message(
-                    "tool",
-                    text + self._repetition.see(call, text) + more,
-                    call_id=call.id,
-                    is_error=is_error,
-                    images=images,
-                )
-            )
+            text += self._repetition.see(call, text) + guidance
+            keep(Message("tool", text, call_id=call.id, is_error=is_error, images=self._context.take_images()))
             self._repetition.check(call)
 
     async def _complete(
@@ -221,13 +208,14 @@ class Loop:
         tokens = max(self._window * _COMPACT_TO - fixed, self._window / 8)
         return await self._history.compact(tokens, summarize if self._model.tool_calls == "native" else None)
 
-    async def _call(self, call: ToolCall, tools: Mapping[str, Tool], *, is_last: bool) -> tuple[str, bool]:
+    async def _call(self, call: ToolCall, tools: Mapping[str, Tool], *, is_last: bool) -> tuple[str, str, bool]:
+        """Its result, the instructions of the places that it has reached, and whether it failed."""
         context, agent, masking, tool = self._context, self._agent, self._context.masking, tools.get(call.name)
         arguments = masking.mask_arguments(call.arguments)
         activity = tool.describe(arguments) if tool and not call.fault else one_line(call.name)
         agent.emit("toolCall", activity, call_id=call.id, tool=call.name, arguments=arguments)
         agent.set_activity(activity)
-        context.call_id, is_error = call.id, True
+        context.call_id, is_error, before = call.id, True, agent.draft.changes
         try:
             if call.fault or tool is None:
                 raise ToolError(call.fault or _not_offered(call.name, tools))
@@ -244,13 +232,19 @@ class Loop:
             raise
         finally:
             context.call_id = None
+
+        def for_model(result: str) -> tuple[str, str]:
+            masked = cut_middle(masking.result(readable(result)), context.result_limit) or "(no output)"
+            changed = [path for path, change in agent.draft.changes.items() if before.get(path) is not change]
+            return masked, self._guidance.for_call(call.arguments, changed, self._history.messages)
+
         with anyio.CancelScope(shield=True):  # a call that has run keeps its result
-            text = cut_middle(await masking.result(readable(text)), context.result_limit) or "(no output)"
+            text, guidance = await to_thread.run_sync(for_model, text)
             # Between the calls of one reply, the code is often broken on purpose.
             errors = await self._errors.after_call() if self._errors and is_last else ""
             if news := await self._proposals.after_call(agent, text, masking.fresh_masker, is_last=is_last):
                 text += f"\n\n[{news}]"
-        return text + (f"\n\n[{errors}]" if errors else ""), is_error
+        return text + (f"\n\n[{errors}]" if errors else ""), guidance, is_error
 
     async def _last_report(self, system: str) -> str:
         self._history.append(Message("user", _CLOSING))

@@ -43,9 +43,9 @@ class Masking:
     async def refresh(self) -> None:
         await to_thread.run_sync(self.fresh_masker)
 
-    async def mask(self, text: str, shown: str = "") -> str:
+    async def mask(self, text: str) -> str:
         """Looks for secrets anew, since the user may just have typed one."""
-        return await to_thread.run_sync(lambda: self.fresh_masker().mask(text, shown))
+        return await to_thread.run_sync(lambda: self.fresh_masker().mask(text))
 
     def mask_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """For the thread. In text mode, they quote the file."""
@@ -66,9 +66,10 @@ class Masking:
             if stream and (rest := stream.flush()):
                 self._send(rest)
 
-    async def result(self, text: str) -> str:
+    def result(self, text: str) -> str:
+        """Blocks."""
         shown, self._shown = self._shown, ""
-        return await self.mask(text, shown)
+        return self.fresh_masker().mask(text, shown)
 
     def output(self, text: str) -> None:
         self._stream = self._stream or MaskedStream(self.masker, self._shown)

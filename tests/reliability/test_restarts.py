@@ -1,19 +1,39 @@
 """The editor closes or the server is killed, and another process carries on."""
 
 import asyncio
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
 from lsp_server.testing.client import RpcError, until
 from lsp_server.testing.scripted_model import call, say
-from tests.reliability.work import ON_DISK, edits, hunks, lines, propose
+from tests.reliability.work import ON_DISK, edits, hunks, lines, propose, store_of
 from tests.support.kills import Kills
 
 
 async def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(desk):
     tally = await Kills(desk, seed=0).run(6)
     assert tally["events"] and tally["resumed"]
+
+
+async def test_an_edit_and_its_result_are_stored_together_or_not_at_all(desk):
+    desk.write({"a": lines()})
+    desk.model.script("EDIT", edits("a", 3), say("Done."))
+    editor = await desk.editor()
+    await editor.agents()
+    with closing(sqlite3.connect(store_of(desk))) as store:
+        store.execute(
+            "CREATE TRIGGER no_results BEFORE INSERT ON messages WHEN json_extract(NEW.message, '$.role') = 'tool' "
+            "BEGIN SELECT RAISE(ABORT, 'not now'); END"
+        )
+        agent = await editor.spawn("EDIT", role="worker", scope=["a"])
+        await until(lambda: editor.heard["window/showMessage"])
+        await editor.kill()
+        store.execute("DROP TRIGGER no_results")
+    editor = await desk.editor()
+    assert (await editor.agent(id=agent["id"]))["proposal"] is None
 
 
 async def test_decisions_and_their_undo_outlive_a_kill(desk):

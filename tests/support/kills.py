@@ -141,6 +141,8 @@ class Kills:
         if agent["state"] == "interrupted":
             await editor.request("agent/resume", id=agent["id"])
             assert (await editor.ended(agent))["result"] == "All done."
+            failed = [each["text"] for each in await editor.events(agent) if each.get("isError")]
+            assert all(text.startswith("Interrupted") for text in failed), failed
             self.tally["resumed"] += 1
         is_applied = self.desk.read(job.path) == _AFTER
         assert (await editor.proposal(agent))["state"] == ("applied" if is_applied else "pending")

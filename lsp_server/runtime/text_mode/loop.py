@@ -26,7 +26,7 @@ class TextLoop(Loop):
             shown = await to_thread.run_sync(
                 present, agent.draft, task, room, agent.config.focus, context.settings.rules
             )
-            agent.sync.judge_seen(shown := await context.masking.result(shown))
+            agent.sync.judge_seen(shown := await to_thread.run_sync(context.masking.result, shown))
             agent.update_progress(inbox=agent.progress.inbox[len(inbox) :], notes=(), seen=agent.sync.seen_to_store())
             self._history.append(Message("user", shown))
             self._corrections = 0
