@@ -5,6 +5,7 @@ import logging
 import ssl
 import sys
 from collections.abc import Callable, Mapping
+from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Literal
 
@@ -44,6 +45,7 @@ class ProviderConnection:
         """`down_hint` says what to do when its server is gone."""
         self.provider, self.who = provider, f"The provider {provider_id}"
         self.url = self._checked_url(provider_id)
+        self._url_of = cache(self._join_url)  # parsing one is slow
         self.limiter = RateLimiter(provider_id)
         self._down_hint = down_hint
         self._program = TokenProgram(provider_id, provider.auth, environ) if provider.auth else None
@@ -83,7 +85,7 @@ class ProviderConnection:
             limits=_LIMITS,
         )
 
-    def _url_of(self, path: str, *, from_root: bool) -> httpx2.URL:
+    def _join_url(self, path: str, *, from_root: bool) -> httpx2.URL:
         base = self.url.path.rstrip("/")
         url = self.url.copy_with(path=(base.removesuffix("/v1") if from_root else base) + path, userinfo=b"")
         return url.copy_merge_params(self.provider.query_params)

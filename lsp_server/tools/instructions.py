@@ -1,5 +1,6 @@
 """Decides which instructions an agent is given, and when. Each text is given once. Every call may block."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -56,7 +57,8 @@ class Instructions:
         found: list[Instruction] = []
         for path in paths:
             conditional, whole = list(self.by_path), (self._view.root / path).as_posix()
-            for folder in folders_of(f"{path}/") if path else ():
+            is_file = os.path.isfile(whole)  # noqa: PTH113 (it never raises)
+            for folder in folders_of(path if is_file else f"{path}/") if path else ():
                 if folder not in self._in_folders:
                     self._in_folders[folder] = list(self._files.of_folder(self._view.root / folder))
                 conditional += self._in_folders[folder]

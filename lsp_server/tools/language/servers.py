@@ -2,7 +2,9 @@
 
 import json
 import os
+import time
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +82,7 @@ def find_servers(settings: Settings, root: Path, environ: Mapping[str, str]) -> 
             else preset.settings
         )
         command = (program, *preset.command[1:]) if program else preset.command
-        is_projects = bool(program) and _belongs_to_project(Path(command[0]), root, environ)
+        is_projects = bool(program) and _belongs_to_project(Path(command[0]), root, UserDirs.of(environ).user)
         server = Server(
             name,
             command,
@@ -112,12 +114,15 @@ def refusal(server: Server, settings: Settings, backend: Backend) -> str | None:
 
 def search_path(settings: Settings, root: Path, environ: Mapping[str, str]) -> str:
     """An environment that the user has activated is still the project's own."""
-    entries = environ.get("PATH", os.defpath).split(os.pathsep)
-    if not settings.trusted:
-        entries = [
-            each for each in entries if Path(each).is_absolute() and not _belongs_to_project(Path(each), root, environ)
-        ]
-    return os.pathsep.join(entries)
+    path = environ.get("PATH", os.defpath)
+    return path if settings.trusted else _outside_project(path, root, UserDirs.of(environ).user, time.monotonic() // 2)
+
+
+@lru_cache(maxsize=16)
+def _outside_project(path: str, root: Path, home: Path, _period: float) -> str:
+    """Once for agents that start together."""
+    entries = (each for each in path.split(os.pathsep) if Path(each).is_absolute())
+    return os.pathsep.join(each for each in entries if not _belongs_to_project(Path(each), root, home))
 
 
 def _wanted(settings: Settings) -> Iterator[tuple[str, Preset, LanguageServer | None]]:
@@ -171,9 +176,9 @@ def _typescript_beside(program: Path, search: str, root: Path) -> Path | None:
     return next((path for path in found if path.is_file() and not _is_within(path, root / "node_modules")), None)
 
 
-def _belongs_to_project(path: Path, root: Path, environ: Mapping[str, str]) -> bool:
+def _belongs_to_project(path: Path, root: Path, home: Path) -> bool:
     """The home folder is no project."""
-    return _is_within(path, root) and not UserDirs.of(environ).user.is_relative_to(root)
+    return _is_within(path, root) and not home.is_relative_to(root)
 
 
 def _is_within(path: Path, folder: Path) -> bool:
