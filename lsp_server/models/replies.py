@@ -12,6 +12,7 @@ from lsp_server.models.messages import ContextOverflow, Message, ModelError, Rea
 from lsp_server.models.text_calls import recover_calls
 from lsp_server.protocol.limits import NESTING_DEPTH
 
+_SHORTEST_LOOP = 600  # characters
 _CUT_OFF = "the reply reached the output limit before they ended; do this in smaller steps"
 
 
@@ -35,6 +36,15 @@ def finished_message(exchange: Exchange, request: Request, who: str, window: int
     calls = tuple(_checked(raw, taken, is_cut and raw is raw_calls[-1]) for raw in raw_calls)
     reasoning = Reasoning(exchange.target.origin, tuple(exchange.reasoning)) if exchange.reasoning else None
     return Message("assistant", text, calls, reasoning=reasoning)
+
+
+def is_looping(text: str, request: Request) -> bool:
+    """Whether its second half is one passage, four times or more, which it has not copied from the request."""
+    half = text[len(text) // 2 :]
+    period = half.find(half[: len(half) * 3 // 4], 1)
+    if len(half) < _SHORTEST_LOOP or period < 0 or half[period:] != half[:-period]:
+        return False
+    return not any(half[: len(half) // 2] in message.text for message in request.messages)
 
 
 def _without_thoughts(text: str) -> str:

@@ -12,12 +12,12 @@ from lsp_server.models.api_formats.anthropic import AnthropicExchange
 from lsp_server.models.api_formats.chat import ChatExchange
 from lsp_server.models.api_formats.exchange import Exchange, Json, Target
 from lsp_server.models.api_formats.responses import ResponsesExchange
-from lsp_server.models.costs import Pricing
+from lsp_server.models.costs import Pricing, TokenCounts
 from lsp_server.models.fallbacks import RequestFallbacks
 from lsp_server.models.faults import Rejected, Transient
 from lsp_server.models.known_models import prefers_patch
 from lsp_server.models.messages import ContextOverflow, ModelError, Observer, Reply, Request, estimate_tokens
-from lsp_server.models.replies import finished_message, well_formed
+from lsp_server.models.replies import finished_message, is_looping, well_formed
 from lsp_server.models.retries import FIRST_DELAY, PATIENCE, Retries
 from lsp_server.models.tool_schemas import FittedTools
 from lsp_server.models.waits import Waits
@@ -78,7 +78,7 @@ class ServedModel:
             async with self._connection.limiter.slot(waits.begin):
                 waits.end()
                 try:
-                    await self._stream(exchange, body, observer, waits)
+                    await self._stream(exchange, request, body, observer, waits)
                     reply = self._reply(exchange, request)
                     return evolve(reply, message=tools.in_reply(reply.message))
                 except ModelError as fault:
@@ -95,12 +95,17 @@ class ServedModel:
             if self._restart:
                 self._connection = await self._restart()
 
-    async def _stream(self, exchange: Exchange, body: Json, observer: Observer, waits: Waits) -> None:
+    async def _stream(self, exchange: Exchange, request: Request, body: Json, observer: Observer, waits: Waits) -> None:
         def hear(pieces: list[str]) -> None:
             waits.end()
             for piece in pieces:
                 observer.text(well_formed(piece))
+            if may_loop and is_looping(text := "".join(exchange.pieces), request):
+                exchange.counts = TokenCounts(input=_estimate(request), output=estimate_tokens(text, (), ()))
+                raise Transient("The model repeated itself without end, and was cut off. Reword the task.", "cutOff")
 
+        # A small or greedy model would go on until its window is full, which can take half an hour.
+        may_loop = self.tool_calls == "text" or self._target.temperature == 0
         connection = self._connection
         async with background() as tasks:
             tasks.start_soon(waits.report_silence, connection.who, connection.provider.stream_idle_timeout_ms / 1000)
