@@ -1,8 +1,9 @@
 """Tells a model of the errors that its changes introduce, and notes those of its proposal."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Hashable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import cache
 from itertools import groupby
 
 import anyio
@@ -53,7 +54,7 @@ class NewErrors:
         self._told = Counter[tuple[str, Hashable]]()  # the errors that it knows of, and that are still there
         self._faults: set[str] = set()  # the servers whose failure it knows of
         self._project: Project | None = None
-        self._servers: list[Server] = []  # of that project
+        self._servers: list[tuple[Server, Callable[[str], bool]]] = []  # of that project, each with what it covers
         self._is_slow = False
         self._feedbacks = 0
 
@@ -98,9 +99,9 @@ class NewErrors:
     async def _look_at(self, changes: Mapping[str, Change]) -> str:
         self._drop_look()
         if self._project != (project := project_in(self._context)):
-            self._servers = await to_thread.run_sync(find_servers, project.settings, project.root, project.environ)
-            self._project = project
-        if not (servers := [server for server in self._servers if any(map(server.covers, changes))]):
+            found = await to_thread.run_sync(find_servers, project.settings, project.root, project.environ)
+            self._project, self._servers = project, [(server, cache(server.covers)) for server in found]
+        if not (servers := [server for server, covers in self._servers if any(map(covers, changes))]):
             return await self._news(Findings())
         look = self._look = _Look(await to_thread.run_sync(Subject.of, self._agent.draft.parent, changes), servers)
         self._tasks.start_soon(self._find, look)
