@@ -6,6 +6,7 @@ from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
+from anyio.lowlevel import checkpoint
 
 from lsp_server.client.agents import AgentsApi
 from lsp_server.client.documents import DocumentsApi
@@ -103,11 +104,17 @@ class Api:
 
 
 @asynccontextmanager
-async def connect(core: Core, editor: Editor, workspace: Workspace, environ: Mapping[str, str]) -> AsyncIterator[Api]:
-    """Its agents go on after it has left, for as long as the core is open."""
+async def connect(
+    core: Core,
+    editor: Editor,
+    workspace: Workspace,
+    environ: Mapping[str, str],
+    until_answered: Callable[[], Awaitable[None]] = checkpoint,
+) -> AsyncIterator[Api]:
+    """Its agents go on after it has left, for as long as the core is open. So may its last requests."""
     client = Client(editor, workspace, environ, Owners(core.state_folder), core.clients)
     left = anyio.Event()
-    await core.tasks.start(core.serve, client, left)
+    await core.tasks.start(core.serve, client, left, until_answered)
     try:
         async with background() as tasks:
             api = Api(core, client, tasks)

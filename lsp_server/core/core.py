@@ -1,6 +1,6 @@
 """What all the clients of a process share."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
@@ -59,7 +59,14 @@ class Core:
             lambda supervisor, agent: (Items if agent.snapshot.batch else Attempts)(supervisor, agent),
         )
 
-    async def serve(self, client: Client, left: anyio.Event, *, task_status: TaskStatus[None]) -> None:
+    async def serve(
+        self,
+        client: Client,
+        left: anyio.Event,
+        until_answered: Callable[[], Awaitable[None]],
+        *,
+        task_status: TaskStatus[None],
+    ) -> None:
         """Keeps its connections to models open until it has left and its agents have ended."""
         async with client.models:
             self.clients.append(client)
@@ -70,6 +77,7 @@ class Core:
                 client.owners.leave()
             async with background() as tasks:
                 tasks.start_soon(follow_disk, client.workspace.buffers)
+                await until_answered()  # a request that is under way may yet start an agent
                 while runs := [run for agent, run in self.supervisor.runs.items() if agent.tree.depends_on(client)]:
                     await runs[0].ended.wait()
 

@@ -46,7 +46,10 @@ async def serve_api(connection: Connection, host: Host, greeting: Mapping[str, A
     workspace, editor = Workspace(), LspEditor(connection, EditorCapabilities())
     for uri in greeting["folders"]:
         workspace.add_folder(uri)
-    async with connect(host.core, editor, workspace, host.environ) as api, background() as tasks:
+    async with (
+        connect(host.core, editor, workspace, host.environ, connection.until_answered) as api,
+        background() as tasks,
+    ):
         tasks.start_soon(connection.write)
         if host.warning:
             editor.tell(host.warning)

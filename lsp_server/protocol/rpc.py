@@ -71,6 +71,7 @@ class Connection:
         self._cancellable: dict[MessageId, anyio.CancelScope] = {}
         self._asked: dict[object, Callable[[Any, PeerError | None], None]] = {}
         self._ids = itertools.count(1)
+        self._answering: set[anyio.Event] = set()
 
     async def read(self, handler: Handler, tasks: TaskGroup) -> None:
         """Until the peer has gone. The `tasks` answer its requests."""
@@ -95,6 +96,11 @@ class Connection:
         """Of a peer that has gone: those that only wait are cancelled."""
         for scope in list(self._cancellable.values()):
             scope.cancel()
+
+    async def until_answered(self) -> None:
+        """Returns once none of the peer's requests is under way."""
+        while self._answering:
+            await next(iter(self._answering)).wait()
 
     async def drain(self) -> None:
         await self._all_sent.wait()
@@ -187,15 +193,18 @@ class Connection:
                 except Exception as error:
                     self._fail(message_id, error, method)
             self._cancellable.pop(message_id, None)
+            self._answering.discard(done)
+            done.set()
             if scope.cancelled_caught:
                 self._fail(message_id, RpcError(_CANCELLED, "cancelled", "The request was cancelled."), method)
 
-        scope = anyio.CancelScope()
+        scope, done = anyio.CancelScope(), anyio.Event()
         try:
             tasks.start_soon(answer, handler.request(method, params))
         except Exception as error:
             self._fail(message_id, error, method)
         else:
+            self._answering.add(done)
             if handler.may_cancel(method):
                 self._cancellable[message_id] = scope
 

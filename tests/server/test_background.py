@@ -51,6 +51,16 @@ async def test_the_question_of_an_editor_that_was_killed_goes_to_the_next(desk):
     assert desk.read("b") == "new\n"
 
 
+async def test_a_task_that_an_editor_sent_as_it_left_is_done(desk):
+    desk.model.script("TASK", say("Done."))
+    leaving = await desk.editor(shared=True)
+    await leaving.run("TASK 1")
+    leaving.send({"id": "last", "method": "agent/spawn", "params": {"prompt": "TASK 2"}})
+    await leaving.leave()
+    editor = await desk.editor(shared=True)
+    assert (await editor.ended(await editor.agent(prompt="TASK 2")))["result"] == "Done."
+
+
 async def test_the_command_line_answers_steers_and_applies_what_an_editor_began(desk, cli):
     desk.write({"a": "saved\n"})
     steered = threading.Event()

@@ -78,7 +78,8 @@ class LspSession:
         host, own = self._host, (self._editor, self._workspace, self._host.environ)
         if not host.core:
             gc.freeze()  # modules stay for good, and a collection that walks them holds up every request
-        async with connect(host.core, *own) if host.core else connect_alone(*own) as api:
+        joining = connect(host.core, *own, self._connection.until_answered) if host.core else connect_alone(*own)
+        async with joining as api:
             if host.warning:
                 self._editor.tell(host.warning)
             log.info("Serving %.200r, with %s", self._params.client_info, api.capabilities)
