@@ -181,6 +181,8 @@ def _against_bases(entries: Sequence[DraftHunk], exact: bool) -> str:
 
 def _outcomes(group: Sequence[DraftHunk]) -> list[Patch]:
     """Of one file. Hunks that landed as one edit count once."""
+    if len(group) == 1:  # the usual case, where hashing the patch would be most of the work
+        return [group[0].outcome]
     return list(dict.fromkeys(entry.outcome for entry in group))
 
 

@@ -61,9 +61,9 @@ class History:
 
     def limit_images(self) -> None:
         """Providers limit a request's bytes too. The oldest pictures go, several at once for the cache's sake."""
-        sizes = [sum(len(image.data) for image in message.images) for message in self.messages]
-        if sum(sizes) <= _MOST_IMAGE_BYTES:
+        if sum(len(image.data) for message in self.messages for image in message.images) <= _MOST_IMAGE_BYTES:
             return
+        sizes = [sum(len(image.data) for image in message.images) for message in self.messages]
         for place, message in enumerate(self.messages[:-1]):
             if message.images and sum(sizes[place:]) > _MOST_IMAGE_BYTES // 2:
                 self.messages[place] = evolve(
