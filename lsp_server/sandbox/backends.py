@@ -65,7 +65,7 @@ class Backend:
 def find_program(name: str, environ: Mapping[str, str]) -> str | None:
     """A relative entry in PATH would let a project supply its own."""
     entries = environ.get("PATH", os.defpath).split(os.pathsep)
-    return shutil.which(name, path=os.pathsep.join(filter(os.path.isabs, entries)))
+    return shutil.which(name, path=os.pathsep.join(entry for entry in entries if Path(entry).is_absolute()))
 
 
 @cache
