@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any, NamedTuple
 
 from lsp_server.config.faults import Fault
@@ -123,6 +124,8 @@ class Profiles:
         for name, value in filesystem.items():
             if name in _WORKSPACE or name == ":root":
                 base, start = Path("/") if name == ":root" else self._folder, "."
+            elif name in (":slash_tmp", ":tmpdir") and _ACCESS.get(str(value)) == "deny":
+                base, start = Path("/tmp" if name == ":slash_tmp" else gettempdir()), "."
             elif name.startswith(":") or isinstance(value, int):  # what every sandbox has, and a depth for globs
                 continue
             else:

@@ -29,6 +29,7 @@ _READ_APART = ("default_permissions", "permissions", "projects", "profile", "pro
 _RESTRICTION = re.compile(
     r"""^[ \t]*(sandbox_mode|approval_policy)[ \t]*=[ \t]*\W?(read-only|untrusted)\b""", re.MULTILINE
 )
+_NARROWS_ENVIRONMENT = re.compile(r"(?m)^[^#\n]*\b(exclude|include_only|inherit\W+(core|none))\b")
 
 
 @define
@@ -58,7 +59,9 @@ def salvage(layer: Layer, error: Unreadable, text: str | None) -> Table:
     layer.doubts += in_text(layer.source, text, str(error))
     has_profile = re.search(r"(?m)^[ \t]*default_permissions\b(?!.*:danger|.*:workspace)", text or "")
     modes = dict(_RESTRICTION.findall(text or "")) | ({"sandbox_mode": "read-only"} if has_profile else {})
-    return modes | salvaged_profile(text or "")
+    is_narrowed = _NARROWS_ENVIRONMENT.search((text or "").partition("shell_environment_policy")[2])
+    environment = {"shell_environment_policy": {"inherit": "none"}} if is_narrowed else {}
+    return modes | environment | salvaged_profile(text or "")
 
 
 def with_profile(layer: Layer, raw: Table) -> Table:

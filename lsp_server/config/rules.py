@@ -10,6 +10,8 @@ from typing import Literal, NamedTuple
 from attrs import frozen
 from wcmatch import glob
 
+from lsp_server.config.globs import readings
+
 RuleDecision = Literal["forbidden", "prompt", "allow"]
 Subject = Literal["command", "read", "edit", "tool", "host", "role"]
 
@@ -92,9 +94,9 @@ def path_pattern(base: Path, written: str) -> Paths:
         parts.pop()
     plain = next((number for number, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
     folder = Path(os.path.realpath(base.joinpath(*parts[:plain]).as_posix().replace("\0", "")))
-    whole = "/".join([glob.escape(folder.as_posix().rstrip("/"), unix=True), *parts[plain:]])
+    wholes = readings("/".join([glob.escape(folder.as_posix().rstrip("/"), unix=True), *parts[plain:]]))
     try:
-        sources, _ = glob.translate([whole, f"{whole}/**"], flags=_FLAGS, limit=256)
+        sources, _ = glob.translate([*wholes, *(f"{whole}/**" for whole in wholes)], flags=_FLAGS, limit=768)
     except Exception:  # wcmatch and bracex share no public base class for their limits
         return Paths(re.escape(folder.as_posix()), folder.as_posix(), None)  # the wider reading
     return Paths("|".join(sources), folder.as_posix(), None if "**" in "/".join(parts) else len(parts) - plain)

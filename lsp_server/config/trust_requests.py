@@ -68,7 +68,7 @@ def narrowing(server: Table) -> Table:
 def exclusions(policy: Table) -> Table:
     """The part of an environment's policy that needs no trust."""
     filters = {pattern: kind for pattern, kind in policy.get("filters", {}).items() if kind == "exclude"}
-    return {"filters": filters} if filters else {}
+    return ({"filters": filters} if filters else {}) | ({"inherit": "none"} if policy.get("inherit") == "none" else {})
 
 
 def _widening(values: Table, below: Settings) -> Iterator[tuple[Key, Any]]:

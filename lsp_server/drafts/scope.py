@@ -8,6 +8,7 @@ import regex
 from attrs import field, frozen
 from wcmatch import glob
 
+from lsp_server.config.globs import readings
 from lsp_server.protocol import limits
 from lsp_server.protocol.errors import BadParams
 
@@ -32,12 +33,6 @@ class _Glob:
             return any(pattern.match(path, timeout=1) for pattern in self.patterns)
         except TimeoutError:
             return False
-
-
-def readings(text: str) -> list[str]:
-    """Brackets are also taken literally, all or those that open a name: `app/[id]` is a folder in many web projects."""
-    patterns = (r"(?<!\\)\[", r"(?:^|(?<=/))\[(?!\w-\w\])|(?<=\[)\[")
-    return list({text, *(re.sub(pattern, r"\\[", text) for pattern in patterns)})
 
 
 def literal(path: str) -> str:

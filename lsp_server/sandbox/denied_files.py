@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
+from tempfile import gettempdir
 
 from lsp_server.config.rules import Rule, lies_in
 from lsp_server.drafts.buffers import Buffers
@@ -14,6 +15,7 @@ from lsp_server.drafts.ignore import IgnoreRules
 from lsp_server.drafts.secrets import is_secret
 from lsp_server.drafts.view import UserView
 from lsp_server.sandbox import disk
+from lsp_server.sandbox.policy import TMP
 
 _MOST = 200  # each is a mount
 _MOST_SEARCHED = 50_000  # names, in ignored folders and outside the workspace
@@ -67,6 +69,10 @@ class _Search:
         for rule in rules:
             if rule.folder == "/":
                 self.missed[rule] = "it holds for the whole disk"
+            elif rule.folder == TMP.as_posix():
+                pass  # a command has a /tmp of its own
+            elif rule.depth == 0 and rule.folder == Path(gettempdir()).resolve().as_posix():
+                self.missed[rule] = "drafts are kept there"
             elif not lies_in(rule.folder, self._top) and os.path.lexists(rule.folder):
                 self._visit(rule.folder, disk.is_folder(rule.folder), [rule], is_far=True)
         while self._near:

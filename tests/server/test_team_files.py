@@ -2,6 +2,7 @@
 
 import json
 import sys
+import tempfile
 
 import pytest
 
@@ -290,6 +291,20 @@ filesystem = { "**/*.dump" = "deny", "~/notes" = "deny", "~/notes/pub" = "read",
     agent = await work(desk, editor, bash("grep -rh WORD- . ~"))
     assert [f"WORD-{number}" in results(desk)[0] for number in (1, 2, 3)] == [False, False, True]
     assert '"/**/*.old" = "deny"' in (await editor.events(agent, "notice"))[0]["text"]
+
+
+async def test_a_profile_that_denies_the_temporary_folder_leaves_commands_their_own(desk):
+    config = """default_permissions = "t"
+[permissions.t]
+extends = ":workspace"
+filesystem = { ":slash_tmp" = "deny", ":tmpdir" = "deny" }
+"""
+    desk.write({"~/.codex/config.toml": config})
+    editor = await sandboxed(desk)
+    with tempfile.NamedTemporaryFile(dir="/tmp") as other:
+        steps = call("read_file", file_path=other.name), bash("mktemp > made")
+        proposal = await editor.proposal(await work(desk, editor, *steps))
+    assert '":slash_tmp" = "deny"' in results(desk)[0] and "+/tmp/tmp." in proposal["diff"]
 
 
 async def test_an_opencode_role_lacks_the_tools_that_it_switches_off(desk):

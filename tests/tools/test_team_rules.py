@@ -12,6 +12,7 @@ from lsp_server.drafts.view import UserView
 from lsp_server.roles.catalog import Roles
 from lsp_server.roles.saved_tasks import SavedTask
 from lsp_server.sandbox.denied_files import denied_files, not_hidden
+from lsp_server.sandbox.environment import command_environment
 from lsp_server.tools.command_rules import restriction_of
 from lsp_server.tools.instructions import Instructions
 
@@ -128,6 +129,18 @@ CASES = {
         ["mcp__my_db__list", "mcp__github__read_file", "mcp__other__git"],
     ),
     "depth": (claude("Read(./data/**)", "Read(/out/**)"), "read", ["data/a", "src/data/a", "out/a"], ["src/out/a"]),
+    "folders with brackets": (
+        claude("Read(app/[id]/**)", "Read(/docs/[[...slug]]/*.[jt]s)", "Read(log[0-9])"),
+        "read",
+        ["app/[id]/page.tsx", "docs/[[...slug]]/a.ts", "log1"],
+        ["app/id/page.tsx", "docs/[[...slug]]/a.md", "logs"],
+    ),
+    "the temporary folder": (
+        codex(PROFILE + '[permissions.t.filesystem]\n":slash_tmp" = "deny"\n":tmpdir" = "deny"'),
+        "read",
+        ["/tmp/a"],
+        ["a", "/etc/hosts"],
+    ),
     "exceptions": (
         claude("Read(!.env.a)", "Read(.env.*)", "Read(keys/**)", "Read(/top/*.x)", "Read(!.env.b)", "Read(!*.x)"),
         "read",
@@ -206,6 +219,23 @@ def test_a_syntax_error_lifts_no_denied_path(load, file, broken):
 def test_a_syntax_error_keeps_reading_to_the_project(load):
     team = load(codex('default_permissions = "t"\n[permissions.t.filesystem]\n":workspace_roots" = "write"\noops'))
     assert [team.decide("read", path) for path in ("~/notes", "a")] == ["forbidden", None]
+
+
+@pytest.mark.parametrize("file", ["~/.codex/config.toml", ".codex/config.toml"])
+@pytest.mark.parametrize(
+    ("policy", "is_inherited"),
+    [
+        ('[shell_environment_policy]\nexclude = ["AWS_*"]', False),
+        ('[shell_environment_policy.filters\n"AWS_*" = exclude', False),
+        ('shell_environment_policy.include_only = ["PATH"]', False),
+        ("shell_environment_policy = { inherit = 'core' }", False),
+        ('[shell_environment_policy]\ninherit = "all"\n# exclude = ["AWS_*"]', True),
+        ("[sandbox_workspace_write]\nexclude_slash_tmp = true", True),
+    ],
+)
+def test_a_syntax_error_lets_no_filtered_variable_through(load, file, policy, is_inherited):
+    team = load({file: f"{policy}\noops oops"})
+    assert ("AWS_PROFILE" in command_environment({"AWS_PROFILE": "a"}, team.settings, None)) == is_inherited
 
 
 def test_the_sandbox_finds_denied_files_wherever_they_are(load):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import regex
 from wcmatch import glob
 
-from lsp_server.drafts.scope import readings
+from lsp_server.config.globs import readings
 from lsp_server.protocol import limits
 from lsp_server.tools.tool import ToolError
 
