@@ -245,6 +245,14 @@ async def test_a_symbol_is_found_and_renamed_in_all_files_or_none(desk, suffix):
     assert editor.text(prices) == files[prices].replace("total", "amount")
 
 
+async def test_a_rename_to_a_name_in_use_says_so(desk):
+    desk.write({"a.py": "low = 1\n", "b.py": "from a import low\n\nhigh = 2\nprint(low, high)\n"})
+    editor = await editor_on(desk)
+    for new_name, is_taken in (("high", True), ("least", False)):
+        await work(desk, editor, call("rename_symbol", file_path="a.py", line=1, name="low", new_name=new_name))
+        assert ("The new name was already in b.py." in results(desk)[0]) == is_taken
+
+
 async def test_ty_does_not_rename_the_uses_of_what_keeps_its_name(desk):
     desk.write(
         SHOP | {"use.py": "import json, prices\nfrom os.path import join as glue\njson.dumps(glue(prices.__name__))\n"}

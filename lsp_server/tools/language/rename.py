@@ -51,13 +51,12 @@ async def _run(asker: Asker, context: ToolContext, given: dict[str, Any]) -> str
         await to_thread.run_sync(_check_places, edits, answers.texts, call.name)
     changed = await in_thread(context, partial(_carry_out, edits, answers.texts), changes=True)
     done = f"Renamed {call.name} to {call.new_name} in {counted(len(changed), 'file')}: {some(changed, 50)}."
-    left = await in_thread(context, partial(_still_holding, call.name, sorted(answers.texts)))
-    rest = (
-        [f"[The old name is still in {some(left)}: another thing, a comment, or a use that was missed.]"]
-        if left
-        else []
-    )
-    return "\n".join([done, *rest, *unseen_note(answers.session)])
+    notes = []
+    if left := await in_thread(context, partial(_still_holding, call.name, sorted(answers.texts))):
+        notes.append(f"[The old name is still in {some(left)}: another thing, a comment, or a use that was missed.]")
+    if taken := [path for path in changed if word_pattern(call.new_name).search(answers.texts.get(path, ""))]:
+        notes.append(f"[The new name was already in {some(taken)}. Check that neither thing now hides the other.]")
+    return "\n".join([done, *notes, *unseen_note(answers.session)])
 
 
 def _still_holding(name: str, paths: list[str], access: Access) -> list[str]:
