@@ -52,6 +52,12 @@ export function registerCommands(handlers: Record<string, (...args: never[]) => 
   );
 }
 
+/** VS Code passes no row to a button that is clicked while the row's parent is redrawn. */
+export function rowKey(key: string | undefined): string {
+  if (key === undefined) throw new Error("The list was being redrawn, so nothing was done. Click again.");
+  return key;
+}
+
 /** Sets `subagents.<name>` for the `when` clauses of package.json. */
 export function setContext(name: string, value: string | boolean): void {
   void commands.executeCommand("setContext", `subagents.${name}`, value);

@@ -69,7 +69,7 @@ export class RowProvider implements TreeDataProvider<Target> {
   private readonly changed = new EventEmitter<Target[] | undefined>();
   private readonly drawn = new Map<string, Drawn>();
   private readonly settled = new Throttle(0, () => this.redraw());
-  private readonly overdue = new Throttle(1000, () => this.insist());
+  private overdue?: ReturnType<typeof setTimeout>;
   private layout = "";
   private moves = 0;
   /** For all the busy rows, since a row is redrawn with its children. */
@@ -107,7 +107,8 @@ export class RowProvider implements TreeDataProvider<Target> {
     for (const drawn of outdated) drawn.look = undefined;
     if (!outdated.length) return;
     this.changed.fire(outdated.map(({ target }) => target));
-    this.overdue.request();
+    clearTimeout(this.overdue); // these rows get their full time: refreshing all would drop a click on any
+    this.overdue = setTimeout(() => this.insist(), 1000);
   }
 
   getChildren(parent?: Target): Target[] {
@@ -148,7 +149,7 @@ export class RowProvider implements TreeDataProvider<Target> {
 
   dispose(): void {
     this.changed.dispose();
-    this.overdue.dispose();
+    clearTimeout(this.overdue);
     this.settled.dispose();
     this.postponed.dispose();
   }

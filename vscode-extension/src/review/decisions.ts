@@ -3,7 +3,7 @@ import type { Board } from "../agents/board";
 import { linesChanged } from "../agents/describe";
 import { onAgent } from "../agents/pick";
 import { ask, pick } from "../inputs";
-import { confirm, notify, registerCommands, setContext } from "../notify";
+import { confirm, notify, registerCommands, rowKey, setContext } from "../notify";
 import type { Agent, ApplyParams, Proposal } from "../protocol";
 import { isStale, type Server } from "../server/connection";
 import { Stillness } from "../settling";
@@ -144,7 +144,7 @@ export class Decisions {
 
   private part(key: string): Part & Pick<Proposal, "id" | "revision"> {
     const proposal = this.review.shown?.proposal;
-    const part = proposal && findPart(proposal, key);
+    const part = proposal && findPart(proposal, rowKey(key));
     if (!part) throw new Error("That change is no longer in the proposal under review.");
     return { ...part, id: proposal.id, revision: proposal.revision };
   }

@@ -1,7 +1,7 @@
 import { commands, type Disposable } from "vscode";
 import type { Board } from "../agents/board";
 import { onAgent } from "../agents/pick";
-import { confirm, registerCommands } from "../notify";
+import { confirm, registerCommands, rowKey } from "../notify";
 import type { Agent } from "../protocol";
 import type { Server } from "../server/connection";
 import { commit } from "./commit";
@@ -30,6 +30,6 @@ export function registerLanding(server: Server, board: Board, review: Review): D
     }),
     "review.commit": () => onReviewed("commit"),
     take: onAgent(board, "review", take),
-    takePart: (key: string) => onReviewed("take", key.slice(WITHHELD.length)),
+    takePart: (key: string) => onReviewed("take", rowKey(key).slice(WITHHELD.length)),
   });
 }
