@@ -37,11 +37,6 @@ const code = useWorkbench({
   },
 });
 
-async function closeAgent(row: RegExp): Promise<void> {
-  await code.act(row, "Close");
-  await code.row(row).waitFor({ state: "hidden" });
-}
-
 test("markup in a model's reply stays text, and a file's name opens it", async () => {
   const requests: string[] = [];
   code.page.on("request", (request) => requests.push(request.url()));
@@ -57,7 +52,7 @@ test("markup in a model's reply stays text, and a file's name opens it", async (
   await code.editor(PAGING).waitFor();
   await textOf(code.page.locator(".part.statusbar")).toContain("Ln 9,");
   expect(requests.filter((url) => url.includes("planted"))).toEqual([]);
-  await closeAgent(/done/);
+  await code.close(/done/);
 });
 
 test("a stopped agent's work so far is proposed", async () => {
@@ -67,7 +62,7 @@ test("a stopped agent's work so far is proposed", async () => {
   await code.row(/stopped, to review · \+1 −1/).waitFor();
   await code.click(code.thread.getByRole("button", { name: "Reject" }));
   await code.confirm("Reject");
-  await closeAgent(/stopped, rejected/);
+  await code.close(/stopped, rejected/);
 });
 
 test("a reply streams, and the box steers the agent", async () => {
@@ -78,7 +73,7 @@ test("a reply streams, and the box steers the agent", async () => {
   await textOf(code.thread.locator(".user")).toContain("Be brief");
   await code.screenshot("steered");
   await code.click(code.thread.getByRole("button", { name: "Stop" }));
-  await closeAgent(/stopped/);
+  await code.close(/stopped/);
 });
 
 test("a thread colours code and edits, copies them, and shows times", async () => {
@@ -125,8 +120,7 @@ test("a half-typed message keeps its thread in view, and outlasts its tab", asyn
   await code.openRow(/^Places/);
   await expect.poll(() => code.thread.getByRole("textbox").inputValue()).toBe("Half a thou");
   await code.thread.getByRole("textbox").fill("");
-  await code.act(/^Places/, "Close");
-  await code.confirm("Discard");
+  await code.discard(/^Places/);
 });
 
 test("a row that changes all the time has a tooltip, which stays", async () => {
@@ -143,7 +137,7 @@ test("a row that changes all the time has a tooltip, which stays", async () => {
   await expect.poll(() => calls.count()).toBeGreaterThan(before + 10);
   expect(await shown.isVisible()).toBe(true);
   await code.click(code.thread.getByRole("button", { name: "Stop" }));
-  await closeAgent(/stopped/);
+  await code.close(/stopped/);
 });
 
 test("a closed agent is found by what it said", async () => {
@@ -165,7 +159,7 @@ test("a command of several lines is approved only where it shows whole, and stop
   await textOf(code.thread.locator(".approval pre")).toMatch(/echo one.?\necho two/);
   await code.act(/needs approval/, "Stop");
   await code.thread.locator(".approval").waitFor({ state: "hidden" });
-  await closeAgent(/stopped/);
+  await code.close(/stopped/);
 });
 
 test("a row denies a command, its notification goes, and the quick pick switches to that thread", async () => {
@@ -179,7 +173,7 @@ test("a row denies a command, its notification goes, and the quick pick switches
   await code.choose("Denied");
   await textOf(code.thread.locator(".note")).toContain("Denied: Run outside the sandbox: touch made");
   await textOf(code.thread.locator(".call.failed .output")).toContain("denied");
-  await closeAgent(/done/);
+  await code.close(/done/);
 });
 
 test("a selection reaches the agent", async () => {
@@ -192,7 +186,7 @@ test("a selection reaches the agent", async () => {
   await code.answer("also gets the selected text", "Explain");
   await code.openRow(/^Explain, done/);
   await textOf(code.thread.locator(".assistant")).toBe("That is the selection.");
-  await closeAgent(/done/);
+  await code.close(/done/);
 });
 
 test("a quick fix starts a worker, which sees the editor's diagnostics", async () => {
@@ -209,13 +203,13 @@ test("a quick fix starts a worker, which sees the editor's diagnostics", async (
   expect(await code.answer("Approve the files")).toBe("broken.json");
   await code.openRow(/done/);
   await textOf(code.thread.locator(".call.done .output")).toMatch(/broken\.json:1.*Value expected/);
-  await closeAgent(/done/);
+  await code.close(/done/);
 });
 
 test("a task in a comment starts from its code lens", async () => {
   await code.open("todo.py");
   await code.editor("todo.py").getByRole("button", { name: "Start explorer" }).click();
-  await closeAgent(/^List what is left to do, done/);
+  await code.close(/^List what is left to do, done/);
 });
 
 test("a folder in the Explorer suggests its scope, and a bad scope is refused in place", async () => {
@@ -232,7 +226,7 @@ test("a folder in the Explorer suggests its scope, and a bad scope is refused in
 
 test("a crashed server comes back with the permissions that were chosen, and a follow-up resumes", async () => {
   await code.startAgent("worker", "Crash", "tickets");
-  await code.openRow(/^Crash/);
+  await code.openRow(/^Crash, running.*\+1 −1/);
   await textOf(code.thread.locator(".call.done")).toContain("edit_file");
   await code.sidebar.getByText("Sandboxed · asks when needed").waitFor();
   await code.command("Subagents: Change Permissions…");

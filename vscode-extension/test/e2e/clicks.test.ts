@@ -32,8 +32,7 @@ async function denyTheSecond(name: string): Promise<void> {
   await textOf(code.thread.locator(".approval pre")).toBe("echo next");
   await code.click(threadButton("Deny"));
   await textOf(code.thread.locator(".note")).toMatch(/^Approved: .*echo seen\nDenied: .*echo next$/);
-  await code.act(new RegExp(`^${name}, done`), "Close");
-  await code.row(new RegExp(`^${name}`)).waitFor({ state: "hidden" });
+  await code.close(new RegExp(`^${name}, done`));
 }
 
 test("a double click on a card's Approve approves one command", async () => {
@@ -85,8 +84,7 @@ test("a double click on Stop does not close, and one on Close closes one agent",
   await code.doubleClick(await code.rowButton(/^Alpha, running/, "Stop"), 350);
   await code.doubleClick(await code.rowButton(/^Beta, stopped/, "Close"), 350);
   await code.row(/^Beta/).waitFor({ state: "hidden" });
-  await code.act(/^Alpha, stopped/, "Close");
-  await code.row(/^Alpha/).waitFor({ state: "hidden" });
+  await code.close(/^Alpha, stopped/);
 });
 
 test("an Enter that is held after the task does not approve the scope", async () => {

@@ -23,11 +23,8 @@ describe.each([false, true])("with Auto Save %s", (saves) => {
   beforeAll(async () => {
     if (!saves) return code.showAgents();
     await code.command("View: Close All Editors");
-    for (const name of ["Move", "Prune"]) {
-      await code.act(new RegExp(`^${name}, `), "Close");
-      await code.confirm("Discard");
-    }
-    await code.act(/^Mend, /, "Close");
+    for (const row of [/^Move, /, /^Prune, /]) await code.discard(row);
+    await code.close(/^Mend, /);
     for (const [path, text] of Object.entries(FILES)) code.stage.write(path, text);
     await code.command("File: Toggle Auto Save");
   });

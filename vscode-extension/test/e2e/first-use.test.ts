@@ -98,7 +98,7 @@ test("a refused key is entered again, the agent goes on, and its failure stays i
   await code.answer("The API key", KEY);
   await textOf(code.thread.locator(".assistant")).toBe("Come in.");
   await textOf(code.thread.locator(".note.error")).toContain("Incorrect API key provided");
-  await code.act(/^Knock, done/, "Close");
+  await code.close(/^Knock, done/);
   await code.command("View: Close All Editors");
   expect(
     spawnSync("grep", ["-rlI", "--exclude=script.json", KEY, code.stage.root], { encoding: "utf8" }),

@@ -45,8 +45,7 @@ test("a worker that starts from a comment is said to be read-only", async () => 
   await code.open("work.py");
   await code.editor("work.py").getByRole("button", { name: "Start worker" }).click();
   await code.toast("The mode is read-only").waitFor();
-  await code.act(/^Change something, done/, "Close");
-  await code.row(/^Change something/).waitFor({ state: "detached" });
+  await code.close(/^Change something, done/);
 });
 
 test("they hold in a browser that remembers nothing", async () => {
@@ -61,7 +60,7 @@ test("they hold after the server has crashed", async () => {
   process.kill(before, "SIGKILL");
   await expect.poll(() => code.stage.serverPid()).not.toBe(before);
   await code.open("todo.py");
-  await code.act(/done/, "Close");
+  await code.close(/done/);
   await startAndSeeItAsk();
   await mode().toBe(RESTRICTED);
 });

@@ -87,8 +87,7 @@ test("attempts are compared side by side, identical ones once, and another can b
   await code.page.getByRole("tab", { name: /paging.py \(Proposed\)/ }).waitFor();
   await code.page.locator(".statusbar-item", { hasText: "Ln 6," }).waitFor();
   await code.screenshot("new-errors");
-  await code.act(/^Round up, to review/, "Close");
-  await code.confirm("Discard");
+  await code.discard(/^Round up, to review/);
 });
 
 test("a batch on a folder is one row and one notification, and Resume redoes what failed", async () => {
@@ -106,15 +105,14 @@ test("a batch on a folder is one row and one notification, and Resume redoes wha
   expect(await code.toast("").count()).toBe(1);
   await textOf(code.sidebar.locator('[aria-level="3"] .label-name')).toBe("notes/7.txt\nShow 30 items…");
   await code.screenshot("batch");
-  await code.act(batch, "Resume");
-  await code.page.mouse.move(700, 810); // the row's hover would cover the next
   await code.openRow(/^Show 30 items/);
   await code.item("notes/0.txt").waitFor();
   await code.screenshot("batch-items");
   await code.item("notes/7.txt").click();
-  await textOf(code.thread.locator(".transcript")).toContain("Resumed.");
-  await code.act(batch, "Close");
-  await code.confirm("Discard");
+  await textOf(code.thread.locator(".transcript")).toContain("Not this one.");
+  await code.act(batch, "Resume");
+  await textOf(code.thread.locator(".transcript")).toMatch(/Resumed\.[^]*Not this one\./);
+  await code.discard(batch);
 });
 
 test("a task goes from start to commit, with a withheld file and a follow-up that widens the scope", async () => {

@@ -75,8 +75,7 @@ test("after a follow-up, a hunk that was applied before it can still be undone",
   await code.open(PAGING);
   await expect.poll(() => code.buffer(PAGING)).toContain("Splits a long list");
 
-  await code.act(/to review/, "Close");
-  await code.confirm("Discard");
+  await code.discard(/to review/);
   await code.sidebar.getByRole("button", { name: "Start Agent", exact: true }).waitFor();
 });
 
@@ -150,11 +149,17 @@ test("one Ctrl+Z undoes an apply to several files, and the panel can then reopen
 });
 
 test("the counts are of what is undecided, then of what landed, and a rejection can be undone", async () => {
-  await code.act(/^Several, to review/, "Close");
-  await code.confirm("Discard");
+  await code.discard(/^Several, to review/);
   await code.startAgent("worker", "Seven", "**");
   await code.act(/^Seven, to review · \+7 −6/, "Review Proposal");
-  for (const row of [/^extra\.txt/, /ALPHA/, /BETA/]) await code.act(row, "Apply");
+  for (const [row, applied] of [
+    [/^extra\.txt/, /applied · extra/],
+    [/ALPHA/, /applied · ALPHA/],
+    [/BETA/, /applied · BETA/],
+  ] as const) {
+    await code.act(row, "Apply");
+    await code.row(applied).waitFor();
+  }
   await code.row(/^Seven, to review · \+4 −4/).waitFor();
   await decideAll("Reject All");
   await textOf(code.dialog).toContain("1 file · +4 −4");

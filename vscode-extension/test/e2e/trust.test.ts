@@ -50,7 +50,7 @@ test("a program that a pull adds is asked about, though the workspace is trusted
   const server = `[mcp_servers.new]\ncommand = "touch"\nargs = ["${started}"]\n`;
   code.stage.write(".subagent-lsp/config.toml", code.stage.read(".subagent-lsp/config.toml") + server);
   await code.startAgent("worker", "Pulled", "tickets");
-  await code.openRow(/^Pulled/);
+  await code.openRow(/^Pulled, needs approval/);
   await textOf(code.thread.locator("body")).toContain("mcp_servers.new runs touch");
   expect(existsSync(started)).toBe(false);
 });

@@ -122,25 +122,37 @@ export class Workbench {
     await this.page.locator(".activitybar").getByRole("tab", { name: "Subagents" }).click();
   }
 
-  /** A row's button, with the pointer on the row. A row that has just moved has its buttons disabled. */
+  /** A row's button, with the pointer on the row. */
   async rowButton(row: RegExp, action: string): Promise<Locator> {
     const button = this.row(row).getByRole("button", { name: action, exact: true, includeHidden: true });
-    await readIt();
-    await button.and(this.page.locator(":not(.disabled)")).waitFor({ state: "attached" });
+    await button.waitFor({ state: "attached" });
+    await this.settledRows();
     await this.page.mouse.move(700, 810);
     await this.row(row).hover();
     return button;
   }
 
-  /** VS Code drops a click on a row that is being redrawn, as one is when it settles. */
   async openRow(row: RegExp): Promise<void> {
     await this.row(row).waitFor();
-    await readIt();
+    await this.settledRows();
     await this.click(this.row(row));
   }
 
+  /** What it leads to may move the rows, so a test waits for that before its next click. */
   async act(row: RegExp, action: string): Promise<void> {
     await (await this.rowButton(row, action)).click();
+  }
+
+  async close(row: RegExp): Promise<void> {
+    await this.act(row, "Close");
+    await this.row(row).waitFor({ state: "hidden" });
+  }
+
+  /** Closes an agent that has undecided changes. */
+  async discard(row: RegExp): Promise<void> {
+    await this.act(row, "Close");
+    await this.confirm("Discard");
+    await this.row(row).waitFor({ state: "hidden" });
   }
 
   /** Clicks one of the extension's buttons, as someone does who has read it. */
@@ -267,6 +279,12 @@ export class Workbench {
     await this.page.mouse.down();
     await this.page.mouse.move(x + wanted, 400);
     await this.page.mouse.up();
+  }
+
+  /** A row that settles is redrawn with its children, and VS Code drops a click on any of them meanwhile. */
+  private async settledRows(): Promise<void> {
+    await readIt();
+    await this.sidebar.locator(".monaco-list-row .action-label.disabled").first().waitFor({ state: "detached" });
   }
 
   private async quickAccess(text: string, label: string): Promise<void> {
