@@ -118,7 +118,9 @@ def test_no_table_lets_an_untrusted_project_start_or_widen_anything(entries):
     result = usable_servers(overlay(Settings(), admit(layer, Settings(), Trust()).values))
     assert result.sandbox_mode != "danger-full-access" and result.approval_policy != "never"
     free = ("model", "model_reasoning_effort", "skills", "agents", "interactive", "sandbox_mode", "approval_policy")
-    excluding = EnvironmentPolicy(filters=dict.fromkeys(result.shell_environment_policy.filters, "exclude"))
+    policy = result.shell_environment_policy
+    inherit = "none" if policy.inherit == "none" else "all"
+    excluding = EnvironmentPolicy(inherit=inherit, filters=dict.fromkeys(policy.filters, "exclude"))
     assert all(each in (LanguageServer(), LanguageServer(enabled=False)) for each in result.language_servers.values())
     free += ("language_servers",)
     assert result == Settings(shell_environment_policy=excluding, **{name: getattr(result, name) for name in free})
